@@ -1,0 +1,3 @@
+from wheelproof.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""The errors that users see. `cli` alone turns them into a message and an exit status."""
+
+
+class WheelproofError(Exception):
+    """A problem, and what the user can do about it."""
+
+    exit_status = 1
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.remedy = remedy
+
+
+class BadInput(WheelproofError):
+    """A file or an argument is wrong."""
+
+    exit_status = 2
+
+
+class CannotJudge(WheelproofError):
+    """This machine is in the way, so nothing can be said about the wheels."""
+
+    exit_status = 3
+
+
+class Interrupted(BaseException):
+    """A signal asked us to stop. Not an Exception, so that only cleanup code sees it."""
+
+    def __init__(self, signum: int) -> None:
+        super().__init__(signum)
+        self.signum = signum

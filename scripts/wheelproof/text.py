@@ -1,0 +1,35 @@
+"""Small helpers for text that comes from users, logs and records."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))"
+# Control characters, the marks that reorder text, and surrogates from undecodable arguments.
+_UNPRINTABLE = re.compile(
+    ESCAPE_SEQUENCE + r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def printable(text: str) -> str:
+    """Remove all that a terminal would act on, except newlines and tabs."""
+    return _UNPRINTABLE.sub("", text)
+
+
+def one_line(text: str, limit: int = 600) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def slug(text: str) -> str:
+    """Make any text safe as part of a file name."""
+    return re.sub(r"[^A-Za-z0-9._+-]+", "_", text).strip("._-")[:80] or "unnamed"
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
+    nearest = difflib.get_close_matches(word, list(known), n=1)
+    return f"Did you mean '{nearest[0]}'? {otherwise}" if nearest else otherwise
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
