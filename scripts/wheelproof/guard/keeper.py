@@ -1,0 +1,136 @@
+"""The parent of one guarded process. It leaves nothing running, however the guard ends.
+
+The guard holds the other end of the keeper's lifeline. When that closes, on purpose or because
+the guard was killed, or when the process exits, the keeper kills every descendant and reports.
+It runs as a script and starts with the standard library alone, since each stage pays for it.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import resource
+import select
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+MARKER = "WHEELPROOF_GUARD"
+GIVE_UP_SECONDS = 8.0
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_LINUX = sys.platform == "linux"
+
+
+def kill_marked(marker: str) -> bool:
+    """Kill the processes that inherited `marker`, and say whether there were any."""
+    import psutil
+
+    found = False
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.environ().get(MARKER) == marker:
+                process.kill()
+                found = True
+    return found
+
+
+def _kill_descendants() -> None:
+    import psutil
+
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def _reap(codes: dict[int, int]) -> bool:
+    """Collect exit codes, and say whether any child is left.
+
+    Only `waitpid` can tell: a process with one thread stuck in a driver looks like a zombie.
+    """
+    try:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            codes[ended[0]] = os.waitstatus_to_exitcode(ended[1])
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _sweep(group: int, marker: str) -> bool:
+    """Kill all that the process started, and say whether something outlived SIGKILL."""
+    with contextlib.suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
+    deadline = time.monotonic() + GIVE_UP_SECONDS
+    # Linux hands orphans to us, the subreaper. Elsewhere only their environment gives them away.
+    while _reap({}) | (not _LINUX and kill_marked(marker)):
+        if time.monotonic() > deadline:
+            return True
+        _kill_descendants()
+        time.sleep(0.02)
+    return False
+
+
+def _forbid_core_dumps() -> None:
+    limit = 0
+    with contextlib.suppress(OSError):
+        # Linux ignores a limit of 0 when cores are piped to a program, but honours 1.
+        piped = Path("/proc/sys/kernel/core_pattern").read_text().startswith("|")
+        limit = int(piped and resource.getrlimit(resource.RLIMIT_CORE)[1] != 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (limit, limit))
+
+
+def _prepare_child() -> None:
+    if _LINUX:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        # When memory runs out, the kernel should take the stage and not the user's desktop.
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _wait(pid: int, lifeline: int, signals: int) -> int | None:
+    """Return the process's exit code, or None once we are told to stop it."""
+    codes: dict[int, int] = {}
+    while True:
+        ready = select.select([lifeline, signals], [], [])[0]
+        stop = lifeline in ready or any(s != signal.SIGCHLD for s in os.read(signals, 512))
+        _reap(codes)
+        if stop or pid in codes:
+            return codes.get(pid)
+
+
+def main(lifeline: int, report: int) -> None:
+    with os.fdopen(lifeline, "rb", closefd=False) as file:
+        order = json.loads(file.readline())
+    sys.path.append(order["psutil"])
+    if _LINUX:
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _forbid_core_dumps()
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
+    for signum in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(signum, lambda *_: None)
+    try:
+        child = subprocess.Popen(
+            order["argv"],
+            env=order["env"],
+            cwd=order["cwd"],
+            pass_fds=order["fds"],
+            process_group=0,
+            preexec_fn=_prepare_child,
+        )
+    except OSError as error:
+        print(f"cannot start {order['argv'][0]}: {error.strerror}", file=sys.stderr, flush=True)
+        code: int | None = 127
+        survived = False
+    else:
+        code = _wait(child.pid, lifeline, signals)
+        survived = _sweep(child.pid, order["env"][MARKER])
+    with contextlib.suppress(BrokenPipeError):
+        os.write(report, json.dumps({"exit_code": code, "survived": survived}).encode())
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,232 @@
+"""Start a process under a keeper, watch it, and always come back with an outcome."""
+
+import contextlib
+import json
+import os
+import selectors
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from wheelproof.guard import keeper
+from wheelproof.guard.output import Events, Log
+
+EVENTS_VARIABLE = "WHEELPROOF_EVENTS_FD"
+READ_ON_SECONDS = 0.3
+"""How long we listen after a fault or a time-out, for the status, kernel name or stack."""
+_CHUNK = 1 << 16
+_TICK_SECONDS = 0.1
+
+FaultFinder = Callable[[bytes], str | None]
+"""Takes one stream piece by piece, and returns the first line that shows a fault."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What happened, without a verdict."""
+
+    log: str
+    seconds: float
+    exit_code: int | None
+    """Negative for a signal; None if we killed the process."""
+    fault: str | None = None
+    timed_out: bool = False
+    busy: bool | None = None
+    """Whether the process was using CPU when it timed out."""
+    survived: bool = False
+    phase: str | None = None
+    result: dict[str, Any] | None = None
+    stack: str = ""
+
+
+class Guarded:
+    """A process that starts at once. Its clock starts when `watch` releases it."""
+
+    def __init__(self, argv: Sequence[str | Path], env: Mapping[str, str], cwd: Path) -> None:
+        self._marker = uuid.uuid4().hex
+        self._log = Log()
+        self._events = Events()
+        self._report = b""
+        self._ended = False
+        self._fault: str | None = None
+        self._selector = selectors.DefaultSelector()
+        out, err, events, report = (self._listen(n) for n in ("out", "err", "events", "report"))
+        stdin, release = os.pipe()
+        lifeline, held = os.pipe()
+        self._release = os.fdopen(release, "wb")
+        self._lifeline = os.fdopen(held, "wb")
+        try:
+            # A session of its own: Ctrl-C is for us to handle, and the keeper must outlive us.
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-I", "-S", keeper.__file__, str(lifeline), str(report)],
+                stdin=stdin,
+                stdout=out,
+                stderr=err,
+                pass_fds=(lifeline, report, events),
+                start_new_session=True,
+            )
+        finally:
+            for descriptor in (out, err, events, report, stdin, lifeline):
+                os.close(descriptor)
+        order = {
+            "argv": [str(word) for word in argv],
+            "env": {**env, keeper.MARKER: self._marker, EVENTS_VARIABLE: str(events)},
+            "cwd": str(cwd),
+            "fds": [events],
+            "psutil": str(Path(psutil.__file__).parent.parent),
+        }
+        self._lifeline.write(json.dumps(order).encode() + b"\n")
+        self._lifeline.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def watch(
+        self,
+        timeout: float,
+        *,
+        release: bytes = b"",
+        exit_timeout: float | None = None,
+        fault_finder: Callable[[], FaultFinder] | None = None,
+        on_tick: Callable[[str | None], None] = lambda phase: None,
+    ) -> Outcome:
+        """Send `release` to standard input, then wait for an exit, a fault or the time limit.
+
+        Once the process has given its result, it has `exit_timeout` seconds left at most.
+        """
+        # One finder a stream, so that a line written in pieces is not split by the other stream.
+        finders = {name: fault_finder() for name in ("out", "err")} if fault_finder else {}
+        with contextlib.suppress(BrokenPipeError), self._release:
+            self._release.write(release)
+        started = time.monotonic()
+        deadline = started + timeout
+        while not (self._ended or self._fault):
+            on_tick(self._events.phase)
+            # Look at the clock first, so that what came in time is read even if we were paused.
+            late = time.monotonic() >= deadline
+            self._read(0 if late else _TICK_SECONDS, finders)
+            if late:
+                break
+            if self._events.result is not None and exit_timeout is not None:
+                deadline = min(deadline, time.monotonic() + exit_timeout)
+        seconds = time.monotonic() - started
+        timed_out = not (self._ended or self._fault)
+        phase, result = self._events.phase, self._events.result
+        cpu = self._cpu_seconds() if timed_out else 0.0
+        self._read_until_ended(READ_ON_SECONDS, finders)
+        busy = self._cpu_seconds() - cpu > READ_ON_SECONDS / 10 if timed_out else None
+        exit_code, survived = self._stop(finders)
+        return Outcome(
+            log=self._log.text(),
+            seconds=seconds,
+            exit_code=exit_code,
+            fault=self._fault,
+            timed_out=timed_out,
+            busy=busy,
+            survived=survived,
+            phase=phase if timed_out else self._events.phase,
+            result=result if timed_out else self._events.result,
+            stack=self._events.stack,
+        )
+
+    def answer(self, timeout: float) -> str:
+        """The output, if the process ends in time. If not, the keeper is left to deal with it."""
+        self._release.close()
+        self._read_until_ended(timeout, {})
+        if self._ended:
+            return self._log.text() if self._stop({})[0] == 0 else ""
+        self._lifeline.close()
+        threading.Thread(target=self._keeper.wait, daemon=True).start()
+        return ""
+
+    def close(self) -> None:
+        """Kill whatever is left, and free the pipes."""
+        self._stop({})
+        self._release.close()
+        for key in list(self._selector.get_map().values()):
+            os.close(key.fd)
+        self._selector.close()
+
+    def _listen(self, name: str) -> int:
+        ours, theirs = os.pipe()
+        self._selector.register(ours, selectors.EVENT_READ, name)
+        return theirs
+
+    def _read(self, wait: float, finders: Mapping[str, FaultFinder]) -> bool:
+        ready = self._selector.select(wait)
+        for key, _ in ready:
+            data = os.read(key.fd, _CHUNK)
+            if not data:
+                self._selector.unregister(key.fd)
+                os.close(key.fd)
+                self._ended |= key.data == "report"
+            elif key.data == "report":
+                self._report += data
+            elif key.data == "events":
+                self._events.add(data)
+            else:
+                self._log.add(data)
+                if finders and not self._fault and (line := finders[key.data](data)):
+                    self._fault = line
+                    self._log.hold()
+        return bool(ready)
+
+    def _read_until_ended(self, seconds: float, finders: Mapping[str, FaultFinder]) -> None:
+        deadline = time.monotonic() + seconds
+        while not self._ended and (left := deadline - time.monotonic()) > 0:
+            self._read(left, finders)
+
+    def _stop(self, finders: Mapping[str, FaultFinder]) -> tuple[int | None, bool]:
+        if self._lifeline.closed:
+            return None, False
+        self._lifeline.close()
+        self._read_until_ended(keeper.GIVE_UP_SECONDS + 1, finders)
+        # Do not wait for the pipes to close: whatever outlived SIGKILL still holds them.
+        deadline = time.monotonic() + READ_ON_SECONDS
+        while self._read(0, finders) and time.monotonic() < deadline:
+            pass
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._keeper.wait(READ_ON_SECONDS)
+        if self._report:
+            report = json.loads(self._report)
+            return report["exit_code"], report["survived"]
+        if self._ended:  # Something killed the keeper, so its work falls to us.
+            keeper.kill_marked(self._marker)
+        return self._keeper.returncode, not self._ended
+
+    def _cpu_seconds(self) -> float:
+        total = 0.0
+        with contextlib.suppress(psutil.Error):
+            for process in psutil.Process(self._keeper.pid).children(recursive=True):
+                total += sum(process.cpu_times()[:4])
+        return total
+
+
+def run(
+    argv: Sequence[str | Path],
+    timeout: float,
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path = Path("/"),
+    on_tick: Callable[[str | None], None] = lambda phase: None,
+) -> Outcome:
+    """Run a helper program. Unlike `subprocess.run`, this returns even if it cannot be killed."""
+    with Guarded(argv, os.environ if env is None else env, cwd) as process:
+        return process.watch(timeout, on_tick=on_tick)
+
+
+def ask(argv: Sequence[str | Path], timeout: float) -> str:
+    """A vendor tool's answer, or "" if none comes in time. Does not even wait for it to die."""
+    with Guarded(argv, os.environ, Path("/")) as process:
+        return process.answer(timeout)
