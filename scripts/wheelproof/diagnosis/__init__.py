@@ -1,0 +1,16 @@
+"""From a program's output to a cause and a fix. The knowledge is in catalogue.toml."""
+
+from wheelproof.diagnosis.catalogue import Cause, Finding, Workaround, catalogue, finding
+from wheelproof.diagnosis.scan import diagnose, diagnose_stream, fault_finder, root_cause
+
+__all__ = [
+    "Cause",
+    "Finding",
+    "Workaround",
+    "catalogue",
+    "diagnose",
+    "diagnose_stream",
+    "fault_finder",
+    "finding",
+    "root_cause",
+]

@@ -1,0 +1,93 @@
+"""The types of catalogue.toml, whose header explains each key."""
+
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+
+class Workaround(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    title: str
+    xla_flag: str = ""
+    env: dict[str, str] = {}
+    python: str = ""
+
+    def applied_to(self, env: Mapping[str, str]) -> dict[str, str]:
+        changed = {**env, **self.env}
+        flags = env.get("XLA_FLAGS", "")
+        if self.xla_flag and self.xla_flag not in flags.split():
+            changed["XLA_FLAGS"] = f"{flags} {self.xla_flag}".strip()
+        return changed
+
+    @property
+    def recipe(self) -> str:
+        """What a user pastes: Python for the top of their program, or shell commands."""
+        exports = [f"export {name}={value}" for name, value in self.env.items()]
+        if self.xla_flag:
+            exports.append(f'export XLA_FLAGS="$XLA_FLAGS {self.xla_flag}"')
+        return self.python.strip() or "\n".join(exports)
+
+
+class Hint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    when: str
+    fix: str
+
+
+class Cause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    id: str
+    layer: Literal["host", "install", "load", "compile", "run", "result"]
+    explanation: str
+    fix: str
+    source: str
+    patterns: list[str] = []
+    fault: Literal["runtime", "kernel"] | None = None
+    noisy: bool = False
+    symptom: bool = False
+    hangs: bool = False
+    workarounds: list[str] = []
+    hints: list[Hint] = []
+
+
+class Catalogue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    details: dict[str, str]
+    workarounds: dict[str, Workaround]
+    causes: list[Cause]
+
+
+@functools.cache
+def catalogue() -> Catalogue:
+    data = Path(__file__).with_name("catalogue.toml").read_bytes()
+    return msgspec.toml.decode(data, type=Catalogue)
+
+
+@dataclass
+class Finding:
+    """A cause, with the line that showed it and the details that it named."""
+
+    cause: Cause
+    line: str = ""
+    details: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def explanation(self) -> str:
+        return self._filled(self.cause.explanation)
+
+    @property
+    def fix(self) -> str:
+        named = " ".join(value for values in self.details.values() for value in values)
+        hints = (hint.fix for hint in self.cause.hints if re.search(hint.when, named))
+        return self._filled(next(hints, self.cause.fix))
+
+    def _filled(self, template: str) -> str:
+        named = {name: ", ".join(values) for name, values in self.details.items()}
+        return " ".join(template.split()).format_map(catalogue().details | named)
+
+
+def finding(cause_id: str) -> Finding:
+    """A cause that was established by other means than matching text."""
+    causes = {cause.id: cause for cause in catalogue().causes}
+    return Finding(causes.get(cause_id, causes["unknown"]))
