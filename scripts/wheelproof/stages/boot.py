@@ -1,0 +1,89 @@
+"""The program that the guard starts for a stage: import early, wait for the turn, run, report.
+
+Its one argument is a JSON order. The turn comes as a line on standard input that holds the
+deadline. Phases, the result and any stack dump go to the guard's side channel.
+"""
+
+import faulthandler
+import gc
+import importlib
+import importlib.util
+import json
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+_PACKAGE = "wheelproof_stages"
+
+
+def _load_stages() -> Any:
+    """Import this folder alone. Its parent on sys.path could leak the checker's own packages."""
+    folder = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
+    spec = importlib.util.spec_from_file_location(_PACKAGE, folder / "__init__.py")
+    assert spec
+    assert spec.loader
+    sys.modules[_PACKAGE] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _import_early(modules: list[str]) -> None:
+    # Imports make many objects and no garbage, so collecting only slows them, and the exit.
+    gc.disable()
+    for module in modules:
+        importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
+
+
+def main(order: dict[str, Any]) -> int:
+    channel = int(os.environ.pop("WHEELPROOF_EVENTS_FD"))
+    os.set_inheritable(channel, False)
+    pid = os.getpid()
+
+    def send(**event: Any) -> None:
+        if os.getpid() == pid:  # A fork of the user's script does not speak for the stage.
+            os.write(channel, json.dumps(event).encode() + b"\n")
+
+    def dump_stack_in(seconds: float) -> None:
+        # A timer in C needs neither the GIL nor a signal, which a hung process may both withhold.
+        if os.getpid() == pid:
+            faulthandler.dump_traceback_later(max(seconds, 0.001), file=channel)
+
+    faulthandler.enable(channel)
+    dump_stack_in(order["timeout"])
+    send(phase="importing")
+    stages = _load_stages()
+    stage = stages.STAGES[order["stage"]]
+    check = stages.check.Check(
+        order["platform"], order["target"], order["params"], lambda phase: send(phase=phase)
+    )
+    try:
+        _import_early([*order["imports"], *stage.imports])
+        faulthandler.cancel_dump_traceback_later()
+        deadline = float(sys.stdin.readline())
+        dump_stack_in(deadline - time.time())
+        exec(order["prelude"], {})
+        stage.function(check)
+    except Exception as error:
+        known = isinstance(error, stages.check.StageFailure)
+        traceback.print_exc()
+        result = {
+            "ok": False,
+            "error": (str(error) if known else f"{type(error).__name__}: {error}")[:4000],
+            "cause": vars(error)["cause"] if known else None,
+            "named": vars(error)["named"] if known else {},
+        }
+        send(result=result | {"details": check.details})
+        return 1
+    send(result={"ok": True, "details": check.details}, phase="exiting")
+    dump_stack_in(min(deadline - time.time(), order["exit_timeout"]))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(json.loads(sys.argv[1])))

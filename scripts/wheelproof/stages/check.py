@@ -1,0 +1,113 @@
+"""What a stage works with: run a program on the intended device, and compare its values."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .libs import jax, jnp, np
+
+
+class StageFailure(Exception):
+    """A failure whose cause the stage knows. `named` carries details into the advice."""
+
+    def __init__(self, cause: str, message: str, **named: list[str]) -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.named = named
+
+
+def is_on(device: Any, platform: str) -> bool:
+    # ROCm and CUDA devices both call their platform "gpu".
+    if device.platform == "gpu":
+        return platform in device.client.platform_version.lower()
+    return bool(device.platform.lower() == platform)
+
+
+def rounding(dtype: Any, terms: int = 1) -> float:
+    """A bound on the error of a sum, relative to the sum of its terms' magnitudes.
+
+    Rounding errors grow with the square root of the number of terms, in whatever order a device
+    adds them. The constant allows each term a few units in the last place of its own.
+    """
+    return float(jnp.finfo(dtype).eps) * float(terms**0.5 + 8)
+
+
+@dataclass
+class Check:
+    platform: str
+    target: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    phase: Callable[[str], None] = print
+    details: dict[str, Any] = field(default_factory=dict)
+    """Facts for the record."""
+    opened: list[Any] = field(default_factory=list)
+
+    def devices(self) -> list[Any]:
+        """JAX's default devices, once they are shown to be the intended ones."""
+        if not self.opened:
+            self.phase("opening")
+            found = jax.devices()
+            if not all(is_on(device, self.platform) for device in found):
+                raise StageFailure("cpu-fallback", f"JAX uses {found}, not {self.platform}")
+            actual = str(getattr(found[0], "compute_capability", "")).split(":")[0]
+            comparable = actual.startswith("gfx") and "HSA_OVERRIDE_GFX_VERSION" not in os.environ
+            if comparable and self.target not in (None, actual):
+                raise StageFailure("wrong-gpu", f"JAX uses a {actual}, not a {self.target}")
+            self.opened = found
+            self.phase("compiling")
+        return self.opened
+
+    def compile(self, function: Any, *args: Any, precision: str | None = "highest") -> Any:
+        """Compile for these shapes. At the default precision, None, a GPU may use TF32."""
+        self.devices()
+        self.phase("compiling")
+        with jax.default_matmul_precision(precision) if precision else contextlib.nullcontext():
+            return jax.jit(function).lower(*args).compile()
+
+    def call(self, compiled: Any, *args: Any) -> Any:
+        """Run a compiled program, and return its results as NumPy arrays."""
+        self.phase("running")
+        return self.fetch(compiled(*args))
+
+    def run(self, function: Any, *args: Any, precision: str | None = "highest") -> Any:
+        return self.call(self.compile(function, *args, precision=precision), *args)
+
+    def fetch(self, results: Any) -> Any:
+        """Copy arrays to the host, once they are shown to come from the intended devices."""
+        for array in jax.tree.leaves(jax.block_until_ready(results)):
+            if not array.devices() <= set(self.devices()):
+                raise StageFailure("cpu-fallback", f"a result was computed on {array.devices()}")
+        return self.received(jax.device_get(results))
+
+    def received(self, values: Any) -> Any:
+        """Every result from a device passes through here on its way to a comparison."""
+        self.phase("checking")
+        return values
+
+    def close(self, what: str, got: Any, want: Any, tolerance: Any) -> None:
+        """Fail unless every element is within `tolerance`, which may differ by element."""
+        got, want = np.asarray(got), np.asarray(want)
+        if got.shape != want.shape:
+            raise StageFailure("wrong-result", f"{what}: shape {got.shape}, not {want.shape}")
+        widest = np.complex128 if np.iscomplexobj(want) else np.float64
+        with np.errstate(invalid="ignore"):
+            wrong = ~(np.abs(got.astype(widest) - want) <= tolerance)  # A NaN is wrong.
+        if wrong.any():
+            at = np.unravel_index(wrong.argmax(), wrong.shape)
+            allowed = np.broadcast_to(tolerance, wrong.shape)[at]
+            raise StageFailure(
+                "wrong-result",
+                f"{what}: {wrong.sum()} of {wrong.size} elements are wrong; at "
+                f"{[int(i) for i in at]} got {got[at]}, expected {want[at]} within {allowed:.2g}",
+            )
+
+    def equal(self, what: str, got: Any, want: Any) -> None:
+        self.close(what, got, want, 0)
+
+    def finite(self, what: str, tree: Any) -> None:
+        for path, leaf in jax.tree_util.tree_leaves_with_path(tree):
+            if not np.isfinite(leaf).all():
+                name = what + jax.tree_util.keystr(path)
+                raise StageFailure("wrong-result", f"{name} holds NaN or infinity")

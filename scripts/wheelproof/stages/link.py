@@ -1,0 +1,106 @@
+"""The one stage that needs no GPU. Its rules come from sets/vendors.toml, as parameters."""
+
+import ctypes
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from .check import Check, StageFailure
+from .registry import stage
+
+_LDD_LINE = re.compile(r"^\s*(\S+) => (?:not found|(/.*) \(0x[0-9a-f]+\))$", re.MULTILINE)
+
+
+@stage("Load", needs=(), imports=(), uses_device=False)
+def link(check: Check) -> None:
+    """The loader finds every library that the plugin needs, in the set's own ROCm or CUDA if it
+    has one, and jax, jaxlib, plugin and pjrt belong together. Needs no GPU."""
+    check.phase("checking")
+    rules = check.params["rules"]
+    packages = check.params["packages"]
+    if rules["plugin"] and not _find(rules["plugin"]):
+        raise StageFailure(rules["absent"], f"no plugin for {check.platform} is installed")
+    folders = _find(rules["search"])
+    libraries = _linked(_find(rules["binaries"]), folders)
+    for package in rules["opens"].keys() & packages.keys():
+        libraries |= {name: _opened(name, folders) for name in rules["opens"][package]}
+    vendor = {n: p for n, p in libraries.items() if re.match(rules["libraries"], n) or not p}
+    check.details["libraries"] = {
+        name: path or "not found" for name, path in sorted(vendor.items())
+    }
+    _check_versions(packages)
+    _check_libraries(vendor, rules)
+
+
+def _find(patterns: list[str]) -> list[Path]:
+    roots = dict.fromkeys(Path(entry) for entry in sys.path if entry)
+    return [path for pattern in patterns for root in roots for path in sorted(root.glob(pattern))]
+
+
+def _linked(binaries: list[Path], folders: list[Path]) -> dict[str, str | None]:
+    """Where the loader finds each library. One that any binary finds is loaded for them all."""
+    paths = [os.environ.get("LD_LIBRARY_PATH", ""), *map(str, folders)]
+    env = os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, paths)), "LC_ALL": "C"}
+    libraries: dict[str, str | None] = {}
+    for binary in binaries:
+        ldd = subprocess.run(["ldd", binary], env=env, capture_output=True, text=True)
+        output = ldd.stdout + ldd.stderr
+        if ldd.returncode != 0 or re.search(r"version `\S+' not found", output):
+            raise StageFailure("abi-mismatch", f"{binary.name}: {output.strip().splitlines()[0]}")
+        for name, path in _LDD_LINE.findall(output):
+            libraries[name] = libraries.get(name) or (os.path.normpath(path) if path else None)
+    return libraries
+
+
+def _opened(name: str, folders: list[Path]) -> str | None:
+    """Where a library that the plugin opens at run time would come from."""
+    for folder in folders:
+        if (folder / name).is_file():
+            return str(folder / name)
+    try:
+        ctypes.CDLL(name)
+    except OSError:
+        return None
+    return "the system"
+
+
+def _check_libraries(libraries: dict[str, str | None], rules: dict[str, Any]) -> None:
+    missing = sorted(name for name, path in libraries.items() if path is None)
+    if missing:
+        raise StageFailure("missing-library", f"not found: {', '.join(missing)}", library=missing)
+    roots = tuple(form(entry) + os.sep for entry in sys.path for form in (str, os.path.realpath))
+    foreign = {
+        name: path
+        for name, path in sorted(libraries.items())
+        if path and not (path.startswith(roots) or os.path.realpath(path).startswith(roots))
+    }
+    if foreign and _find(rules["own"]):
+        places = ", ".join(f"{name} from {path}" for name, path in foreign.items())
+        raise StageFailure(rules["foreign"], f"not the set's own: {places}", library=list(foreign))
+
+
+def _release(version: str) -> tuple[int, ...]:
+    """0.9.1, from 0.9.1.post3 and from 0.9.1+rocm7.13.0."""
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:3])
+
+
+def _check_versions(packages: dict[str, str]) -> None:
+    plugins = {n: v for n, v in packages.items() if re.fullmatch(r"jax-\w+-(plugin|pjrt)", n)}
+    if "jax" not in packages:
+        return
+    versions = {name: packages[name] for name in ("jax", "jaxlib") if name in packages} | plugins
+    jaxlib = _release(packages.get("jaxlib", ""))
+    families = {name.rpartition("-")[0] for name in plugins}
+    together = (
+        () < jaxlib <= _release(packages["jax"])
+        and all(_release(version) == jaxlib for version in plugins.values())
+        and all({f"{family}-plugin", f"{family}-pjrt"} <= plugins.keys() for family in families)
+        and len({version.partition("+")[2] for version in plugins.values()} - {""}) <= 1
+        and len(families) <= 1
+    )
+    if not together:
+        listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+        raise StageFailure("version-mismatch", f"these do not make one whole release: {listed}")

@@ -1,0 +1,154 @@
+"""Playground's OP3 robot on MJX, against MuJoCo's C engine.
+
+These compile the stock programs, at default precision and with the whole state returned: the
+known fault lives in one fusion, and any change to the program can hide it.
+"""
+
+from typing import Any
+
+from .check import Check
+from .libs import jax, mujoco, np
+from .registry import stage
+from .robot import load_environment
+
+ENVIRONMENTS = 16
+
+# For f32, and for a GPU, whose default precision may be TF32. docs/stages.md has the measurements.
+TOLERANCES = {
+    "pose": (2e-5, 1e-3),
+    "velocity": (1e-3, 2e-2),
+    "force": (2e-3, 1e-1),
+    "acceleration": (5e-2, 3.0),
+    "contact": (0.5, 9.0),
+}
+FIELDS = {
+    "pose": "time ctrl qpos xpos xquat xmat xipos ximat xanchor xaxis geom_xpos geom_xmat "
+    "site_xpos site_xmat cam_xpos cam_xmat subtree_com cdof actuator_length",
+    "velocity": "qvel cvel cdof_dot",
+    "force": "qfrc_bias qfrc_passive qfrc_actuator qfrc_smooth actuator_force qfrc_applied "
+    "xfrc_applied qfrc_gravcomp qfrc_fluid qfrc_inverse",
+    "acceleration": "qacc qacc_smooth",
+    "contact": "qfrc_constraint",
+}
+
+
+@stage("MJX", suite="default", imports=("jax", "mujoco", "mujoco_playground"))
+def mjx_reset(check: Check) -> None:
+    """`jit(vmap(reset))` of Playground's `Op3Joystick`, 16 environments."""
+    env = load_environment(check, "Op3Joystick")
+    state = check.run(jax.vmap(env.reset), random_keys(ENVIRONMENTS), precision=None)
+    engines = [_at_start(env.mj_model) for _ in range(ENVIRONMENTS)]
+    for engine in engines:
+        engine.ctrl = 0
+        mujoco.mj_forward(env.mj_model, engine)
+    _compare(check, env, state, engines, "after reset")
+
+
+@stage(
+    "MJX",
+    suite="default",
+    needs=("devices", "mjx_reset"),
+    imports=("jax", "mujoco", "mujoco_playground"),
+)
+def mjx_step(check: Check) -> None:
+    """`jit(vmap(step))` of the same, one step at a time from fixed states: airborne, and standing
+    still.
+
+    Contacts that move are left out, because healthy builds disagree on them.
+    """
+    env = load_environment(check, "Op3Joystick")
+    model = env.mj_model
+    # The reset's shapes are enough, so its long compile is not repeated here.
+    shapes = jax.eval_shape(jax.vmap(env.reset), random_keys(ENVIRONMENTS))
+    blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+    still = np.zeros((ENVIRONMENTS, model.nu), np.float32)
+    step = check.compile(jax.vmap(env.step), shapes, still, precision=None)
+    rest = _at_start(model).ctrl.copy()
+    for situation, engines in (("airborne", _airborne(model)), ("standing", _standing(model))):
+        start = {
+            name: _stacked(engines, name).astype(getattr(blank.data, name).dtype)
+            for name in ("time", "qpos", "qvel", "qacc_warmstart")
+        }
+        action = ((_stacked(engines, "ctrl") - rest) / env._config.action_scale).astype(np.float32)
+        state = check.call(step, blank.replace(data=blank.data.replace(**start)), action)
+        for engine in engines:
+            mujoco.mj_step(model, engine, env.n_substeps)
+        _compare(check, env, state, engines, situation)
+
+
+def random_keys(count: int) -> Any:
+    """What `jax.random.PRNGKey` gives for the seeds 0 to count - 1."""
+    return np.array([[0, seed] for seed in range(count)], np.uint32)
+
+
+def _stacked(engines: list[Any], name: str) -> Any:
+    return np.array([getattr(engine, name) for engine in engines])
+
+
+def _at_start(model: Any) -> Any:
+    engine = mujoco.MjData(model)
+    engine.qpos = model.keyframe("stand_bent_knees").qpos
+    engine.ctrl = engine.qpos[7:]
+    return engine
+
+
+def _airborne(model: Any) -> list[Any]:
+    """A metre up, every joint moving, and the legs apart so that the feet cannot meet."""
+    random = np.random.default_rng(0)
+    engines = [_at_start(model) for _ in range(ENVIRONMENTS)]
+    for engine in engines:
+        engine.qpos[2] += 1
+        engine.qpos[7:] += random.uniform(-0.1, 0.1, model.nu)
+        engine.joint("l_hip_roll").qpos -= 0.35
+        engine.joint("r_hip_roll").qpos += 0.35
+        engine.qvel = random.uniform(-0.5, 0.5, model.nv)
+        engine.ctrl = engine.qpos[7:] + random.uniform(-0.06, 0.06, model.nu)
+    return engines
+
+
+def _standing(model: Any) -> list[Any]:
+    """Settled on the floor by the C engine, each for a little longer than the last."""
+    settled = _at_start(model)
+    mujoco.mj_step(model, settled, 1000)
+    engines = [_at_start(model) for _ in range(ENVIRONMENTS)]
+    for engine in engines:
+        mujoco.mj_step(model, settled, 20)
+        engine.qpos, engine.qvel = settled.qpos, settled.qvel
+        engine.qacc_warmstart = settled.qacc_warmstart
+    return engines
+
+
+def _compare(check: Check, env: Any, state: Any, engines: list[Any], when: str) -> None:
+    tolerance = {kind: pair[check.platform != "cpu"] for kind, pair in TOLERANCES.items()}
+    for kind, names in FIELDS.items():
+        for name in names.split():
+            got = getattr(state.data, name)
+            want = _stacked(engines, name).reshape(got.shape)
+            check.close(f"{name} {when}", got, want, tolerance[kind])
+    sensors = _stacked(engines, "sensordata")
+    types = mujoco.mjtSensor
+    loose = {int(types.mjSENS_FORCE): "contact", int(types.mjSENS_ACCELEROMETER): "acceleration"}
+    each = [tolerance[loose.get(int(kind), "velocity")] for kind in env.mj_model.sensor_type]
+    allowed = np.repeat(each, env.mj_model.sensor_dim)
+    check.close(f"sensordata {when}", state.data.sensordata, sensors, allowed)
+    _compare_observation(check, env, state, engines, when, tolerance["velocity"])
+    check.equal(f"done {when}", state.done, np.zeros(ENVIRONMENTS))
+    # The C engine has no counterpart of the rest: rewards, random draws, the solver's workspace.
+    check.finite("state", state)
+
+
+def _compare_observation(
+    check: Check, env: Any, state: Any, engines: list[Any], when: str, tolerance: float
+) -> None:
+    """The newest observation, to within its noise; the history behind it is still all zeros."""
+    rest = _at_start(env.mj_model).ctrl.copy()
+    newest = np.array(
+        [
+            [*e.sensor("gyro").data, *e.sensor("upvector").data, *command, *(e.qpos[7:] - rest)]
+            for e, command in zip(engines, state.info["command"], strict=True)
+        ]
+    )
+    want, allowed = np.zeros(state.obs.shape), np.zeros(state.obs.shape)
+    want[:, : newest.shape[1]] = newest
+    allowed[:, : newest.shape[1] + env.mj_model.nu] = env._config.obs_noise + tolerance
+    check.close(f"obs {when}", state.obs, want, allowed)

@@ -1,0 +1,137 @@
+"""Runs in the venv under test: each named stage once as it is, then with one element wrong.
+
+Every array that the stage receives from the device is damaged in turn. Prints one JSON line a
+stage, with the arrays whose damage went unnoticed.
+"""
+
+import contextlib
+import functools
+import json
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "scripts"))
+
+from wheelproof.stages import STAGES, mjx, ppo, training
+from wheelproof.stages.check import Check, StageFailure
+from wheelproof.stages.libs import jax
+
+
+def once(function):
+    """The slow, deterministic parts of a stage need not be repeated for each damaged array."""
+    results = []
+
+    def cached(*args, **kwargs):
+        if not results:
+            results.append(function(*args, **kwargs))
+        return results[0]
+
+    return cached
+
+
+class Saboteur(Check):
+    def __init__(self, programs, victim=None, nudge=None):
+        super().__init__("cpu", phase=lambda phase: None)
+        self.programs, self.victim, self.nudge = programs, victim, nudge
+        self.seen, self.compiles = [], 0
+
+    def compile(self, function, *args, **options):
+        self.compiles += 1
+        if self.compiles not in self.programs:
+            self.programs[self.compiles] = super().compile(function, *args, **options)
+        return self.programs[self.compiles]
+
+    def call(self, compiled, *args):
+        return super().call(compiled, *(self.nudge(*args) if self.nudge else args))
+
+    def received(self, values):
+        if isinstance(values, np.ndarray):
+            return self.visit((), values)
+        return jax.tree_util.tree_map_with_path(self.visit, values)
+
+    def visit(self, path, array):
+        array = np.array(array)
+        if array.size:
+            self.seen.append("".join(map(str, path)))
+            if len(self.seen) - 1 == self.victim:
+                # Finite and of a plausible size: the comparison must catch it, not a NaN check.
+                error = 1 if array.dtype.kind in "iub" else max(1, abs(array.flat[-1]) / 4)
+                array.flat[-1] += np.array(error).astype(array.dtype)
+        return array
+
+
+def few_ulps(seed, state, action):
+    random = np.random.default_rng(seed)
+
+    def move(x):
+        return x + (random.integers(-4, 5, x.shape) * np.spacing(x)).astype(x.dtype)
+
+    data = state.data.replace(qpos=move(state.data.qpos), qvel=move(state.data.qvel))
+    return state.replace(data=data), move(action)
+
+
+def cause_of(name, check):
+    try:
+        STAGES[name].function(check)
+    except StageFailure as failure:
+        return failure.cause
+    return None
+
+
+def remembering(train):
+    calls = []
+
+    def remembered(*args, policy_params_fn):
+        if not calls:
+            calls.append(train(*args, policy_params_fn=lambda *call: calls.append(call)))
+        for call in calls[:-1]:
+            policy_params_fn(*call)
+        return calls[-1]
+
+    return remembered
+
+
+def shortcuts(name):
+    if name.startswith("mjx"):
+        yield patch.object(mjx, "load_environment", once(mjx.load_environment))
+    if name == "mjx_step":
+        yield patch.object(jax, "eval_shape", once(jax.eval_shape))
+    if name.startswith("train"):
+        yield patch.object(training, "_train_in_numpy", once(training._train_in_numpy))
+        yield patch.object(training, "STEPS", 3)
+    if name == "ppo":
+        yield patch.object(ppo, "load_environment", once(ppo.load_environment))
+        yield patch.object(ppo, "train_ppo", remembering(ppo.train_ppo))
+
+
+def examine(name):
+    programs = {}
+    clean = Saboteur(programs)
+    STAGES[name].function(clean)
+    causes = [cause_of(name, Saboteur(programs, victim)) for victim in range(len(clean.seen))]
+    report = {
+        "stage": name,
+        "caught": [p for p, c in zip(clean.seen, causes, strict=True) if c == "wrong-result"],
+        "missed": [p for p, c in zip(clean.seen, causes, strict=True) if c != "wrong-result"],
+        "details": clean.details,
+    }
+    if name == "mjx_step":
+        nudges = (functools.partial(few_ulps, seed) for seed in range(10))
+        report["nudged"] = [cause_of(name, Saboteur(programs, nudge=nudge)) for nudge in nudges]
+    return report
+
+
+def main(prelude, *names):
+    exec(prelude, {})
+    for name in names:
+        with contextlib.ExitStack() as stack:
+            for shortcut in shortcuts(name):
+                stack.enter_context(shortcut)
+            print(json.dumps(examine(name)), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
