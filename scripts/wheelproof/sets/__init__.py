@@ -1,0 +1,1 @@
+"""Wheel sets: read a session file, find a Python, build the venv."""

@@ -1,0 +1,74 @@
+"""The variables that a set's programs run with. Sessions, jaxcheck and rocm-run share these."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from wheelproof.sets.vendors import vendors
+from wheelproof.sets.venv import Venv
+
+DEFAULTS = {
+    # The GPU is often shared with a resident model.
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+}
+_ALSO_RECORDED = re.compile(r".*_VISIBLE_DEVICES|MENAGERIE_ROOT|(OMP|MKL|OPENBLAS)_.*")
+
+
+def interfering(env: Mapping[str, str]) -> list[str]:
+    return sorted(
+        name
+        for name in env
+        if re.fullmatch(vendors().interfering, name) and not name.endswith("_VISIBLE_DEVICES")
+    )
+
+
+def without_interference(env: Mapping[str, str]) -> dict[str, str]:
+    dropped = interfering(env)
+    return {name: value for name, value in env.items() if name not in dropped}
+
+
+def relevant(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that belong in a record."""
+    names = [*interfering(env), *filter(_ALSO_RECORDED.fullmatch, env)]
+    return {name: env[name] for name in sorted(names)}
+
+
+def jax_platforms(platform: str) -> str:
+    """Naming the platform makes JAX fail rather than fall back. Host callbacks need the CPU too."""
+    return {"cpu": "cpu", "metal": "METAL,cpu"}.get(platform, f"{platform},cpu")
+
+
+def compile_caches(folder: Path) -> dict[str, str]:
+    caches = {name: folder / name.lower() for name in vendors().caches}
+    for path in caches.values():
+        path.mkdir(parents=True, exist_ok=True)
+    return {name: str(path) for name, path in caches.items()}
+
+
+def has_old_plugin(packages: Mapping[str, str]) -> bool:
+    old = vendors().old_plugin
+    try:
+        return any(
+            Version(version).release[:3] <= Version(old.up_to).release
+            for name, version in packages.items()
+            if re.fullmatch(old.name, name)
+        )
+    except InvalidVersion:
+        return False
+
+
+def with_library_paths(
+    env: Mapping[str, str], venv: Venv, library_paths: Iterable[str] = ()
+) -> dict[str, str]:
+    """Add the paths that an old plugin needs to find ROCm's wheels, and those that a set names."""
+    patterns = dict(vendors().old_plugin.paths) if has_old_plugin(venv.packages) else {}
+    loader = [*library_paths, *patterns.pop("LD_LIBRARY_PATH", [])]
+    found = {name: str(hits[0]) for name, paths in patterns.items() if (hits := venv.glob(*paths))}
+    result = {**found, **env}
+    if folders := [str(path) for path in venv.glob(*loader)]:
+        inherited = filter(None, [env.get("LD_LIBRARY_PATH")])
+        result["LD_LIBRARY_PATH"] = os.pathsep.join([*folders, *inherited])
+    return result

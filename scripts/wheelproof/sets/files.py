@@ -1,0 +1,121 @@
+"""Find session files and the sessions that they stand for.
+
+The noxfile imports this, so it uses the standard library alone.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wheelproof.errors import BadInput
+from wheelproof.files import read_text
+from wheelproof.text import one_line, slug
+
+MAX_BYTES = 64_000
+MAX_TARGETS = 100
+NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}"
+RESERVED = ("best", "lint", "tests")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One session, not yet validated; or a file that could not be read, under its stem."""
+
+    name: str
+    path: Path
+    table: dict[str, Any] = field(default_factory=dict)
+    error: BadInput | None = None
+
+    @property
+    def summary(self) -> str:
+        faulty = f"Faulty: {self.error}" if self.error else None
+        return one_line(faulty or str(self.table.get("description", "")), 200)
+
+
+def discover(folders: Iterable[Path]) -> dict[str, Entry]:
+    """Sessions by lower-case name. A faulty file affects only its own."""
+    entries: dict[str, Entry] = {}
+    for folder in folders:
+        for path in sorted(folder.glob("[!.]*.[Tt][Oo][Mm][Ll]")):
+            for entry in entries_of(path):
+                earlier = entries.get(entry.name.lower())
+                clash = earlier and earlier.path.parent == folder
+                entries[entry.name.lower()] = _clash(earlier, entry) if earlier and clash else entry
+    return dict(sorted(entries.items()))
+
+
+def _clash(first: Entry, second: Entry) -> Entry:
+    error = BadInput(
+        f"{second.path}: name: '{second.name}' is also defined by {first.path.name}",
+        "Give each session a name of its own.",
+    )
+    return Entry(first.name, second.path, error=error)
+
+
+def entries_of(path: Path) -> list[Entry]:
+    try:
+        return _expand(path, _tidy(tomllib.loads(read_text(path, MAX_BYTES)), path))
+    except (ValueError, RecursionError) as cause:
+        remedy = "Correct that line. Text goes in straight quotes, and lists in [brackets]."
+        error = BadInput(f"{path}: not valid TOML: {cause}", remedy)
+    except BadInput as cause:
+        error = cause
+    name = slug(path.stem)
+    return [Entry(f"{name}-file" if name.lower() in RESERVED else name, path, error=error)]
+
+
+def _tidy(value: Any, path: Path, *, verbatim_keys: bool = False) -> Any:
+    """Drop stray spaces, and the letter case of our own keys."""
+    if isinstance(value, list):
+        return [_tidy(item, path) for item in value]
+    if not isinstance(value, dict):
+        return value.strip() if isinstance(value, str) else value
+    table = {}
+    for written, item in value.items():
+        key = written.strip() if verbatim_keys else written.strip().lower().replace("-", "_")
+        if key in table:
+            raise BadInput(f"{path}: {key}: given twice", "Keep one of them.")
+        table[key] = _tidy(item, path, verbatim_keys=key in ("env", "symlinks"))
+    return table
+
+
+def _expand(path: Path, table: dict[str, Any]) -> list[Entry]:
+    table.setdefault("name", path.stem.strip())
+    if "targets" not in table:
+        return [_entry(path, table, table.get("target"))]
+    targets = table.pop("targets")
+    if not isinstance(targets, list) or not 0 < len(targets) <= MAX_TARGETS or "target" in table:
+        raise BadInput(
+            f"{path}: targets: must list 1 to {MAX_TARGETS} targets, in place of `target`",
+            'Write targets = ["gfx1150", "gfx1151"].',
+        )
+    if len(targets) > 1 and "{target}" not in str(table["name"]):
+        raise BadInput(
+            f"{path}: name: must hold {{target}} when there are several targets",
+            'Write name = "{target}-jax0.11.1", or the like.',
+        )
+    return [_entry(path, table | {"target": target}, target) for target in targets]
+
+
+def _entry(path: Path, table: dict[str, Any], target: object) -> Entry:
+    if isinstance(target, str):
+        table = _substitute(table | {"target": target.lower()}, target.lower())
+    name = table["name"]
+    if not isinstance(name, str) or not re.fullmatch(NAME, name) or name.lower() in RESERVED:
+        raise BadInput(
+            f"{path}: name: {name!r} cannot name a session",
+            f"Use up to 100 letters, digits and . _ + -, other than {', '.join(RESERVED)}. "
+            "Without a `name`, the file's own is used.",
+        )
+    return Entry(name, path, table)
+
+
+def _substitute(value: Any, target: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _substitute(item, target) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_substitute(item, target) for item in value]
+    return value.replace("{target}", target) if isinstance(value, str) else value

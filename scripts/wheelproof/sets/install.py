@@ -1,0 +1,159 @@
+"""Resolve a set and build its venv. A failure is either a result, or this machine's problem."""
+
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from msgspec.structs import replace
+from packaging.requirements import Requirement
+from packaging.utils import parse_wheel_filename
+
+from wheelproof.diagnosis import Finding, diagnose
+from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.sets.index import public_url, require_reachable
+from wheelproof.sets.model import PYPI, Index, Package, WheelSet, package_name
+from wheelproof.sets.nightly import refuse_expired
+from wheelproof.sets.project import pyproject
+from wheelproof.sets.uv import default_index, run_uv
+from wheelproof.sets.vendors import is_placeholder
+from wheelproof.text import one_line
+
+_OFFLINE = re.compile(r"network (was|is) disabled|connectivity is disabled", re.IGNORECASE)
+_OTHER_PLATFORM = re.compile(r"no\s+wheels\s+with\s+a\s+matching\s+platform\s+tag")
+
+
+class InstallFailed(Exception):
+    """The indexes answered, and the set does not install. That is a result."""
+
+    def __init__(self, finding: Finding, log: str) -> None:
+        super().__init__(_gist(log))
+        self.finding = finding
+        self.log = log
+
+
+def _gist(log: str) -> str:
+    return one_line(log[max(log.find("error: "), 0) :].removeprefix("error: "))
+
+
+@dataclass(frozen=True)
+class Installer:
+    python: Sequence[str | Path]
+    """uv's options that say which Python to resolve for."""
+    on_tick: Callable[[str | None], None] = lambda phase: None
+
+    def resolve(self, wheel_set: WheelSet) -> tuple[WheelSet, list[Package]]:
+        """Pin every package. The set comes back with each vendor package that it draws in named."""
+        while True:
+            log, pins = self._uv(
+                wheel_set, "resolving", "pip", "compile", "--no-header", "--no-annotate"
+            )
+            named = {package_name(text) for text, _ in wheel_set.requirements}
+            drawn_in = re.findall(r"([\w-]+)(?:\[[\w,-]+\])?(?:==|>=)", log)
+            strays = {name for name in drawn_in if is_placeholder(name)} - named
+            if not strays:
+                break
+            wheel_set = _routed(wheel_set, min(strays))
+        if pins is None or any(found.cause.id == "unknown-extra" for found in diagnose(log)):
+            raise self._blame(wheel_set, log)
+        return wheel_set, [_package(wheel_set, Requirement(line)) for line in pins]
+
+    def build(
+        self, wheel_set: WheelSet, packages: list[Package], venv: Path, compile: bool
+    ) -> None:
+        """Install exactly these packages into a new venv."""
+        created = run_uv("venv", "--no-project", *self.python, venv, timeout=120)
+        if created.exit_code != 0:
+            remedy = "Check that the folder can be written and that the disk has room."
+            raise CannotJudge(f"the venv could not be made: {_gist(created.log)}", remedy)
+        exact = _exact(wheel_set, packages)
+        # Without bytecode, each stage would spend seconds compiling JAX's Python again.
+        options = ["--no-deps", *(["--compile-bytecode"] if compile else []), "-r"]
+        into_venv = Installer(["--python", venv], self.on_tick)
+        log, pins = into_venv._uv(exact, "installing", "pip", "install", *options)
+        if pins is None:
+            raise self._blame(exact, log)
+        for link, destination in wheel_set.symlinks.items():
+            path = next(venv.glob("lib/python*/site-packages")) / link
+            if path.parent.is_dir() and not path.is_symlink() and not path.exists():
+                path.symlink_to(destination)
+
+    def _uv(self, wheel_set: WheelSet, phase: str, *command: str) -> tuple[str, list[str] | None]:
+        """Return uv's output, and the pins in it, or None if it failed."""
+        # Nightly indexes change under one address, and `rocm` is built for the GPU that it finds.
+        fresh = [f"--refresh-package={package_name(t)}" for t, i in wheel_set.requirements if i]
+        with tempfile.TemporaryDirectory(prefix="wheelproof-") as name:
+            (Path(name) / "pyproject.toml").write_text(pyproject(wheel_set), encoding="utf-8")
+            pins = Path(name) / "pins.txt"
+            extra = [*fresh, "-o", pins.name] if phase == "resolving" else []
+            outcome = run_uv(
+                *command,
+                "pyproject.toml",
+                *self.python,
+                *extra,
+                cwd=Path(name),
+                env={"MACOSX_DEPLOYMENT_TARGET": "14.0", **wheel_set.env},
+                on_tick=lambda _: self.on_tick(phase),
+            )
+            lines = pins.read_text(encoding="utf-8").splitlines() if pins.exists() else []
+        found = [line for line in lines if line[:1].isalnum()]
+        return outcome.log, found if outcome.exit_code == 0 else None
+
+    def _blame(self, wheel_set: WheelSet, log: str) -> Exception:
+        """uv words a refusing proxy like a missing wheel, so ask the indexes before judging."""
+        found = next((f for f in diagnose(log) if f.cause.layer in ("host", "install")), None)
+        if found and found.cause.layer == "host":
+            return CannotJudge(found.explanation, found.fix)
+        if found is None or _OFFLINE.search(log):
+            remedy = "Check the network, any proxy (HTTPS_PROXY) and UV_OFFLINE, then run again."
+            return CannotJudge(f"the wheels cannot be reached: {_gist(log)}", remedy)
+        for index in wheel_set.index:
+            require_reachable(index)
+        from_pypi = [text for text in wheel_set.packages if "@" not in text]
+        require_reachable(Index(default_index(), ["pip", *from_pypi]), try_root=False)
+        refuse_expired(wheel_set)
+        if _OTHER_PLATFORM.search(log) and "--python-platform" not in self.python:
+            remedy = (
+                "Use a machine with the system, processor and C library that they are built for."
+            )
+            return CannotJudge(f"the wheels are not for this machine: {_gist(log)}", remedy)
+        return InstallFailed(found, log)
+
+
+def _routed(wheel_set: WheelSet, stray: str) -> WheelSet:
+    """uv applies an index to named packages only, and would take the others from PyPI."""
+    kin = [i for text, i in wheel_set.requirements if i and stray.startswith(package_name(text))]
+    home = next(iter(kin or wheel_set.index), None)
+    if home is None:
+        raise BadInput(
+            f"{wheel_set.name}: it needs {stray}, which on PyPI is only a placeholder",
+            "List it in an [[index]] that has the real one.",
+        )
+    wider = replace(home, packages=[*home.packages, stray])
+    return replace(wheel_set, index=[wider if i is home else i for i in wheel_set.index])
+
+
+def _package(wheel_set: WheelSet, pin: Requirement) -> Package:
+    name = package_name(pin.name)
+    if pin.url:
+        filename = unquote(pin.url.partition("#")[0].rpartition("/")[2])
+        return Package(name, str(parse_wheel_filename(filename)[1]), public_url(pin.url))
+    index = next((i for text, i in wheel_set.requirements if package_name(text) == name), None)
+    return Package(
+        name, next(iter(pin.specifier)).version, public_url(index.url) if index else PYPI
+    )
+
+
+def _exact(wheel_set: WheelSet, packages: list[Package]) -> WheelSet:
+    """The set with every package pinned, each from where the set says that it comes."""
+    direct = {package_name(text): text for text in wheel_set.packages if Requirement(text).url}
+    homes = {package_name(text): index for text, index in wheel_set.requirements}
+
+    def pins(index: Index | None) -> list[str]:
+        chosen = [package for package in packages if homes.get(package.name) is index]
+        return [direct.get(p.name, f"{p.name}=={p.version}") for p in chosen]
+
+    indexes = [replace(index, packages=pins(index)) for index in wheel_set.index]
+    return replace(wheel_set, packages=pins(None), index=indexes)

@@ -1,0 +1,93 @@
+"""A wheel set, as session files define it and records keep it."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+PYPI = "pypi"
+Platform = Literal["cpu", "rocm", "cuda", "metal", "mps"]
+
+
+class Index(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Packages that come from this address and nowhere else."""
+
+    url: str
+    packages: list[str]
+    find_links: bool = False
+
+
+class Package(msgspec.Struct, frozen=True, gc=False):
+    """An installed package. Its index is `pypi`, `unknown`, or an index's or a wheel's address."""
+
+    name: str
+    version: str
+    index: str
+
+
+class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The wheels to test together, and how to run them."""
+
+    name: str
+    description: str = ""
+    platform: Platform
+    target: str | None = None
+    python: str
+    packages: list[str] = []
+    index: list[Index] = []
+    env: dict[str, str] = {}
+    library_paths: list[str] = []
+    symlinks: dict[str, str] = {}
+    imports: list[str] = []
+    nightly: bool = False
+    system_rocm: bool = False
+    preferred: bool = False
+
+    @property
+    def requirements(self) -> list[tuple[str, Index | None]]:
+        """Each requirement, with its index, or None for PyPI."""
+        on_indexes = [(text, index) for index in self.index for text in index.packages]
+        return [*((text, None) for text in self.packages), *on_indexes]
+
+    @property
+    def runtime(self) -> str:
+        names = [package_name(text) for text, _ in self.requirements]
+        has_onnx_runtime = any(name.startswith("onnxruntime") for name in names)
+        return "onnxruntime" if has_onnx_runtime and "jax" not in names else "jax"
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two sets that install and run the same, whatever they are called."""
+        essence = msgspec.structs.replace(self, name="", description="", preferred=False)
+        return hashlib.sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()[:8]
+
+    def repinned(self, versions: Mapping[str, str]) -> "WheelSet":
+        """The same set with these packages at other versions."""
+
+        def pins(texts: list[str]) -> list[str]:
+            return [_repinned(text, versions.get(package_name(text))) for text in texts]
+
+        indexes = [msgspec.structs.replace(i, packages=pins(i.packages)) for i in self.index]
+        return msgspec.structs.replace(self, packages=pins(self.packages), index=indexes)
+
+
+def package_name(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
+
+
+def pinned_version(requirement: str) -> str | None:
+    match = re.search(r"==\s*([\w.+!]+)\s*(?:;|$)", requirement)
+    return match[1] if match else None
+
+
+def _repinned(text: str, version: str | None) -> str:
+    if version is None:
+        return text
+    requirement = Requirement(text)
+    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+    marker = f"; {requirement.marker}" if requirement.marker else ""
+    return f"{requirement.name}{extras}=={version}{marker}"

@@ -1,0 +1,45 @@
+"""Find the interpreter that a set names."""
+
+import os
+import re
+from pathlib import Path
+
+from wheelproof.errors import CannotJudge
+from wheelproof.sets.uv import run_uv
+
+
+def pyenv_pythons() -> dict[str, Path]:
+    """CPythons that pyenv has installed, newest first. uv sees only the active ones."""
+    root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    found = {
+        python.parts[-3]: python
+        for python in root.glob("versions/3.*/bin/python")
+        if re.fullmatch(r"3\.\d+\.\d+t?", python.parts[-3]) and os.access(python, os.X_OK)
+    }
+    order = sorted(found, key=lambda version: list(map(int, re.findall(r"\d+", version))))
+    return {version: found[version] for version in reversed(order)}
+
+
+def _known_to_uv(version: str) -> Path | None:
+    outcome = run_uv("python", "find", "--system", "--no-project", version, timeout=60)
+    return Path(outcome.log.splitlines()[-1]) if outcome.exit_code == 0 else None
+
+
+def _known_to_pyenv(version: str) -> Path | None:
+    pattern = re.escape(version.removesuffix("t")) + r"(\.\d+)?" + "t" * version.endswith("t")
+    return next((path for v, path in pyenv_pythons().items() if re.fullmatch(pattern, v)), None)
+
+
+def find_python(version: str) -> Path:
+    """Look where uv does, then in pyenv, and only then let uv download one."""
+    python = _known_to_uv(version) or _known_to_pyenv(version)
+    if python is None:
+        run_uv("python", "install", "--no-bin", version, timeout=600)
+        python = _known_to_uv(version)
+    if python is None:
+        raise CannotJudge(
+            f"Python {version} is not installed, and uv could not download it",
+            f"Install it (`uv python install {version}`, `pyenv install {version}` or your "
+            "system's packages), or test with one that you have: --python VERSION.",
+        )
+    return python

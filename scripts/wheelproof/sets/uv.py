@@ -1,0 +1,59 @@
+"""Call uv under the guard, untouched by settings that would change what a set installs."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from wheelproof import guard
+from wheelproof.errors import CannotJudge
+from wheelproof.sets.environment import without_interference
+
+INSTALL_SECONDS = 3 * 3600
+# Settings for how to reach PyPI and where to keep things. The rest, such as UV_INDEX, are dropped.
+_HARMLESS = re.compile(
+    r"UV_(DEFAULT_INDEX|INDEX_URL|CACHE_DIR|NO_CACHE|OFFLINE|NATIVE_TLS|SYSTEM_CERTS|HTTP_.*|"
+    r"INSECURE_HOST|CONCURRENT_.*|KEYRING_PROVIDER|PYTHON_(DOWNLOADS|INSTALL_DIR|INSTALL_MIRROR))"
+)
+
+
+def run_uv(
+    *arguments: str | Path,
+    cwd: Path = Path("/"),
+    env: Mapping[str, str] | None = None,
+    timeout: float = INSTALL_SECONDS,
+    on_tick: Callable[[str | None], None] = lambda phase: None,
+) -> guard.Outcome:
+    inherited = {
+        name: value
+        for name, value in without_interference(os.environ).items()
+        if not name.startswith("UV_") or _HARMLESS.fullmatch(name)
+    }
+    argv = [_executable(), "--no-config", "--color", "never", *arguments]
+    outcome = guard.run(argv, timeout, env={**inherited, **(env or {})}, cwd=cwd, on_tick=on_tick)
+    if outcome.timed_out:
+        raise CannotJudge(f"uv did not finish in {timeout:.0f} s", "Check the network, and retry.")
+    return outcome
+
+
+def _executable() -> str:
+    try:
+        from uv import find_uv_bin
+
+        return find_uv_bin()
+    except (ImportError, FileNotFoundError):
+        return shutil.which("uv") or "uv"
+
+
+def default_index() -> str:
+    """The address that uv takes for PyPI, which may be the user's mirror."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "empty.in").touch()
+        arguments = ["pip", "compile", "empty.in", "--emit-index-url", "--no-header"]
+        log = run_uv(*arguments, cwd=folder, timeout=60).log
+    if match := re.search(r"^--index-url (\S+)", log, re.MULTILINE):
+        return os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or match[1]
+    raise CannotJudge(f"uv does not run: {log.strip()}", "Reinstall uv.")

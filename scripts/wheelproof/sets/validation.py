@@ -1,0 +1,169 @@
+"""Turn a session into a wheel set, or say which key is wrong and how to put it right."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wheelproof.errors import BadInput
+from wheelproof.sets.files import NAME, Entry, discover
+from wheelproof.sets.model import Index, WheelSet, package_name
+from wheelproof.sets.vendors import is_placeholder
+from wheelproof.text import did_you_mean, printable
+from wheelproof.workspace import Workspace
+
+PYTHON = r"3\.\d{1,2}(\.\d{1,3})?t?"
+VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+_EXAMPLES = {
+    "description": 'description = "JAX 0.11.1 on the CPU"',
+    "platform": 'platform = "rocm", or cpu, cuda, metal or mps',
+    "target": 'target = "gfx1151"',
+    "python": 'python = "3.12", in quotes',
+    "packages": 'packages = ["jax==0.11.1", "jaxlib==0.11.1"]',
+    "index": 'each index under [[index]], with url = "https://..." and packages = ["..."]',
+    "env": 'each variable under [env], as NAME = "value"',
+    "library_paths": 'library_paths = ["onnxruntime/capi"], below site-packages',
+    "symlinks": 'each link under [symlinks], as "folder/link" = "file", below site-packages',
+    "imports": 'imports = ["migraphx"]',
+    "nightly": "nightly = true, with an [[index]] that holds the nightly packages",
+    "preferred": "preferred = true",
+    "system_rocm": "system_rocm = true",
+    "name": 'name = "gfx1151-jax0.11.1"',
+}
+
+
+def find_entry(workspace: Workspace, name: str) -> Entry:
+    entries = discover(workspace.folders("sessions"))
+    if entry := entries.get(name.strip().lower()):
+        return entry
+    remedy = did_you_mean(name, entries, "`wheelproof sets --all` lists them.")
+    broken = [entry.path.name for entry in entries.values() if entry.error]
+    if broken:
+        remedy += f" It may be in a faulty file ({', '.join(broken)}): run `wheelproof validate`."
+    raise BadInput(f"no set is called '{name}'", remedy)
+
+
+def find_set(workspace: Workspace, name: str) -> WheelSet:
+    return load(find_entry(workspace, name))
+
+
+def load_all(workspace: Workspace) -> tuple[list[WheelSet], list[BadInput]]:
+    """The sound sets, and one error for each faulty file."""
+    sets, errors = [], {}
+    for entry in discover(workspace.folders("sessions")).values():
+        try:
+            sets.append(load(entry))
+        except BadInput as error:
+            errors[entry.path] = error
+    return sets, list(errors.values())
+
+
+def load(entry: Entry) -> WheelSet:
+    if entry.error:
+        raise entry.error
+    table = dict(entry.table)
+    _refuse_unknown_keys(entry, table)
+    if isinstance(table.get("platform"), str):
+        table["platform"] = table["platform"].lower()
+    try:
+        wheel_set = msgspec.convert(table, WheelSet)
+    except msgspec.ValidationError as error:
+        named = re.search(r"at `\$\.(\w+)", str(error)) or re.search(r"field `(\w+)", str(error))
+        key = named[1] if named else "name"
+        problem = str(error).replace("Object missing", "missing").replace("`$.", "`")
+        raise BadInput(f"{entry.path}: {key}: {problem}", f"Write {_EXAMPLES[key]}.") from None
+    check(wheel_set, str(entry.path))
+    return wheel_set
+
+
+def _refuse_unknown_keys(entry: Entry, table: dict[str, Any]) -> None:
+    tables: list[tuple[str, Any, tuple[str, ...]]]
+    tables = [("", table, (*WheelSet.__struct_fields__, "targets"))]
+    if isinstance(table.get("index"), list):
+        tables += [("index.", index, Index.__struct_fields__) for index in table["index"]]
+    for prefix, keys, known in tables:
+        for key in keys if isinstance(keys, dict) else ():
+            if key not in known:
+                remedy = did_you_mean(key, known, f"The keys here are {', '.join(known)}.")
+                if prefix and key in _EXAMPLES:
+                    remedy = "Move it above the first [[index]]."
+                raise BadInput(f"{entry.path}: {prefix}{key}: unknown key", remedy)
+
+
+def check(wheel_set: WheelSet, source: str) -> None:
+    """Refuse a set that must not be built, whether it comes from a file, a record or flags."""
+    for key, problem in _problems(wheel_set):
+        raise BadInput(f"{source}: {key}: {problem}", f"Write {_EXAMPLES[key]}.")
+    for text in wheel_set.packages:
+        if is_placeholder(package_name(text)) and not Requirement(text).url:
+            raise BadInput(
+                f"{source}: packages: PyPI holds only a placeholder for '{package_name(text)}'",
+                "Move it into the [[index]] that has the real one.",
+            )
+
+
+def _problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+    if not re.fullmatch(NAME, wheel_set.name):
+        yield "name", f"{wheel_set.name!r} cannot name a set"
+    if not re.fullmatch(PYTHON, wheel_set.python):
+        yield "python", f"{wheel_set.python!r} is not a Python version"
+    pattern = r"gfx[0-9a-f]{3,4}" if wheel_set.platform == "rocm" else f"({NAME})?"
+    if not re.fullmatch(pattern, wheel_set.target or ""):
+        yield "target", f"{wheel_set.target!r} is not a target" if wheel_set.target else "missing"
+    yield from _requirement_problems(wheel_set)
+    yield from _index_problems(wheel_set)
+    for name, value in wheel_set.env.items():
+        if not re.fullmatch(VARIABLE, name) or "\0" in value:
+            yield "env", f"{name!r} cannot be set"
+    yield from _path_problems(wheel_set)
+
+
+def _path_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+    links = [*wheel_set.symlinks, *wheel_set.symlinks.values()]
+    for key, paths in (("library_paths", wheel_set.library_paths), ("symlinks", links)):
+        for path in paths:
+            if not re.fullmatch(r"\w[\w.+-]*(/\w[\w.+-]*)*", path):
+                yield key, f"{path!r} is not a plain relative path"
+    for module in wheel_set.imports:
+        if not all(part.isidentifier() for part in module.split(".")):
+            yield "imports", f"{module!r} is not a module's name"
+
+
+def _requirement_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+    if not wheel_set.requirements:
+        yield "packages", "missing"
+    seen = set()
+    for text, index in wheel_set.requirements:
+        key = "index" if index else "packages"
+        try:
+            url = Requirement(text).url
+        except InvalidRequirement:
+            yield key, f"{text!r} is not a requirement"
+            continue
+        if url and not (_is_address(url) and url.partition("#")[0].endswith(".whl")):
+            yield key, f"the address of '{package_name(text)}' is not that of a wheel"
+        if package_name(text) in seen:
+            yield key, f"'{package_name(text)}' is listed twice"
+        seen.add(package_name(text))
+
+
+def _index_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+    if wheel_set.nightly and not wheel_set.index:
+        yield "nightly", "there is no index to take nightlies from"
+    for number, index in enumerate(wheel_set.index, 1):
+        if not _is_address(index.url):
+            yield "index", f"the url of index {number} is not an https, http or file address"
+        if not index.packages:
+            yield "index", f"index {number} lists no packages"
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        remote = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return (remote or parts.scheme == "file") and url.split() == [printable(url)]
