@@ -1,0 +1,1 @@
+"""GPU, driver and firmware facts, and whether this machine can judge a set."""

@@ -1,0 +1,53 @@
+"""What the kernel said about GPUs while a stage ran, where this user may read it."""
+
+import contextlib
+import os
+import re
+import shutil
+import time
+from typing import Self
+
+from wheelproof import guard
+from wheelproof.host.sysfs import system_path
+
+_ABOUT_GPUS = re.compile(r"amdgpu|\bkfd|\[drm|NVRM|Out of memory", re.IGNORECASE)
+_MAX_READS = 5000
+_MAX_LINES = 30
+
+
+class KernelLog:
+    """Open it before the stage starts."""
+
+    def __init__(self) -> None:
+        self._since = time.time()
+        self._device: int | None = None
+        with contextlib.suppress(OSError):
+            self._device = os.open(system_path("dev/kmsg"), os.O_RDONLY | os.O_NONBLOCK)
+            os.lseek(self._device, 0, os.SEEK_END)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._device is not None:
+            os.close(self._device)
+
+    def messages(self) -> list[str]:
+        text = self._from_journal() if self._device is None else _drain(self._device)
+        lines = (re.sub(r"^\d+,\d+,\d+,[^;]*;", "", line) for line in text.splitlines())
+        return [line[:200] for line in lines if _ABOUT_GPUS.search(line)][:_MAX_LINES]
+
+    def _from_journal(self) -> str:
+        """Most distributions keep /dev/kmsg for root, but let administrators read the journal."""
+        tool = shutil.which("journalctl")
+        since = f"--since=@{self._since:.0f}"
+        return guard.ask([tool, "--dmesg", "--quiet", "--output=cat", since], 2) if tool else ""
+
+
+def _drain(device: int) -> str:
+    data = bytearray()
+    with contextlib.suppress(OSError):
+        for _ in range(_MAX_READS):
+            with contextlib.suppress(BrokenPipeError):  # The ring overran; read on from its start.
+                data += os.read(device, 8192)
+    return data.decode(errors="replace")
