@@ -1,0 +1,1 @@
+"""The result format, its store, redaction and import."""

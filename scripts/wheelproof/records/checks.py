@@ -1,0 +1,45 @@
+"""What a contributed record must satisfy, beyond its schema."""
+
+from collections.abc import Iterator
+
+from wheelproof.errors import BadInput
+from wheelproof.records.model import SEVERITY, StageResult, worst
+from wheelproof.records.store import MAX_LOG_BYTES, Stored
+from wheelproof.sets.index import public_url
+
+_REDO = "Submit the record as wheelproof wrote it, with its logs; or run the set again."
+
+
+def problems(stored: Stored) -> Iterator[BadInput]:
+    for problem in _problems(stored):
+        yield BadInput(f"{stored.path}: {problem}", _REDO)
+
+
+def _problems(stored: Stored) -> Iterator[str]:
+    path, record = stored
+    if path.is_symlink() or path.parent.is_symlink():
+        yield "it is reached through a symbolic link"
+    if (path.parent.name, path.stem) != (record.set.name, record.run_id):
+        yield f"it belongs at results/{record.set.name}/{record.run_id}.json"
+    if record.host.simulated:
+        yield "it was made on a simulated machine (WHEELPROOF_SYSROOT)"
+    if (record.kind == "reported") != (record.source is not None):
+        yield "a reported result, and no other, must credit its source"
+    if any(public_url(index.url) != index.url for index in record.set.index):
+        yield "an index's address holds credentials"
+    if len({stage.name for stage in record.stages}) < len(record.stages):
+        yield "a stage is listed twice"
+    for stage in record.stages:
+        yield from (f"{stage.name}: {problem}" for problem in _stage_problems(stored, stage))
+
+
+def _stage_problems(stored: Stored, stage: StageResult) -> Iterator[str]:
+    actual = worst(attempt.status for attempt in stage.plain_attempts)
+    if stage.plain_attempts and SEVERITY.index(stage.status) < SEVERITY.index(actual):
+        yield f"its status is {stage.status}, but its worst attempt is {actual}"
+    for log in filter(None, (attempt.log for attempt in stage.attempts)):
+        path = stored.log_path(log)
+        if path is None:
+            yield f"the log {log} is missing, or leads outside the record's folder"
+        elif path.stat().st_size > MAX_LOG_BYTES:
+            yield f"the log {log} is over the limit of {MAX_LOG_BYTES:,} bytes"

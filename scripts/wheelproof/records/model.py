@@ -1,0 +1,135 @@
+"""Format 1 of a record. Readers ignore unknown keys, so adding one needs no new format."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Any, Final, Literal
+
+import msgspec
+
+from wheelproof.host.model import Gpu, Host
+from wheelproof.sets.model import Package, WheelSet
+
+FORMAT: Final = 1
+Status = Literal["ok", "skipped", "fail", "timeout", "incomplete", "fault"]
+Kind = Literal["run", "link-only", "bench", "reported"]
+SEVERITY: tuple[Status, ...] = ("ok", "skipped", "fail", "timeout", "incomplete", "fault")
+NOT_STARTED = "not-started"
+INTERRUPTED = "interrupted"
+
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
+Number = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
+# No part starts with a dot, so it cannot leave the record's folder.
+LogPath = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)*\.log$", max_length=250)]
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=SEVERITY.index, default="skipped")
+
+
+class Attempt(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """One process: the first try of a stage, a repeat, or a try with a workaround."""
+
+    status: Status
+    cause: str | None = None
+    seconds: Amount = 0.0
+    error: str | None = None
+    exit_code: int | None = None
+    phase: str | None = None
+    using_cpu: bool | None = None
+    outlived_sigkill: bool = False
+    workaround: str | None = None
+    log: LogPath | None = None
+
+
+class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A stage. Its verdict is that of its worst attempt without a workaround."""
+
+    name: str
+    status: Status
+    cause: str | None
+    seconds: Amount | None
+    error: str | None
+    attempts: list[Attempt]
+    explanation: str | None = None
+    fix: str | None = None
+    counts: dict[Status, Number] = {}
+    stack: str | None = None
+    kernel_log: list[str] = []
+    details: dict[str, Any] = {}
+
+    @property
+    def plain_attempts(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.workaround is None]
+
+    @property
+    def cures(self) -> list[str]:
+        """The workarounds with which a stage that is not ok passed every time."""
+        if self.status == "ok":
+            return []
+        tried = dict.fromkeys(attempt.workaround for attempt in self.attempts)
+        failed = {attempt.workaround for attempt in self.attempts if attempt.status != "ok"}
+        return [name for name in tried if name and name not in failed]
+
+    @property
+    def log(self) -> str | None:
+        return next((a.log for a in self.plain_attempts if a.status == self.status), None)
+
+
+def skipped(name: str, cause: str, reason: str) -> StageResult:
+    return StageResult(
+        name=name, status="skipped", cause=cause, seconds=0.0, error=reason, attempts=[]
+    )
+
+
+class Throughput(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Steady-state environment steps a second: the median, lowest and highest round."""
+
+    workload: str
+    env: str
+    environments: Number | None = None
+    on: str
+    median: Amount | None = None
+    low: Amount | None = None
+    high: Amount | None = None
+    compile_seconds: Amount | None = None
+    cause: str | None = None
+
+
+class Source(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Who reported a result that this suite did not run, and their `uv pip install` arguments."""
+
+    credit: str
+    url: str | None = None
+    note: str | None = None
+    install: list[str] = []
+
+
+class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One run of one wheel set on one machine."""
+
+    format: Literal[1]
+    run_id: str
+    kind: Kind
+    started: Annotated[datetime, msgspec.Meta(tz=True)]
+    suite_version: str | None = None
+    machine: str
+    source: Source | None = None
+    set: WheelSet
+    variant: str | None = None
+    existing_environment: bool = False
+    label: str | None = None
+    image: str | None = None
+    gpu: Gpu | None = None
+    host: Host
+    stages: list[StageResult]
+    throughput: list[Throughput] = []
+    python: str | None = None
+    environment: dict[str, str] = {}
+    packages: list[Package] = []
+
+    def stage(self, name: str) -> StageResult | None:
+        return next((stage for stage in self.stages if stage.name == name), None)
+
+    @property
+    def failures(self) -> list[StageResult]:
+        return [stage for stage in self.stages if stage.status not in ("ok", "skipped")]
