@@ -1,0 +1,167 @@
+"""Which set to install, from the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from wheelproof.errors import BadInput
+from wheelproof.report.cells import columns, group_of, stage_cell, stages_in, stages_run
+from wheelproof.report.rows import Row, natural, target_of
+from wheelproof.report.words import title_of
+from wheelproof.sets.model import WheelSet
+from wheelproof.stages import STAGES
+from wheelproof.text import did_you_mean
+
+_GROUPS = {s.group.lower(): s.group for s in STAGES.values() if s.suite}
+NEEDS = [*_GROUPS, *(name for name, s in STAGES.items() if s.suite and name not in _GROUPS)]
+# A set that fails one of these is of no use, whatever else is wanted of it.
+_BASICS = {"jax": ["devices", "matmul"], "onnxruntime": ["ort_provider"]}
+
+
+class Standing(IntEnum):
+    WORKS = 0
+    WITH_WORKAROUND = 1
+    DISPUTED = 2
+    UNTESTED = 3
+    BROKEN = 4
+
+
+@dataclass(frozen=True)
+class Assessment:
+    row: Row
+    standing: Standing
+    reasons: list[str]
+    workarounds: list[str]
+    other_failures: list[str]
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    target: str
+    best: Assessment | None
+    avoid: list[Assessment]
+    to_try: list[str]
+
+    @property
+    def to_run(self) -> str | None:
+        """The set that bare `nox` tests."""
+        return self.best.row.name if self.best else next(iter(self.to_try), None)
+
+
+def needed_stages(needs: Sequence[str]) -> list[str]:
+    """`mjx` stands for all of its stages. Other groups' stages count where they were tested."""
+    stages = []
+    for need in (word.lower() for words in needs for word in words.replace(",", " ").split()):
+        if need not in NEEDS:
+            remedy = did_you_mean(need, NEEDS, f"Use a stage, or one of {', '.join(_GROUPS)}.")
+            raise BadInput(f"--need: unknown need '{need}'", remedy)
+        stages += stages_in(_GROUPS[need]) if need in _GROUPS and need != "load" else [need]
+    return [stage for stage in stages if stage != "load"]
+
+
+def _runtime(needed: Sequence[str]) -> str:
+    return "onnxruntime" if any("onnxruntime" in STAGES[name].imports for name in needed) else "jax"
+
+
+def assess(row: Row, needed: Sequence[str]) -> Assessment:
+    required = list(dict.fromkeys([*_BASICS[_runtime(needed)], *needed]))
+    # With nothing asked for, anything that is seen to fail counts, except training.
+    also = [s for s in stages_run(row) if group_of(s) == "Load" or not (needed or s == "ppo")]
+    if "devices" in row.results and not row.failures("devices"):
+        also = [s for s in also if s != "link" or _took_a_system_rocm(row)]
+    standing, reasons, workarounds = Standing.WORKS, [], []
+    for stage in dict.fromkeys([*also, *required]):
+        found, reason, cures = _assess_stage(row, stage)
+        standing = max(standing, found)
+        reasons += [reason] if reason else []
+        workarounds += [cure for cure in cures if cure not in workarounds]
+    others = [s for s in stages_run(row) if s not in (*required, *also) and row.failures(s)]
+    if standing == Standing.BROKEN:
+        reasons = [reason for reason in reasons if not reason.endswith("untested")]
+    return Assessment(row, standing, reasons, workarounds, others)
+
+
+def _took_a_system_rocm(row: Row) -> bool:
+    """Then the GPU's results are not this set's. Other link failures yield to a working GPU."""
+    return any(result.stage.cause == "system-rocm" for result in row.failures("link"))
+
+
+def _assess_stage(row: Row, stage: str) -> tuple[Standing, str | None, list[str]]:
+    if stage not in row.results:
+        return Standing.UNTESTED, f"{stage} is untested", []
+    failures, found = row.failures(stage), stage_cell(row, stage)
+    if not failures:
+        flaky = found.tone != "ok"
+        return (
+            (Standing.DISPUTED, f"{stage} {found.note}", [])
+            if flaky
+            else (Standing.WORKS, None, [])
+        )
+    cures = [result.stage.cures[0] for result in failures if result.stage.cures]
+    if len(cures) == len(failures):
+        return Standing.WITH_WORKAROUND, f"{stage} needs {title_of(cures[0])}", cures
+    reason = f"{stage}: {found.text} ({failures[0].stage.cause})"
+    most_pass = 2 * (len(failures) - len(cures)) < len(row.results[stage])
+    return Standing.DISPUTED if most_pass else Standing.BROKEN, reason, cures
+
+
+def _rank(assessment: Assessment, sessions: dict[str, WheelSet]) -> tuple[object, ...]:
+    row = assessment.row
+    session = sessions.get(row.name)
+    return (
+        -assessment.standing,
+        "mjx_step" in row.results and not row.failures("mjx_step"),
+        -len(set(assessment.other_failures) - {"ppo"}),
+        row.record.kind == "run",
+        bool(session and session.preferred),
+        row.record.variant is None,
+        len(columns([row])),
+        row.machines,
+        natural(row.name),
+        row.record.started,
+    )
+
+
+def recommend(
+    target: str, rows: Sequence[Row], sets: Sequence[WheelSet], needs: Sequence[str] = ()
+) -> Recommendation:
+    needed = needed_stages(needs)
+    fitting = {s.name: s for s in sets if target_of(s) == target and s.runtime == _runtime(needed)}
+    relevant = [r for r in rows if r.target == target and r.record.set.runtime == _runtime(needed)]
+    assessed = sorted(
+        (assess(r, needed) for r in relevant), key=lambda a: _rank(a, fitting), reverse=True
+    )
+    # Our own runs of a set overrule a report about it, and any run on a GPU overrules a link check.
+    ran = {
+        a.row.name
+        for a in assessed
+        if a.row.record.kind == "run"
+        and a.standing != Standing.UNTESTED
+        and not a.row.record.variant
+    }
+    assessed = [a for a in assessed if a.row.record.kind == "run" or a.row.name not in ran]
+    usable = [a for a in assessed if a.standing < Standing.UNTESTED and a.row.name in fitting]
+    usable += [
+        a
+        for a in assessed
+        if a.standing < Standing.UNTESTED and not a.row.record.existing_environment
+    ]
+    best = usable[0] if usable else None
+    avoid = [a for a in assessed if a.standing == Standing.BROKEN]
+    ruled_out = {a.row.name for a in avoid if not a.row.record.variant} | {best and best.row.name}
+    promising = [
+        a.row.name
+        for a in assessed
+        if a.row.name in fitting
+        and a.standing < Standing.BROKEN
+        and a.row.record.kind != "link-only"
+    ]
+    unknown = sorted(fitting.values(), key=_promise, reverse=True)
+    candidates = dict.fromkeys([*promising, *(s.name for s in unknown)])
+    return Recommendation(
+        target, best, avoid, [name for name in candidates if name not in ruled_out]
+    )
+
+
+def _promise(wheel_set: WheelSet) -> tuple[object, ...]:
+    return wheel_set.preferred, not wheel_set.nightly, natural(wheel_set.name)
