@@ -1,0 +1,1 @@
+"""Join sets, host, guard, stages, diagnosis and records into a run."""
