@@ -1,0 +1,1 @@
+"""Find the release or nightly that broke a stage, or fixed it."""
