@@ -1,0 +1,47 @@
+"""Keep generated files up to date."""
+
+import argparse
+import re
+from pathlib import Path
+
+from wheelproof.errors import BadInput
+from wheelproof.files import read_text, write_atomically
+from wheelproof.terminal import Terminal
+from wheelproof.workspace import shown
+
+_MAX_BYTES = 50_000_000
+
+
+def add_check_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--check", action="store_true", help="write nothing; fail if a file is stale"
+    )
+
+
+def with_section(path: Path, name: str, content: str) -> str:
+    """The file's text, with `content` between its markers."""
+    start, end = f"<!-- {name}:start -->", f"<!-- {name}:end -->"
+    section = f"{start}\n\n{content}\n\n{end}"
+    text, found = re.subn(
+        f"{start}.*?{end}", lambda _: section, read_text(path, _MAX_BYTES), flags=re.S
+    )
+    if found != 1:
+        raise BadInput(
+            f"{path}: no single place for the table", f"Put {start} and {end} in it, once."
+        )
+    return text
+
+
+def update(files: dict[Path, str], args: argparse.Namespace) -> list[Path]:
+    """Write the stale files, unless --check is given, and return them."""
+    out = Terminal(stderr=args.json)
+    stale = [p for p, text in files.items() if not p.exists() or read_text(p, _MAX_BYTES) != text]
+    for path in files:
+        if path not in stale:
+            out.say(f"{shown(path)} is up to date.")
+        elif args.check:
+            out.say(f"{shown(path)} is stale. Run this without --check.", "fail")
+        else:
+            write_atomically(path, files[path])
+            out.say(f"Wrote {shown(path)}.")
+    return stale

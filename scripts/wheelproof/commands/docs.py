@@ -1,0 +1,26 @@
+"""Write the list of stages, the troubleshooting page and the JSON Schemas from the code."""
+
+import argparse
+
+from wheelproof.commands import _generated
+from wheelproof.report import reference
+from wheelproof.terminal import print_json
+from wheelproof.workspace import Workspace
+
+add_arguments = _generated.add_check_flag
+
+
+def run(args: argparse.Namespace) -> int:
+    workspace = Workspace.find()
+    workspace.require_checkout("docs")
+    stages = workspace.root / "docs/stages.md"
+    files = {
+        stages: _generated.with_section(stages, "stages", reference.stage_table()),
+        workspace.root / "docs/troubleshooting.md": reference.troubleshooting(),
+        workspace.root / "schemas/record.schema.json": reference.record_schema(),
+        workspace.root / "schemas/session.schema.json": reference.session_schema(),
+    }
+    stale = _generated.update(files, args)
+    if args.json:
+        print_json({"stale": stale})
+    return int(args.check and bool(stale))
