@@ -23,6 +23,7 @@ def tool(session: nox.Session, *arguments: str) -> None:
         *arguments,
         env={"WHEELPROOF_PARENT": str(os.getpid())} if arguments[0] == "wheelproof" else {},
         interrupt_timeout=30,  # Time to kill a stage and save the record.
+        stderr=None,
         log=False,
     )
 

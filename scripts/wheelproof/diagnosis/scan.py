@@ -75,7 +75,7 @@ def _compiled(pattern: str) -> re.Pattern[bytes]:
 
 
 def _excerpt(match: re.Match[bytes], line: bytes) -> str:
-    return one_line(line[max(match.start() - 200, 0) :].decode(errors="replace"))
+    return one_line(line[max(match.start() - 200, 0) :].decode("utf-8-sig", errors="ignore"))
 
 
 def fault_finder() -> Callable[[bytes], str | None]:

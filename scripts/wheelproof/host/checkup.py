@@ -36,7 +36,7 @@ def checkup(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
         fix = "Name the set for your GPU yourself (`wheelproof sets --all`), with a recent plugin."
         yield Item("GPU", "warning", "WSL passes one through, and does not say which", fix)
     elif not host.gpus:
-        fix = f"The CPU sets run without one. For the others: {no_gpu(host, 'amd').remedy}"
+        fix = f"{no_gpu(host, 'amd').remedy} The CPU sets need none."
         yield Item("GPU", "warning", "none found", fix)
     for number, gpu in enumerate(host.gpus):
         prefix = f"GPU {number}: " if len(host.gpus) > 1 else ""

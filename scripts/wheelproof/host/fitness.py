@@ -96,7 +96,7 @@ def no_permission(vendor: str) -> CannotJudge:
 
 
 def no_gpu(host: Host, vendor: str) -> CannotJudge:
-    remedy = f"Use a machine that has one, with its driver loaded{_container_hint(host, vendor)}."
+    remedy = f"Use a machine with a GPU whose driver is loaded{_container_hint(host, vendor)}."
     if vendor == "amd" and system_path("sys/class/kfd").exists() and not host.gpus:
         remedy = (
             f"The driver is loaded, but shows this user no GPU. {finding('kfd-permission').fix}"

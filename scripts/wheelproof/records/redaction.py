@@ -44,8 +44,8 @@ _OUR_WORDS = re.compile(r"jax|rocm|cuda|cpu|gpu|amd|nvidia|python|localhost|gfx\
 
 class Redactor:
     def __init__(self, places: Mapping[Path, str] | None = None) -> None:
-        """`places` gives stand-ins for folders, besides the home folder."""
-        folders = {Path.home(): "~", **(places or {})}
+        """`places` gives stand-ins for folders, besides the home folder and our own."""
+        folders = {Path.home(): "~", Path(__file__).parents[1]: "<wheelproof>", **(places or {})}
         spellings = {str(p): name for f, name in folders.items() for p in (f, f.resolve())}
         self._folders = [
             (re.compile(rf"(?<![\w.>~]){re.escape(folder)}(?![\w.-])"), spellings[folder])

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from wheelproof.errors import BadInput
 from wheelproof.report.cells import columns, group_of, stage_cell, stages_in, stages_run
-from wheelproof.report.rows import Row, natural, target_of
+from wheelproof.report.rows import Row, natural, recency, target_of
 from wheelproof.report.words import title_of
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import STAGES
@@ -122,45 +122,44 @@ def _rank(assessment: Assessment, sessions: dict[str, WheelSet]) -> tuple[object
     )
 
 
+def _is_overruled(failing: Row, rows: Sequence[Row]) -> bool:
+    """Whether a run of the same set on a GPU has since tested all that failed in this row."""
+    failed = {stage for stage in failing.results if failing.failures(stage)}
+    second_hand = failing.record.kind != "run" and "install" not in failed
+    return any(
+        (row.name, row.record.kind, row.record.variant) == (failing.name, "run", None)
+        and (second_hand or recency(row.newest) > recency(failing.newest))
+        and failed <= row.results.keys()
+        for row in rows
+        if failing.record.variant is None
+    )
+
+
 def recommend(
     target: str, rows: Sequence[Row], sets: Sequence[WheelSet], needs: Sequence[str] = ()
 ) -> Recommendation:
     needed = needed_stages(needs)
-    fitting = {s.name: s for s in sets if target_of(s) == target and s.runtime == _runtime(needed)}
-    relevant = [r for r in rows if r.target == target and r.record.set.runtime == _runtime(needed)]
-    assessed = sorted(
-        (assess(r, needed) for r in relevant), key=lambda a: _rank(a, fitting), reverse=True
+    runtime = _runtime(needed)
+    fitting = {s.name: s for s in sets if target_of(s) == target and s.runtime == runtime}
+    rows = [row for row in rows if row.target == target and row.record.set.runtime == runtime]
+    ranked = sorted(
+        (assess(r, needed) for r in rows), key=lambda a: _rank(a, fitting), reverse=True
     )
-    # Our own runs of a set overrule a report about it, and any run on a GPU overrules a link check.
-    ran = {
-        a.row.name
-        for a in assessed
-        if a.row.record.kind == "run"
-        and a.standing != Standing.UNTESTED
-        and not a.row.record.variant
-    }
-    assessed = [a for a in assessed if a.row.record.kind == "run" or a.row.name not in ran]
-    usable = [a for a in assessed if a.standing < Standing.UNTESTED and a.row.name in fitting]
-    usable += [
+    avoid = [a for a in ranked if a.standing == Standing.BROKEN and not _is_overruled(a.row, rows)]
+    ruled_out = {a.row.name for a in avoid if a.row.record.variant is None}
+    hopeful = [
         a
-        for a in assessed
-        if a.standing < Standing.UNTESTED and not a.row.record.existing_environment
-    ]
-    best = usable[0] if usable else None
-    avoid = [a for a in assessed if a.standing == Standing.BROKEN]
-    ruled_out = {a.row.name for a in avoid if not a.row.record.variant} | {best and best.row.name}
-    promising = [
-        a.row.name
-        for a in assessed
-        if a.row.name in fitting
-        and a.standing < Standing.BROKEN
+        for a in ranked
+        if a.standing < Standing.BROKEN
         and a.row.record.kind != "link-only"
+        and not a.row.record.existing_environment  # Nobody could install it again.
+        and (a.row.name not in ruled_out or a.row.record.variant)
     ]
-    unknown = sorted(fitting.values(), key=_promise, reverse=True)
-    candidates = dict.fromkeys([*promising, *(s.name for s in unknown)])
-    return Recommendation(
-        target, best, avoid, [name for name in candidates if name not in ruled_out]
-    )
+    best = next((a for a in hopeful if a.standing < Standing.UNTESTED), None)
+    untried = sorted(fitting.values(), key=_promise, reverse=True)
+    names = dict.fromkeys([*(a.row.name for a in hopeful), *(s.name for s in untried)])
+    left = fitting.keys() - ruled_out - {best and best.row.name}
+    return Recommendation(target, best, avoid, [name for name in names if name in left])
 
 
 def _promise(wheel_set: WheelSet) -> tuple[object, ...]:

@@ -33,7 +33,7 @@ def chosen_python(given: str | None) -> Path:
     if not found:
         source = "--python" if given else "VIRTUAL_ENV"
         raise BadInput(f"{source}: there is no Python at {name}", "Give a venv, or its bin/python.")
-    return Path(found).absolute()
+    return Path(os.path.normpath(Path(found).absolute()))
 
 
 def _platform(given: str | None, venv: Venv) -> Platform:

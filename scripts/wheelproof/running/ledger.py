@@ -26,6 +26,7 @@ class Ledger:
         self._env = env
         self._redactor = redactor
         self._sweep = sweep
+        self._pending: list[dict[str, Any]] = []
         # Two labels that differ only in what a file name cannot hold must not share a log.
         digest = hashlib.sha256(label.encode(errors="replace")).hexdigest()[:6]
         self._prefix = label if slug(label) == label else f"{slug(label)}-{digest}"
@@ -46,15 +47,20 @@ class Ledger:
                     stage.name, attempt, attempt.exit_code, workaround.applied_to(self._env)
                 )
                 lines.append(line | {"workaround": attempt.workaround})
+        self._pending += lines
+        if stage.name != "link":  # Its line waits: a machine that cannot judge must add none.
+            self._flush()
+
+    def _flush(self) -> None:
         with (self._folder / "results.jsonl").open("a+b") as file:
             file.seek(max(file.tell() - 1, 0))
-            unfinished = file.read() not in (b"", b"\n")
-            file.write(
-                b"\n" * unfinished + "".join(json.dumps(line) + "\n" for line in lines).encode()
-            )
+            file.write(b"" if file.read() in (b"", b"\n") else b"\n")
+            file.writelines(json.dumps(line).encode() + b"\n" for line in self._pending)
+        self._pending.clear()
 
     def write_table(self) -> bool:
         """Rewrite README.md, and say so; unless it holds anything but a checker's table."""
+        self._flush()
         readme, source = self._folder / "README.md", self._folder / "results.jsonl"
         if readme.exists():
             first, *rest = readme.read_text("utf-8-sig", "replace").strip().splitlines() or [_TITLE]

@@ -15,6 +15,15 @@ _WIDTH = 16
 
 
 class Progress(Terminal):
+    def __init__(self, *, stderr: bool = False) -> None:
+        super().__init__(stderr=stderr)
+        self._said: set[str] = set()
+
+    def say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.say(text)
+
     @contextlib.contextmanager
     def running(self, name: str) -> Iterator[Callable[[str | None], None]]:
         """Give a function to call, as often as one likes, with the current phase."""

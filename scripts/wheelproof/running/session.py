@@ -74,7 +74,9 @@ def run_session(session: Session, progress: Progress) -> Stored:
     env = checked_menagerie(inherited | session.wheel_set.env)
     choice = _admit(session, host, env)
     if dropped := environment.interfering(os.environ):
-        progress.say(f"Ignoring {', '.join(dropped)} from your environment; --env K=V passes one.")
+        progress.say_once(
+            f"Ignoring {', '.join(dropped)} from your environment; --env K=V passes one."
+        )
     with scratch_folder() as scratch:
         venv = scratch / "venv"
         record = session.resumed.record if session.resumed else _new_record(session, host, choice)

@@ -1,0 +1,77 @@
+import pytest
+
+from wheelproof.sets.validation import find_set
+from wheelproof.workspace import Workspace
+
+
+def git(project, *arguments):
+    return project.call("git", *arguments, status=0).stdout.strip()
+
+
+@pytest.fixture
+def clone(project, pypi):
+    del project.env["WHEELPROOF_SYSROOT"]  # A record from a simulated machine cannot be submitted.
+    project.env |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
+    project.session("cpu-base", ["pip"])
+    git(project, "init", "--initial-branch=main")
+    git(project, "config", "user.name", "Test")
+    git(project, "config", "user.email", "test@example.org")
+    git(project, "add", "sessions")
+    git(project, "commit", "-m", "Start")
+    return project
+
+
+def contribute(project, name):
+    project.run("new-session", name, "--like", "cpu-base", status=0)
+    project.run(
+        "run", name, "--stages", "link", "--script", project.write("p.py", "1 / 0"), status=1
+    )
+    return project.records()[-1]
+
+
+def test_submit_commits_only_the_session_the_record_and_its_logs(clone):
+    stored = contribute(clone, "cpu-mine")
+    git(clone, "add", clone.write("notes.txt", "staged, and private"))
+    clone.run("submit", "--dry-run", status=0)
+    assert git(clone, "branch", "--show-current") == "main"
+    done = clone.run("submit", status=0)
+    assert git(clone, "diff", "--name-only", "main", "HEAD").splitlines() == [
+        stored.link,
+        f"results/cpu-mine/{stored.record.run_id}/script-1.log",
+        "sessions/cpu-mine.toml",
+    ]
+    assert git(clone, "diff", "--cached", "--name-only") == "notes.txt"
+    assert stored.path.read_text() in done.stdout
+    assert "ZeroDivisionError" in done.stdout
+    assert "no run that is not committed" in clone.run("submit", status=2).stderr
+
+
+def test_two_contributions_merge_without_conflict(clone):
+    branches = []
+    for name in ("cpu-one", "cpu-two"):
+        contribute(clone, name)
+        branches.append(clone.json("submit", status=0)["branch"])
+        git(clone, "switch", "main")
+    git(clone, "merge", "--no-edit", *branches)
+    assert clone.json("validate", status=0) == {"sets": 3, "records": 2, "problems": []}
+
+
+def test_a_session_file_with_credentials_is_not_submitted(clone, pypi):
+    index = f'[[index]]\nurl = "{pypi.url.replace("://", "://me:hunter2@")}"\npackages = ["pip"]'
+    clone.session("private", [], index)
+    clone.run("run", "private", "--no-gpu", status=0)
+    assert "credentials" in clone.run("submit", status=2).stderr
+    assert git(clone, "branch", "--show-current") == "main"
+
+
+def test_new_session_copies_one_target_and_overwrites_nothing(project):
+    project.copy_session("amd-onnxruntime-rocm10.0.0")
+    project.run("new-session", "gfx1030-mine", "--like", "gfx942-onnxruntime-rocm10.0.0", status=0)
+    copy, other = (
+        find_set(Workspace(project.root), n)
+        for n in ("gfx1030-mine", "gfx942-onnxruntime-rocm10.0.0")
+    )
+    assert (copy.target, copy.symlinks, copy.imports) == ("gfx1030", other.symlinks, other.imports)
+    assert "rocm-sdk-device-gfx1030==10.0.0" in copy.index[0].packages
+    project.run("new-session", "gfx1030-mine", "--like", "gfx1030-mine", status=2)
+    project.run("new-session", "../outside", "--like", "gfx1030-mine", status=2)

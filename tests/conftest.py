@@ -1,0 +1,60 @@
+import fcntl
+import os
+
+import hypothesis
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.index import LoopbackIndex  # noqa: E402
+from support.project import Project  # noqa: E402
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty workspace on a machine with no GPU, whatever this one has."""
+    project = Project(tmp_path / "a project")
+    yield project
+    project.stop_all()
+
+
+@pytest.fixture
+def amd():
+    """An index that behaves as AMD's do."""
+    with LoopbackIndex(missing=403) as index:
+        yield index
+
+
+@pytest.fixture
+def pypi(project):
+    """A stand-in for PyPI, which the project then uses."""
+    with LoopbackIndex(missing=404) as index:
+        index.add("pip", "1.0")
+        project.env["UV_DEFAULT_INDEX"] = index.url
+        yield index
+
+
+@pytest.fixture(scope="session")
+def real_venv(tmp_path_factory):
+    """Build a set from PyPI with `wheelproof install`, once for all test processes."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+    def build(name):
+        with (shared / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (shared / name).exists():
+                builder = Project(shared / f"{name}-builder")
+                builder.copy_session(name)
+                builder.run("install", name, "--venv", shared / name, status=0, timeout=900)
+        return shared / name
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def jax_venv(real_venv):
+    return real_venv("cpu-jax0.11.1")

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+
+def line(**fields):
+    usual = {
+        "label": "gfx1151 mine",
+        "stage": "devices",
+        "status": "ok",
+        "exit_code": 0,
+        "seconds": 2.5,
+    }
+    return json.dumps(
+        usual | {"error": "", "xla_flags": "", "time": "2026-09-11T09:30:47+0000"} | fields
+    )
+
+
+def test_lines_become_reported_records_once(project):
+    fault = line(
+        stage="mjx_reset", status="fault", exit_code=None, error="Memory access fault by GPU"
+    )
+    lines = [line(), "", fault, line(stage="mjx_reset"), line(stage="mjx_reset", xla_flags="--a")]
+    (project.root / "in.jsonl").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    for _ in range(2):
+        project.run("import", "in.jsonl", "--credit", "A. Tester", status=0)
+    plain, flagged = sorted(
+        (stored.record for stored in project.records()), key=lambda r: bool(r.variant)
+    )
+    assert (plain.kind, plain.source.credit, plain.set.target) == (
+        "reported",
+        "A. Tester",
+        "gfx1151",
+    )
+    assert (plain.stage("mjx_reset").cause, plain.stage("mjx_reset").counts) == (
+        "page-fault",
+        {"fault": 1, "ok": 1},
+    )
+    assert flagged.set.env == {"XLA_FLAGS": "--a"}
+    project.run("validate", status=0)
+
+
+def test_the_gpu_is_not_guessed(project):
+    project.write("in.jsonl", line(label="mine"))
+    assert "does not say which GPU" in project.run("import", "in.jsonl", status=0).stdout
+    assert project.records()[0].record.set.target is None
+
+
+@pytest.mark.parametrize("bad", ["{", "[]", line(status="fine"), line(time="Tuesday")])
+def test_a_bad_line_is_named_and_nothing_is_written(project, bad):
+    project.write("in.jsonl", f"{line()}\n{bad}")
+    assert "in.jsonl: line 2" in project.run("import", "in.jsonl", status=2).stderr
+    assert project.records() == []

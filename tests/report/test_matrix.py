@@ -1,0 +1,117 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from ruff import find_ruff_bin
+
+from support.records import HEALTHY, matrix_of, record, stage, wheel_set
+from wheelproof.commands._evidence import Evidence
+from wheelproof.records.model import Source
+from wheelproof.report import markdown, markup
+from wheelproof.report.cells import cell
+from wheelproof.report.reproducer import reproducer
+from wheelproof.running.plan import SELECTABLE
+
+
+def page(*records):
+    evidence = Evidence([], matrix_of(*records))
+    return markdown.matrix_page(evidence.matrix, evidence.advice())
+
+
+def only_cell(group, *records):
+    (row,) = matrix_of(*records).rows
+    return cell(row, group)
+
+
+def test_machines_that_disagree_are_counted_and_told_apart():
+    records = [record(machine=name) for name in "abc"]
+    records.append(record(stages=HEALTHY | {"mjx_step": "fault"}, machine="d", firmware="0x83"))
+    assert only_cell("MJX", *records).text == "ok on 3 of 4 machines"
+    assert matrix_of(*records).rows[0].differences("mjx_step") == [
+        "MES firmware is 0x8b where it passes, 0x83 where it fails"
+    ]
+
+
+def test_a_machine_counts_once_and_a_partial_run_erases_nothing():
+    records = [record(), record(stages={"matmul": "fail", "mjx_step": "skipped"})]
+    assert (only_cell("Math", *records).text, only_cell("MJX", *records).text) == ("fail", "ok")
+
+
+def test_intermittent_failures_stay_visible():
+    earlier = only_cell("Math", record(stages={"matmul": "timeout"}), record())
+    assert (earlier.tone, earlier.note) == ("caution", "failed in an earlier run, matmul")
+    repeated = only_cell(
+        "Math", record(stages=[stage("matmul", "timeout", tries=["ok", "timeout", "ok"])])
+    )
+    assert (repeated.tone, repeated.note.startswith("1 of 3 tries")) == ("bad", True)
+
+
+def test_a_workaround_is_never_a_plain_ok():
+    found = only_cell("Math", record(stages=[stage("loops", "fail", cure="command-buffers-off")]))
+    assert (found.tone, found.text) == ("caution", "ok with command buffers off")
+
+
+def test_a_changed_set_a_report_and_a_link_check_get_their_own_rows():
+    others = [
+        record(set=wheel_set(env={"XLA_FLAGS": "--x"}), variant="XLA_FLAGS set"),
+        record(kind="reported", source=Source(credit="A. Tester")),
+        record(kind="link-only", stages={"link": "ok"}, gpu=None),
+    ]
+    text = page(record(), *others)
+    assert len(matrix_of(record(), *others).rows) == 4
+    for mark in ("**reported**", "Reported by A. Tester", "link only, no GPU", "✅ links"):
+        assert mark in text
+
+
+RECORDS = [record(f"s{n % 3}", {"matmul": ("ok", "fail")[n % 2]}, f"m{n % 4}") for n in range(12)]
+RECORDS += [record(set=wheel_set("cpu-a", platform="cpu", target=None), gpu=None)]
+RECORDS += [record(set=wheel_set("gfx1100-a", target="gfx1100"))]
+
+
+@given(st.permutations(RECORDS))
+def test_the_same_records_give_the_same_bytes(records):
+    text = page(*records)
+    assert text == page(*RECORDS)
+    assert text.index("## gfx1151") < text.index("## gfx1100") < text.index("## CPU")
+
+
+@given(st.text(alphabet="ab _*`|[]()<>&!#\\~\n:/-", min_size=1, max_size=20))
+def test_escaped_text_renders_as_itself_in_one_cell(text):
+    source = markup.table(["h"], [[markup.escape(text)]])
+    cells = [
+        t
+        for t in MarkdownIt().enable(["table", "strikethrough"]).parse(source)
+        if t.type == "inline"
+    ]
+    assert len(cells) == 2
+    assert {child.type for child in cells[1].children} <= {"text"}
+    assert "".join(child.content for child in cells[1].children) == " ".join(text.split())
+
+
+def test_a_long_matrix_is_cut_and_says_so():
+    text = page(*(record(f"s{n}") for n in range(markdown.MAX_ROWS + 7)))
+    assert text.count("\n### ") == markdown.MAX_ROWS
+    assert "left out: 7" in text
+
+
+def test_check_fails_only_while_the_files_are_stale(project):
+    project.write("noxfile.py", "")
+    readme = project.write(
+        "README.md", "Before\n<!-- matrix:start -->\n<!-- matrix:end -->\nAfter\n"
+    )
+    project.keep(record())
+    project.run("matrix", "--check", status=1)
+    assert not (project.root / "MATRIX.md").exists()
+    project.run("matrix", status=0)
+    project.run("matrix", "--check", status=0)
+    assert readme.read_text().startswith("Before")
+    assert "[gfx1151-a](MATRIX.md#" in readme.read_text()
+
+
+@pytest.mark.parametrize("name", SELECTABLE)
+def test_a_reproducer_defines_every_name_that_it_uses(project, name):
+    source = reproducer(name, "rocm", "gfx1151", {})
+    assert "wheelproof" not in source
+    project.call(
+        find_ruff_bin(), "check", "--isolated", "--select=F821,F811", "-", stdin=source, status=0
+    )

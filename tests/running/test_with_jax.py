@@ -1,0 +1,249 @@
+"""Runs on real wheels from PyPI."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.machines import amd_gpu
+from support.project import CHECKOUT, wait_until
+
+pytestmark = pytest.mark.wheels
+
+ROCM_LIBRARIES = [
+    *("libMIOpen.so.1", "libamdhip64.so.7", "libhipblas.so.3", "libhipblaslt.so.1"),
+    *("libhipfft.so.0", "libhipsolver.so.1", "libhipsparse.so.4", "librccl.so.1"),
+    *("librocblas.so.5", "librocm_smi64.so.1", "librocprofiler-sdk.so.1", "librocsolver.so.0"),
+]
+PLUGIN = ["jax==0.11.1", "jaxlib==0.11.1", "jax-rocm7-plugin==0.11.1", "jax-rocm7-pjrt==0.11.1"]
+linux_only = pytest.mark.skipif(not shutil.which("ldd"), reason="the GPU wheels are for Linux")
+
+
+def sabotaged(project, venv, *stages, **actions):
+    """jaxcheck, with Python code that runs in the named stages when their turn comes."""
+    project.write(
+        "hooks/sitecustomize.py",
+        f"""
+        import json, os, sys, time
+        if sys.argv[0].endswith("boot.py"):
+            action, stdin = {actions!r}.get(json.loads(sys.argv[1])["stage"], ""), sys.stdin
+            class Hooked:
+                def readline(self):
+                    line = stdin.readline()
+                    exec(action)
+                    return line
+            sys.stdin = Hooked()
+        """,
+    )
+    project.env |= {"PYTHONPATH": "hooks", "JAX_PLATFORMS": "cpu", "VIRTUAL_ENV": str(venv)}
+    return project.command("check", "--stages", *stages)
+
+
+def test_bare_nox_runs_the_cpu_set_through_uv_and_jax(project):
+    for name in ("cpu-jax0.9.2", "cpu-jax0.11.1", "cpu-jax0.12.1"):
+        project.copy_session(name)
+    command = [
+        CHECKOUT / "scripts/run",
+        "nox",
+        "--",
+        "--stages",
+        "devices",
+        "matmul",
+        "scatter_oob",
+    ]
+    done = project.call(*command, status=0, timeout=900, XLA_FLAGS="--xla_not_a_flag")
+    record = project.records()[0].record
+    assert "No GPU was found" in done.stdout
+    assert "Ignoring XLA_FLAGS" in done.stdout
+    assert "Training is untested" in done.stdout
+    assert record.set.name == "cpu-jax0.11.1"
+    assert project.statuses() == dict.fromkeys(
+        ["install", "devices", "matmul", "scatter_oob"], "ok"
+    )
+    assert [(p.version, p.index) for p in record.packages if p.name == "jaxlib"] == [
+        ("0.11.1", "pypi")
+    ]
+    assert record.python.startswith("3.12")
+
+
+def test_later_stages_go_on_once_the_gpu_answers(project, jax_venv):
+    flaky = f"m = {str(project.root / 'tried')!r}; os.path.exists(m) or (open(m, 'w'), os._exit(1))"
+    fault = "print('Queue error - 1'); time.sleep(600)"
+    project.call(
+        *sabotaged(project, jax_venv, "matmul", "sort", matmul=fault, probe=flaky), status=1
+    )
+    assert project.statuses() == {"matmul": "fault", "sort": "ok"}
+    assert (project.root / "tried").exists()
+
+
+def test_later_stages_are_not_blamed_if_it_never_does_and_can_be_resumed(project, jax_venv):
+    command = sabotaged(
+        project, jax_venv, "matmul", "sort", matmul="print('Queue error - 1')", probe="1/0"
+    )
+    project.call(*command, "--pause", "0", status=1)
+    assert project.stage("sort").cause == "gpu-unresponsive"
+    project.call(*command, "--resume", status=1)
+    assert project.statuses() == {"matmul": "fault", "sort": "ok"}
+
+
+def test_after_a_freeze_the_record_names_the_stage_and_resume_runs_the_rest(project, jax_venv):
+    marker = project.root / "frozen"
+    hang = f"open({str(marker)!r}, 'w'); time.sleep(600)"
+    command = sabotaged(project, jax_venv, "devices", "matmul", "scatter_set", matmul=hang)
+    checker = project.start(*command)
+    wait_until(marker.exists)
+    checker.kill()
+    assert project.statuses() == {"devices": "ok", "matmul": "incomplete", "scatter_set": "skipped"}
+    project.call(*command, "--resume", status=1)
+    assert project.statuses() == {"devices": "ok", "matmul": "incomplete", "scatter_set": "ok"}
+    assert len(project.records()) == 1
+    assert "nothing to resume" in project.call(*command, "--resume", status=2).stderr
+
+
+def test_a_wrong_value_fails_and_its_report_has_a_working_reproducer(project, jax_venv):
+    bug = "import jax.numpy as jnp; jnp.sin = jnp.cos"
+    project.call(*sabotaged(project, jax_venv, "matmul", matmul=bug), status=1)
+    assert project.stage("matmul").cause == "wrong-result"
+    project.run("report", project.records()[0].path, "--out", "bug", status=0)
+    assert "elements are wrong" in (project.root / "bug/report.md").read_text()
+    python = jax_venv / "bin/python"
+    assert project.call(python, "-I", "bug/repro.py", status=0).stdout.endswith("ok\n")
+    again = [python, "-c", f"{bug}; exec(open('bug/repro.py').read())"]
+    assert (
+        b"elements are wrong" in subprocess.run(again, cwd=project.root, capture_output=True).stderr
+    )
+
+
+def test_a_fallback_to_the_cpu_is_never_a_pass(project, jax_venv):
+    amd_gpu(project.sysroot)
+    project.write("hooks/jax_plugins/xla_rocm7/__init__.py", "def initialize(): pass")
+    fall_back = "import jax; jax.config.update('jax_platforms', 'cpu')"
+    command = sabotaged(project, jax_venv, "devices", "matmul", devices=fall_back)
+    project.call(*command, "--platform", "rocm", status=1)
+    assert project.stage("devices").cause == "cpu-fallback"
+    assert project.stage("matmul").error == "needs devices"
+
+
+def test_an_unsupported_feature_is_not_a_wrong_result(project, jax_venv):
+    unsupported = "raise RuntimeError(\"failed to legalize operation 'mhlo.cholesky'\")"
+    project.call(*sabotaged(project, jax_venv, "cholesky", cholesky=unsupported), status=1)
+    assert project.stage("cholesky").cause == "op-unsupported"
+
+
+def test_sharding_uses_every_device(project, jax_venv):
+    command = sabotaged(project, jax_venv, "shard_map")
+    project.call(*command, XLA_FLAGS="--xla_force_host_platform_device_count=4", status=0)
+    assert project.stage("shard_map").details == {"devices": 4}
+
+
+def test_a_cpu_only_venv_fails_for_want_of_a_plugin(project, jax_venv):
+    project.run("check", "--python", jax_venv, status=1)
+    assert project.stage("link").cause == "plugin-missing"
+    assert set(list(project.statuses().values())[1:]) == {"skipped"}
+
+
+def test_plain_onnx_runtime_fails_when_asked_for_migraphx(project, real_venv):
+    amd_gpu(project.sysroot)
+    command = ["check", "--python", real_venv("cpu-onnxruntime"), "--platform"]
+    project.run(*command, "rocm", status=1)
+    assert (project.stage("ort_provider").status, project.stage("ort_matmul").status) == (
+        "fail",
+        "skipped",
+    )
+    project.run(*command, "cpu", status=0)
+    assert project.run(*command, "cpu", "--stages", "matmul", status=2)
+    assert project.stage("matmul").error == "jax is not installed"
+
+
+def test_a_provider_that_is_listed_and_does_not_load_fails(project, real_venv):
+    amd_gpu(project.sysroot)
+    claim = (
+        "import onnxruntime as o; o.get_available_providers = lambda: ['MIGraphXExecutionProvider']"
+    )
+    command = sabotaged(project, real_venv("cpu-onnxruntime"), "ort_matmul", ort_matmul=claim)
+    project.call(*command, "--platform", "rocm", status=1)
+    assert project.stage("ort_matmul").status == "fail"
+
+
+@linux_only
+def test_the_rocm_plugin_without_rocm_names_all_twelve_libraries(project):
+    project.write(
+        "sessions/bare.toml", f'platform="rocm"\ntarget="gfx1151"\npython="3.12"\npackages={PLUGIN}'
+    )
+    done = project.run("run", "bare", "--no-gpu", status=1, timeout=900)
+    assert project.stage("link").error == f"not found: {', '.join(ROCM_LIBRARIES)}"
+    assert project.records()[0].record.kind == "link-only"
+    assert "install gfx1151-jax0.11.1" in done.stdout
+
+
+@linux_only
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler for stand-in libraries")
+def test_the_real_plugin_finds_rocm_wheels_from_an_index_like_amds(project, amd):
+    """The real session file and the real plugin, on empty libraries under ROCm's names."""
+    system = project.root / "system-rocm"
+    system.mkdir()
+    for name in ROCM_LIBRARIES:
+        project.call(
+            "cc",
+            "-shared",
+            "-xc",
+            "/dev/null",
+            f"-Wl,-soname,{name}",
+            "-o",
+            system / name,
+            status=0,
+        )
+    amd.add_rocm(
+        "7.13.0",
+        files={f"_rocm_sdk_core/lib/{n}": (system / n).read_bytes() for n in ROCM_LIBRARIES},
+    )
+    session = project.copy_session("gfx1151-jax0.11.1")
+    lines = (
+        session.read_text().replace("https://repo.amd.com/rocm/whl/gfx1151/", amd.url).splitlines()
+    )
+    session.write_text(
+        "\n".join(line for line in lines if "mujoco" not in line and "playground" not in line)
+    )
+    assert "amd.com" not in session.read_text()
+
+    project.run("run", session.stem, "--no-gpu", status=0, timeout=900)
+    assert project.stage("link").details["libraries"]["librccl.so.1"].startswith("<venv>/")
+
+    project.run("run", session.stem, "--no-gpu", "--env", f"LD_LIBRARY_PATH={system}", status=1)
+    assert project.stage("link").cause == "system-rocm"
+
+    if not Path("/dev/kfd").exists():  # The tree shows a GPU that the plugin cannot find.
+        amd_gpu(project.sysroot)
+        assert "found no GPU" in project.run("run", session.stem, status=3).stderr
+        assert len(project.records()) == 2
+
+
+@linux_only
+def test_cuda_links_until_cublas_is_removed(project):
+    project.write(
+        "sessions/c.toml", 'platform="cuda"\npython="3.12"\npackages=["jax[cuda13]==0.11.2"]'
+    )
+    project.run("install", "c", "--venv", "cuda", status=0, timeout=1800)
+    project.run("check", "--python", "cuda", "--stages", "link", status=0)
+    if not shutil.which("nvidia-smi"):
+        assert "no NVIDIA GPU" in project.run("check", "--python", "cuda", status=3).stderr
+    next(project.root.glob("cuda/**/libcublas.so.13")).unlink()
+    project.run("check", "--python", "cuda", status=1)
+    assert "libcublas.so.13" in project.stage("link").error
+    shutil.rmtree(project.root / "cuda")
+
+
+def test_a_benchmark_survives_running_out_of_memory_at_one_size(project, jax_venv):
+    project.copy_session("cpu-jax0.11.1")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (6 << 30, 6 << 30))"
+    project.write("hooks/sitecustomize.py", limit)
+    arguments = ["--env", "CartpoleBalance", "--envs", "8000000", "8", "--steps", "7"]
+    hooks = ["--set-env", f"PYTHONPATH={project.root / 'hooks'}"]
+    project.run("bench", "cpu-jax0.11.1", *arguments, *hooks, status=1, timeout=900)
+    record = project.records()[0].record
+    huge, small = record.throughput
+    assert record.kind == "bench"
+    assert (huge.median, "memory" in huge.cause) == (None, True)
+    assert 0 < small.low <= small.median <= small.high
+    assert small.compile_seconds > 0

@@ -1,0 +1,240 @@
+"""The AMD path, rehearsed on loopback indexes and a gfx1151 sysfs tree."""
+
+import json
+import os
+import socket
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+import pytest
+
+from support.machines import GIB, amd_gpu, put
+from support.project import PYTHON
+
+NIGHTLY = "7.14.0a20260608"
+SHOW = "import json, os; json.dump(dict(os.environ), open('seen.json', 'w'))"
+
+
+@pytest.fixture(autouse=True)
+def indexes(project, pypi, amd):
+    for name in ("rocm", "rocm-sdk-core", "rocm-sdk-libraries-gfx1151"):
+        for version in (NIGHTLY, "99"):
+            pypi.add(name, version, {"placeholder": ""})
+    for name in ("jax", "jaxlib"):
+        pypi.add(name, "0.9.2")
+    amd.add("jax", "0.9.2", {"amds_old_jax": ""})
+    amd.add_rocm(NIGHTLY, files={"_rocm_sdk_core/lib/llvm/bin/ld.lld": ""})
+    for part in ("plugin", "pjrt"):
+        amd.add(f"jax-rocm7-{part}", f"0.9.2+rocm{NIGHTLY}", {f"jax_plugins/xla_rocm7/{part}": ""})
+    amd_gpu(project.sysroot)
+    project.write("show.py", SHOW)
+
+
+def session(project, url, version=NIGHTLY, extra="libraries", more=""):
+    plugin = [f"jax-rocm7-{part}==0.9.2+rocm{version}" for part in ("plugin", "pjrt")]
+    index = f'[[index]]\nurl = "{url}"\npackages = {[f"rocm[{extra}]=={version}", *plugin]}\n{more}'
+    project.session("s", ["jax==0.9.2", "jaxlib==0.9.2"], f'target = "gfx1151"\n{index}', "rocm")
+
+
+def run(project, status, *arguments, **env):
+    return project.run(
+        "run", "s", "--stages", "link", "--script", "show.py", *arguments, status=status, **env
+    )
+
+
+def seen(project):
+    return json.loads((project.root / "seen.json").read_text())
+
+
+def test_amds_packages_come_only_from_amds_index_even_when_not_named(project, amd, pypi):
+    session(project, amd.url.replace("://", "://me:hunter2@"))
+    run(project, 0, UV_INDEX=amd.url, HSA_OVERRIDE_GFX_VERSION="11.0.0", HIP_VISIBLE_DEVICES="0")
+    stored = project.records()[0]
+    sources = {package.name: package.index for package in stored.record.packages}
+    assert {name for name in sources if sources[name] == "pypi"} == {"jax", "jaxlib"}
+    assert sources["rocm-sdk-core"] == sources["rocm-sdk-libraries-gfx1151"] == amd.url
+    assert not [path for path in amd.requests if path.startswith("/files/jax-0")]
+    assert "hunter2" not in stored.path.read_text()
+    assert (stored.record.kind, stored.record.gpu.target) == ("run", "gfx1151")
+    env = seen(project)
+    assert (env["JAX_PLATFORMS"], env["HIP_VISIBLE_DEVICES"]) == ("rocm,cpu", "0")
+    assert "HSA_OVERRIDE_GFX_VERSION" not in env
+    assert env["LD_LIBRARY_PATH"].endswith("_rocm_sdk_libraries_gfx1151/lib")
+    assert env["JAX_ROCM_PLUGIN_INTERNAL_LLD_PATH"].endswith("_rocm_sdk_core/lib/llvm/bin")
+    assert not Path(env["VIRTUAL_ENV"]).exists()
+
+
+def test_a_find_links_page(project, amd):
+    session(project, f"{amd.url}flat/", more="find_links = true")
+    run(project, 0)
+    assert project.records()[0].record.packages[-1].index == f"{amd.url}flat/"
+
+
+def test_a_placeholder_that_a_dependency_asks_for_is_refused(project, pypi):
+    pypi.add("wrapper", "1", requires=["rocm"])
+    project.session("s", ["wrapper"])
+    assert "only a placeholder" in run(project, 2).stderr
+
+
+def test_rocm_run_gives_a_users_program_the_same_paths(project, amd):
+    session(project, amd.url)
+    project.run("install", "s", "--venv", "mine", status=0)
+    assert not list(project.root.glob("mine/**/placeholder"))
+    rocm_run = [sys.executable, "-c", "from wheelproof.cli import rocm_run; rocm_run()"]
+    env = {"VIRTUAL_ENV": str(project.root / "mine"), "XDG_CACHE_HOME": str(project.root / "cache")}
+    project.call(
+        *rocm_run, "python", "-c", f"{SHOW}; exit(7)", status=7, LD_LIBRARY_PATH="/own", **env
+    )
+    paths = seen(project)["LD_LIBRARY_PATH"].split(":")
+    assert (Path(paths[0]).parts[-2:], paths[-1]) == (("_rocm_sdk_core", "lib"), "/own")
+    assert seen(project)["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+    assert "jaxlib-0.9.2-" in seen(project)["JAX_COMPILATION_CACHE_DIR"]
+    assert "exists already" in project.run("install", "s", "--venv", "mine", status=2).stderr
+    assert (project.root / "mine/pyvenv.cfg").exists()
+
+
+def test_the_published_commands_install_the_same(project, amd):
+    session(project, amd.url)
+    run(project, 0)
+    project.run("matrix", status=0)
+    commands = (project.root / "MATRIX.md").read_text().split("```sh\n")[1].split("```")[0]
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    project.call("bash", "-ec", f"{commands}\npython show.py", status=0, PATH=path)
+    assert list(project.root.glob("jax-env/**/_rocm_sdk_core/lib/real"))
+    assert not list(project.root.glob("jax-env/**/placeholder"))
+    assert Path(seen(project)["LD_LIBRARY_PATH"].split(":")[-1], "real").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"version": "7.13.0"}, "wheel-unresolvable"), ({"extra": "device-gfx9999"}, "unknown-extra")],
+)
+def test_a_set_that_does_not_resolve_is_a_result(project, amd, change, cause):
+    session(project, amd.url, **change)
+    run(project, 1)
+    assert project.statuses() == {"install": "fail", "link": "skipped", "script": "skipped"}
+    assert project.stage("install").cause == cause
+    project.run("sets", "--resolve", "s", status=1)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda path: (403, b"Forbidden"),
+        lambda path: (200, b'<a href="/login">Sign in</a>'),
+        lambda path: (503, b"Busy"),
+        lambda path: (403, b"Forbidden") if path.startswith("/files/") else None,
+    ],
+    ids=["refusing proxy", "login page", "server error", "files refused"],
+)
+@pytest.mark.parametrize("which", ["amd", "pypi"])
+def test_an_index_that_cannot_be_reached_is_no_result(project, amd, pypi, which, answer):
+    session(project, amd.url)
+    {"amd": amd, "pypi": pypi}[which].override = answer
+    assert "cannot be reached" in run(project, 3, UV_HTTP_RETRIES="0").stderr
+    assert not (project.root / "results").exists()
+
+
+def test_a_closed_port_is_no_result(project):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        session(project, f"http://127.0.0.1:{ours.getsockname()[1]}/")
+        assert "cannot be reached" in run(project, 3, UV_HTTP_RETRIES="0").stderr
+
+
+def test_an_expired_nightly_says_so(project, amd):
+    session(project, amd.url, f"7.14.0a{date(2026, 6, 8) - timedelta(200):%Y%m%d}")
+    assert "has expired" in run(project, 3).stderr
+    assert project.records() == []
+
+
+@pytest.mark.parametrize(
+    ("machine", "message"),
+    [
+        (lambda root: (root / "sys").rename(root / "gone"), "no AMD GPU"),
+        (lambda root: amd_gpu(root, 110000), "this machine has gfx1100"),
+        (lambda root: (root / "dev/kfd").unlink(), "render,video"),
+        (lambda root: amd_gpu(root, used=96 * GIB), "other programs hold"),
+    ],
+)
+def test_a_machine_that_cannot_judge_downloads_nothing(project, amd, pypi, machine, message):
+    session(project, amd.url)
+    machine(project.sysroot)
+    assert message in run(project, 3).stderr
+    assert amd.requests == pypi.requests == project.records() == []
+    project.run("run", "s", "--no-gpu", status=0)
+
+
+def test_the_sets_gpu_is_chosen_among_two(project, amd):
+    amd_gpu(project.sysroot, 120001, node=1, vram=16 * GIB)
+    amd_gpu(project.sysroot, node=2)
+    session(project, amd.url)
+    run(project, 0)
+    assert seen(project)["ROCR_VISIBLE_DEVICES"] == "1"
+    assert "puts another GPU first" in run(project, 3, HIP_VISIBLE_DEVICES="0").stderr
+
+
+def test_a_python_that_only_pyenv_has(project, amd):
+    python = project.root / "pyenv/versions/3.77.1/bin/python"
+    python.parent.mkdir(parents=True)
+    python.symlink_to(sys.executable)
+    session(project, amd.url)
+    env = {"PYENV_ROOT": str(project.root / "pyenv"), "UV_PYTHON_DOWNLOADS": "never"}
+    run(project, 0, "--python", "3.77", **env)
+    assert project.records()[0].record.variant == "Python 3.77"
+    assert "Python 3.78 is not installed" in run(project, 3, "--python", "3.78", **env).stderr
+
+
+def test_a_set_for_a_system_rocm_needs_one(project):
+    project.session("s", ["jax"], 'target = "gfx1151"\nsystem_rocm = true', "rocm")
+    assert "none in /opt/rocm" in project.run("run", "s", "--script", "show.py", status=3).stderr
+    put(project.sysroot, "opt/rocm/.info/version", "7.2.0")
+    project.run("run", "s", "--script", "show.py", status=0)
+    assert project.records()[0].record.host.system_rocm == "7.2.0"
+
+
+def test_a_sets_own_links_paths_and_imports(project, pypi):
+    pypi.add("runtime", "1", {"runtime/lib/libx.so.1.2": "x"})
+    rest = 'library_paths = ["runtime/lib"]\n[symlinks]\n"runtime/lib/libx.so.1" = "libx.so.1.2"'
+    project.session("s", ["runtime"], rest)
+    project.write("show.py", "import os; open(os.environ['LD_LIBRARY_PATH'] + '/libx.so.1')")
+    run(project, 0)
+    assert project.stage("script").status == "ok"
+
+
+def test_replay_shows_asks_and_installs_the_exact_packages(project, amd, pypi):
+    pypi.add("helper", "1")
+    project.session("s", ["helper"], '[env]\nLD_PRELOAD = ""')
+    run(project, 0)
+    pypi.add("helper", "2")
+    path = project.records()[0].path
+    refused = project.run("replay", path, stdin="", status=2)
+    assert "LD_PRELOAD=''" in refused.stdout
+    assert "helper==1" in refused.stdout
+    project.run("replay", path, stdin="y\n", status=0)
+    assert [[p.version for p in stored.record.packages] for stored in project.records()] == [
+        ["1"],
+        ["1"],
+    ]
+    run(project, 0)
+    assert project.json("diff", path, "s")["packages"] == {"helper": ["1", "2"]}
+    path.write_text(path.read_text().replace('"version": "1"', f'"version": "1 @ {amd.url}x.whl"'))
+    assert "not a plain pin" in project.run("replay", path, "--yes", status=2).stderr
+
+
+def test_a_session_resumes_on_the_same_packages(project, pypi):
+    pypi.add("helper", "1")
+    project.session("s", ["helper"])
+    project.write(
+        "show.py", "import os, time; os.kill(int(open('pid').read()), 15); time.sleep(60)"
+    )
+    first = project.start(*project.command("run", "s", "--script", "show.py"))
+    project.write("pid", str(first.pid))
+    assert first.wait(60) == 143
+    pypi.add("helper", "2")
+    project.write(
+        "show.py", "from importlib.metadata import version; assert version('helper') == '1'"
+    )
+    project.run("run", "s", "--script", "show.py", "--resume", status=0)
+    assert (len(project.records()), project.records()[0].record.set.python) == (1, PYTHON)

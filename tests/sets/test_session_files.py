@@ -1,0 +1,137 @@
+import contextlib
+import json
+import tomllib
+
+import jsonschema
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.project import CHECKOUT
+from wheelproof.errors import BadInput
+from wheelproof.report.reference import session_schema
+from wheelproof.sets.files import Entry, entries_of
+from wheelproof.sets.model import WheelSet, package_name
+from wheelproof.sets.validation import load, load_all
+from wheelproof.workspace import Workspace
+
+CLEAN = 'platform = "rocm"\ntarget = "gfx1151"\npython = "3.12"\npackages = ["jax==0.11.1"]\n'
+INDEX = '[[index]]\nurl = "https://example.org/"\npackages = ["rocm"]\n'
+
+
+def read(tmp_path, content):
+    path = tmp_path / "mine.toml"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return [load(entry) for entry in entries_of(path)]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("platform", "Platform").replace("rocm", "ROCm").replace("gfx", "GFX"),
+        CLEAN.replace('"', '" ').replace("\n", "  \n"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, saved):
+    assert read(tmp_path, saved) == read(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "problem", "remedy"),
+    [
+        (CLEAN.replace("packages", "pakages"), "pakages: unknown key", "Did you mean 'packages'"),
+        (CLEAN + INDEX.replace("url", "uri"), "index.uri: unknown key", "Did you mean 'url'"),
+        (CLEAN + INDEX + 'description = "x"', "index.description", "Move it above"),
+        (CLEAN.replace('"3.12"', "3.10"), "python: Expected `str`", "in quotes"),
+        (CLEAN.replace('python = "3.12"', ""), "python: missing", '"3.12"'),
+        (CLEAN.replace("rocm", "vulkan"), "platform:", "cpu, cuda"),
+        (CLEAN.replace('target = "gfx1151"', ""), "target: missing", "gfx1151"),
+        (CLEAN.replace("jax==", "jax="), "is not a requirement", "jax==0.11.1"),
+        (CLEAN.replace("jax==0.11.1", "--index-url=x"), "is not a requirement", "jax==0.11.1"),
+        (CLEAN.replace("jax==0.11.1", "ROCm_SDK_core"), "only a placeholder", "[[index]]"),
+        (CLEAN + INDEX.replace('"rocm"', '"jax"'), "listed twice", "[[index]]"),
+        (CLEAN + INDEX.replace("https://", ""), "index:", "https://"),
+        (CLEAN + 'name = "../up"', "name:", "letters"),
+        (CLEAN + 'name = "tests"', "name:", "other than"),
+        (CLEAN + 'library_paths = ["../lib"]', "library_paths:", "below site-packages"),
+        (CLEAN + "[env]\nA = 1", "env:", '"value"'),
+        (
+            CLEAN.replace('target = "gfx1151"', 'targets = ["gfx942", "gfx950"]'),
+            "name:",
+            "{target}",
+        ),
+        (CLEAN + "oops", "line 5", "Correct that line"),
+        (b"# caf\xe9\n", "line 1 is not UTF-8", "Save"),
+        ("#" * 70_000, "limit of 64,000", "Shorten"),
+    ],
+)
+def test_a_faulty_file_gives_file_key_and_remedy(tmp_path, content, problem, remedy):
+    with pytest.raises(BadInput) as caught:
+        read(tmp_path, content if isinstance(content, bytes) else content + "\n")
+    assert "mine.toml" in caught.value.problem
+    assert problem in caught.value.problem
+    assert remedy in caught.value.remedy
+
+
+def test_one_file_stands_for_many_targets(tmp_path):
+    many = CLEAN.replace(
+        'target = "gfx1151"', 'name = "{target}-x"\ntargets = ["gfx942", "gfx950"]'
+    )
+    sets = read(tmp_path, many + INDEX.replace('"rocm"', '"rocm[device-{target}]"'))
+    assert [(s.name, s.target, s.index[0].packages) for s in sets] == [
+        ("gfx942-x", "gfx942", ["rocm[device-gfx942]"]),
+        ("gfx950-x", "gfx950", ["rocm[device-gfx950]"]),
+    ]
+
+
+def test_two_files_with_one_name_fail_alone(project):
+    for stem, name in (("a", "same"), ("b", "same"), ("c", "other")):
+        project.write(f"sessions/{stem}.toml", f'{CLEAN}name = "{name}"')
+    sets, errors = load_all(Workspace(project.root))
+    assert [s.name for s in sets] == ["other"]
+    assert "also defined by a.toml" in errors[0].problem
+
+
+def test_the_shipped_sets_are_sound_and_fit_the_schema():
+    sets, errors = load_all(Workspace(CHECKOUT))
+    assert errors == []
+    assert {"gfx942-jax0.11.0-rocm10.0.0", "gfx1151-nightly", "cpu-onnxruntime"} <= {
+        s.name for s in sets
+    }
+    for wheel_set in sets:
+        assert all(
+            i is None for t, i in wheel_set.requirements if package_name(t) in ("jax", "jaxlib")
+        )
+    for path in (CHECKOUT / "sessions").glob("amd-*.toml"):
+        jsonschema.validate(tomllib.loads(path.read_text()), json.loads(session_schema()))
+
+
+words = st.sampled_from(
+    ["rocm", "gfx1151", "3.12", "jax", "https://x/", "http://[", "a @ b", "{target}"]
+)
+keys = st.sampled_from([*WheelSet.__struct_fields__, "url", "find_links"])
+values = st.recursive(
+    words | st.text(max_size=8) | st.booleans() | st.integers(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(st.dictionaries(keys, values, max_size=2))
+def test_any_table_is_a_set_or_a_clear_error(changes):
+    table = {"name": "x", **tomllib.loads(CLEAN), **changes}
+    with contextlib.suppress(BadInput):
+        assert load(Entry("x", CHECKOUT / "x.toml", table)).requirements
+
+
+@given(st.integers(0, len(CLEAN + INDEX)), st.integers(0, 5), st.binary(max_size=5))
+def test_any_damage_to_a_file_is_a_set_or_a_clear_error(tmp_path_factory, at, cut, junk):
+    data = (CLEAN + INDEX).encode()
+    with contextlib.suppress(BadInput):
+        assert (
+            read(tmp_path_factory.getbasetemp(), data[:at] + junk + data[at + cut :])[0].name
+            == "mine"
+        )

@@ -1,0 +1,53 @@
+"""Every stage passes on a healthy build, and fails when one element is wrong."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from wheelproof.diagnosis import catalogue
+from wheelproof.running.plan import SELECTABLE
+from wheelproof.stages import mjx
+
+pytestmark = pytest.mark.wheels
+
+ORT = [name for name in SELECTABLE if name.startswith("ort_")]
+PARTLY_COMPARED = ["mjx_reset", "mjx_step", "ppo"]
+SMALL = [name for name in SELECTABLE if name not in ("link", *ORT, *PARTLY_COMPARED)]
+
+
+def sabotage(venv, *names, prelude=""):
+    command = [venv / "bin/python", "-I", Path(__file__).with_name("sabotage.py"), prelude, *names]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
+    assert done.returncode == 0, done.stderr
+    reports = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    return {report["stage"]: report for report in reports}
+
+
+@pytest.fixture(scope="module")
+def reports(jax_venv, real_venv):
+    return sabotage(jax_venv, *SMALL) | sabotage(real_venv("cpu-onnxruntime"), *ORT)
+
+
+@pytest.mark.parametrize("name", SMALL + ORT)
+def test_one_wrong_element_in_any_result_fails(reports, name):
+    assert reports[name]["caught"]
+    assert reports[name]["missed"] == []
+
+
+@pytest.mark.parametrize("name", ["mjx_reset", "mjx_step"])
+def test_mjx_notices_one_wrong_element_and_not_a_few_ulps(jax_venv, name):
+    before = sorted(jax_venv.rglob("*"))
+    report = sabotage(jax_venv, name)[name]
+    fields = [f".data.{field}" for names in mjx.FIELDS.values() for field in names.split()]
+    compared = {*fields, ".data.sensordata", ".obs", ".done"}
+    assert compared <= set(report["caught"]) - set(report["missed"])
+    assert report["details"] == {"meshes": "stand-in"}
+    assert report.get("nudged", [None] * 10) == [None] * 10
+    assert sorted(jax_venv.rglob("*")) == before
+
+
+def test_ppo_trains_with_the_shim_and_notices_a_wrong_action_or_count(jax_venv):
+    report = sabotage(jax_venv, "ppo", prelude=catalogue().workarounds["brax-shim"].python)["ppo"]
+    assert {"", "[0].count.lo"} <= set(report["caught"])

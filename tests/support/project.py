@@ -1,0 +1,131 @@
+"""Drive the real commands in a workspace of their own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+
+from wheelproof.records import store
+from wheelproof.sets.environment import without_interference
+
+CHECKOUT = Path(__file__).parents[2]
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        self.sysroot = root / "machine"
+        (root / "sessions").mkdir(parents=True, exist_ok=True)
+        self.sysroot.mkdir(exist_ok=True)
+        self.started = []
+        inherited = without_interference(os.environ)
+        dropped = ("VIRTUAL_ENV", "MENAGERIE_ROOT", "FORCE_COLOR")
+        self.env = {
+            k: v for k, v in inherited.items() if k not in dropped and "VISIBLE_DEV" not in k
+        }
+        self.env |= {
+            "WHEELPROOF_ROOT": str(root),
+            "WHEELPROOF_SYSROOT": str(self.sysroot),
+            "WHEELPROOF_LOCK": str(root / "gpu.lock"),
+            "XDG_STATE_HOME": str(root / "state"),
+            "UV_PYTHON_DOWNLOADS": os.environ.get("UV_PYTHON_DOWNLOADS", "automatic"),
+        }
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def session(self, name, packages, rest="", platform="cpu"):
+        head = f'platform = "{platform}"\npython = "{PYTHON}"\npackages = {json.dumps(packages)}\n'
+        return self.write(f"sessions/{name}.toml", head + textwrap.dedent(rest))
+
+    def copy_session(self, name):
+        return Path(shutil.copy(CHECKOUT / f"sessions/{name}.toml", self.root / "sessions"))
+
+    def keep(self, record):
+        path = store.record_path(self.root / "results", record)
+        store.write(path, record)
+        return path
+
+    def start(self, *argv, **env):
+        process = subprocess.Popen(
+            [str(word) for word in argv],
+            cwd=self.root,
+            env=self.env | env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        self.started.append(process)
+        return process
+
+    def stop_all(self):
+        for process in self.started:
+            with process:
+                process.kill()
+
+    def call(self, *argv, status=None, stdin="", timeout=180, **env):
+        process = self.start(*argv, **env)
+        stdout, stderr = process.communicate(stdin, timeout)
+        done = subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)
+        done.text = stdout + stderr
+        assert "wheelproof/cli.py" not in stderr, f"a traceback reached the user:\n{stderr}"
+        assert status in (None, done.returncode), done.text
+        return done
+
+    def command(self, *arguments):
+        return [sys.executable, "-I", "-m", "wheelproof", *arguments]
+
+    def run(self, *arguments, **options):
+        return self.call(*self.command(*arguments), **options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def script(self, source, *arguments):
+        """The command that guards `source` with jaxcheck."""
+        path = self.write("program.py", "import os, signal, sys, time\n" + textwrap.dedent(source))
+        return self.command("check", "--platform", "cpu", "--script", path, *arguments)
+
+    def guard(self, source, *arguments, **options):
+        """Guard `source`, and return its stage."""
+        self.last = self.call(*self.script(source, *arguments), **options)
+        return self.stage("script")
+
+    def records(self):
+        records = [store.read(path) for path in store.record_paths([self.root / "results"])]
+        return sorted(records, key=lambda stored: stored.record.started)
+
+    def stage(self, name):
+        return self.records()[-1].record.stage(name)
+
+    def log(self, name="script"):
+        return self.records()[-1].log_path(self.stage(name).log).read_text()
+
+    def statuses(self):
+        return {stage.name: stage.status for stage in self.records()[-1].record.stages}

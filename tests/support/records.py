@@ -1,0 +1,51 @@
+"""Records made up for tests. They never leave a test's own folder."""
+
+import itertools
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from wheelproof.host.model import Gpu, Host
+from wheelproof.records.model import Attempt, Record, StageResult
+from wheelproof.records.store import Stored
+from wheelproof.report.rows import collate
+from wheelproof.sets.model import WheelSet
+
+_clock = itertools.count()
+HEALTHY = {"devices": "ok", "matmul": "ok", "mjx_reset": "ok", "mjx_step": "ok"}
+
+
+def wheel_set(name="gfx1151-a", **fields):
+    usual = {"platform": "rocm", "target": "gfx1151", "python": "3.12", "packages": ["jax==1"]}
+    return WheelSet(name=name, **usual | fields)
+
+
+def stage(name, status, cure=None, cause="wrong-result", tries=()):
+    attempts = [Attempt(status=each) for each in tries or [status] if each != "skipped"]
+    attempts += [Attempt(status="ok", workaround=cure)] if cure else []
+    cause = None if status == "ok" else cause
+    return StageResult(
+        name=name, status=status, cause=cause, seconds=1, error=cause, attempts=attempts
+    )
+
+
+def record(name="gfx1151-a", stages=HEALTHY, machine="m1", firmware="0x8b", **fields):
+    """Each is newer than the one before. `stages` maps names to statuses, or lists stages."""
+    tick = next(_clock)
+    usual = {
+        "kind": "run",
+        "set": wheel_set(name),
+        "gpu": Gpu(vendor="amd", name="Test GPU", target="gfx1151", mes_firmware=firmware),
+        "host": Host(system="Linux", kernel="7.0"),
+    }
+    return Record(
+        format=1,
+        run_id=f"run{tick}",
+        started=datetime(2026, 10, 1, tzinfo=UTC) + timedelta(minutes=tick),
+        machine=machine,
+        stages=[stage(*pair) for pair in stages.items()] if isinstance(stages, dict) else stages,
+        **usual | fields,
+    )
+
+
+def matrix_of(*records):
+    return collate(Stored(Path(r.set.name, f"{r.run_id}.json"), r) for r in records)
