@@ -130,3 +130,8 @@ def test_explain_reads_a_pasted_log(project, encoding):
 def test_explain_does_not_guess(project):
     assert project.json("explain", "-", stdin="Error: it broke") == {"fault": False, "causes": []}
     assert "absent.log" in project.run("explain", "absent.log", status=2).stderr
+
+
+def test_the_training_example_uses_the_shim_that_the_ppo_stage_proves():
+    shim = catalogue().workarounds["brax-shim"].recipe.partition("\n\n")[2]
+    assert shim in (Path(__file__).parents[2] / "examples/train.py").read_text()

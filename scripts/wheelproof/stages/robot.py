@@ -20,7 +20,7 @@ def _tetrahedron_stl() -> bytes:
     return bytes(80) + struct.pack("<I", len(faces)) + b"".join(triangles)
 
 
-def _write_stand_ins(models: Path, menagerie: Path) -> None:
+def write_stand_ins(models: Path, menagerie: Path) -> None:
     """OP3's bodies have explicit inertia and no mesh collides, so any shape keeps the dynamics."""
     for model in (models / "locomotion/op3/xmls").glob("*.xml"):
         for name in re.findall(r'file="([^"]+\.stl)"', model.read_text()):
@@ -40,7 +40,7 @@ def load_environment(check: Check, name: str) -> Any:
         raise StageFailure("bad-environment", f"there are no stand-in meshes for {name}")
     with tempfile.TemporaryDirectory() as stand_ins:
         if not real:
-            _write_stand_ins(Path(mjx_env.ROOT_PATH), Path(stand_ins))
+            write_stand_ins(Path(mjx_env.ROOT_PATH), Path(stand_ins))
         # Playground clones the whole menagerie unless this path exists.
         mjx_env.MENAGERIE_PATH = type(mjx_env.MENAGERIE_PATH)(real or stand_ins)
         if name not in meshless:

@@ -1,0 +1,51 @@
+"""Train a cart to balance a pole, with Brax's PPO on MuJoCo Playground.
+
+    scripts/run invoke install gfx1151-jax0.11.1 --venv jax-env
+    JAX_PLATFORMS=rocm,cpu jax-env/bin/python examples/train.py
+
+Naming the platform makes JAX fail, rather than fall back to the CPU, if the GPU is not usable.
+"""
+
+from collections.abc import Mapping
+
+import jax
+import numpy as np
+from brax.training.agents.ppo import train as ppo
+from mujoco_playground import registry, wrapper
+
+# Brax 0.14.2 calls this function, which JAX 0.10.0 removed.
+if not hasattr(jax, "device_put_replicated"):
+
+    def replicate(tree: object, devices: list[object]) -> object:
+        mesh = jax.sharding.Mesh(np.array(devices), ("i",))
+        one_each = jax.NamedSharding(mesh, jax.sharding.PartitionSpec("i"))
+        copies = jax.tree.map(lambda x: jax.numpy.stack([x] * len(devices)), tree)
+        return jax.device_put(copies, one_each)
+
+    jax.device_put_replicated = replicate
+
+EPISODE = 500
+
+
+def report(step: int, metrics: Mapping[str, float]) -> None:
+    print(f"{step:>9,} steps: reward {metrics['eval/episode_reward']:.0f} of {EPISODE}", flush=True)
+
+
+print("Training on", jax.devices())
+ppo.train(
+    # Playground's default is Warp, which has no ROCm backend.
+    registry.load("CartpoleBalance", config_overrides={"impl": "jax"}),
+    wrap_env_fn=wrapper.wrap_for_brax_training,
+    num_timesteps=1_000_000,
+    num_envs=256,
+    batch_size=64,
+    num_minibatches=8,
+    num_updates_per_batch=4,
+    unroll_length=20,
+    episode_length=EPISODE,
+    discounting=0.99,
+    learning_rate=1e-3,
+    normalize_observations=True,
+    num_evals=6,
+    progress_fn=report,
+)
