@@ -1,5 +1,6 @@
 import fcntl
 import os
+import subprocess
 
 import hypothesis
 import pytest
@@ -7,10 +8,16 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.index import LoopbackIndex  # noqa: E402
-from support.project import Project  # noqa: E402
+from support.project import CHECKOUT, Project  # noqa: E402
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _tools():
+    """Install them now, before a test points uv at a stand-in for PyPI."""
+    subprocess.run([CHECKOUT / "scripts/run", "wheelproof", "--version"], check=True, timeout=900)
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
 """Write to the terminal. Whatever is passed in stays text: no markup, no escape codes."""
 
 import json
+import os
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO, cast
 
 import msgspec
 from rich.console import Console
@@ -13,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from wheelproof.text import printable
-from wheelproof.workspace import Workspace
+from wheelproof.workspace import shown
 
 STYLES = {
     "ok": "green",
@@ -27,19 +30,38 @@ STYLES = {
 _COMMAND = re.compile(r"(?<=`)(?=(?:wheelproof|jaxcheck|rocm-run)[ `])")
 
 
+class _Forgiving:
+    """A stream whose reader may leave. A closed terminal or pipe must not cost a run its record."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+
 class Terminal:
     def __init__(self, *, stderr: bool = False) -> None:
-        self.console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+        stream = cast(TextIO, _Forgiving(sys.stderr if stderr else sys.stdout))
+        self.console = Console(file=stream, markup=False, highlight=False, emoji=False)
         # In a checkout the commands that advice names are not on PATH.
-        self._prefix = "" if Workspace.find().published else "scripts/run "
+        launcher = Path(__file__).resolve().parents[1] / "run"
+        self._prefix = f"{shlex.quote(shown(launcher))} " if launcher.is_file() else ""
 
     def say(self, text: str = "", style: str = "", indent: int = 0) -> None:
         """Print prose. Only a terminal gets it wrapped, so that logs can be searched by line."""
-        shown = Text(_COMMAND.sub(self._prefix, printable(text)), STYLES.get(style, style))
+        line = Text(_COMMAND.sub(lambda _: self._prefix, printable(text)), STYLES.get(style, style))
         if indent and self.console.is_terminal:
-            self.console.print(Padding(shown, (0, 0, 0, indent), expand=False))
+            self.console.print(Padding(line, (0, 0, 0, indent), expand=False))
         else:
-            self.console.print(Text(" " * indent) + shown, soft_wrap=True)
+            self.console.print(Text(" " * indent) + line, soft_wrap=True)
 
     def verbatim(self, text: str) -> None:
         """Print what is meant to be copied."""

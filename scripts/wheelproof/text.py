@@ -4,10 +4,10 @@ import difflib
 import re
 from collections.abc import Iterable
 
-ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))"
-# Control characters, the marks that reorder text, and surrogates from undecodable arguments.
+# Colours and cursor moves; then control characters, the marks that reorder text, and surrogates.
+# No sequence here can hold a quote or a bracket, so cleaning quoted text cannot unbalance it.
 _UNPRINTABLE = re.compile(
-    ESCAPE_SEQUENCE + r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+    r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 
 
@@ -17,8 +17,9 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 600) -> str:
+    """Cuts between words where it can, because redaction would not know half a secret."""
     line = " ".join(printable(text).split())
-    return line if len(line) <= limit else line[: limit - 3] + "..."
+    return line if len(line) <= limit else line[: limit - 3].rsplit(" ", 1)[0] + "..."
 
 
 def slug(text: str) -> str:

@@ -95,6 +95,13 @@ def test_another_cause_or_a_failed_install_gives_a_range(project, releases):
     )
 
 
+def test_a_candidate_that_finds_no_gpu_or_is_for_another_system_does_not_block(project, releases):
+    releases.projects["jaxlib"].pop("jaxlib-0.10.1-py3-none-any.whl")
+    releases.add("jaxlib", "0.10.1", tag="py3-none-win_amd64")
+    source = "if jax == (0, 10, 0): exit('No visible GPU devices')\nassert jax < (0, 10, 1)"
+    assert project.json(*command(project, source), status=0)["unknown"] == ["0.10.0", "0.10.1"]
+
+
 def test_another_package(project, releases):
     for version in "1234":
         releases.add("helper", version)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import psutil
@@ -198,6 +199,37 @@ def test_stopping_the_checker_leaves_nothing_running(project, pypi, signum, unde
     wait_until(lambda: not any(map(is_running, pids)))
     killed = signum == signal.SIGKILL and not under_nox
     assert project.stage("script").status == ("incomplete" if killed else "skipped")
+
+
+def test_a_checker_that_was_suspended_past_the_deadline_blames_nothing(project):
+    source = "open('started', 'w')\nwhile not os.path.exists('go'): time.sleep(0.02)"
+    checker = project.start(*project.script(source, "--timeout", "3"))
+    wait_until((project.root / "started").exists)
+    checker.send_signal(signal.SIGSTOP)
+    project.write("go", "")
+    time.sleep(3.5)  # The deadline itself has to pass.
+    checker.send_signal(signal.SIGCONT)
+    assert checker.wait(60) == 0
+
+
+def test_a_reader_that_leaves_costs_no_result(project):
+    checker = project.start(*project.script("time.sleep(0.3)"))
+    checker.stdout.close()
+    assert checker.wait(60) == 0
+    assert project.stage("script").status == "ok"
+
+
+def test_a_fault_is_on_disk_before_the_kill_so_ctrl_c_cannot_erase_it(project, freezer):
+    source = f"""
+        open("{freezer}/cgroup.procs", "w").write(str(os.getpid()))
+        print({FAULT!r})
+        open("{freezer}/freezer.state", "w").write("FROZEN")
+    """
+    checker = project.start(*project.script(source))
+    wait_until(lambda: project.records() and project.stage("script").status == "fault")
+    checker.send_signal(signal.SIGINT)
+    assert checker.wait(60) == 130
+    assert FAULT in project.log()
 
 
 def test_two_runs_take_turns(project):

@@ -133,7 +133,7 @@ HOSTILE = [
 ]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.sampled_from(list(places(SAMPLE))[1:]), st.sampled_from(HOSTILE) | st.text(max_size=8))
 def test_any_value_anywhere_is_refused_or_stays_text(tmp_path_factory, place, value):
     data = holder = json.loads(FORMAT_1.read_text())

@@ -61,6 +61,12 @@ def test_a_short_run_does_not_clear_a_reported_fault():
     assert advice(record("a", BROKEN, **REPORTED), record("a"))[:2] == ("a", [])
 
 
+def test_stand_in_meshes_do_not_clear_a_fault_that_was_seen_with_real_ones():
+    passing = record("a")
+    passing.stage("mjx_reset").details["meshes"] = "stand-in"
+    assert advice(record("a", BROKEN, **REPORTED), passing)[:2] == (None, ["a"])
+
+
 def test_a_working_gpu_overrules_link_unless_the_rocm_was_not_the_sets():
     healthy = [stage(*pair) for pair in HEALTHY.items()]
     assert advice(record("a", [stage("link", "fail", cause="missing-library"), *healthy]))[0] == "a"

@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -86,6 +88,12 @@ def test_escaped_text_renders_as_itself_in_one_cell(text):
     assert len(cells) == 2
     assert {child.type for child in cells[1].children} <= {"text"}
     assert "".join(child.content for child in cells[1].children) == " ".join(text.split())
+
+
+def test_escape_codes_in_two_fields_cannot_unquote_a_command():
+    env = {"A": "\x1b]", "B": "\x07; touch pwned", "C": "\x1b["}
+    commands = page(record(set=wheel_set(env=env))).split("```sh")[1].split("```")[0]
+    assert "B=; touch pwned" in shlex.split(commands)
 
 
 def test_a_long_matrix_is_cut_and_says_so():

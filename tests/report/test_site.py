@@ -26,7 +26,7 @@ def page(project):
     project.keep(broken)
     project.write("results/gfx1151-broken/matmul.log", f"the last words {HOSTILE}")
     speed = Throughput(workload="step", env="Op3Joystick", environments=16, on="GPU", median=1234)
-    source = Source(credit=HOSTILE, url="javascript:alert(1)")
+    source = Source(credit=f"\x07{HOSTILE}", url="javascript:alert(1)", note="\x1b]")
     project.keep(record("gfx1151-good", kind="reported", source=source, throughput=[speed]))
     project.keep(record(set=wheel_set("cpu-a", platform="cpu", target=None), gpu=None))
     project.run("site", status=0)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.machines import GIB, amd_gpu, put
+from support.project import wait_until
 
 FLAG = "--xla_gpu_enable_command_buffer="
 NEEDS_FLAG = f"if {FLAG!r} not in os.environ.get('XLA_FLAGS', ''): "
@@ -131,6 +132,39 @@ def test_a_full_disk_adds_no_row(project):
     done = project.call(*project.script("raise OSError(28, os.strerror(28))"), status=3)
     assert "disk is full" in done.stderr
     assert project.records() == []
+
+
+def test_a_kill_for_want_of_memory_adds_no_row(project):
+    put(project.sysroot, "proc/vmstat", "oom_kill 4")
+    killed = "os.kill(os.getpid(), signal.SIGKILL)"
+    assert project.guard(killed, status=1).cause == "crash"
+    counted = f"print('oom_kill 5', file=open('machine/proc/vmstat', 'w'), flush=True); {killed}"
+    assert "system memory" in project.call(*project.script(counted), status=3).stderr
+
+
+def test_another_librarys_complaint_about_the_machine_hides_no_failure(project):
+    source = "print('cuInit(0) failed: Unknown CUDA error 303'); assert 1 == 2"
+    assert project.guard(source, status=1).cause == "unknown"
+
+
+def test_secrets_stay_out_of_logs_and_of_errors_that_are_cut_short(project):
+    address = f"https://me:{'hunter2' * 30}@example.org/"
+    project.guard(
+        f"print(os.environ['HF_TOKEN']); raise OSError({address!r})", HF_TOKEN="hunter2hunter2!"
+    )
+    assert "hunter2" not in project.log() + project.records()[0].path.read_text()
+
+
+def test_a_run_is_not_resumed_on_other_firmware(project):
+    amd_gpu(project.sysroot, mes=0x83)
+    checker = project.start(*project.script("open('started', 'w'); time.sleep(600)"))
+    wait_until((project.root / "started").exists)
+    checker.terminate()
+    checker.wait(60)
+    amd_gpu(project.sysroot, mes=0x80)
+    assert (
+        "MES firmware has changed" in project.call(*project.script("", "--resume"), status=2).stderr
+    )
 
 
 def test_nothing_personal_is_shared(project):

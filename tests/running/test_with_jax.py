@@ -125,6 +125,26 @@ def test_a_fallback_to_the_cpu_is_never_a_pass(project, jax_venv):
     assert project.stage("matmul").error == "needs devices"
 
 
+@pytest.mark.parametrize(
+    ("used", "reason", "status"),
+    [(0, "", 1), (90 << 30, "CUDA_ERROR_OUT_OF_MEMORY", 3), (0, "/dev/kfd: Permission denied", 3)],
+)
+def test_a_device_that_does_not_open_is_a_result_unless_the_machine_is_why(
+    project, jax_venv, used, reason, status
+):
+    amd_gpu(project.sysroot, used=used)
+    error = "no supported devices found for platform ROCM"
+    refuse = f"def refuse(): print({reason!r}); raise RuntimeError({error!r})\n"
+    refuse += "import jax; jax.devices = refuse"
+    project.call(
+        *sabotaged(project, jax_venv, "devices", devices=refuse),
+        "--platform",
+        "rocm",
+        status=status,
+    )
+    assert len(project.records()) == (status == 1)
+
+
 def test_an_unsupported_feature_is_not_a_wrong_result(project, jax_venv):
     unsupported = "raise RuntimeError(\"failed to legalize operation 'mhlo.cholesky'\")"
     project.call(*sabotaged(project, jax_venv, "cholesky", cholesky=unsupported), status=1)

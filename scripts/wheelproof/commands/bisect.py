@@ -78,7 +78,9 @@ def run(args: argparse.Namespace) -> int:
         "If this is interrupted, run it again to resume."
     )
     try:
-        conclusion = bisect(between, Trials(folder, job, options, progress))
+        conclusion = bisect(
+            between, Trials(folder, job, options, progress, between[0].wheel_set or wheel_set)
+        )
     except BadInput:
         shutil.rmtree(folder, ignore_errors=True)
         raise

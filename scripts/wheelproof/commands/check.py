@@ -4,6 +4,7 @@ This is jaxcheck. Exit status: 0 all ok, 1 a stage is not, 2 bad input, 3 this m
 """
 
 import argparse
+import dataclasses
 import sys
 from pathlib import Path
 
@@ -61,6 +62,7 @@ def run(args: argparse.Namespace) -> int:
         )
     label = args.label and one_line(args.label, 200)
     record = existing_record(subject, jobs, label, args.image)
+    subject = dataclasses.replace(subject, wheel_set=record.set)  # Stages check its target.
     path = record_path(args.out, record)
     with scratch_folder() as scratch:
         places = {scratch: "<scratch>", Path(sys.prefix): "<tools>"}

@@ -13,6 +13,7 @@ from wheelproof.commands import _options
 from wheelproof.commands.run import warn_of_faults
 from wheelproof.errors import BadInput
 from wheelproof.records import store
+from wheelproof.records.redaction import STAND_IN
 from wheelproof.running.plan import SELECTABLE, job
 from wheelproof.running.progress import Progress
 from wheelproof.running.session import Session, run_session
@@ -63,6 +64,10 @@ def _refuse_if_unsafe(stored: store.Stored) -> None:
             raise BadInput(f"{stored.path}: packages: {package.name!r} is not a plain pin", remedy)
         if is_placeholder(package.name) and package.name not in routed:
             raise BadInput(f"{stored.path}: it does not say which index had {package.name}", remedy)
+    for name, value in wheel_set.env.items():
+        if STAND_IN.search(value):
+            remedy = f"Give your own: `wheelproof run {wheel_set.name} --env {name}=...`."
+            raise BadInput(f"{stored.path}: the value of {name} was redacted", remedy)
     validation.check(wheel_set, str(stored.path))
 
 

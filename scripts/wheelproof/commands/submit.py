@@ -129,7 +129,7 @@ def _pull_request(stored: Stored) -> tuple[str, str]:
         for name, value in facts(record.host, record.gpu).items()
     ]
     rows = collate([store.read(stored.path)]).rows
-    parts = [markdown.rows_table(rows, "MATRIX.md", notes=True) if rows else "", "\n".join(host)]
+    parts = [markdown.rows_table(rows, "MATRIX.md") if rows else "", "\n".join(host)]
     parts.append(f"Record: {escape(stored.link)}")
     return f"Add a result of {record.set.name} on {device_of(record)}", "\n\n".join(
         filter(None, parts)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from wheelproof.diagnosis.catalogue import Cause, Finding, catalogue
-from wheelproof.text import ESCAPE_SEQUENCE, one_line
+from wheelproof.text import one_line
 
 _REACH = 500
 """No pattern looks further than this from its literal part."""
 _OVERLAP = 4 * _REACH
 _MAX_DETAILS = 40
-_ESCAPES = re.compile(ESCAPE_SEQUENCE.encode())
+_ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
 _BLANKS = bytes.maketrans(b"\t\r", b" \n")
 _GROUP = re.compile(r"\([^()]*\)")
 
@@ -130,6 +130,11 @@ def root_cause(error: str, log: str) -> Finding | None:
     if direct and not direct[0].cause.symptom:
         return direct[0]
     found = diagnose(f"{log}\n{error}")
-    # Healthy runs print noisy messages too, so these explain nothing but a failure to load.
-    loading_failed = any(f.cause.layer == "load" and not f.cause.noisy for f in found)
-    return next((f for f in found if loading_failed or not f.cause.noisy), None)
+    if any(f.cause.layer == "load" and not f.cause.noisy for f in found):
+        return found[0]
+    # Nothing failed to load, so what healthy runs also print explains nothing; and a complaint
+    # about the machine may come from any library that looked for another vendor's GPU.
+    named = {f.cause.id for f in direct}
+    stray = (f for f in found if f.cause.noisy or (f.cause.layer == "host" and f.cause.symptom))
+    doubtful = {f.cause.id for f in stray} - named
+    return next((f for f in found if f.cause.id not in doubtful), None)

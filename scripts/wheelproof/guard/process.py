@@ -10,7 +10,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -100,10 +100,12 @@ class Guarded:
         exit_timeout: float | None = None,
         fault_finder: Callable[[], FaultFinder] | None = None,
         on_tick: Callable[[str | None], None] = lambda phase: None,
+        before_kill: Callable[[Outcome], object] = lambda outcome: None,
     ) -> Outcome:
         """Send `release` to standard input, then wait for an exit, a fault or the time limit.
 
         Once the process has given its result, it has `exit_timeout` seconds left at most.
+        `before_kill` gets what is known so far, if the process has to be killed.
         """
         # One finder a stream, so that a line written in pieces is not split by the other stream.
         finders = {name: fault_finder() for name in ("out", "err")} if fault_finder else {}
@@ -113,30 +115,42 @@ class Guarded:
         deadline = started + timeout
         while not (self._ended or self._fault):
             on_tick(self._events.phase)
-            # Look at the clock first, so that what came in time is read even if we were paused.
-            late = time.monotonic() >= deadline
-            self._read(0 if late else _TICK_SECONDS, finders)
-            if late:
+            if time.monotonic() >= deadline:
+                self._drain(finders)  # We may have been suspended while it finished in time.
                 break
+            self._read(_TICK_SECONDS, finders)
             if self._events.result is not None and exit_timeout is not None:
                 deadline = min(deadline, time.monotonic() + exit_timeout)
-        seconds = time.monotonic() - started
+        outcome = self._last_words(time.monotonic() - started, finders)
+        if not self._ended:
+            before_kill(outcome)
+        exit_code, survived = self._stop(finders)
+        if not outcome.timed_out:
+            outcome = replace(outcome, phase=self._events.phase, result=self._events.result)
+        return replace(
+            outcome,
+            log=self._log.text(),
+            exit_code=exit_code,
+            fault=self._fault,
+            survived=survived,
+            stack=self._events.stack,
+        )
+
+    def _last_words(self, seconds: float, finders: Mapping[str, FaultFinder]) -> Outcome:
+        """Listen a moment longer. A result that comes only now is too late to count."""
         timed_out = not (self._ended or self._fault)
         phase, result = self._events.phase, self._events.result
         cpu = self._cpu_seconds() if timed_out else 0.0
         self._read_until_ended(READ_ON_SECONDS, finders)
-        busy = self._cpu_seconds() - cpu > READ_ON_SECONDS / 10 if timed_out else None
-        exit_code, survived = self._stop(finders)
         return Outcome(
             log=self._log.text(),
             seconds=seconds,
-            exit_code=exit_code,
+            exit_code=None,
             fault=self._fault,
             timed_out=timed_out,
-            busy=busy,
-            survived=survived,
-            phase=phase if timed_out else self._events.phase,
-            result=result if timed_out else self._events.result,
+            busy=self._cpu_seconds() - cpu > READ_ON_SECONDS / 10 if timed_out else None,
+            phase=phase,
+            result=result,
             stack=self._events.stack,
         )
 
@@ -182,6 +196,11 @@ class Guarded:
                     self._log.hold()
         return bool(ready)
 
+    def _drain(self, finders: Mapping[str, FaultFinder]) -> None:
+        deadline = time.monotonic() + READ_ON_SECONDS
+        while self._read(0, finders) and time.monotonic() < deadline:
+            pass
+
     def _read_until_ended(self, seconds: float, finders: Mapping[str, FaultFinder]) -> None:
         deadline = time.monotonic() + seconds
         while not self._ended and (left := deadline - time.monotonic()) > 0:
@@ -192,10 +211,7 @@ class Guarded:
             return None, False
         self._lifeline.close()
         self._read_until_ended(keeper.GIVE_UP_SECONDS + 1, finders)
-        # Do not wait for the pipes to close: whatever outlived SIGKILL still holds them.
-        deadline = time.monotonic() + READ_ON_SECONDS
-        while self._read(0, finders) and time.monotonic() < deadline:
-            pass
+        self._drain(finders)  # Not until the pipes close: whatever outlived SIGKILL holds them.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._keeper.wait(READ_ON_SECONDS)
         if self._report:

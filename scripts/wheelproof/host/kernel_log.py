@@ -8,7 +8,8 @@ import time
 from typing import Self
 
 from wheelproof import guard
-from wheelproof.host.sysfs import system_path
+from wheelproof.host.sysfs import read, system_path
+from wheelproof.text import one_line
 
 _ABOUT_GPUS = re.compile(r"amdgpu|\bkfd|\[drm|NVRM|Out of memory", re.IGNORECASE)
 _MAX_READS = 5000
@@ -35,7 +36,7 @@ class KernelLog:
     def messages(self) -> list[str]:
         text = self._from_journal() if self._device is None else _drain(self._device)
         lines = (re.sub(r"^\d+,\d+,\d+,[^;]*;", "", line) for line in text.splitlines())
-        return [line[:200] for line in lines if _ABOUT_GPUS.search(line)][:_MAX_LINES]
+        return [one_line(line, 200) for line in lines if _ABOUT_GPUS.search(line)][:_MAX_LINES]
 
     def _from_journal(self) -> str:
         """Most distributions keep /dev/kmsg for root, but let administrators read the journal."""
@@ -51,3 +52,9 @@ def _drain(device: int) -> str:
             with contextlib.suppress(BrokenPipeError):  # The ring overran; read on from its start.
                 data += os.read(device, 8192)
     return data.decode(errors="replace")
+
+
+def oom_kills() -> int:
+    """How many processes the kernel has killed for want of memory since it started."""
+    match = re.search(r"^oom_kill (\d+)", read(system_path("proc/vmstat")) or "", re.MULTILINE)
+    return int(match[1]) if match else 0

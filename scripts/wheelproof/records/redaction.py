@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import os
 import re
 import socket
 from collections.abc import Mapping
@@ -13,6 +14,8 @@ import msgspec
 from wheelproof.records.model import Record
 
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(KEY|AUTH)($|_)", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+STAND_IN = re.compile(r"<(secret|user|host|venv|scratch|tools|wheelproof)>|~/")
 _ANYWHERE = [
     (re.compile(r"(?<=://)[^/\s]{1,2000}@"), ""),
     (re.compile(r"(https?://[^\s?]{1,2000})\?[^\s\"'`)]+"), r"\1"),
@@ -43,8 +46,17 @@ _OUR_WORDS = re.compile(r"jax|rocm|cuda|cpu|gpu|amd|nvidia|python|localhost|gfx\
 
 
 class Redactor:
-    def __init__(self, places: Mapping[Path, str] | None = None) -> None:
-        """`places` gives stand-ins for folders, besides the home folder and our own."""
+    def __init__(
+        self, places: Mapping[Path, str] | None = None, env: Mapping[str, str] | None = None
+    ) -> None:
+        """`places` gives stand-ins for folders, besides the home folder and our own.
+
+        `env` holds variables that the stages get, besides our own, and that may be secret.
+        """
+        variables = {**os.environ, **(env or {})}
+        self._secrets = [
+            v for k, v in variables.items() if _SECRET_NAME.search(k) and len(v) >= _SHORTEST_SECRET
+        ]
         folders = {Path.home(): "~", Path(__file__).parents[1]: "<wheelproof>", **(places or {})}
         spellings = {str(p): name for f, name in folders.items() for p in (f, f.resolve())}
         self._folders = [
@@ -62,6 +74,8 @@ class Redactor:
         ]
 
     def text(self, text: str, *, names: bool = True) -> str:
+        for secret in self._secrets if names else ():
+            text = text.replace(secret, "<secret>")
         for pattern, stand_in in (*self._folders, *_ANYWHERE, *(self._names if names else ())):
             text = pattern.sub(stand_in, text)
         return text.encode(errors="replace").decode()  # Arguments can hold undecodable bytes.

@@ -1,5 +1,6 @@
 """Read and write records. They arrive by pull request, so nothing in one is trusted."""
 
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -16,6 +17,8 @@ from wheelproof.text import did_you_mean
 MAX_RECORD_BYTES = 1_000_000
 MAX_LOG_BYTES = 2_000_000
 WAYS_TO_NAME = "a record's path, its run id, or a set's name for its newest run"
+# People read records in pull requests, so each package gets one line and not five.
+_PACKAGE = re.compile(rb'\{\n +("name": .*)\n +("version": .*)\n +("index": .*)\n +\}')
 _DECODER = msgspec.json.Decoder(Record)
 
 
@@ -55,7 +58,8 @@ def record_path(results: Path, record: Record) -> Path:
 
 
 def write(path: Path, record: Record) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
+    text = msgspec.json.format(msgspec.json.encode(record), indent=1)
+    write_atomically(path, _PACKAGE.sub(rb"{\1 \2 \3}", text) + b"\n")
 
 
 def read(path: Path) -> Stored:

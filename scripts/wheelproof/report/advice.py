@@ -129,10 +129,19 @@ def _is_overruled(failing: Row, rows: Sequence[Row]) -> bool:
     return any(
         (row.name, row.record.kind, row.record.variant) == (failing.name, "run", None)
         and (second_hand or recency(row.newest) > recency(failing.newest))
-        and failed <= row.results.keys()
+        and all(_retested(row, stage, failing) for stage in failed)
         for row in rows
         if failing.record.variant is None
     )
+
+
+def _retested(row: Row, stage: str, failing: Row) -> bool:
+    """Nobody knows whether what fails with the real meshes also does with stand-ins."""
+
+    def meshes(of: Row) -> set[str]:
+        return {str(r.stage.details.get("meshes", "real")) for r in of.results[stage].values()}
+
+    return stage in row.results and ("real" in meshes(row) or "real" not in meshes(failing))
 
 
 def recommend(

@@ -1,5 +1,6 @@
 """MATRIX.md, and the headline table in the README."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from wheelproof.host.hardware import known_bad
@@ -15,7 +16,7 @@ MAX_ROWS = 120
 HEADLINE_ROWS = 12
 MAX_MEASUREMENTS = 40
 _MAX_LINKS = 3
-_MAX_PROBLEMS = 4
+_MAX_PROBLEMS = 12
 _INTRODUCTION = """\
 # Compatibility matrix
 
@@ -23,7 +24,7 @@ _INTRODUCTION = """\
 install commands, and [docs/stages.md](docs/stages.md) lists the stages in each column.
 
 ✅ passed. ⚠️ passed only with a workaround, or not on every machine or in every run. ❌ failed.
-A blank cell is untested, so without PPO, training is. A **reported** row comes from someone
+A blank cell is untested; with no PPO result, training is. A **reported** row comes from someone
 else's checker, not from this suite."""
 
 
@@ -39,14 +40,14 @@ def shortlist(matrix: Matrix, advice: dict[str, Recommendation], most: int) -> d
     return Matrix([row for row in matrix.rows if row.key in kept], []).by_target()
 
 
-def rows_table(rows: list[Row], page: str, *, notes: bool) -> str:
+def rows_table(rows: list[Row], page: str) -> str:
     groups = columns(rows)
     lines = []
     for row in rows:
         origin = escape(provenance(row), 120).replace("reported,", "**reported**,", 1)
         line = [f"{link(row.name[:60], f'{page}#{row.anchor}')}<br><sub>{origin}</sub>"]
         for found in (cell(row, group) for group in groups):
-            note = f"<br><sub>{escape(found.note, 100)}</sub>" if notes and found.note else ""
+            note = f"<br><sub>{escape(found.note, 100)}</sub>" if found.note else ""
             line.append(
                 f"{SYMBOLS[found.tone]} {escape(found.text, 50)}{note}" * (found.tone != "none")
             )
@@ -57,7 +58,7 @@ def rows_table(rows: list[Row], page: str, *, notes: bool) -> str:
 def headline(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
     shown = {row.key for rows in shortlist(matrix, advice, HEADLINE_ROWS).values() for row in rows}
     rows = [row for row in matrix.rows if row.key in shown]
-    return rows_table(rows, "MATRIX.md", notes=False) if rows else "No results yet."
+    return rows_table(rows, "MATRIX.md") if rows else "No results yet."
 
 
 def matrix_page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
@@ -68,7 +69,7 @@ def matrix_page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
         parts.append(f"## {escape(target_title(target))}")
         if best := advice[target].best:
             parts.append(f"Recommended: {link(best.row.name, f'#{best.row.anchor}')}.")
-        parts.append(rows_table(rows, "", notes=True))
+        parts.append(rows_table(rows, ""))
         if hidden := len(everything[target]) - len(rows):
             parts.append(f"Older rows left out: {hidden:,}. `invoke matrix --json` has them all.")
     if matrix.measurements:
@@ -119,26 +120,26 @@ def _details(row: Row) -> Iterator[str]:
     links = [link(stored.record.run_id[:40], stored.link) for stored in row.evidence[:_MAX_LINKS]]
     more = len(row.evidence) - len(links)
     yield f"Records: {', '.join(links)}" + (f", and {more:,} more." if more else ".")
-    problems = [stage for stage in stages_run(row) if row.failures(stage)]
-    lines = [_problem(row, stage) for stage in problems[:_MAX_PROBLEMS]]
-    lines += [f"- Also not ok: {escape(', '.join(problems[_MAX_PROBLEMS:]))}."] * (
-        len(problems) > _MAX_PROBLEMS
-    )
-    if lines:
-        yield "\n".join(lines)
+    alike = defaultdict(list)
+    for name in filter(row.failures, stages_run(row)):
+        alike[stage_cell(row, name).text, row.failures(name)[0].stage.cause].append(name)
+    if alike:
+        yield "\n".join(_problem(row, names) for names in list(alike.values())[:_MAX_PROBLEMS])
     if commands := commands_for(record):
         yield fenced(commands[:4000], "sh")
     elif record.set.packages:
         yield f"Installed: {escape(', '.join(record.set.packages))}."
 
 
-def _problem(row: Row, name: str) -> str:
+def _problem(row: Row, names: list[str]) -> str:
+    """Stages that fail alike, told by the first of them."""
+    name = names[0]
     stage, stored = row.failures(name)[0]
     explanation, fix = advice_for(stage)
     verdict = f"{stage_cell(row, name).text} ({stage.cause})"
     log = f" {link('Log', f'results/{stored.path.parent.name}/{stage.log}')}." if stage.log else ""
     lines = [
-        f"- **{escape(name, 40)}**: {escape(verdict, 120)}. {prose(explanation)}{log}",
+        f"- **{escape(', '.join(names))}**: {escape(verdict, 120)}. {prose(explanation)}{log}",
         f"  - Fix: {prose(fix)}",
     ]
     lines += [f"  - The machines differ: {escape(line)}." for line in row.differences(name)[:3]]

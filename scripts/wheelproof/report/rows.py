@@ -158,14 +158,8 @@ def collate(records: Iterable[Stored]) -> Matrix:
         if stages and record.kind != "bench":
             rows.setdefault(key, Row(key, stored)).add(stored, stages)
         for figure in record.throughput:
-            place = (
-                *key[:4],
-                record.machine,
-                figure.workload,
-                figure.env,
-                figure.on,
-                figure.environments or 0,
-            )
+            work = (figure.workload, figure.env, figure.environments or 0, figure.on)
+            place = (*key[:4], record.machine, *work)
             if place not in measured or recency(stored) > recency(measured[place].stored):
                 measured[place] = Measurement(figure, stored)
     in_order = sorted(measured.items(), key=lambda item: (target_order(str(item[0][0])), item[0]))

@@ -27,7 +27,7 @@ from wheelproof.records.redaction import Redactor
 from wheelproof.running.verdict import Verdict
 from wheelproof.text import one_line, printable
 
-_STACK_CHARACTERS = 3000
+_STACK_LINES = 25
 RESUMABLE = (NOT_STARTED, INTERRUPTED, "gpu-unresponsive", "unkillable")
 
 
@@ -77,7 +77,8 @@ class Journal:
         self.save()
 
     def end(self, name: str, verdict: Verdict, outcome: Outcome) -> Attempt:
-        workaround = self._remove_unfinished(name)
+        """Replace the attempt that is under way. It may be called again, with more to say."""
+        workaround = self._remove_last(name)
         attempt = Attempt(
             status=verdict.status,
             cause=verdict.cause,
@@ -94,6 +95,19 @@ class Journal:
         self.save()
         return attempt
 
+    def ran_on_device(self, name: str) -> None:
+        """Where a stage that passed knows better than our look at the machine, believe it."""
+        record = self.record
+        if record.kind == "link-only":
+            record.kind = "run"
+        # CUDA may number its cards in another order than nvidia-smi.
+        names = self.stage(name).details.get("devices") if name == "devices" else []
+        if record.gpu and names and names[0] != record.gpu.name:
+            record.gpu = next(
+                (gpu for gpu in record.host.gpus if gpu.name == names[0] and not gpu.target),
+                record.gpu,
+            )
+
     def attach(self, name: str, kernel_log: list[str]) -> None:
         """Add the kernel's messages to the attempt that has just ended."""
         if kernel_log and self.stage(name).attempts[-1].workaround is None:
@@ -104,7 +118,7 @@ class Journal:
         """The user stopped us, which says nothing about the attempt under way."""
         for stage in self.record.stages:
             if stage.name in self._verdicts and stage.attempts[-1].status == "incomplete":
-                self._remove_unfinished(stage.name)
+                self._remove_last(stage.name)
 
     def abandon(self) -> None:
         """Leave no row, except for what an earlier part of a resumed run has shown."""
@@ -134,12 +148,12 @@ class Journal:
             self._verdicts.setdefault(name, []).append(_result(name, attempt, verdict, outcome))
         self._settle(name, [*self.stage(name).attempts, attempt])
 
-    def _remove_unfinished(self, name: str) -> str | None:
-        *attempts, unfinished = self.stage(name).attempts
-        if unfinished.workaround is None:
+    def _remove_last(self, name: str) -> str | None:
+        *attempts, last = self.stage(name).attempts
+        if last.workaround is None:
             self._verdicts[name].pop()
         self._settle(name, attempts)
-        return unfinished.workaround
+        return last.workaround
 
     def _settle(self, name: str, attempts: list[Attempt]) -> None:
         if not attempts:
@@ -166,6 +180,8 @@ def _result(name: str, attempt: Attempt, verdict: Verdict, outcome: Outcome | No
         attempts=[],
         explanation=found.explanation if found else None,
         fix=fix,
-        stack=(outcome.stack[:_STACK_CHARACTERS] or None) if outcome and found else None,
+        stack=("\n".join(outcome.stack.splitlines()[:_STACK_LINES]) or None)
+        if outcome and found
+        else None,
         details=(outcome.result or {}).get("details", {}) if outcome else {},
     )

@@ -43,6 +43,7 @@ class Launcher:
         job: Job,
         on_tick: Callable[[str | None], None],
         *,
+        before_kill: Callable[[Outcome], object] = lambda outcome: None,
         workaround: Workaround | None = None,
         again: bool = False,
         timeout: float | None = None,
@@ -55,6 +56,7 @@ class Launcher:
                 exit_timeout=self._exit_timeout(job),
                 fault_finder=fault_finder,
                 on_tick=on_tick,
+                before_kill=before_kill,
             )
 
     def _exit_timeout(self, job: Job) -> float:

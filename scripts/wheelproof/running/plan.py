@@ -57,6 +57,11 @@ def job(name: str) -> Job:
     return Job(name, STAGES[name])
 
 
+def probe_job(wheel_set: WheelSet) -> Job:
+    """The least that shows whether the device answers."""
+    return job("probe" if wheel_set.runtime == "jax" else "ort_provider")
+
+
 def script_job(path: Path) -> Job:
     if not (path.is_file() and os.access(path, os.R_OK)):
         raise BadInput(

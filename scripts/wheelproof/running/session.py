@@ -81,7 +81,7 @@ def run_session(session: Session, progress: Progress) -> Stored:
         venv = scratch / "venv"
         record = session.resumed.record if session.resumed else _new_record(session, host, choice)
         path = session.resumed.path if session.resumed else record_path(session.results, record)
-        journal = Journal(path, record, Redactor({venv: "<venv>", scratch: "<scratch>"}))
+        journal = Journal(path, record, Redactor({venv: "<venv>", scratch: "<scratch>"}, env))
         wheel_set = _install(session, journal, venv, progress)
         if wheel_set is None:
             return journal.save()

@@ -6,15 +6,16 @@ from pathlib import Path
 
 from wheelproof.diagnosis import catalogue, finding
 from wheelproof.errors import CannotJudge, Interrupted, WheelproofError
+from wheelproof.guard import Outcome
 from wheelproof.host.kernel_log import KernelLog
 from wheelproof.host.turns import gpu_turn
-from wheelproof.records.model import StageResult, skipped
+from wheelproof.records.model import Attempt, StageResult, skipped
 from wheelproof.records.store import Stored
-from wheelproof.running import blame
+from wheelproof.running.blame import Blame
 from wheelproof.running.journal import Journal, never_started
 from wheelproof.running.launcher import LOOK_AHEAD, Launcher
 from wheelproof.running.ledger import Ledger
-from wheelproof.running.plan import Job, Options, Subject, job
+from wheelproof.running.plan import Job, Options, Subject, job, probe_job
 from wheelproof.running.progress import Progress
 from wheelproof.running.verdict import Verdict, judge
 
@@ -39,6 +40,7 @@ class Suite:
         self._ledger = ledger
         self._launcher = Launcher(subject, scratch, options.timeout)
         self._link: Verdict | None = None
+        self._blame = Blame(subject, self._linked, options.measuring)
         self._shaken = False
         """A fault or a hang has happened, and the GPU has not answered since."""
         self._stopped_by: str | None = None
@@ -53,7 +55,7 @@ class Suite:
         except Interrupted:
             self._journal.interrupt()
             self._journal.save()
-            self._progress.say(f"Interrupted. --resume continues {self._journal.path}")
+            self._progress.say(f"Interrupted. The record so far: {self._journal.path}")
             raise
         except (WheelproofError, OSError) as error:
             self._journal.interrupt()
@@ -78,7 +80,9 @@ class Suite:
                 else:
                     if not self._options.measuring:
                         upcoming = [job for job in jobs[position:] if not self._skip(job)]
-                        self._launcher.prepare(upcoming[: 1 + LOOK_AHEAD])
+                        # Fewer while the plugin may yet fail to load, which would waste them.
+                        ahead = LOOK_AHEAD if current.stage.needs else 1
+                        self._launcher.prepare(upcoming[: 1 + ahead])
                     self._run_job(current)
                 self._progress.finished(self._journal.stage(current.name))
                 if self._ledger:
@@ -138,26 +142,21 @@ class Suite:
         again = bool(self._journal.stage(job.name).attempts)
         self._journal.begin(job.name, workaround)
         title = f"{job.name} with {remedy.title}" if remedy else job.name
+
+        def keep(outcome: Outcome) -> Attempt:
+            return self._journal.end(job.name, self._verdict(job, outcome), outcome)
+
         with KernelLog() as kernel_log:
             with self._progress.running(title) as tick:
-                outcome = self._launcher.run(job, tick, workaround=remedy, again=again)
-            verdict = judge(outcome)
-            if job.name == "link":
-                self._link = verdict
-            elif not outcome.survived:
-                verdict = blame.with_root_cause(verdict, outcome, self._subject, self._linked)
-                blame.refuse_if_the_machine_is_to_blame(
-                    verdict, self._subject, self._options.measuring
+                # Killing a faulted process can take long, or freeze the machine: record it first.
+                outcome = self._launcher.run(
+                    job, tick, before_kill=keep, workaround=remedy, again=again
                 )
-            if (
-                verdict.status == "ok"
-                and job.stage.imports
-                and self._journal.record.kind == "link-only"
-            ):
-                self._journal.record.kind = "run"  # The stage found a GPU that we could not see.
-            attempt = self._journal.end(job.name, verdict, outcome)
-            if verdict.status != "ok":
+            attempt = keep(outcome)
+            if attempt.status != "ok":
                 self._journal.attach(job.name, kernel_log.messages())
+            elif job.stage.imports:
+                self._journal.ran_on_device(job.name)
         if self._ledger:
             self._ledger.keep_log(
                 self._journal.stage(job.name), attempt, self._journal.log_text(outcome)
@@ -167,6 +166,14 @@ class Suite:
         if job.stage.uses_device and (outcome.fault or outcome.timed_out):
             self._shaken = True
             self._launcher.prepare([])
+
+    def _verdict(self, job: Job, outcome: Outcome) -> Verdict:
+        verdict = judge(outcome)
+        if job.name == "link":
+            self._link = verdict
+        elif not outcome.survived:
+            verdict = self._blame.settle(verdict, outcome)
+        return verdict
 
     def _linked(self) -> Verdict:
         if self._link is None:
@@ -181,7 +188,7 @@ class Suite:
 
     def _wait_for_gpu(self) -> str | None:
         """Probe until the GPU answers. Return the cause for which the run must stop, if any."""
-        probe = job("probe" if self._subject.wheel_set.runtime == "jax" else "ort_provider")
+        probe = probe_job(self._subject.wheel_set)
         if not self._subject.venv.modules.issuperset(probe.stage.imports):
             return None
         deadline = time.monotonic() + self._options.pause

@@ -94,14 +94,3 @@ def _ending(outcome: Outcome) -> str:
         return f"exit status {code}"
     names = {number.value: number.name for number in signal.Signals}
     return f"killed by {names.get(-code, f'signal {-code}')}"
-
-
-def failed_to_load(verdict: Verdict, phase: str | None) -> bool:
-    """Whether the link stage or the machine may explain this failure better than its own text."""
-    if verdict.status != "fail" or verdict.finding is None:
-        return False
-    cause = verdict.finding.cause
-    if cause.id in ("no-device", "no-driver", "kfd-permission", "cpu-fallback"):
-        return True
-    vague = cause.symptom or cause.noisy or cause.id in ("unknown", "crash")
-    return vague and (phase == "opening" or (cause.layer == "load" and cause.symptom))

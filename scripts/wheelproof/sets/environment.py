@@ -14,7 +14,9 @@ DEFAULTS = {
     # The GPU is often shared with a resident model.
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
-_ALSO_RECORDED = re.compile(r".*_VISIBLE_DEVICES|MENAGERIE_ROOT|(OMP|MKL|OPENBLAS)_.*")
+_ALSO_RECORDED = re.compile(
+    r".*_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|MENAGERIE_ROOT|(OMP|MKL|OPENBLAS)_.*"
+)
 
 
 def interfering(env: Mapping[str, str]) -> list[str]:

@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from packaging.tags import Tag, platform_tags
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
@@ -18,6 +19,7 @@ from wheelproof.sets.model import Index, package_name
 
 _SECONDS = 30
 _MAX_BYTES = 64_000_000
+_PLATFORMS = frozenset(["any", *platform_tags()])
 
 
 class _Links(HTMLParser):
@@ -81,8 +83,14 @@ def _links(url: str) -> list[str]:
     return parser.paths
 
 
+def _fits(tag: Tag, interpreter: str | None) -> bool:
+    return tag.platform in _PLATFORMS and (
+        tag.interpreter == interpreter or tag.abi in ("none", "abi3")
+    )
+
+
 def versions(index: Index, package: str, python: str | None = None) -> list[Version]:
-    """The versions of `package`, oldest first; with `python`, only those with a file for it."""
+    """Versions of `package`, oldest first; with `python`, only those that it can install here."""
     parts = urlsplit(index.url)
     page = parts._replace(path=f"{parts.path.rstrip('/')}/{package}/").geturl()
     wanted = "cp" + "".join(python.removesuffix("t").split(".")[:2]) if python else None
@@ -92,7 +100,7 @@ def versions(index: Index, package: str, python: str | None = None) -> list[Vers
         try:
             if filename.endswith(".whl"):
                 name, version, _, tags = parse_wheel_filename(filename)
-                fits = any(t.interpreter == wanted or t.abi in ("none", "abi3") for t in tags)
+                fits = any(_fits(tag, wanted) for tag in tags)
             else:
                 (name, version), fits = parse_sdist_filename(filename), True
         except ValueError:

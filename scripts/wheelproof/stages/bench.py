@@ -55,7 +55,7 @@ def bench_ppo(check: Check) -> None:
             check.phase("running" if len(ends) > warm_up else "compiling")
 
     updates = warm_up + ROUNDS
-    params = train_ppo(env, count, updates, num_evals=updates + 1, policy_params_fn=tick)[1]
+    params = train_ppo(check, env, count, updates, num_evals=updates + 1, policy_params_fn=tick)[1]
     check.finite("parameters", check.fetch(params))
     check.details["compile_seconds"] = ends[warm_up] - ends[0]
     check.details["rates"] = [

@@ -25,6 +25,11 @@ def is_on(device: Any, platform: str) -> bool:
     return bool(device.platform.lower() == platform)
 
 
+def _kind(device: Any) -> tuple[str, str]:
+    """A device's name, which on AMD may say little, and its target or compute capability."""
+    return device.device_kind, str(getattr(device, "compute_capability", "")).split(":")[0]
+
+
 def rounding(dtype: Any, terms: int = 1) -> float:
     """A bound on the error of a sum, relative to the sum of its terms' magnitudes.
 
@@ -51,11 +56,12 @@ class Check:
             found = jax.devices()
             if not all(is_on(device, self.platform) for device in found):
                 raise StageFailure("cpu-fallback", f"JAX uses {found}, not {self.platform}")
-            actual = str(getattr(found[0], "compute_capability", "")).split(":")[0]
+            actual = _kind(found[0])[1]
             comparable = actual.startswith("gfx") and "HSA_OVERRIDE_GFX_VERSION" not in os.environ
             if comparable and self.target not in (None, actual):
                 raise StageFailure("wrong-gpu", f"JAX uses a {actual}, not a {self.target}")
-            self.opened = found
+            # A second GPU of another kind is not what this run is about.
+            self.opened = [device for device in found if _kind(device) == _kind(found[0])]
             self.phase("compiling")
         return self.opened
 

@@ -13,12 +13,13 @@ UNROLL = 10
 MINIBATCHES = 4
 
 
-def train_ppo(env: Any, environments: int, updates: int, **options: Any) -> Any:
+def train_ppo(check: Check, env: Any, environments: int, updates: int, **options: Any) -> Any:
     """Run Brax's PPO. Each update takes `environments * UNROLL` environment steps."""
     return brax_ppo.train(
         env,
         wrap_env_fn=playground.wrapper.wrap_for_brax_training,
         num_timesteps=environments * UNROLL * updates,
+        max_devices_per_host=len(check.devices()),
         num_envs=environments,
         batch_size=environments // MINIBATCHES,
         num_minibatches=MINIBATCHES,
@@ -46,7 +47,7 @@ def ppo(check: Check) -> None:
         snapshots.append(jax.device_get(params[1]))
         check.phase("running")
 
-    make_policy, params, _ = train_ppo(env, environments, updates, policy_params_fn=keep)
+    make_policy, params, _ = train_ppo(check, env, environments, updates, policy_params_fn=keep)
     statistics, policy, value = check.fetch(params)
     check.finite("parameters", (statistics, policy, value))
     counted = getattr(statistics.count, "lo", statistics.count)
