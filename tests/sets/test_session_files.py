@@ -30,6 +30,7 @@ def read(tmp_path, content):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("platform", "Platform").replace("rocm", "ROCm").replace("gfx", "GFX"),
         CLEAN.replace('"', '" ').replace("\n", "  \n"),

@@ -11,7 +11,7 @@ from wheelproof.sets.project import pyproject
 from wheelproof.sets.validation import VARIABLE
 from wheelproof.sets.vendors import vendors
 
-_WIDTH = 92
+_WIDTH = 88
 
 
 def install_commands(wheel_set: WheelSet, reported: Sequence[str] = ()) -> str:
@@ -35,7 +35,7 @@ def _pip_install(arguments: Sequence[str]) -> str:
     """Wrapped, so that a page shows all of it without scrolling."""
     lines = ["uv pip install"]
     for word in map(shlex.quote, arguments):
-        if len(lines[-1]) + len(word) > _WIDTH:
+        if len(lines[-1]) + len(word) > _WIDTH and not lines[-1].split()[-1].startswith("--"):
             lines.append("   ")
         lines[-1] += f" {word}"
     return " \\\n".join(lines)

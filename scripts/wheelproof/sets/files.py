@@ -57,7 +57,8 @@ def _clash(first: Entry, second: Entry) -> Entry:
 
 def entries_of(path: Path) -> list[Entry]:
     try:
-        return _expand(path, _tidy(tomllib.loads(read_text(path, MAX_BYTES)), path))
+        text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # From a web page.
+        return _expand(path, _tidy(tomllib.loads(text), path))
     except (ValueError, RecursionError) as cause:
         remedy = "Correct that line. Text goes in straight quotes, and lists in [brackets]."
         error = BadInput(f"{path}: not valid TOML: {cause}", remedy)
