@@ -6,10 +6,12 @@
 Naming the platform makes JAX fail, rather than fall back to the CPU, if the GPU is not usable.
 """
 
+import functools
 from collections.abc import Mapping
 
 import jax
 import numpy as np
+from brax.training.agents.ppo import networks
 from brax.training.agents.ppo import train as ppo
 from mujoco_playground import registry, wrapper
 
@@ -36,16 +38,25 @@ ppo.train(
     # Playground's default is Warp, which has no ROCm backend.
     registry.load("CartpoleBalance", config_overrides={"impl": "jax"}),
     wrap_env_fn=wrapper.wrap_for_brax_training,
-    num_timesteps=1_000_000,
+    network_factory=functools.partial(
+        networks.make_ppo_networks,
+        policy_hidden_layer_sizes=(32, 32),
+        value_hidden_layer_sizes=(64, 64),
+    ),
+    num_timesteps=2_000_000,
     num_envs=256,
-    batch_size=64,
+    batch_size=32,
     num_minibatches=8,
-    num_updates_per_batch=4,
-    unroll_length=20,
+    num_updates_per_batch=8,
+    unroll_length=25,
     episode_length=EPISODE,
-    discounting=0.99,
-    learning_rate=1e-3,
+    action_repeat=4,
+    discounting=0.97,
+    learning_rate=3e-3,
+    entropy_cost=1e-2,
     normalize_observations=True,
     num_evals=6,
+    num_eval_envs=16,
+    deterministic_eval=True,
     progress_fn=report,
 )
