@@ -48,7 +48,8 @@ class Suite:
     def run(self, jobs: Sequence[Job]) -> Stored:
         try:
             if any(job.stage.uses_device for job in jobs):
-                with gpu_turn(lambda: self._progress.say("Waiting for another run to finish.")):
+                waiting = "Waiting for another run to finish with the GPU."
+                with gpu_turn(on_wait=lambda: self._progress.say(waiting)):
                     self._run_all(jobs)
             else:
                 self._run_all(jobs)
@@ -75,14 +76,12 @@ class Suite:
     def _run_all(self, jobs: Sequence[Job]) -> None:
         try:
             for position, current in enumerate(jobs):
-                if skip := self._skip(current) or (not self._gpu_answers() and self._skip(current)):
+                if not self._skip(current):
+                    self._gpu_answers()  # If it does not, that is now a reason to skip.
+                if skip := self._skip(current):
                     self._journal.put(skip)
                 else:
-                    if not self._options.measuring:
-                        upcoming = [job for job in jobs[position:] if not self._skip(job)]
-                        # Fewer while the plugin may yet fail to load, which would waste them.
-                        ahead = LOOK_AHEAD if current.stage.needs else 1
-                        self._launcher.prepare(upcoming[: 1 + ahead])
+                    self._start_early(jobs[position:])
                     self._run_job(current)
                 self._progress.finished(self._journal.stage(current.name))
                 if self._ledger:
@@ -91,6 +90,12 @@ class Suite:
                 self._gpu_answers()
         finally:
             self._launcher.prepare([])
+
+    def _start_early(self, jobs: Sequence[Job]) -> None:
+        if not self._options.measuring:
+            # Fewer while the plugin may yet fail to load, which would waste them.
+            ahead = LOOK_AHEAD if jobs[0].stage.needs else 1
+            self._launcher.prepare([job for job in jobs if not self._skip(job)][: 1 + ahead])
 
     def _skip(self, job: Job) -> StageResult | None:
         record = self._journal.record
@@ -124,11 +129,8 @@ class Suite:
 
     def _workarounds(self, job: Job) -> list[str]:
         """The ones to try, less those that are in force already."""
-        stage, options, known = (
-            self._journal.stage(job.name),
-            self._options,
-            catalogue().workarounds,
-        )
+        stage, options = self._journal.stage(job.name), self._options
+        known = catalogue().workarounds
         if not (options.workarounds and job.stage.uses_device):
             return []
         names = list(finding(stage.cause).cause.workarounds) if stage.cause else []
