@@ -1,5 +1,6 @@
 """Load the sets and the records that reports are made from."""
 
+import gc
 from dataclasses import dataclass
 
 from wheelproof.errors import BadInput
@@ -27,7 +28,11 @@ def gather(workspace: Workspace, *, strict: bool = False) -> Evidence:
     """With `strict`, for what gets published, a damaged record is an error and not a warning."""
     sets, faulty = load_all(workspace)
     damaged: list[BadInput] = []
+    # Records hold no cycles, and with thousands of them, looking for some takes half the time.
+    gc.disable()
     matrix = collate(store.read_all(workspace.folders("results"), damaged))
+    gc.freeze()
+    gc.enable()
     report(faulty, "warning")
     report(damaged, "error" if strict else "warning")
     if strict and damaged:

@@ -41,7 +41,7 @@ class Attempt(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     log: LogPath | None = None
 
 
-class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True):
+class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """A stage. Its verdict is that of its worst attempt without a workaround."""
 
     name: str
