@@ -18,7 +18,7 @@ def escape(text: str, limit: int = 600) -> str:
 
 def prose(text: str) -> str:
     """Like `escape`, but `commands` are set as code, unless they hold markup."""
-    parts = re.split(r"`([\w ./=+-]+)`", one_line(text, 1200))
+    parts = re.split(r"`([\w .,/=$+-]+)`", one_line(text, 1200))
     return "".join(
         f"`{part}`" if number % 2 else escape(f"x{part}x", 1300)[1:-1]
         for number, part in enumerate(parts)
