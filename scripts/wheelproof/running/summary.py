@@ -11,6 +11,8 @@ from wheelproof.running.journal import never_started
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import shown
 
+_SHARE = "`wheelproof submit` shares this result."
+
 
 def exit_status(record: Record) -> int:
     """1 if a stage is not ok; 2 if this environment could run none of those asked for; else 0."""
@@ -41,7 +43,7 @@ def summarise(stored: Stored, out: Terminal, *, sweep: bool = False) -> None:
     for caveat in caveats(record):
         out.say(caveat)
     out.say(f"Record: {shown(stored.path)}")
-    out.say(f"Next: {_next_step(record)}")
+    out.say(f"Next: {_next_step(record)}".replace("\n", "\n      "))
     if sweep:
         _report_sweep(record, out)
 
@@ -69,13 +71,11 @@ def _next_step(record: Record) -> str:
     if never_started(record):
         return "once the GPU is back, add --resume to run the remaining stages."
     if any(not stage.cures for stage in record.failures):
-        return (
-            "`wheelproof recommend` names a set that works; `wheelproof submit` shares this result."
-        )
+        return f"`wheelproof recommend` names a set that works.\n{_SHARE}"
     if record.existing_environment or record.kind != "run" or record.variant:
-        return "`wheelproof submit` shares this result."
+        return _SHARE
     install = f"`wheelproof install {record.set.name} --venv jax-env`"
-    return f"{install} builds it for you; `wheelproof submit` shares this result."
+    return f"{install} builds it for you.\n{_SHARE}"
 
 
 def _report_sweep(record: Record, out: Terminal) -> None:
