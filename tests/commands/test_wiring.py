@@ -58,7 +58,9 @@ def test_the_launcher_execs_and_leaves_the_callers_venv(project):
 @pytest.mark.wheels
 def test_the_wiring_needs_only_nox_invoke_and_uv(project):
     project.call(find_uv_bin(), "venv", "--python", sys.executable, "bare", status=0)
-    project.call(find_uv_bin(), "pip", "install", "--python", "bare", "nox", "invoke", status=0)
+    project.call(
+        find_uv_bin(), "pip", "install", "--python", "bare", "nox", "invoke", "uv", status=0
+    )
     project.copy_session("gfx1151-jax0.11.1")
     done = project.call(
         "bare/bin/nox", "-f", CHECKOUT / "noxfile.py", "-s", "gfx1151-jax0.11.1", status=1
