@@ -7,6 +7,7 @@ from support.project import CHECKOUT
 from support.records import HEALTHY, matrix_of, record, stage, wheel_set
 from wheelproof.records.model import Source
 from wheelproof.report.advice import recommend
+from wheelproof.report.cells import stages_in
 
 SETS = [wheel_set("a"), wheel_set("b"), wheel_set("c", preferred=True)]
 BROKEN = HEALTHY | {"mjx_reset": "fault", "mjx_step": "skipped"}
@@ -102,3 +103,11 @@ def test_a_bare_run_makes_the_same_choice_and_a_known_fault_warns_first(strix_ha
     (strix_halo.sysroot / "dev/kfd").unlink()  # So that it stops before any download.
     assert strix_halo.run("run", status=3).stdout.startswith("gfx1151-jax0.11.1:")
     assert "known to fault" in strix_halo.run("run", "gfx1151-jax0.9.2-nightly", status=3).stdout
+
+
+def test_sets_says_what_is_known_of_an_onnx_runtime_set(project):
+    project.session("ort", ["onnxruntime"])
+    ort = wheel_set("ort", platform="cpu", target=None, packages=["onnxruntime"])
+    stages = dict.fromkeys(["ort_provider", *stages_in("ONNX")], "ok")
+    project.keep(record(stages=stages, set=ort, gpu=None))
+    assert project.json("sets", status=0)["sets"][0]["known"].startswith("works")

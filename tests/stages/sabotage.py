@@ -1,6 +1,6 @@
 """Runs in the venv under test: each named stage once as it is, then with one element wrong.
 
-Every array that the stage receives from the device is damaged in turn. Prints one JSON line a
+Every array from the device that has a reference is damaged in turn. Prints one JSON line a
 stage, with the arrays whose damage went unnoticed.
 """
 
@@ -18,6 +18,9 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "scripts"))
 from wheelproof.stages import STAGES, mjx, ppo, training
 from wheelproof.stages.check import Check, StageFailure
 from wheelproof.stages.libs import jax
+
+# MJX's workspace and bookkeeping, and PPO's weights: docs/stages.md says why they are only finite.
+NO_REFERENCE = (".data._impl", ".info", ".metrics", "[1]['params']", "[2]['params']")
 
 
 def once(function):
@@ -54,8 +57,9 @@ class Saboteur(Check):
 
     def visit(self, path, array):
         array = np.array(array)
-        if array.size:
-            self.seen.append("".join(map(str, path)))
+        name = "".join(map(str, path))
+        if array.size and not name.startswith(NO_REFERENCE):
+            self.seen.append(name)
             if len(self.seen) - 1 == self.victim:
                 # Finite and of a plausible size: the comparison must catch it, not a NaN check.
                 error = 1 if array.dtype.kind in "iub" else max(1, abs(array.flat[-1]) / 4)

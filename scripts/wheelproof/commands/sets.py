@@ -7,7 +7,7 @@ from wheelproof.errors import WheelproofError
 from wheelproof.host.fitness import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.report.advice import Standing, assess
-from wheelproof.report.cells import provenance
+from wheelproof.report.cells import provenance, stages_in
 from wheelproof.report.rows import Row, natural, recency, target_of, target_order
 from wheelproof.sets import nightly
 from wheelproof.sets.install import Installer, InstallFailed
@@ -81,7 +81,7 @@ def _known(wheel_set: WheelSet, rows: list[Row]) -> str:
     row = max(
         own, key=lambda r: (kinds.index(r.record.kind), not r.record.variant, recency(r.newest))
     )
-    found = assess(row, [])
+    found = assess(row, stages_in("ONNX") if wheel_set.runtime == "onnxruntime" else [])
     words = {Standing.WORKS: "works", Standing.UNTESTED: "no failure so far"}.get(found.standing)
     rest = f", except {', '.join(found.other_failures)}" if words and found.other_failures else ""
     return f"{words or '; '.join(found.reasons[:2])}{rest} ({provenance(row)})"

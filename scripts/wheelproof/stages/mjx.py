@@ -78,7 +78,7 @@ def mjx_step(check: Check) -> None:
 
 def random_keys(count: int) -> Any:
     """What `jax.random.PRNGKey` gives for the seeds 0 to count - 1."""
-    return np.array([[0, seed] for seed in range(count)], np.uint32)
+    return np.arange(count, dtype=np.uint32)[:, None] * np.array([0, 1], np.uint32)
 
 
 def _stacked(engines: list[Any], name: str) -> Any:
