@@ -8,7 +8,7 @@ import msgspec
 
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
-from wheelproof.sets.files import NAME, RESERVED, discover
+from wheelproof.sets.files import NAME_RULE, discover, is_session_name
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
 from wheelproof.terminal import Terminal, print_json
@@ -22,9 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     workspace = Workspace.find()
-    if not re.fullmatch(NAME, args.name) or args.name.lower() in RESERVED:
-        remedy = f"Use up to 100 letters, digits and . _ + -, other than {', '.join(RESERVED)}."
-        raise BadInput(f"{args.name!r} cannot name a session", remedy)
+    if not is_session_name(args.name):
+        raise BadInput(f"{args.name!r} cannot name a session", NAME_RULE)
     path = workspace.root / "sessions" / f"{args.name}.toml"
     if path.exists() or args.name.lower() in discover(workspace.folders("sessions")):
         raise BadInput(f"{args.name} exists already", "Choose another name.")

@@ -11,7 +11,7 @@ from wheelproof.host.probe import probe_host
 from wheelproof.report.advice import Assessment, Recommendation, recommend
 from wheelproof.report.cells import cell, columns, provenance
 from wheelproof.report.recipe import commands_for
-from wheelproof.report.rows import target_of
+from wheelproof.report.rows import PLATFORM_TARGETS, target_of
 from wheelproof.report.words import advice_for, target_title
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import did_you_mean
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     evidence = gather(Workspace.find())
     target = (args.target or own_target(probe_host()) or "cpu").strip().lower()
-    target = {"metal": "apple", "mps": "apple"}.get(target, target)
+    target = PLATFORM_TARGETS.get(target, target)
     known = {*map(target_of, evidence.sets), *evidence.matrix.by_target()}
     if target not in known and not target.startswith("gfx"):
         remedy = did_you_mean(target, known, f"The known ones are {', '.join(sorted(known))}.")

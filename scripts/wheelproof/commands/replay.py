@@ -52,13 +52,17 @@ def run(args: argparse.Namespace) -> int:
     return _options.conclude(run_session(session, progress), args, progress)
 
 
+def _not_from_pypi(wheel_set: WheelSet) -> set[str]:
+    return {package_name(text) for text, index in wheel_set.requirements if index or "@" in text}
+
+
 def _refuse_if_unsafe(stored: store.Stored) -> None:
     """What gets installed must be just what `_show` says."""
     wheel_set = stored.record.set
     remedy = "Run a set instead: `wheelproof sets` lists them."
     if not wheel_set.requirements:
         raise BadInput(f"{stored.path}: it does not say which packages it had", remedy)
-    routed = {package_name(text) for text, index in wheel_set.requirements if index or "@" in text}
+    routed = _not_from_pypi(wheel_set)
     for package in stored.record.packages:
         if not re.fullmatch(r"[a-z0-9][a-z0-9-]*==[\w.+!]+", f"{package.name}=={package.version}"):
             raise BadInput(f"{stored.path}: packages: {package.name!r} is not a plain pin", remedy)
@@ -84,9 +88,7 @@ def _sources(wheel_set: WheelSet) -> list[str]:
 
 def _show(stored: store.Stored, out: Progress) -> None:
     record, wheel_set = stored.record, stored.record.set
-    elsewhere = {
-        package_name(text) for text, index in wheel_set.requirements if index or "@" in text
-    }
+    elsewhere = _not_from_pypi(wheel_set)
     pins = [f"{p.name}=={p.version}" for p in record.packages if p.name not in elsewhere]
     out.say(f"Replaying {wheel_set.name} on Python {wheel_set.python}", "bold")
     if not record.packages:

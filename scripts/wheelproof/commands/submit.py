@@ -13,7 +13,7 @@ from wheelproof.records.store import Stored
 from wheelproof.report import markdown
 from wheelproof.report.cells import cell, columns
 from wheelproof.report.markup import escape
-from wheelproof.report.rows import collate, device_of
+from wheelproof.report.rows import Row, collate, device_of
 from wheelproof.repository import Repository
 from wheelproof.sets.files import discover
 from wheelproof.sets.validation import load
@@ -45,8 +45,9 @@ def run(args: argparse.Namespace) -> int:
         else _newest(workspace, uncommitted)
     )
     files = _files_to_share(stored, workspace, uncommitted)
-    _show(stored, files, workspace, out)
-    title, body = _pull_request(stored)
+    rows = collate([stored]).rows
+    _show(files, rows, workspace, out)
+    title, body = _pull_request(stored, rows)
     branch = None
     if not args.dry_run:
         for destination, source in files.items():
@@ -99,13 +100,13 @@ def _files_to_share(
     return files
 
 
-def _show(stored: Stored, files: dict[Path, Path], workspace: Workspace, out: Terminal) -> None:
+def _show(files: dict[Path, Path], rows: list[Row], workspace: Workspace, out: Terminal) -> None:
     for destination, source in files.items():
         out.say(
             f"\n{destination.relative_to(workspace.root)} ({source.stat().st_size:,} bytes)", "bold"
         )
         lines = source.read_text("utf-8", "replace").splitlines()
-        if source == stored.path or not source.name.endswith(".log") or len(lines) <= _SHOWN_LINES:
+        if not source.name.endswith(".log") or len(lines) <= _SHOWN_LINES:
             out.verbatim("\n".join(lines))
         else:
             out.verbatim("\n".join(lines[-_SHOWN_LINES:]))
@@ -116,19 +117,18 @@ def _show(stored: Stored, files: dict[Path, Path], workspace: Workspace, out: Te
     out.say("\nThat is all that would be shared:", "bold")
     for destination in files:
         out.say(f"  {destination.relative_to(workspace.root)}")
-    for row in collate([store.read(stored.path)]).rows:
+    for row in rows:
         out.say("\nThe row", "bold")
         groups = columns([row])
         out.table(["Set", *groups], [[row.name, *(cell(row, group).text for group in groups)]])
 
 
-def _pull_request(stored: Stored) -> tuple[str, str]:
+def _pull_request(stored: Stored, rows: list[Row]) -> tuple[str, str]:
     record = stored.record
     host = [
         f"- {escape(name)}: {escape(value)}"
         for name, value in facts(record.host, record.gpu).items()
     ]
-    rows = collate([store.read(stored.path)]).rows
     parts = [markdown.rows_table(rows, "MATRIX.md") if rows else "", "\n".join(host)]
     parts.append(f"Record: {escape(stored.link)}")
     return f"Add a result of {record.set.name} on {device_of(record)}", "\n\n".join(

@@ -16,6 +16,7 @@ from wheelproof.sets.vendors import is_notable
 from wheelproof.text import slug
 
 FIRST_TARGET = "gfx1151"
+PLATFORM_TARGETS = {"metal": "apple", "mps": "apple"}
 
 
 class Result(NamedTuple):
@@ -34,9 +35,7 @@ def recency(stored: Stored) -> tuple[datetime, str, str]:
 
 
 def target_of(wheel_set: WheelSet) -> str:
-    return wheel_set.target or {"metal": "apple", "mps": "apple"}.get(
-        wheel_set.platform, wheel_set.platform
-    )
+    return wheel_set.target or PLATFORM_TARGETS.get(wheel_set.platform, wheel_set.platform)
 
 
 def device_of(record: Record) -> str:

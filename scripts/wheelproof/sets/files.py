@@ -18,6 +18,7 @@ MAX_BYTES = 64_000
 MAX_TARGETS = 100
 NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}"
 RESERVED = ("best", "lint", "tests")
+NAME_RULE = f"Use up to 100 letters, digits and . _ + -, other than {', '.join(RESERVED)}."
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Entry:
     def summary(self) -> str:
         faulty = f"Faulty: {self.error}" if self.error else None
         return one_line(faulty or str(self.table.get("description", "")), 200)
+
+
+def is_session_name(name: str) -> bool:
+    return re.fullmatch(NAME, name) is not None and name.lower() not in RESERVED
 
 
 def discover(folders: Iterable[Path]) -> dict[str, Entry]:
@@ -105,11 +110,10 @@ def _entry(path: Path, table: dict[str, Any], target: object) -> Entry:
     if isinstance(target, str):
         table = _substitute(table | {"target": target.lower()}, target.lower())
     name = table["name"]
-    if not isinstance(name, str) or not re.fullmatch(NAME, name) or name.lower() in RESERVED:
+    if not isinstance(name, str) or not is_session_name(name):
         raise BadInput(
             f"{path}: name: {name!r} cannot name a session",
-            f"Use up to 100 letters, digits and . _ + -, other than {', '.join(RESERVED)}. "
-            "Without a `name`, the file's own is used.",
+            f"{NAME_RULE} Without a `name`, the file's own is used.",
         )
     return Entry(name, path, table)
 
