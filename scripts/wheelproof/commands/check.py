@@ -10,9 +10,10 @@ from pathlib import Path
 
 from wheelproof.commands import _options
 from wheelproof.errors import BadInput
+from wheelproof.platforms import PLATFORMS
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import record_path
-from wheelproof.running.existing import PLATFORMS, chosen_python, existing_record, existing_subject
+from wheelproof.running.existing import chosen_python, existing_record, existing_subject
 from wheelproof.running.journal import Journal
 from wheelproof.running.ledger import Ledger
 from wheelproof.running.progress import Progress

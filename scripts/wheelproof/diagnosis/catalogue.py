@@ -9,6 +9,8 @@ from typing import Literal
 
 import msgspec
 
+from wheelproof.diagnosis.ids import CauseId
+
 
 class Workaround(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     title: str
@@ -57,6 +59,10 @@ class Catalogue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     workarounds: dict[str, Workaround]
     causes: list[Cause]
 
+    def __post_init__(self) -> None:
+        if missing := set(CauseId) - {cause.id for cause in self.causes}:
+            raise ValueError(f"the code refers to causes that are not listed: {sorted(missing)}")
+
 
 @functools.cache
 def catalogue() -> Catalogue:
@@ -90,4 +96,4 @@ class Finding:
 def finding(cause_id: str) -> Finding:
     """A cause that was established by other means than matching text."""
     causes = {cause.id: cause for cause in catalogue().causes}
-    return Finding(causes.get(cause_id, causes["unknown"]))
+    return Finding(causes.get(cause_id, causes[CauseId.UNKNOWN]))

@@ -25,7 +25,7 @@ from wheelproof.records.model import (
     StageResult,
     Status,
 )
-from wheelproof.sets.model import Platform, WheelSet
+from wheelproof.sets.model import WheelSet
 from wheelproof.text import one_line, slug
 
 MAX_BYTES = 1_000_000
@@ -71,7 +71,7 @@ def unnamed_set(label: str, target: str | None) -> WheelSet:
     """The file does not say which wheels or GPU it is about, so take only what the label says."""
     named = re.search(r"gfx[0-9a-f]{3,4}|(?<![a-z])(cpu|cuda)(?![a-z])", (target or label).lower())
     where = named[0] if named else None
-    platforms: dict[str | None, Platform] = {"cpu": "cpu", "cuda": "cuda"}
+    platforms: dict[str | None, str] = {"cpu": "cpu", "cuda": "cuda"}
     return WheelSet(
         name=slug(label),
         platform=platforms.get(where, "rocm"),

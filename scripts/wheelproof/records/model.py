@@ -41,6 +41,11 @@ class Attempt(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     log: LogPath | None = None
 
 
+def severity(result: "Attempt | StageResult") -> int:
+    """Rank an attempt or a stage: the worse its status, the higher."""
+    return SEVERITY.index(result.status)
+
+
 class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """A stage. Its verdict is that of its worst attempt without a workaround."""
 
@@ -69,6 +74,25 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         tried = dict.fromkeys(attempt.workaround for attempt in self.attempts)
         failed = {attempt.workaround for attempt in self.attempts if attempt.status != "ok"}
         return [name for name in tried if name and name not in failed]
+
+    @property
+    def workaround_failures(self) -> list[Attempt]:
+        """For each workaround that failed in a way of its own, its worst attempt; worst first.
+
+        Such a failure can matter more than the stage's: the workaround got past the first error,
+        and then met a GPU fault.
+        """
+        found: dict[str, Attempt] = {}
+        for attempt in sorted(self.attempts, key=severity, reverse=True):
+            is_new = (attempt.status, attempt.cause) != (self.status, self.cause)
+            if attempt.workaround and attempt.status != "ok" and is_new:
+                found.setdefault(attempt.workaround, attempt)
+        return list(found.values())
+
+    @property
+    def faulted(self) -> bool:
+        """Whether the GPU faulted in any attempt, with a workaround or without."""
+        return self.status == "fault" or any(a.status == "fault" for a in self.attempts)
 
     @property
     def log(self) -> str | None:
@@ -116,6 +140,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     source: Source | None = None
     set: WheelSet
     variant: str | None = None
+    short_timeout: Amount | None = None
     existing_environment: bool = False
     label: str | None = None
     image: str | None = None
@@ -129,6 +154,16 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     def stage(self, name: str) -> StageResult | None:
         return next((stage for stage in self.stages if stage.name == name), None)
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether a stage ran into a time limit that was far below the default.
+
+        That does not show that the set hangs, so such a run is a variant, with a row of its own.
+        """
+        if self.short_timeout is None:
+            return False
+        return any(a.status == "timeout" for stage in self.stages for a in stage.attempts)
 
     @property
     def failures(self) -> list[StageResult]:

@@ -2,17 +2,16 @@
 
 import shlex
 
-import msgspec
-
 from wheelproof.host.model import facts
+from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report.markup import escape, fenced, prose, table
 from wheelproof.report.recipe import commands_for
 from wheelproof.report.reproducer import reproducer
 from wheelproof.report.words import advice_for, outcome_of
-from wheelproof.sets.environment import jax_platforms
-from wheelproof.sets.vendors import LinkRules, is_notable, vendors
+from wheelproof.sets.parameters import parameters_for
+from wheelproof.sets.vendors import is_notable
 from wheelproof.stages import STAGES
 
 _LOG_BYTES = 6000
@@ -23,11 +22,8 @@ def program_for(stored: Stored, stage: StageResult) -> str | None:
     record = stored.record
     if stage.name not in STAGES or not STAGES[stage.name].suite:
         return None
-    params: dict[str, object] = {}
-    if stage.name == "link":
-        rules = vendors().link[record.set.runtime].get(record.set.platform, LinkRules())
-        packages = {p.name: p.version for p in record.packages if is_notable(p.name)}
-        params = {"rules": msgspec.to_builtins(rules), "packages": packages}
+    packages = {p.name: p.version for p in record.packages if is_notable(p.name)}
+    params = parameters_for(STAGES[stage.name], record.set, packages)
     first = "".join(f"__import__({module!r})\n" for module in record.set.imports)
     return first + reproducer(stage.name, record.set.platform, record.set.target, params)
 
@@ -49,7 +45,7 @@ def bug_report(stored: Stored, stage: StageResult) -> str:
         fenced(commands_for(record) or "\n".join(record.set.packages), "sh"),
     ]
     if program := program_for(stored, stage):
-        platforms = shlex.quote(jax_platforms(record.set.platform))
+        platforms = shlex.quote(PLATFORMS[record.set.platform].jax_platforms)
         parts += [
             f"Save this as `repro.py`, and run `JAX_PLATFORMS={platforms} "
             "XLA_PYTHON_CLIENT_PREALLOCATE=false python repro.py`. It should print `ok`.",

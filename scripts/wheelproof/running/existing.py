@@ -4,23 +4,22 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from typing import get_args
 
 from msgspec.structs import replace
 
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.host.fitness import choose_gpu
 from wheelproof.host.probe import probe_host
+from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import Record
 from wheelproof.running.journal import new_record
 from wheelproof.running.plan import MODULES, Job, Subject, checked_menagerie
 from wheelproof.sets import environment
-from wheelproof.sets.model import Package, Platform, WheelSet
+from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.vendors import is_notable, vendors
 from wheelproof.sets.venv import Venv, inspect_venv
 from wheelproof.text import slug
 
-PLATFORMS: tuple[Platform, ...] = get_args(Platform)
 # These differ between two machines that run the same thing.
 _PERSONAL = ("PYTHON", "JAX_PLATFORMS", *vendors().caches)
 
@@ -36,7 +35,7 @@ def chosen_python(given: str | None) -> Path:
     return Path(os.path.normpath(Path(found).absolute()))
 
 
-def _platform(given: str | None, venv: Venv) -> Platform:
+def _platform(given: str | None, venv: Venv) -> str:
     asked = (given or os.environ.get("JAX_PLATFORMS", "")).partition(",")[0].strip().lower()
     if asked in PLATFORMS:
         return asked
@@ -45,7 +44,7 @@ def _platform(given: str | None, venv: Venv) -> Platform:
         raise BadInput(
             f"{source}: unknown platform '{asked}'", f"Use one of {', '.join(PLATFORMS)}."
         )
-    rules = vendors().link["jax"]
+    rules = {name: p.link["jax"] for name, p in PLATFORMS.items() if "jax" in p.link}
     return next((p for p in PLATFORMS if p in rules and venv.glob(*rules[p].plugin)), "rocm")
 
 
@@ -58,7 +57,7 @@ def existing_subject(python: Path, platform: str | None) -> Subject:
             )
     venv = inspect_venv(python, env, MODULES)
     chosen = _platform(platform, venv)
-    env["JAX_PLATFORMS"] = environment.jax_platforms(chosen)
+    env["JAX_PLATFORMS"] = PLATFORMS[chosen].jax_platforms
     wheel_set = WheelSet(
         name="existing",
         description="An environment that already existed",

@@ -6,16 +6,13 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from wheelproof import stages
 from wheelproof.diagnosis import Workaround, fault_finder
 from wheelproof.guard import Guarded, Outcome
 from wheelproof.running.plan import Job, Subject
 from wheelproof.sets.environment import compile_caches
-from wheelproof.sets.vendors import LinkRules, vendors
+from wheelproof.sets.parameters import parameters_for
 
 EXIT_SECONDS = 30.0
 """How long a stage may take to exit once it has given its result."""
@@ -74,7 +71,8 @@ class Launcher:
             "stage": job.stage.name,
             "platform": job.platform or wheel_set.platform,
             "target": wheel_set.target,
-            "params": self._link_params() if job.name == "link" else job.params,
+            "params": parameters_for(job.stage, wheel_set, self._subject.venv.packages)
+            | job.params,
             "imports": wheel_set.imports if job.stage.imports else [],
             "prelude": job.prelude + (workaround.python if workaround else ""),
             "timeout": self._timeout,
@@ -83,8 +81,3 @@ class Launcher:
         # -u also unbuffers C's stdout, where a runtime may print its fault just before it hangs.
         argv = [str(self._subject.venv.python), "-u", str(_BOOT), json.dumps(order)]
         return Guarded(argv, workaround.applied_to(env) if workaround else env, job.cwd or folder)
-
-    def _link_params(self) -> dict[str, Any]:
-        wheel_set = self._subject.wheel_set
-        rules = vendors().link[wheel_set.runtime].get(wheel_set.platform, LinkRules())
-        return {"rules": msgspec.to_builtins(rules), "packages": self._subject.venv.packages}

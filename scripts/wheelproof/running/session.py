@@ -16,6 +16,7 @@ from wheelproof.guard import Outcome
 from wheelproof.host.fitness import VENDORS, Choice, choose_gpu
 from wheelproof.host.model import Host, gibibytes
 from wheelproof.host.probe import probe_host
+from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import Kind, Record, skipped
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored, record_path
@@ -184,7 +185,7 @@ def _install(session: Session, journal: Journal, venv: Path, progress: Progress)
 
 
 def _subject(wheel_set: WheelSet, folder: Path, given: dict[str, str]) -> Subject:
-    env = environment.DEFAULTS | {"JAX_PLATFORMS": environment.jax_platforms(wheel_set.platform)}
+    env = environment.DEFAULTS | {"JAX_PLATFORMS": PLATFORMS[wheel_set.platform].jax_platforms}
     env |= given | {"VIRTUAL_ENV": str(folder)}
     env["PATH"] = os.pathsep.join([str(folder / "bin"), env.get("PATH", os.defpath)])
     venv = inspect_venv(folder / "bin/python", env, MODULES)

@@ -38,11 +38,6 @@ def relevant(env: Mapping[str, str]) -> dict[str, str]:
     return {name: env[name] for name in sorted(names)}
 
 
-def jax_platforms(platform: str) -> str:
-    """Naming the platform makes JAX fail rather than fall back. Host callbacks need the CPU too."""
-    return {"cpu": "cpu", "metal": "METAL,cpu"}.get(platform, f"{platform},cpu")
-
-
 def compile_caches(folder: Path) -> dict[str, str]:
     caches = {name: folder / name.lower() for name in vendors().caches}
     for path in caches.values():

@@ -3,14 +3,20 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from wheelproof.platforms import PLATFORMS
+from wheelproof.stages import Framework, framework_among
+
 PYPI = "pypi"
-Platform = Literal["cpu", "rocm", "cuda", "metal", "mps"]
+if TYPE_CHECKING:
+    PlatformName = str
+else:  # So that msgspec checks the name, and the schemas list the names.
+    PlatformName = Literal[tuple(PLATFORMS)]
 
 
 class Index(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -34,7 +40,7 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     name: str
     description: str = ""
-    platform: Platform
+    platform: PlatformName
     target: str | None = None
     python: str
     packages: list[str] = []
@@ -54,10 +60,14 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [*((text, None) for text in self.packages), *on_indexes]
 
     @property
+    def framework(self) -> Framework:
+        """The framework that the set is there to test."""
+        return framework_among(package_name(text) for text, _ in self.requirements)
+
+    @property
     def runtime(self) -> str:
-        names = [package_name(text) for text, _ in self.requirements]
-        has_onnx_runtime = any(name.startswith("onnxruntime") for name in names)
-        return "onnxruntime" if has_onnx_runtime and "jax" not in names else "jax"
+        """The name of its framework."""
+        return self.framework.name
 
     @property
     def fingerprint(self) -> str:

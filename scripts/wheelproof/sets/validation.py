@@ -9,6 +9,7 @@ import msgspec
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelproof.errors import BadInput
+from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.files import NAME, Entry, discover
 from wheelproof.sets.model import Index, WheelSet, package_name
 from wheelproof.sets.vendors import is_placeholder
@@ -19,7 +20,7 @@ PYTHON = r"3\.\d{1,2}(\.\d{1,3})?t?"
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 _EXAMPLES = {
     "description": 'description = "JAX 0.11.1 on the CPU"',
-    "platform": 'platform = "rocm", or cpu, cuda, metal or mps',
+    "platform": f'platform = "rocm", or {", ".join(name for name in PLATFORMS if name != "rocm")}',
     "target": 'target = "gfx1151"',
     "python": 'python = "3.12", in quotes',
     "packages": 'packages = ["jax==0.11.1", "jaxlib==0.11.1"]',
@@ -110,7 +111,7 @@ def _problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
         yield "name", f"{wheel_set.name!r} cannot name a set"
     if not re.fullmatch(PYTHON, wheel_set.python):
         yield "python", f"{wheel_set.python!r} is not a Python version"
-    pattern = r"gfx[0-9a-f]{3,4}" if wheel_set.platform == "rocm" else f"({NAME})?"
+    pattern = PLATFORMS[wheel_set.platform].target or f"({NAME})?"
     if not re.fullmatch(pattern, wheel_set.target or ""):
         yield "target", f"{wheel_set.target!r} is not a target" if wheel_set.target else "missing"
     yield from _requirement_problems(wheel_set)

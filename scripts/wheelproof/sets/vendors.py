@@ -13,17 +13,6 @@ class OldPlugin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     paths: dict[str, list[str]]
 
 
-class LinkRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    plugin: list[str] = []
-    absent: str = "plugin-missing"
-    binaries: list[str] = []
-    opens: dict[str, list[str]] = {}
-    search: list[str] = []
-    libraries: str = ""
-    own: list[str] = []
-    foreign: str = "missing-library"
-
-
 class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     placeholders: str
     families: list[list[str]]
@@ -32,7 +21,6 @@ class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     interfering: str
     caches: list[str]
     old_plugin: OldPlugin
-    link: dict[str, dict[str, LinkRules]]
 
 
 @functools.cache

@@ -6,6 +6,26 @@ Importing a module here registers its stages, in the order in which they run.
 # isort: off
 from . import link, basics, mjx, matmul, linalg, neural, program  # noqa: F401
 from . import training, ppo, onnx_runtime, bench, script  # noqa: F401
-from .registry import STAGES, SUITES, Stage
+from .frameworks import FRAMEWORKS, Framework, framework_among
+from .registry import INSTALL, LOAD, STAGES, SUITES, Role, Stage, role_of
 
-__all__ = ["STAGES", "SUITES", "Stage"]
+LINK = STAGES["link"]
+SCRIPT = STAGES["script"]
+BENCHMARKS = {"step": STAGES["bench_step"], "ppo": STAGES["bench_ppo"]}
+"""By the workload that each measures."""
+
+__all__ = [
+    "BENCHMARKS",
+    "FRAMEWORKS",
+    "INSTALL",
+    "LINK",
+    "LOAD",
+    "SCRIPT",
+    "STAGES",
+    "SUITES",
+    "Framework",
+    "Role",
+    "Stage",
+    "framework_among",
+    "role_of",
+]

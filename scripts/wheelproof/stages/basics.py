@@ -6,14 +6,14 @@ from .check import Check, rounding
 from .inputs import indices, normal, shuffled, whole
 from .libs import jax, jnp, np
 from .reference import product
-from .registry import stage
+from .registry import LOAD, Role, stage
 
 
-@stage("Load", needs=())
+@stage(Role(LOAD, basic=True), needs=())
 def devices(check: Check) -> None:
     """JAX's default devices are the intended ones, and an array survives a round trip to each."""
     found = check.devices()
-    memory = found[0].memory_stats() if check.platform in ("rocm", "cuda") else None
+    memory = found[0].memory_stats() if found[0].platform == "gpu" else None
     check.details.update(
         devices=[device.device_kind for device in found],
         runtime=" ".join(found[0].client.platform_version.split()),
@@ -25,14 +25,14 @@ def devices(check: Check) -> None:
         check.equal(f"a copy on {device}", check.fetch(jax.device_put(values, device)), values)
 
 
-@stage("Load", suite=None, needs=())
+@stage(Role(LOAD, published=False), suite=None, needs=())
 def probe(check: Check) -> None:
     """The device answers again after a fault."""
     values = whole(8)
     check.equal("x + 1", check.run(lambda x: x + 1, values), values + 1)
 
 
-@stage("Math")
+@stage(Role("Math", basic=True))
 def matmul(check: Check) -> None:
     """`sin(x) @ x.T` on 512 x 512 f32."""
     x = normal(512, 512)

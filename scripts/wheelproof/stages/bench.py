@@ -9,13 +9,14 @@ from .inputs import normal
 from .libs import jax, np
 from .mjx import random_keys
 from .ppo import PPO_IMPORTS, UNROLL, train_ppo
-from .registry import stage
+from .registry import Role, stage
 from .robot import load_environment
 
 ROUNDS = 5
+BENCH = Role("Bench", published=False, conditions=("meshes",))
 
 
-@stage("Bench", suite=None, imports=("jax", "mujoco_playground"))
+@stage(BENCH, suite=None, imports=("jax", "mujoco_playground"))
 def bench_step(check: Check) -> None:
     """Environment steps a second of `jit(vmap(step))`, in several rounds."""
     count, steps = check.params["environments"], check.params["steps"]
@@ -40,7 +41,7 @@ def bench_step(check: Check) -> None:
     check.details["rates"] = rates
 
 
-@stage("Bench", suite=None, imports=PPO_IMPORTS)
+@stage(BENCH, suite=None, imports=PPO_IMPORTS)
 def bench_ppo(check: Check) -> None:
     """Environment steps a second of Brax's PPO, one update a round."""
     count = check.params["environments"]

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .libs import jax, jnp, np
+from .protocol import Phase, StageCause
 
 
 class StageFailure(Exception):
     """A failure whose cause the stage knows. `named` carries details into the advice."""
 
-    def __init__(self, cause: str, message: str, **named: list[str]) -> None:
+    def __init__(self, cause: StageCause, message: str, **named: list[str]) -> None:
         super().__init__(message)
         self.cause = cause
         self.named = named
@@ -44,7 +45,7 @@ class Check:
     platform: str
     target: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
-    phase: Callable[[str], None] = print
+    phase: Callable[[Phase], None] = print
     details: dict[str, Any] = field(default_factory=dict)
     """Facts for the record."""
     opened: list[Any] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""The one stage that needs no GPU. Its rules come from sets/vendors.toml, as parameters."""
+"""The one stage that needs no GPU. Its rules come from platforms.toml, as parameters."""
 
 import ctypes
 import os
@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from .check import Check, StageFailure
-from .registry import stage
+from .registry import LOAD, Role, stage
 
 _LDD_LINE = re.compile(r"^\s*(\S+) => (?:not found|(/.*) \(0x[0-9a-f]+\))$", re.MULTILINE)
 
 
-@stage("Load", needs=(), imports=(), uses_device=False)
+@stage(Role(LOAD, proves="link"), needs=(), imports=(), takes=("rules", "packages"))
 def link(check: Check) -> None:
     """The loader finds every library that the plugin needs, in the set's own ROCm or CUDA if it
     has one, and jax, jaxlib, plugin and pjrt belong together. Needs no GPU."""

@@ -8,10 +8,11 @@ from typing import Any
 
 from .check import Check
 from .libs import jax, mujoco, np
-from .registry import stage
+from .registry import Role, stage
 from .robot import load_environment
 
 ENVIRONMENTS = 16
+MJX = Role("MJX", conditions=("meshes",))
 
 # For f32, and for a GPU, whose default precision may be TF32. docs/stages.md has the measurements.
 TOLERANCES = {
@@ -32,7 +33,7 @@ FIELDS = {
 }
 
 
-@stage("MJX", suite="default", imports=("jax", "mujoco", "mujoco_playground"))
+@stage(MJX, suite="default", imports=("jax", "mujoco", "mujoco_playground"))
 def mjx_reset(check: Check) -> None:
     """`jit(vmap(reset))` of Playground's `Op3Joystick`, 16 environments."""
     env = load_environment(check, "Op3Joystick")
@@ -45,7 +46,7 @@ def mjx_reset(check: Check) -> None:
 
 
 @stage(
-    "MJX",
+    MJX,
     suite="default",
     needs=("devices", "mjx_reset"),
     imports=("jax", "mujoco", "mujoco_playground"),

@@ -8,15 +8,9 @@ from .check import Check, StageFailure
 from .inputs import normal, whole
 from .libs import np, onnx, ort
 from .reference import convolved, product
-from .registry import stage
+from .registry import LOAD, Role, stage
 
-PROVIDERS = {
-    "cpu": "CPUExecutionProvider",
-    "rocm": "MIGraphXExecutionProvider",
-    "cuda": "CUDAExecutionProvider",
-    "metal": "CoreMLExecutionProvider",
-    "mps": "CoreMLExecutionProvider",
-}
+PLUGIN_PROVIDER = "MIGraphXExecutionProvider"
 PLUGIN = "onnxruntime_ep_migraphx"
 ORT_IMPORTS = ("onnxruntime", "onnx")
 # f32 sums of up to 512 terms, by the rule of `check.rounding`, which needs JAX.
@@ -24,7 +18,7 @@ F32_ROUNDING = 2**-23 * (512**0.5 + 8)
 
 
 def _plugin_devices(provider: str) -> list[Any]:
-    if provider == PROVIDERS["rocm"] and importlib.util.find_spec(PLUGIN):
+    if provider == PLUGIN_PROVIDER and importlib.util.find_spec(PLUGIN):
         plugin = importlib.import_module(PLUGIN)
         if not any(device.ep_name == provider for device in ort.get_ep_devices()):
             for name, path in zip(plugin.get_ep_names(), plugin.get_library_paths(), strict=True):
@@ -35,7 +29,7 @@ def _plugin_devices(provider: str) -> list[Any]:
 
 def _session(check: Check, model: bytes) -> Any:
     check.phase("opening")
-    provider = PROVIDERS[check.platform]
+    provider = "CPUExecutionProvider" if check.platform == "cpu" else check.params["provider"]
     options = ort.SessionOptions()
     if check.platform != "cpu":
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
@@ -74,14 +68,14 @@ def _run_operator(check: Check, operator: str, x: Any, *constants: Any, **attrib
     return check.received(session.run(None, {"x": x})[0])
 
 
-@stage("Load", needs=(), imports=ORT_IMPORTS)
+@stage(Role(LOAD, basic=True), needs=(), imports=ORT_IMPORTS, takes=("provider",))
 def ort_provider(check: Check) -> None:
     """The platform's ONNX Runtime provider (MIGraphX on ROCm) registers and adds two vectors."""
     x, y = whole(2, 1024)
     check.equal("Add", _run_operator(check, "Add", x, y), x + y)
 
 
-@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS)
+@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS, takes=("provider",))
 def ort_matmul(check: Check) -> None:
     """A 512 x 512 f32 MatMul on that provider."""
     a, b = normal(2, 512, 512)
@@ -89,14 +83,14 @@ def ort_matmul(check: Check) -> None:
     check.close("MatMul", _run_operator(check, "MatMul", a, b), want, F32_ROUNDING * magnitude)
 
 
-@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS)
+@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS, takes=("provider",))
 def ort_f16(check: Check) -> None:
     """A MatMul in f16, of whole numbers that it can hold exactly."""
     a, b = whole(2, 128, 128, most=3).astype(np.float16)
     check.equal("f16 MatMul", _run_operator(check, "MatMul", a, b), product(a, b)[0])
 
 
-@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS)
+@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS, takes=("provider",))
 def ort_convolution(check: Check) -> None:
     """A batched 3 x 3 Conv."""
     x, w = normal(8, 16, 20, 20), normal(32, 16, 3, 3, seed=1)
@@ -104,7 +98,7 @@ def ort_convolution(check: Check) -> None:
     check.close("Conv", got, convolved(x, w), 8 * F32_ROUNDING * convolved(abs(x), abs(w)).max())
 
 
-@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS)
+@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS, takes=("provider",))
 def ort_resize(check: Check) -> None:
     """Resize to twice the size, nearest and linear."""
     x, scales = normal(2, 3, 16, 16), np.array([1, 1, 2, 2], np.float32)

@@ -5,7 +5,7 @@ from typing import Any
 from .check import Check, StageFailure, rounding
 from .inputs import normal
 from .libs import brax_ppo, jax, np, playground
-from .registry import stage
+from .registry import Role, stage
 from .robot import load_environment
 
 PPO_IMPORTS = ("jax", "mujoco_playground", "brax.training.agents.ppo.train")
@@ -32,7 +32,7 @@ def train_ppo(check: Check, env: Any, environments: int, updates: int, **options
     )
 
 
-@stage("PPO", suite="full", imports=PPO_IMPORTS)
+@stage(Role("PPO", trains=True), suite="full", imports=PPO_IMPORTS)
 def ppo(check: Check) -> None:
     """20 updates of Brax's PPO on Playground's `CartpoleBalance`. Every step is counted, the
     weights move and stay finite, and the trained policy's actions match NumPy's.

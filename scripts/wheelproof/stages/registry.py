@@ -1,56 +1,113 @@
-"""What a stage declares about itself."""
+"""What a stage declares about itself. Other code asks these declarations, never a stage's name."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from .check import Check
 
 SUITES = ("quick", "default", "full")
 """Each suite holds the ones before it."""
 
+Proof = Literal["install", "link", "device"]
+"""What a pass shows: that the wheels install, that they link, or that the device computed."""
+
 StageFunction = Callable[[Check], None]
 
 
 @dataclass(frozen=True)
-class Stage:
-    function: StageFunction
+class Role:
+    """What a stage's result means to those who read it."""
+
     group: str
+    """Its column in the matrix."""
+    proves: Proof = "device"
+    basic: bool = False
+    """A set that fails it is of no use, whatever else is wanted of the set."""
+    published: bool = True
+    """Its result is evidence that other people can use."""
+    trains: bool = False
+    """It tests training, which counts against a set only for those who ask for it."""
+    conditions: tuple[str, ...] = ()
+    """The keys of its details that are part of its result, such as which meshes it used."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A check that runs in a process of its own. `stage` explains the fields."""
+
+    function: StageFunction
+    role: Role
     suite: str | None
     needs: tuple[str, ...]
     imports: tuple[str, ...]
-    uses_device: bool
+    takes: tuple[str, ...]
+    works_until_exit: bool
 
     @property
     def name(self) -> str:
+        """The name by which users and records know it."""
         return self.function.__name__
 
     @property
     def summary(self) -> str:
+        """The first paragraph of its docstring, on one line."""
         return " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
+
+    @property
+    def group(self) -> str:
+        """Its column in the matrix."""
+        return self.role.group
+
+    @property
+    def uses_device(self) -> bool:
+        """Whether it opens the device, and so must have it to itself."""
+        return self.role.proves == "device"
 
 
 STAGES: dict[str, Stage] = {}
 
+INSTALL = "install"
+"""The first stage of a session. The checker carries it out itself, so it is not in `STAGES`."""
+LOAD = "Load"
+"""The column of the stages that come before any real work."""
+
 
 def stage(
-    group: str,
+    role: Role | str,
     *,
     suite: str | None = "quick",
     needs: tuple[str, ...] = ("devices",),
     imports: tuple[str, ...] = ("jax",),
-    uses_device: bool = True,
+    takes: tuple[str, ...] = (),
+    works_until_exit: bool = False,
 ) -> Callable[[StageFunction], StageFunction]:
     """Register a function as a stage. The first paragraph of its docstring goes into the docs.
 
-    group: its column in the matrix.
+    role: what its result means; or just its column, for an ordinary check on the device.
     suite: the smallest suite that holds it, or None if only wheelproof itself calls for it.
     needs: stages whose failure skips it.
     imports: modules to import before its turn. It is skipped where one is not installed.
+    takes: facts that it finds in `check.params`: `packages`, and the platform's `rules` or
+        `provider`. It is skipped where the platform has none.
+    works_until_exit: it may leave real work to its threads, so its exit gets the whole time limit.
     """
+    declared = Role(role) if isinstance(role, str) else role
 
     def register(function: StageFunction) -> StageFunction:
-        STAGES[function.__name__] = Stage(function, group, suite, needs, imports, uses_device)
+        STAGES[function.__name__] = Stage(
+            function, declared, suite, needs, imports, takes, works_until_exit
+        )
         return function
 
     return register
+
+
+def role_of(name: str) -> Role:
+    """Return the role of a stage in a record, which another checker or version may have written."""
+    if name == INSTALL:
+        return Role(LOAD, proves="install")
+    if name in STAGES:
+        return STAGES[name].role
+    return Role("Other")

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 from .check import Check
-from .registry import stage
+from .registry import Role, stage
 
 
-@stage("Script", suite=None, needs=(), imports=())
+@stage(Role("Script", published=False), suite=None, needs=(), imports=(), works_until_exit=True)
 def script(check: Check) -> None:
     """The program given with `--script` ends normally, and if it used JAX, on the right device."""
     path = check.params["path"]

@@ -1,0 +1,77 @@
+"""The platforms, read from platforms.toml, whose header explains each key.
+
+The noxfile and tasks.py import this, so it uses the standard library alone.
+"""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkRules:
+    """What the link stage checks, for one framework on one platform."""
+
+    plugin: list[str] = field(default_factory=list)
+    absent: str = "plugin-missing"
+    binaries: list[str] = field(default_factory=list)
+    opens: dict[str, list[str]] = field(default_factory=dict)
+    search: list[str] = field(default_factory=list)
+    libraries: str = ""
+    own: list[str] = field(default_factory=list)
+    foreign: str = "missing-library"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Platform:
+    """One way to compute: the CPU, or one vendor's GPUs through one runtime."""
+
+    name: str
+    title: str
+    default_target: str
+    jax_platforms: str
+    vendor: str | None = None
+    system: str | None = None
+    resolves_for: str = "x86_64-manylinux_2_39"
+    target: str | None = None
+    selectors: list[list[str]] = field(default_factory=list)
+    device_files: str = "the GPU"
+    access_fix: str = "Join the group that owns its device file."
+    container_flags: str | None = None
+    least_driver: dict[str, int] = field(default_factory=dict)
+    onnx_provider: str | None = None
+    link: dict[str, LinkRules] = field(default_factory=dict)
+
+    def runs_on(self, vendor: str) -> bool:
+        """Say whether this platform uses GPUs of `vendor`, in any letter case."""
+        return self.vendor is not None and self.vendor.lower() == vendor.lower()
+
+    def has_target(self, target: str) -> bool:
+        """Say whether `target` is the name of one kind of this platform's GPUs."""
+        return self.target is not None and re.fullmatch(self.target, target) is not None
+
+
+def _platform(name: str, table: dict[str, Any]) -> Platform:
+    link = {framework: LinkRules(**rules) for framework, rules in table.pop("link", {}).items()}
+    table.setdefault("default_target", name)
+    return Platform(name=name, link=link, **table)
+
+
+_TABLES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+PLATFORMS = {name: _platform(name, table) for name, table in _TABLES.items()}
+CPU = PLATFORMS["cpu"]
+
+
+def platform_for_vendor(vendor: str) -> Platform:
+    """Return the first platform that uses GPUs of `vendor`."""
+    return next(platform for platform in PLATFORMS.values() if platform.runs_on(vendor))
+
+
+def platform_for_target(target: str) -> Platform | None:
+    """Return the first platform that has sets under `target`, such as gfx1151, cuda or apple."""
+    for platform in PLATFORMS.values():
+        if target == platform.default_target or platform.has_target(target):
+            return platform
+    return None

@@ -1,0 +1,54 @@
+"""What passes between the checker and a stage's process. Both sides import these types.
+
+The checker starts boot.py with an `Order`. The process answers on a side channel with JSON lines:
+`{"phase": Phase}` as it goes, and `{"result": Report}` once.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Phase = Literal["importing", "opening", "compiling", "running", "checking", "exiting"]
+OPENING: Phase = "opening"
+"""The phase in which a framework loads its plugin and opens the device."""
+
+StageCause = Literal[
+    "abi-mismatch",
+    "bad-environment",
+    "cpu-fallback",
+    "missing-library",
+    "provider-not-loaded",
+    "version-mismatch",
+    "wrong-gpu",
+    "wrong-result",
+]
+"""The causes in the catalogue that stages name themselves."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """Which stage to run, on what, and for how long."""
+
+    stage: str
+    platform: str
+    target: str | None
+    params: dict[str, Any]
+    imports: list[str]
+    """Modules to import before the stage's own."""
+    prelude: str
+    """Python to run just before the stage."""
+    timeout: float
+    exit_timeout: float
+
+
+@dataclass(frozen=True)
+class Report:
+    """How the stage's function ended."""
+
+    ok: bool
+    details: dict[str, Any] = field(default_factory=dict)
+    """Facts for the record."""
+    error: str = ""
+    cause: str | None = None
+    """Set if the stage knows why it failed."""
+    named: dict[str, list[str]] = field(default_factory=dict)
+    """Details for the cause's advice, such as the libraries that are missing."""
