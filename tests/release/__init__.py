@@ -1,0 +1,1 @@
+"""What a release offered keeps working: additions pass these tests, removals and renames fail."""
