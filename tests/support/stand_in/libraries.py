@@ -1,0 +1,226 @@
+"""Generate stand-ins for the ROCm libraries that an installed JAX plugin links or opens.
+
+The names of the libraries and of their functions are read from the plugin's own binaries, so this
+needs no part of ROCm: only `cc` and `readelf`. A generated function does no work. Where the plugin
+needs a real answer, the caller supplies a C source, whose functions replace the generated ones.
+"""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+HIP = "libamdhip64"
+
+_PLUGIN_BINARIES = ("jax_plugins/*rocm*/*.so", "jax_rocm*_plugin/*.so")
+_ROCM_FILE = re.compile(r"lib(amd|hip|hsa|roc|rccl|MIOpen|drm|numa)")
+_TOOL_SECONDS = 120
+
+# An import does not say which library it comes from, so its name decides. The first match counts.
+_LIBRARY_BY_PREFIX = {
+    r"hipblasLt|_ZNK?\d+hipblaslt": "libhipblaslt",
+    r"hipblas": "libhipblas",
+    r"hipfft": "libhipfft",
+    r"hiprtc": "libhiprtc",
+    r"hipsolver": "libhipsolver",
+    r"hipsparse": "libhipsparse",
+    r"_*hip[A-Z]": HIP,
+    r"rocblas_": "librocblas",
+    r"rocsolver_": "librocsolver",
+    r"miopen": "libMIOpen",
+    r"nccl": "librccl",
+    r"rocprofiler_": "librocprofiler-sdk",
+    r"rsmi_": "librocm_smi64",
+    r"amdsmi_": "libamd_smi",
+    r"hsa_": "libhsa-runtime64",
+    r"amdgpu_": "librocm_sysdeps_drm_amdgpu",
+    r"drm[A-Z]": "librocm_sysdeps_drm",
+    r"numa_|mbind$": "librocm_sysdeps_numa",
+}
+
+# The plugin's modules call functions of libraries that they do not link, and reach them only
+# because ROCm's libraries link one another. JAX ignores a module that fails to load, so without
+# these links its handlers would be missing with no message. Every library links HIP as well.
+_DEPENDENCIES = {
+    "libhipsolver": ["librocblas", "librocsolver"],
+    "librocsolver": ["librocblas"],
+}
+
+# These describe the machine. The plugin copes when they fail, but would trust an empty answer.
+_ALWAYS_FAILING = ("libamd_smi", "libhsa-runtime64", "librocm_smi64")
+_RETURNS_TEXT = re.compile(r"(ErrorString|ErrorName|_status_string)$")
+_CREATES_HANDLE = re.compile(r"(hip[a-z]\w+|miopen)Create|rocblas_create_handle")
+
+# Plugins up to 0.10.0 open some libraries at run time. This is their loader's error message.
+_LOADER_MESSAGE = b"Could not load dynamic library"
+_FUNCTION_NAME = re.compile(rb"\0((?:hip|rocblas_|rocsolver_|miopen)\w+)(?=\0)")
+# They put these names together as they run, so the binaries do not hold them. They are ROCm 7's.
+_OPENED_FILES = {"libhipfft": "libhipfft.so.0", "librocblas": "librocblas.so.5"}
+
+# Lines of readelf's output.
+_NEEDED = re.compile(r"\(NEEDED\).*\[(.+)\]")
+_IMPORT = re.compile(r" GLOBAL +DEFAULT +UND (\w+)(?:@(\S+))?")
+_CONSTANTS = re.compile(r" \.rodata +PROGBITS +\w+ (\w+) (\w+)")
+
+
+class BuildError(Exception):
+    """The stand-ins could not be built."""
+
+
+@dataclass
+class Library:
+    """What a plugin expects of one ROCm library."""
+
+    name: str
+    """The file's name without its suffixes, such as libamdhip64."""
+    soname: str | None = None
+    """The file that the plugin links, such as libamdhip64.so.7, if it links one."""
+    functions: dict[str, str | None] = field(default_factory=dict)
+    """The name of each function, and the symbol version that the plugin asks for."""
+
+    @property
+    def filename(self) -> str:
+        """The name of the stand-in's file."""
+        return self.soname or _OPENED_FILES.get(self.name, f"{self.name}.so")
+
+
+def required_libraries(site_packages: Path) -> dict[str, Library]:
+    """Return the ROCm libraries that the plugin in this folder links or opens, by name."""
+    libraries: dict[str, Library] = {}
+    for pattern in _PLUGIN_BINARIES:
+        for binary in sorted(site_packages.glob(pattern)):
+            _add_requirements(binary, libraries)
+    if HIP not in libraries:
+        raise BuildError(f"{site_packages} holds no ROCm plugin for JAX")
+    return libraries
+
+
+def build(libraries: Mapping[str, Library], sources: Mapping[str, Path], folder: Path) -> None:
+    """Compile a stand-in for each library into `folder`.
+
+    `sources` maps a library's name to a C file with the functions that are written by hand.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    built: dict[str, Path] = {}
+
+    def build_once(name: str) -> Path:
+        if name not in built:
+            linked = [build_once(other) for other in _dependencies(name) if other in libraries]
+            built[name] = _compile(libraries[name], sources.get(name), linked, folder.absolute())
+        return built[name]
+
+    for name in libraries:
+        build_once(name)
+
+
+def _add_requirements(binary: Path, libraries: dict[str, Library]) -> None:
+    """Add the libraries and the functions that one of the plugin's binaries needs."""
+    listing = _run("readelf", "--wide", "--dynamic", "--dyn-syms", "--section-headers", binary)
+    for soname in _NEEDED.findall(listing):
+        if _ROCM_FILE.match(soname):
+            name = soname.partition(".so")[0]
+            libraries.setdefault(name, Library(name)).soname = soname
+    for function, version in _IMPORT.findall(listing):
+        if library := _library_of(function, libraries):
+            # One binary may ask for a version where another takes any.
+            library.functions[function] = version or library.functions.get(function)
+    for function in _looked_up_functions(binary, listing):
+        if library := _library_of(function, libraries):
+            library.functions.setdefault(function, None)
+
+
+def _library_of(function: str, libraries: dict[str, Library]) -> Library | None:
+    """Return the library that holds a function, adding it if it is new; None if not ROCm's."""
+    for prefix, name in _LIBRARY_BY_PREFIX.items():
+        if re.match(prefix, function):
+            return libraries.setdefault(name, Library(name))
+    return None
+
+
+def _looked_up_functions(binary: Path, listing: str) -> Iterator[str]:
+    """Yield the names that a binary may pass to dlsym: its strings that look like ROCm's."""
+    section = _CONSTANTS.search(listing)
+    if section is None:
+        return
+    with binary.open("rb") as file:
+        file.seek(int(section[1], 16))
+        constants = file.read(int(section[2], 16))
+    if _LOADER_MESSAGE in constants:
+        for name in _FUNCTION_NAME.findall(constants):
+            yield name.decode()
+
+
+def _dependencies(name: str) -> list[str]:
+    """Return the names of the libraries that this one links."""
+    if name == HIP:
+        return []
+    return [HIP, *_DEPENDENCIES.get(name, [])]
+
+
+def _compile(library: Library, source: Path | None, linked: list[Path], folder: Path) -> Path:
+    """Compile one library, and return its file."""
+    output = folder / library.filename
+    with tempfile.TemporaryDirectory() as scratch:
+        generated = Path(scratch, "generated.c")
+        generated.write_text(_generated_source(library))
+        versions = Path(scratch, "versions.map")
+        versions.write_text(_version_script(library))
+        command: list[str | Path] = ["cc", "-shared", "-fPIC", "-o", output, generated]
+        if source:
+            command.append(source)
+        command += [f"-Wl,-soname,{library.filename}", f"-Wl,--version-script,{versions}"]
+        # The stand-ins find one another in their own folder, wherever it is moved.
+        command += ["-Wl,-rpath,$ORIGIN", "-Wl,--no-as-needed", *linked]
+        _run(*command)
+    return output
+
+
+def _generated_source(library: Library) -> str:
+    """Return C that defines every function. Each is weak, so a hand-written one replaces it."""
+    lines = ["#include <stdlib.h>"]
+    for function in sorted(library.functions):
+        body = _function_body(library, function)
+        lines.append(f"__attribute__((weak)) long {function}(void **first) {{ {body} }}")
+    return "\n".join(lines) + "\n"
+
+
+def _function_body(library: Library, function: str) -> str:
+    """Return the least that a function must do. In all of ROCm's libraries, 0 means success."""
+    if _RETURNS_TEXT.search(function):
+        return 'return (long)"stand-in";'
+    if library.name in _ALWAYS_FAILING:
+        return "return 1;"
+    if _CREATES_HANDLE.match(function):
+        return "*first = calloc(1, 256); return 0;"
+    return "return 0;"
+
+
+def _version_script(library: Library) -> str:
+    """Return a linker script that gives each function the version that the plugin asks for."""
+    by_version: dict[str, list[str]] = {}
+    for function, version in sorted(library.functions.items()):
+        if version:
+            by_version.setdefault(version, []).append(function)
+    if not by_version:
+        return "{ global: *; };\n"
+    script = ""
+    for version, functions in by_version.items():
+        script += f"{version} {{ {'; '.join(functions)}; }};\n"
+    return script
+
+
+def _run(*command: str | Path) -> str:
+    """Run a tool, and return its output."""
+    env = os.environ | {"LC_ALL": "C"}  # readelf translates its output.
+    try:
+        done = subprocess.run(
+            command, env=env, capture_output=True, text=True, timeout=_TOOL_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BuildError(f"could not run {command[0]}: {error}") from error
+    if done.returncode != 0:
+        raise BuildError(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout
