@@ -1,0 +1,174 @@
+"""PyPI's real ROCm plugin on a stand-in device, which compiles, copies and launches.
+
+Kernels do not run, so a stage that computes anything gets a wrong result.
+"""
+
+import platform
+import re
+import shutil
+import tomllib
+
+import pytest
+
+from support.index import LoopbackIndex
+from support.machines import amd_gpu
+from support.project import CHECKOUT, Project, is_running
+from support.stand_in import DRIVER_FILES, SOURCES, libraries
+
+pytestmark = [
+    pytest.mark.wheels,
+    pytest.mark.skipif(
+        (platform.system(), platform.machine()) != ("Linux", "x86_64"),
+        reason="the ROCm plugin is for Linux on x86-64",
+    ),
+    pytest.mark.skipif(
+        not (shutil.which("cc") and shutil.which("readelf")),
+        reason="needs a C compiler and binutils for stand-in libraries",
+    ),
+]
+
+SET = "gfx1151-jax0.11.1"
+ROCM_VERSION = "7.13.0"
+ROCM_FOLDER = "_rocm_sdk_core/lib"
+# Matrix products then go to a BLAS library. Compiling one with Triton takes many seconds.
+NO_TRITON = "--xla_gpu_enable_triton_gemm=false"
+
+
+def copy_session(project, index):
+    """Copy the real session file, with `index` in place of AMD's and without MuJoCo."""
+    path = project.copy_session(SET)
+    text = path.read_text().replace("https://repo.amd.com/rocm/whl/gfx1151/", index.url)
+    text = re.sub(r'(?m)^ +"(mujoco|playground).*\n', "", text)
+    path.write_text(text)
+    assert "amd.com" not in text
+    assert [entry["url"] for entry in tomllib.loads(text)["index"]] == [index.url]
+
+
+def site_packages(venv):
+    return next(venv.glob("lib/python*/site-packages"))
+
+
+@pytest.fixture(scope="session")
+def rocm_venv(tmp_path_factory):
+    """The set's venv, with stand-ins where ROCm's wheels put their libraries."""
+    builder = Project(tmp_path_factory.mktemp("rocm"))
+    venv = builder.root / "venv"
+    with LoopbackIndex(missing=403) as index:
+        index.add_rocm(ROCM_VERSION, files=DRIVER_FILES)
+        copy_session(builder, index)
+        builder.run("install", SET, "--venv", venv, status=0, timeout=900)
+    site = site_packages(venv)
+    libraries.build(libraries.required_libraries(site), SOURCES, site / ROCM_FOLDER)
+    yield venv
+    shutil.rmtree(venv)
+
+
+def jaxcheck(project, venv, *arguments, **options):
+    return project.call(
+        CHECKOUT / "scripts/run", "jaxcheck", "--python", venv, *arguments, **options
+    )
+
+
+def verdicts(project):
+    """The status and the cause of each stage in the project's only record."""
+    (stored,) = project.records()
+    return {stage.name: (stage.status, stage.cause) for stage in stored.record.stages}
+
+
+def failed_stages(project):
+    return [stage.name for stored in project.records() for stage in stored.record.failures]
+
+
+def test_a_session_installs_the_set_and_runs_it_on_the_device(project, amd, rocm_venv):
+    files = dict(DRIVER_FILES)
+    for library in (site_packages(rocm_venv) / ROCM_FOLDER).glob("lib*"):
+        files[f"{ROCM_FOLDER}/{library.name}"] = library.read_bytes()
+    amd.add_rocm(ROCM_VERSION, files=files)
+    copy_session(project, amd)
+    amd_gpu(project.sysroot)
+
+    nox = [CHECKOUT / "scripts/run", "nox", "-s", SET]
+    project.call(*nox, "--", "--stages", "link", "devices", "scatter_set", status=1, timeout=900)
+
+    assert verdicts(project) == {
+        "install": ("ok", None),
+        "link": ("ok", None),
+        "devices": ("ok", None),
+        "scatter_set": ("fail", "wrong-result"),
+    }
+    record = project.records()[0].record
+    assert (record.kind, record.set.name, record.gpu.target) == ("run", SET, "gfx1151")
+    indexes = {package.name: package.index for package in record.packages}
+    assert indexes["jax-rocm7-pjrt"] == "pypi"
+    assert indexes["rocm-sdk-core"] == amd.url
+    assert record.host.simulated
+    assert "simulated machine" in project.run("validate", status=2).stderr
+
+
+def test_link_and_devices_pass_and_name_what_they_found(project, rocm_venv):
+    amd_gpu(project.sysroot)
+    jaxcheck(project, rocm_venv, "--stages", "link", "devices", status=0)
+    assert verdicts(project) == {"link": ("ok", None), "devices": ("ok", None)}
+    hip = project.stage("link").details["libraries"]["libamdhip64.so.7"]
+    assert hip.endswith(f"{ROCM_FOLDER}/libamdhip64.so.7")
+    details = project.stage("devices").details
+    assert details["devices"] == ["Stand-in Radeon"]
+    assert "rocm" in details["runtime"]
+
+
+def test_a_matmul_that_reports_success_and_computes_nothing_is_a_wrong_result(project, rocm_venv):
+    amd_gpu(project.sysroot)
+    jaxcheck(project, rocm_venv, "--stages", "matmul", status=1, XLA_FLAGS=NO_TRITON)
+    assert verdicts(project) == {"matmul": ("fail", "wrong-result")}
+    assert "elements are wrong" in project.stage("matmul").error
+
+
+def test_a_fault_that_then_hangs_is_a_fault_and_its_process_is_killed(project, rocm_venv):
+    amd_gpu(project.sysroot)
+    jaxcheck(project, rocm_venv, "--stages", "scatter_set", status=1, STANDIN_FAULT="scatter")
+    assert verdicts(project) == {"scatter_set": ("fault", "aperture-violation")}
+    assert len(project.stage("scatter_set").attempts) == 1
+    (pid,) = re.findall(r"stand-in: process (\d+) hangs", project.log("scatter_set"))
+    assert not is_running(pid)
+
+
+def test_the_next_stage_runs_once_the_gpu_answers_again(project, rocm_venv):
+    amd_gpu(project.sysroot)
+    # Only matmul has a kernel for a sine.
+    project.env |= {"STANDIN_FAULT": "sine", "STANDIN_ADD_ONE": "1", "XLA_FLAGS": NO_TRITON}
+    jaxcheck(project, rocm_venv, "--stages", "matmul", "scatter_set", status=1)
+    assert list(verdicts(project).items()) == [
+        ("matmul", ("fault", "aperture-violation")),
+        ("scatter_set", ("fail", "wrong-result")),
+    ]
+
+
+def test_the_rest_is_skipped_if_the_gpu_never_answers_and_resume_runs_it(project, rocm_venv):
+    amd_gpu(project.sysroot)
+    stages = ["--stages", "scatter_set", "scatter_add"]
+    # Without STANDIN_ADD_ONE the probe opens the device and launches, but its sum is wrong.
+    jaxcheck(project, rocm_venv, *stages, "--pause", "0", status=1, STANDIN_FAULT="scatter")
+    assert verdicts(project) == {
+        "scatter_set": ("fault", "aperture-violation"),
+        "scatter_add": ("skipped", "gpu-unresponsive"),
+    }
+    jaxcheck(project, rocm_venv, *stages, "--resume", status=1)
+    assert verdicts(project) == {
+        "scatter_set": ("fault", "aperture-violation"),
+        "scatter_add": ("fail", "wrong-result"),
+    }
+
+
+def test_the_wrong_gpu_counts_against_no_set(project, rocm_venv):
+    amd_gpu(project.sysroot)
+    amd_gpu(project.sysroot, 110000, node=2)
+    done = jaxcheck(project, rocm_venv, "--stages", "devices", status=3, STANDIN_TARGET="gfx1100")
+    assert "JAX uses a gfx1100, not a gfx1151" in done.stderr
+    assert failed_stages(project) == []
+
+
+def test_a_machine_with_no_gpu_counts_against_no_set(project, rocm_venv):
+    stages = ["--stages", "link", "devices"]
+    done = jaxcheck(project, rocm_venv, *stages, status=3, STANDIN_TARGET="none")
+    assert re.search(r"no (AMD )?GPU", done.stderr)
+    assert failed_stages(project) == []
