@@ -3,6 +3,7 @@
 Kernels do not run, so a stage that computes anything gets a wrong result.
 """
 
+import os
 import platform
 import re
 import shutil
@@ -172,3 +173,25 @@ def test_a_machine_with_no_gpu_counts_against_no_set(project, rocm_venv):
     done = jaxcheck(project, rocm_venv, *stages, status=3, STANDIN_TARGET="none")
     assert re.search(r"no (AMD )?GPU", done.stderr)
     assert failed_stages(project) == []
+
+
+@pytest.mark.xfail(strict=True, reason="the machine is blamed although it shows a usable GPU")
+def test_a_runtime_that_misses_a_usable_gpu_fails_devices(project, rocm_venv):
+    amd_gpu(project.sysroot)
+    jaxcheck(project, rocm_venv, "--stages", "link", "devices", status=1, STANDIN_TARGET="none")
+    assert verdicts(project) == {"link": ("ok", None), "devices": ("fail", "device-not-found")}
+
+
+@pytest.mark.xfail(strict=True, reason="link looks for libraries, not for their functions")
+def test_a_library_that_lacks_an_imported_function_fails_link(project, rocm_venv):
+    # Hard links make the copy cheap. Its libraries are removed, so the originals are not rewritten.
+    venv = shutil.copytree(rocm_venv, project.root / "venv", symlinks=True, copy_function=os.link)
+    site = site_packages(venv)
+    shutil.rmtree(site / ROCM_FOLDER)
+    required = libraries.required_libraries(site)
+    del required["libhipsolver"].functions["hipsolverSgetrf"]
+    libraries.build(required, SOURCES, site / ROCM_FOLDER)
+
+    jaxcheck(project, venv, "--stages", "link", status=1)
+    assert verdicts(project) == {"link": ("fail", "abi-mismatch")}
+    assert "hipsolverSgetrf" in project.stage("link").error
