@@ -1,11 +1,10 @@
 """The entry points, and the one place where an error becomes a message and an exit status."""
 
-import argparse
 import errno
 import importlib
 import io
+import keyword
 import os
-import pkgutil
 import signal
 import sys
 import threading
@@ -14,18 +13,25 @@ from collections.abc import Callable
 from types import FrameType
 from typing import NoReturn
 
-from wheelproof import __version__, commands
+from wheelproof import __version__
 from wheelproof.errors import BadInput, CannotJudge, Interrupted, WheelproofError
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import did_you_mean
+from wheelproof.usage import COMMANDS, build_parser
 
 PARENT_VARIABLE = "WHEELPROOF_PARENT"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-TASKS = {
-    module.name.strip("_").replace("_", "-"): f"{commands.__name__}.{module.name}"
-    for module in pkgutil.iter_modules(commands.__path__)
-    if not module.name.startswith("_")
-}
+
+
+def _module_of(task: str) -> str:
+    """Return the name of the module that carries `task` out."""
+    stem = task.replace("-", "_")
+    if keyword.iskeyword(stem):
+        stem += "_"
+    return f"wheelproof.commands.{stem}"
+
+
+TASKS = {task: _module_of(task) for task in COMMANDS}
 
 
 def main() -> NoReturn:
@@ -33,7 +39,7 @@ def main() -> NoReturn:
 
 
 def jaxcheck() -> NoReturn:
-    _exit_with(lambda: _run_command("jaxcheck", TASKS["check"], sys.argv[1:]))
+    _exit_with(lambda: _run_command("jaxcheck", "check", sys.argv[1:]))
 
 
 def rocm_run() -> NoReturn:
@@ -45,27 +51,23 @@ def rocm_run() -> NoReturn:
 def _dispatch(argv: list[str]) -> int:
     task = argv[0] if argv else "--help"
     if task in TASKS:
-        return _run_command(f"wheelproof {task}", TASKS[task], argv[1:])
+        return _run_command(f"wheelproof {task}", task, argv[1:])
     if task == "--version":
         print(f"wheelproof {__version__}")
     elif task in ("-h", "--help"):
         print("usage: wheelproof TASK [ARGUMENT ...]\n\ntasks (each has --help):")
-        for name, module in TASKS.items():
-            print(f"  {name:<12} {(importlib.import_module(module).__doc__ or '').splitlines()[0]}")
+        for command in COMMANDS.values():
+            print(f"  {command.name:<12} {command.summary}")
     else:
         remedy = did_you_mean(task, TASKS, "`wheelproof --help` lists them.")
         raise BadInput(f"no task is called '{task}'", remedy)
     return 0 if argv else 2
 
 
-def _run_command(program: str, module: str, argv: list[str]) -> int:
-    command = importlib.import_module(module)
-    parser = argparse.ArgumentParser(program, description=command.__doc__, allow_abbrev=False)
-    command.add_arguments(parser)
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    args = parser.parse_args(argv)
+def _run_command(program: str, task: str, argv: list[str]) -> int:
+    args = build_parser(COMMANDS[task], program).parse_args(argv)
     try:
-        return int(command.run(args))
+        return int(importlib.import_module(TASKS[task]).run(args))
     except WheelproofError as error:
         if args.json:
             print_json({"error": error.problem, "fix": error.remedy})

@@ -1,0 +1,25 @@
+"""The one definition of each command, from which argparse and invoke both take theirs.
+
+tasks.py imports this, so it uses the standard library alone.
+"""
+
+from wheelproof.usage.definitions import (
+    BENCH_TIMEOUT,
+    COMMANDS,
+    DEFAULT_PAUSE,
+    DEFAULT_TIMEOUT,
+    MAX_REPEAT,
+)
+from wheelproof.usage.model import Command, Option
+from wheelproof.usage.parser import build_parser
+
+__all__ = [
+    "BENCH_TIMEOUT",
+    "COMMANDS",
+    "DEFAULT_PAUSE",
+    "DEFAULT_TIMEOUT",
+    "MAX_REPEAT",
+    "Command",
+    "Option",
+    "build_parser",
+]

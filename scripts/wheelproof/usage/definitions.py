@@ -1,0 +1,356 @@
+"""Every command and its options. A flag that is added here reaches wheelproof, invoke and nox."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from wheelproof.platforms import PLATFORMS
+from wheelproof.stages import SUITES
+from wheelproof.usage.model import Command, OneOf, Option
+from wheelproof.usage.values import PYTHON, VARIABLE, comma_separated, matching, number
+
+DEFAULT_TIMEOUT = 600
+BENCH_TIMEOUT = 3600
+DEFAULT_PAUSE = 60
+MAX_REPEAT = 25
+"""More attempts of every stage, with workarounds, could pass a record's size limit."""
+
+_WEEK = 7 * 24 * 3600
+_LARGEST_COUNT = 10**9
+_WAYS_TO_NAME = "a record's path, its run id, or a set's name for its newest run"
+
+# Options that several commands share.
+
+_SET = Option("name", "the set", required=True)
+_RECORD = Option("record", _WAYS_TO_NAME, required=True)
+_CHECK = Option("--check", "write nothing; fail if a file is stale", takes="nothing")
+_TIMEOUT = Option(
+    "--timeout",
+    "seconds that a stage may take (default: {default})",
+    convert=number(float, 0.1, _WEEK),
+    default=DEFAULT_TIMEOUT,
+    metavar="S",
+)
+_PAUSE = Option(
+    "--pause",
+    "the longest wait for the GPU to recover from a fault (default: {default})",
+    convert=number(float, 0, _WEEK),
+    default=DEFAULT_PAUSE,
+    metavar="S",
+)
+_REPEAT = Option(
+    "--repeat",
+    "run each stage N times; the worst counts",
+    convert=number(int, 1, MAX_REPEAT),
+    default=1,
+    metavar="N",
+)
+_RESUME = Option(
+    "--resume",
+    "finish the last run: the stages that never started or were cut off",
+    takes="nothing",
+)
+_PYTHON = Option(
+    "--python",
+    "use another Python than the set names",
+    convert=matching(PYTHON, "3.13"),
+    metavar="VERSION",
+)
+_ENV = Option(
+    "--env",
+    "set a variable, on the record; repeatable",
+    takes="one each time",
+    convert=matching(f"{VARIABLE}=.*", "NAME=value"),
+    default=[],
+    metavar="K=V",
+    dest="variables",
+)
+_STAGE_OPTIONS: list[Option | OneOf] = [
+    OneOf(
+        [
+            Option("--stages", "run only these", takes="several", metavar="STAGE"),
+            Option(
+                "--suite", "quick has no MJX; full adds training and large sizes", choices=SUITES
+            ),
+        ]
+    ),
+    Option(
+        "--script",
+        "guard your own program as a stage: alone, unless stages are named too",
+        convert=Path,
+        metavar="FILE",
+    ),
+    _TIMEOUT,
+    _PAUSE,
+    _REPEAT,
+    Option("--sweep", "try each known workaround flag on each stage", takes="nothing"),
+    Option("--retry-faults", "try workarounds after a GPU fault too", takes="nothing"),
+]
+
+_COMMANDS = [
+    Command(
+        "bench",
+        "Measure environment steps a second, on the set's device and on one CPU device.",
+        [
+            _SET,
+            Option(
+                "--envs",
+                "how many environments (default: 1024 4096 8192)",
+                takes="several",
+                convert=comma_separated(number(int, 1, _LARGEST_COUNT)),
+                metavar="N",
+            ),
+            Option(
+                "--steps",
+                "timed steps for each size (default: {default})",
+                convert=number(int, 1, _LARGEST_COUNT),
+                default=100,
+            ),
+            Option(
+                "--env",
+                "a Playground environment (default: {default})",
+                default="Op3Joystick",
+                metavar="NAME",
+            ),
+            Option("--ppo", "also measure Brax's PPO, at the first size", takes="nothing"),
+            Option(
+                "--cpu-devices",
+                "run PPO's CPU side on N devices (default: 1); implies --ppo",
+                convert=number(int, 1, 1024),
+                metavar="N",
+            ),
+            replace(_TIMEOUT, default=BENCH_TIMEOUT),
+            _PAUSE,
+            _PYTHON,
+            replace(_ENV, name="--set-env"),
+        ],
+        fixed={"sweep": False},
+    ),
+    Command(
+        "bisect",
+        "Find the release or nightly that broke a stage, or fixed it.",
+        [
+            Option("name", "the set whose versions to vary", required=True),
+            OneOf(
+                [
+                    Option(
+                        "--stage", "the stage that decides", convert=matching(r"\w+", "mjx_reset")
+                    ),
+                    Option(
+                        "--script",
+                        "your own program, which decides by its exit status",
+                        convert=Path,
+                        metavar="FILE",
+                    ),
+                ],
+                required=True,
+            ),
+            Option(
+                "--good",
+                "a version or date that passes; if it is the later one, this finds the fix",
+                required=True,
+                convert=str.strip,
+            ),
+            Option("--bad", "a version or date that fails", required=True, convert=str.strip),
+            Option(
+                "--package",
+                "vary this package in place of JAX",
+                convert=matching(r"\w[\w.-]*", "mujoco-mjx"),
+                metavar="NAME",
+            ),
+            Option("--restart", "forget an interrupted search", takes="nothing"),
+            _REPEAT,
+            _TIMEOUT,
+            _PAUSE,
+            _PYTHON,
+            _ENV,
+        ],
+        details="Run the same command again to resume. Exit status: 0 found and confirmed, 1 the "
+        "confirmation disagreed, 2 bad input or the ends are not as claimed, 3 this machine "
+        "cannot judge.",
+    ),
+    Command(
+        "check",
+        "Test an environment that already exists, installing nothing into it.",
+        [
+            Option(
+                "--python",
+                "a venv or its Python (default: the active venv, else this one)",
+                metavar="PATH",
+            ),
+            Option(
+                "--platform",
+                f"{', '.join(PLATFORMS)} (default: JAX_PLATFORMS, else the plugin's, else rocm)",
+                metavar="NAME",
+            ),
+            Option("--label", "names this configuration in the results", metavar="TEXT"),
+            Option(
+                "--image", "the container image that this runs in, for the record", metavar="NAME"
+            ),
+            Option(
+                "--out",
+                "where to write (default: {default})",
+                convert=Path,
+                default=Path("results"),
+                metavar="DIR",
+            ),
+            *_STAGE_OPTIONS,
+            _RESUME,
+        ],
+        details="This is jaxcheck. Exit status: 0 all ok, 1 a stage is not, 2 bad input, 3 this "
+        "machine cannot judge.",
+    ),
+    Command(
+        "diff",
+        "Compare two runs: their stages, packages, hosts and variables.",
+        [replace(_RECORD, name="a", metavar="A"), replace(_RECORD, name="b", metavar="B")],
+    ),
+    Command(
+        "docs",
+        "Write the list of stages, the troubleshooting page and the JSON Schemas from the code.",
+        [_CHECK],
+    ),
+    Command(
+        "doctor",
+        "Check this machine: GPU, access, kernel, firmware, memory, variables, Pythons and disk.",
+        details="It changes nothing. Exit status 1 means that something is known to be broken.",
+    ),
+    Command(
+        "explain",
+        "Name the cause and the fix for any log, or for dmesg output.",
+        [Option("file", "the log, or - for standard input", required=True)],
+    ),
+    Command(
+        "import",
+        "Take a results.jsonl from strix-halo-jax in as reported results.",
+        [
+            Option("file", "the results.jsonl", required=True, convert=Path),
+            OneOf(
+                [
+                    Option(
+                        "--set",
+                        "the set that was installed (default: the one that a label names, if any)",
+                        metavar="NAME",
+                    ),
+                    Option(
+                        "--target",
+                        "what it ran on (default: what a label names, if anything)",
+                        convert=matching("(?i)gfx[0-9a-f]{3,4}|cpu|cuda", "gfx1151, cuda or cpu"),
+                    ),
+                ]
+            ),
+            Option("--credit", "who ran it", default="a user of strix-halo-jax", metavar="TEXT"),
+            Option(
+                "--url", "where it was published", convert=matching(r"https?://\S+", "https://...")
+            ),
+        ],
+    ),
+    Command(
+        "install",
+        "Build a set as your own venv.",
+        [
+            _SET,
+            Option(
+                "--venv",
+                "a folder that does not exist yet",
+                required=True,
+                convert=Path,
+                metavar="DIR",
+            ),
+            _PYTHON,
+            _ENV,
+        ],
+    ),
+    Command("matrix", "Write MATRIX.md and the README's table from the records.", [_CHECK]),
+    Command(
+        "new-session",
+        "Start a session file as a copy of another set.",
+        [
+            Option(
+                "name", "by convention TARGET-jaxX.Y.Z, with -VARIANT if need be", required=True
+            ),
+            Option("--like", "the set to start from", required=True, metavar="OTHER"),
+        ],
+    ),
+    Command(
+        "recommend",
+        "Say which set to install, with the commands, the evidence and the sets to avoid.",
+        [
+            Option("--target", "gfx1151, cuda, apple, cpu, ... (default: this machine's)"),
+            Option(
+                "--need",
+                "what must work: mjx, ppo, onnx, or any column or stage",
+                takes="several",
+                default=[],
+            ),
+        ],
+    ),
+    Command(
+        "replay",
+        "Rebuild a record's exact packages, and run its stages again.",
+        [_RECORD, Option("--yes", "do not ask", takes="nothing"), *_STAGE_OPTIONS],
+        details="A record may be a stranger's, and installing packages runs their code, so this "
+        "asks first.",
+    ),
+    Command(
+        "report",
+        "Write an upstream bug report for a failed stage, with a standalone reproducer.",
+        [
+            _RECORD,
+            Option("--stage", "the stage to report (default: the first that is not ok)"),
+            Option(
+                "--out",
+                "write report.md and repro.py there, in place of printing",
+                convert=Path,
+                metavar="DIR",
+            ),
+        ],
+    ),
+    Command(
+        "run",
+        "Test a wheel set in a fresh venv, and write a record.",
+        [
+            Option("name", "the set (default: the best for this machine)"),
+            *_STAGE_OPTIONS,
+            _PYTHON,
+            _ENV,
+            Option("--no-gpu", "only install the set and check that it links", takes="nothing"),
+            _RESUME,
+        ],
+        details="Exit status: 0 all ok, 1 a stage is not, 2 bad input, 3 this machine cannot judge "
+        "the set.",
+    ),
+    Command(
+        "sets",
+        "List the sets that fit this machine, with what is known of each.",
+        [
+            Option("names", "only these sets", takes="several", metavar="NAME"),
+            Option("--all", "the sets for every machine", takes="nothing"),
+            Option(
+                "--target",
+                "the sets for this target: gfx1151, cuda, apple, cpu, ...",
+                convert=str.lower,
+            ),
+            Option(
+                "--resolve",
+                "check, installing nothing, that each resolves for its own system",
+                takes="nothing",
+            ),
+        ],
+    ),
+    Command(
+        "site",
+        "Write the matrix as one self-contained web page.",
+        [Option("--out", "where to write index.html (default: site)", convert=Path, metavar="DIR")],
+    ),
+    Command(
+        "submit",
+        "Commit your newest run on a branch, and print the pull request's text. It pushes nothing.",
+        [
+            Option("record", f"{_WAYS_TO_NAME} (default: the newest that is not committed)"),
+            Option("--dry-run", "show what would be shared, and commit nothing", takes="nothing"),
+        ],
+        dry_flag="--dry-run",
+    ),
+    Command("validate", "Check every session file and record, as pull requests are checked."),
+]
+COMMANDS = {command.name: command for command in _COMMANDS}
