@@ -2,24 +2,23 @@
 
 import errno
 import importlib
-import io
 import keyword
-import os
 import signal
 import sys
-import threading
-import time
 from collections.abc import Callable
 from types import FrameType
 from typing import NoReturn
 
-from wheelproof import __version__
+from wheelproof import __version__, hints, streams
 from wheelproof.errors import BadInput, CannotJudge, Interrupted, WheelproofError
+from wheelproof.parent import PARENT_VARIABLE, stop_with_parent
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import did_you_mean
 from wheelproof.usage import COMMANDS, build_parser
+from wheelproof.workspace import require_working_directory
 
-PARENT_VARIABLE = "WHEELPROOF_PARENT"
+__all__ = ["PARENT_VARIABLE", "TASKS", "jaxcheck", "main", "rocm_run"]
+
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -35,89 +34,115 @@ TASKS = {task: _module_of(task) for task in COMMANDS}
 
 
 def main() -> NoReturn:
+    """Be the program `wheelproof`."""
     _exit_with(lambda: _dispatch(sys.argv[1:]))
 
 
 def jaxcheck() -> NoReturn:
-    _exit_with(lambda: _run_command("jaxcheck", "check", sys.argv[1:]))
+    """Be the program `jaxcheck`, which is `wheelproof check`."""
+    _exit_with(lambda: _run_task(hints.spell("jaxcheck"), "check", sys.argv[1:]))
 
 
 def rocm_run() -> NoReturn:
-    from wheelproof.commands import _rocm_run
-
-    _exit_with(lambda: _rocm_run.run(sys.argv[1:]))
+    """Be the program `rocm-run`."""
+    _exit_with(lambda: _run_users_program(sys.argv[1:]))
 
 
 def _dispatch(argv: list[str]) -> int:
-    task = argv[0] if argv else "--help"
+    if not argv:
+        _print_tasks()
+        return BadInput.exit_status
+    task = argv[0]
     if task in TASKS:
-        return _run_command(f"wheelproof {task}", task, argv[1:])
+        return _run_task(hints.usage_of(task), task, argv[1:])
     if task == "--version":
         print(f"wheelproof {__version__}")
     elif task in ("-h", "--help"):
-        print("usage: wheelproof TASK [ARGUMENT ...]\n\ntasks (each has --help):")
-        for command in COMMANDS.values():
-            print(f"  {command.name:<12} {command.summary}")
+        _print_tasks()
     else:
         remedy = did_you_mean(task, TASKS, "`wheelproof --help` lists them.")
         raise BadInput(f"no task is called '{task}'", remedy)
-    return 0 if argv else 2
+    return 0
 
 
-def _run_command(program: str, task: str, argv: list[str]) -> int:
-    args = build_parser(COMMANDS[task], program).parse_args(argv)
+def _print_tasks() -> None:
+    print(f"usage: {hints.spell('wheelproof')} TASK [ARGUMENT ...]\n\ntasks (each has --help):")
+    for command in COMMANDS.values():
+        print(f"  {command.name:<12} {command.summary}")
+
+
+def _run_task(program: str, task: str, argv: list[str]) -> int:
+    """Parse `argv` and carry the task out. Under --json, print an error as JSON too."""
     try:
+        args = build_parser(COMMANDS[task], program).parse_args(argv)
+    except SystemExit as stop:  # argparse has printed the help, or what is wrong.
+        return int(stop.code or 0)
+    try:
+        require_working_directory()
         return int(importlib.import_module(TASKS[task]).run(args))
-    except WheelproofError as error:
+    except (WheelproofError, OSError) as raised:
         if args.json:
+            error = _with_remedy(raised)
             print_json({"error": error.problem, "fix": error.remedy})
         raise
 
 
-def _interrupt(signum: int, frame: FrameType | None) -> None:
-    # Cleaning up is bounded, and a second signal must not cut it short.
-    for other in _STOP_SIGNALS:
-        signal.signal(other, lambda *_: None)
-    raise Interrupted(signum)
+def _run_users_program(argv: list[str]) -> int:
+    from wheelproof.commands import _rocm_run
 
-
-def _stop_with_parent(parent: int) -> None:
-    """nox's child outlives it on SIGTERM and SIGKILL, so the noxfile asks us to watch."""
-    while os.getppid() == parent:
-        time.sleep(0.1)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-
-
-def _prepare_process() -> None:
-    for signum in _STOP_SIGNALS:
-        if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # Mind nohup.
-            signal.signal(signum, _interrupt)
-    if (parent := os.environ.pop(PARENT_VARIABLE, "")).isdecimal():
-        threading.Thread(target=_stop_with_parent, args=[int(parent)], daemon=True).start()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    require_working_directory()
+    return _rocm_run.run(argv)
 
 
 def _exit_with(command: Callable[[], int]) -> NoReturn:
-    _prepare_process()
+    """Run `command`, report what it raises, and end the process with the right status."""
+    streams.prepare()
+    hints.take_caller()
     try:
+        _handle_stop_signals()
+        stop_with_parent()
         status = command()
         sys.stdout.flush()
     except Interrupted as interruption:
         status = 128 + interruption.signum
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 128 + signal.SIGPIPE
     except (WheelproofError, OSError) as raised:
-        error = raised if isinstance(raised, WheelproofError) else _from_system(raised)
-        label = "cannot judge" if isinstance(error, CannotJudge) else "error"
-        Terminal(stderr=True).problem(error.problem, error.remedy, label)
-        status = error.exit_status
+        status = _report(_with_remedy(raised))
+    _ignore_stop_signals()
+    streams.flush_output()
+    if status == 0 and (error := streams.lost_output()):
+        status = _report(error)
     sys.exit(status)
 
 
-def _from_system(error: OSError) -> WheelproofError:
+def _handle_stop_signals() -> None:
+    for signum in _STOP_SIGNALS:
+        if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # Mind nohup.
+            signal.signal(signum, _interrupt)
+
+
+def _ignore_stop_signals() -> None:
+    for signum in _STOP_SIGNALS:
+        signal.signal(signum, lambda *_: None)  # Unlike SIG_IGN, no child inherits this.
+
+
+def _interrupt(signum: int, frame: FrameType | None) -> None:
+    _ignore_stop_signals()  # Cleaning up is bounded, and a second signal must not cut it short.
+    raise Interrupted(signum)
+
+
+def _report(error: WheelproofError) -> int:
+    """Print `error` and its remedy, and return its exit status."""
+    label = "cannot judge" if isinstance(error, CannotJudge) else "error"
+    Terminal(stderr=True).problem(error.problem, error.remedy, label)
+    return error.exit_status
+
+
+def _with_remedy(error: WheelproofError | OSError) -> WheelproofError:
+    """Return `error` as one of ours, which has a remedy and an exit status."""
+    if isinstance(error, WheelproofError):
+        return error
     problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     if error.errno in (errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENOENT, errno.ENAMETOOLONG):
         return BadInput(problem, "Check the path.")

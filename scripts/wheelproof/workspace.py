@@ -1,24 +1,30 @@
-"""Where session files and records live, in a checkout or beside an installed package."""
+"""Where session files and records live, in a checkout or beside an installed package.
 
+tasks.py and the noxfile import this, so importing it takes the standard library alone.
+"""
+
+import contextlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
-from wheelproof.errors import BadInput
+from wheelproof.errors import BadInput, CannotJudge
 
 _PACKAGE = Path(__file__).resolve().parent
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """The folder that holds sessions/ and results/."""
+
     root: Path
     published: Path | None = None
     """The read-only sessions and results that ship inside an installed package."""
 
     @classmethod
     def find(cls) -> "Workspace":
+        """Return WHEELPROOF_ROOT, else the clone, or when installed the working directory."""
         if chosen := os.environ.get("WHEELPROOF_ROOT"):
             return cls(Path(chosen).absolute())
         if (_PACKAGE / "published").is_dir():
@@ -27,6 +33,7 @@ class Workspace:
 
     @property
     def results(self) -> Path:
+        """The folder that new records go into."""
         return self.root / "results"
 
     def folders(self, name: str) -> list[Path]:
@@ -34,6 +41,7 @@ class Workspace:
         return [base / name for base in (self.published, self.root) if base]
 
     def require_checkout(self, task: str) -> None:
+        """Refuse `task` unless this is a clone."""
         if not (self.root / "sessions").is_dir():
             raise BadInput(
                 f"{task} works on a clone of wheelproof, and {self.root} is not one",
@@ -41,14 +49,83 @@ class Workspace:
             )
 
 
+def home() -> Path | None:
+    """Return the user's home, or None if neither HOME nor the user database names one."""
+    try:
+        folder = Path.home()
+    except RuntimeError:
+        return None
+    # An empty HOME, and a container's user without a name, give the root of the file system.
+    if not folder.is_absolute() or folder == folder.parent:
+        return None
+    return folder
+
+
+def expand_home(path: Path) -> Path:
+    """Return a path that the user gave, with the home folder in place of `~` or `~USER`."""
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise BadInput(f"{path}: no such home folder", "Give the whole path.") from None
+
+
+def cache_path() -> Path:
+    """Return the folder for large, disposable things, without creating it.
+
+    It lies beside uv's cache, so that venvs are only hard links.
+    """
+    import platformdirs
+
+    return _user_folder(platformdirs.user_cache_path, "XDG_CACHE_HOME")
+
+
 def cache_folder(name: str) -> Path:
-    """A folder for large, disposable things. Beside uv's cache, so venvs are only hard links."""
-    folder = platformdirs.user_cache_path("wheelproof") / name
+    """Return the folder `name` in the cache, and create it."""
+    folder = cache_path() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
+def state_path() -> Path:
+    """Return the folder for small things that outlast a run, without creating it."""
+    import platformdirs
+
+    return _user_folder(platformdirs.user_state_path, "XDG_STATE_HOME")
+
+
+def _user_folder(locate: Callable[[str], Path], variable: str) -> Path:
+    """Return wheelproof's folder below `variable` or the home, and refuse if there is neither.
+
+    A shared temporary folder is no substitute: other users could put programs into it.
+    """
+    with contextlib.suppress(RuntimeError):  # Older versions of platformdirs return "~/...".
+        if (folder := locate("wheelproof")).is_absolute():
+            return folder
+    raise CannotJudge(
+        "this user has no home folder", f"Set HOME or {variable} to a folder that you can write."
+    )
+
+
+def working_directory() -> Path | None:
+    """Return the working directory, or None if it has been deleted."""
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return None
+
+
+def require_working_directory() -> None:
+    """Refuse to start in a deleted folder. uv would fail there, and look like a broken set."""
+    if working_directory() is None:
+        raise BadInput("the working directory has been deleted", "Change to a folder that exists.")
+
+
 def shown(path: Path) -> str:
-    """The shorter way to type `path` from the working directory."""
-    path = path.absolute()
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    """Return the shorter way to type `path` from the working directory."""
+    here = working_directory()
+    if here is None:
+        return str(path)
+    path = here / path
+    if path.is_relative_to(here):
+        return str(path.relative_to(here))
+    return str(path)
