@@ -19,6 +19,8 @@ class Framework:
     """The stage that shows that it reaches the device."""
     probe: str
     """The least that shows whether the device answers again after a fault."""
+    workload_stage: str | None = None
+    """The stage that is most like its users' work. Of equal sets, one that passed it is advised."""
 
     @property
     def stages(self) -> list[Stage]:
@@ -35,7 +37,14 @@ class Framework:
         return any(name == self.name or name.startswith(self.variants) for name in packages)
 
 
-JAX = Framework("jax", "JAX", variants=(), opening_stage="devices", probe="probe")
+JAX = Framework(
+    "jax",
+    "JAX",
+    variants=(),
+    opening_stage="devices",
+    probe="probe",
+    workload_stage="mjx_step",
+)
 ONNX_RUNTIME = Framework(
     "onnxruntime",
     "ONNX Runtime",
