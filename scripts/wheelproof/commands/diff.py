@@ -8,6 +8,8 @@ from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import one_line
 from wheelproof.workspace import Workspace, shown
 
+_MAX_CELL_LENGTH = 160
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name in ("a", "b"):
@@ -15,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    a, b = (store.find(Workspace.find().folders("results"), name) for name in (args.a, args.b))
+    """Print a table of the differences in each aspect of the two runs."""
+    folders = Workspace.find().folders("results")
+    a, b = store.find(folders, args.a), store.find(folders, args.b)
     differences = compare(a.record, b.record)
     if args.json:
         print_json({"a": a.path, "b": b.path, **differences})
@@ -24,12 +28,15 @@ def run(args: argparse.Namespace) -> int:
     out.say(f"A: {shown(a.path)}\nB: {shown(b.path)}")
     for aspect, changes in differences.items():
         out.say()
-        if changes:
-            rows = (
-                [one_line(text or "-", 80) for text in (key, *pair)]
-                for key, pair in changes.items()
-            )
-            out.table([aspect.capitalize(), "A", "B"], rows)
-        else:
+        if not changes:
             out.say(f"{aspect.capitalize()}: the same")
+            continue
+        rows = []
+        for key, (in_a, in_b) in changes.items():
+            rows.append([_table_cell(key), _table_cell(in_a), _table_cell(in_b)])
+        out.table([aspect.capitalize(), "A", "B"], rows)
     return 0
+
+
+def _table_cell(text: str | None) -> str:
+    return one_line(text or "-", _MAX_CELL_LENGTH)

@@ -11,6 +11,7 @@ add_arguments = _generated.add_check_flag
 
 
 def run(args: argparse.Namespace) -> int:
+    """Write the files that are stale; or with --check, return 1 if there are any."""
     workspace = Workspace.find()
     workspace.require_checkout("docs")
     stages = workspace.root / "docs/stages.md"
@@ -23,4 +24,4 @@ def run(args: argparse.Namespace) -> int:
     stale = _generated.update(files, args)
     if args.json:
         print_json({"stale": stale})
-    return int(args.check and bool(stale))
+    return 1 if args.check and stale else 0

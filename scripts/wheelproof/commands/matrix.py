@@ -1,12 +1,14 @@
 """Write MATRIX.md and the README's table from the records."""
 
 import argparse
+import dataclasses
 from typing import Any
 
 from wheelproof.commands import _generated
 from wheelproof.commands._evidence import gather
 from wheelproof.report import markdown
 from wheelproof.report.cells import cell, columns, stage_cell, stages_run
+from wheelproof.report.problems import workaround_problems
 from wheelproof.report.rows import Row, device_of
 from wheelproof.terminal import print_json
 from wheelproof.workspace import Workspace
@@ -15,6 +17,7 @@ add_arguments = _generated.add_check_flag
 
 
 def run(args: argparse.Namespace) -> int:
+    """Write the files that are stale; or with --check, return 1 if there are any."""
     workspace = Workspace.find()
     evidence = gather(workspace, strict=True)
     advice = evidence.advice()
@@ -26,11 +29,18 @@ def run(args: argparse.Namespace) -> int:
         )
     stale = _generated.update(files, args)
     if args.json:
-        print_json({"stale": stale, "rows": [_described(row) for row in evidence.matrix.rows]})
-    return int(args.check and bool(stale))
+        print_json({"stale": stale, "rows": [_as_json(row) for row in evidence.matrix.rows]})
+    return 1 if args.check and stale else 0
 
 
-def _described(row: Row) -> dict[str, Any]:
+def _as_json(row: Row) -> dict[str, Any]:
+    stages = {}
+    workaround_failures = []
+    for stage in stages_run(row):
+        stages[stage] = stage_cell(row, stage)
+        for problem in workaround_problems(row, stage):
+            places = {"log": problem.log_link, "record": problem.stored.link}
+            workaround_failures.append(dataclasses.asdict(problem.failure) | places)
     return {
         "set": row.name,
         "target": row.target,
@@ -39,6 +49,7 @@ def _described(row: Row) -> dict[str, Any]:
         "variant": row.record.variant,
         "machines": row.machines,
         "columns": {group: cell(row, group) for group in columns([row])},
-        "stages": {stage: stage_cell(row, stage) for stage in stages_run(row)},
+        "stages": stages,
+        "workaround_failures": workaround_failures,
         "records": [stored.link for stored in row.evidence],
     }

@@ -3,21 +3,30 @@
 import argparse
 from typing import Any
 
-from wheelproof.commands._evidence import gather
+from wheelproof.commands._evidence import Evidence, gather
 from wheelproof.diagnosis import catalogue
 from wheelproof.errors import BadInput
 from wheelproof.host.fitness import own_target
 from wheelproof.host.probe import probe_host
-from wheelproof.report.advice import Assessment, Recommendation, recommend
+from wheelproof.platforms import CPU
+from wheelproof.report.advice import Recommendation, recommend
+from wheelproof.report.assessment import Assessment
 from wheelproof.report.cells import cell, columns, provenance
+from wheelproof.report.needs import needed_stages
+from wheelproof.report.problems import problems_of, unsafe_workarounds
 from wheelproof.report.recipe import commands_for
-from wheelproof.report.rows import PLATFORM_TARGETS, target_of
-from wheelproof.report.words import advice_for, target_title
+from wheelproof.report.rows import Row
+from wheelproof.report.targets import could_be_target, target_meant_by, target_of, target_title
+from wheelproof.report.words import with_remark
+from wheelproof.stages import role_of
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import did_you_mean
 from wheelproof.workspace import Workspace
 
-_MOST = 5
+_MAX_LISTED = 5
+_MAX_TO_TRY = 3
+_MAX_REASONS = 3
+_TRAINING_WORKAROUND = "brax-shim"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,98 +41,135 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Print the advice for the target that was asked for, or else for this machine's."""
     evidence = gather(Workspace.find())
-    target = (args.target or own_target(probe_host()) or "cpu").strip().lower()
-    target = PLATFORM_TARGETS.get(target, target)
-    known = {*map(target_of, evidence.sets), *evidence.matrix.by_target()}
-    if target not in known and not target.startswith("gfx"):
-        remedy = did_you_mean(target, known, f"The known ones are {', '.join(sorted(known))}.")
-        raise BadInput(f"--target: unknown target '{target}'", remedy)
+    target = target_meant_by(args.target or own_target(probe_host()) or CPU.default_target)
+    _require_known_target(target, evidence)
     advice = recommend(target, evidence.matrix.rows, evidence.sets, args.need)
     if args.json:
-        best = _described(advice.best) if advice.best else None
-        print_json(
-            {
-                "target": target,
-                "best": best,
-                "avoid": list(map(_described, advice.avoid)),
-                "try": advice.to_try,
-            }
-        )
+        best = _as_json(advice.best) if advice.best else None
+        avoid = [_as_json(assessment) for assessment in advice.avoid]
+        print_json({"target": target, "best": best, "avoid": avoid, "try": advice.to_try})
+        return 0
+    out = Terminal()
+    question = target_title(target)
+    if args.need:
+        question += f" with {', '.join(args.need)}"
+    if advice.best:
+        out.say(f"For {question}, install {advice.best.row.name}", "bold green")
+        _print_best(advice.best, evidence, out)
+        _print_evidence(advice.best.row, out)
     else:
-        _print(advice, args.need, {wheel_set.name for wheel_set in evidence.sets}, Terminal())
+        out.say(f"There is no evidence yet of a set that works on {question}.", "bold")
+        _print_sets_to_try(advice, args.need, out)
+        _print_training_workaround(target, args.need, evidence, out)
+    _print_sets_to_avoid(advice, out)
     return 0
 
 
-def _recipes(found: Assessment) -> dict[str, str]:
-    known = catalogue().workarounds
-    return {known[name].title: known[name].recipe for name in found.workarounds if name in known}
+def _require_known_target(target: str, evidence: Evidence) -> None:
+    """Refuse a target that no set, record or platform has, since it is probably a slip."""
+    known = {target_of(wheel_set) for wheel_set in evidence.sets}
+    known.update(evidence.matrix.by_target())
+    if target not in known and not could_be_target(target):
+        remedy = did_you_mean(target, known, f"The known ones are {', '.join(sorted(known))}.")
+        raise BadInput(f"--target: unknown target '{target}'", remedy)
 
 
-def _described(found: Assessment) -> dict[str, Any]:
+def _recipes(assessment: Assessment) -> dict[str, str]:
+    """Return what to paste for each workaround that a set needs, by the workaround's title."""
+    recipes = {}
+    for name in assessment.workarounds:
+        if workaround := catalogue().workarounds.get(name):
+            recipes[workaround.title] = workaround.recipe
+    return recipes
+
+
+def _as_json(assessment: Assessment) -> dict[str, Any]:
+    row = assessment.row
     return {
-        "set": found.row.name,
-        "standing": found.standing.name.lower(),
-        "reasons": found.reasons,
-        "commands": commands_for(found.row.record),
-        "workarounds": _recipes(found),
-        "reported": found.row.record.kind == "reported",
-        "machines": found.row.machines,
-        "evidence": [stored.link for stored in found.row.evidence],
+        "set": row.name,
+        "standing": assessment.standing.name.lower(),
+        "reasons": assessment.reasons,
+        "commands": commands_for(row.record),
+        "workarounds": _recipes(assessment),
+        "reported": row.record.kind == "reported",
+        "machines": row.machines,
+        "evidence": [stored.link for stored in row.evidence],
     }
 
 
-def _print(advice: Recommendation, needs: list[str], sessions: set[str], out: Terminal) -> None:
-    where = target_title(advice.target) + (f" with {', '.join(needs)}" if needs else "")
-    if advice.best:
-        out.say(f"For {where}, install {advice.best.row.name}", "bold green")
-        _print_best(advice.best, sessions, out)
-    else:
-        out.say(f"There is no evidence yet of a set that works on {where}.", "bold")
-        full = " --suite full" if needs else ""
-        out.say(
-            "Try these, in order, and share the result with `wheelproof submit`:"
-            if advice.to_try
-            else "No set is left to try: `wheelproof new-session` starts one."
-        )
-        for name in advice.to_try[:3]:
-            out.say(f"  `wheelproof run {name}{full}`")
-        if "ppo" in needs:
-            out.say("From JAX 0.10.0, Brax needs this at the top of your program, on any device:")
-            out.verbatim(f"\n{catalogue().workarounds['brax-shim'].recipe}")
-    if advice.avoid:
-        out.say("\nAvoid", "bold")
-    for found in advice.avoid[:_MOST]:
-        failure = next(
-            (r.stage for stage in found.row.results for r in found.row.failures(stage)), None
-        )
-        out.say(f"{found.row.name} ({provenance(found.row)})", indent=2)
-        out.say(
-            f"{'; '.join(found.reasons[:3])}. {advice_for(failure)[0] if failure else ''}", indent=4
-        )
-    if len(advice.avoid) > _MOST:
-        out.say(f"and {len(advice.avoid) - _MOST} more, which --json lists", indent=2)
-
-
-def _print_best(best: Assessment, sessions: set[str], out: Terminal) -> None:
+def _print_best(best: Assessment, evidence: Evidence, out: Terminal) -> None:
     row = best.row
     out.verbatim(f"\n{commands_for(row.record)}\n")
-    if row.name in sessions and not row.record.variant:
+    has_session_file = any(wheel_set.name == row.name for wheel_set in evidence.sets)
+    if has_session_file and not row.record.variant:
         out.say(f"Or in one step: `wheelproof install {row.name} --venv jax-env`")
     for reason in best.reasons:
         out.say(f"Note: {reason}.", "warning")
     for title, recipe in _recipes(best).items():
         out.say(f"\nTo apply {title}:", "bold")
         out.verbatim(recipe)
+
+
+def _print_evidence(row: Row, out: Terminal) -> None:
     out.say("\nEvidence", "bold")
-    source = row.record.source
-    out.say(
-        provenance(row) + (f"; by {source.credit} {source.url or ''}" if source else ""), indent=2
-    )
+    origin = provenance(row)
+    if source := row.record.source:
+        origin += f"; by {source.credit} {source.url or ''}"
+    out.say(origin, indent=2)
     for group in columns([row]):
         found = cell(row, group)
-        out.say(f"{group}: {found.text}" + (f" ({found.note})" if found.note else ""), indent=2)
-    if "ppo" not in row.results and row.record.set.runtime == "jax":
+        out.say(f"{group}: {with_remark(found.text, found.note)}", indent=2)
+    training = [stage.name for stage in row.record.set.framework.stages if stage.role.trains]
+    if training and row.results.keys().isdisjoint(training):
         out.say("Training is untested.", indent=2)
-    for stored in row.evidence[:_MOST]:
+    for stored in row.evidence[:_MAX_LISTED]:
         out.say(f"  {stored.link}")
+
+
+def _print_sets_to_try(advice: Recommendation, needs: list[str], out: Terminal) -> None:
+    if not advice.to_try:
+        out.say("No set is left to try: `wheelproof new-session` starts one.")
+        return
+    out.say("Try these, in order, and share the result with `wheelproof submit`:")
+    options = " --suite full" if needs else ""
+    for name in advice.to_try[:_MAX_TO_TRY]:
+        out.say(f"  `wheelproof run {name}{options}`")
+
+
+def _print_training_workaround(
+    target: str, needs: list[str], evidence: Evidence, out: Terminal
+) -> None:
+    """Print the Brax shim for those who need training, unless it failed on this target."""
+    training = [stage for stage in needed_stages(needs) if role_of(stage).trains]
+    if not training:
+        return
+    for row in evidence.matrix.rows:
+        if row.target != target or row.record.was_cut_short:
+            continue
+        for stage in training:
+            if _TRAINING_WORKAROUND in unsafe_workarounds(row, stage):
+                return
+    out.say("From JAX 0.10.0, Brax needs this at the top of your program, on any device:")
+    out.verbatim(f"\n{catalogue().workarounds[_TRAINING_WORKAROUND].recipe}")
+
+
+def _print_sets_to_avoid(advice: Recommendation, out: Terminal) -> None:
+    if advice.avoid:
+        out.say("\nAvoid", "bold")
+    for assessment in advice.avoid[:_MAX_LISTED]:
+        row = assessment.row
+        reasons = "; ".join(assessment.reasons[:_MAX_REASONS])
+        out.say(f"{row.name} ({provenance(row)})", indent=2)
+        out.say(f"{reasons}. {_first_explanation(row)}", indent=4)
+    if len(advice.avoid) > _MAX_LISTED:
+        out.say(f"and {len(advice.avoid) - _MAX_LISTED} more, which --json lists", indent=2)
+
+
+def _first_explanation(row: Row) -> str:
+    """Explain the first stage that fails in a row."""
+    for stage in row.results:
+        if row.failures(stage):
+            return problems_of(row, stage)[0].failure.explanation
+    return ""

@@ -6,9 +6,12 @@ from wheelproof.commands._evidence import gather
 from wheelproof.errors import WheelproofError
 from wheelproof.host.fitness import own_target
 from wheelproof.host.probe import probe_host
-from wheelproof.report.advice import Standing, assess
-from wheelproof.report.cells import provenance, stages_in
-from wheelproof.report.rows import Row, natural, recency, target_of, target_order
+from wheelproof.platforms import CPU, PLATFORMS
+from wheelproof.report.assessment import Standing, assess, workaround_reasons
+from wheelproof.report.cells import provenance, stages_run
+from wheelproof.report.needs import stages_asking_for
+from wheelproof.report.rows import Row, natural, recency
+from wheelproof.report.targets import target_meant_by, target_of, target_order
 from wheelproof.sets import nightly
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import WheelSet
@@ -17,8 +20,9 @@ from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import count
 from wheelproof.workspace import Workspace
 
-_SYSTEMS = {"apple": "aarch64-apple-darwin"}
-_LINUX = "x86_64-manylinux_2_39"
+_WEAKEST_KIND_FIRST = ("link-only", "reported", "run")
+_GOOD_STANDINGS = {Standing.WORKS: "works", Standing.UNTESTED: "no failure so far"}
+_MAX_REASONS = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,65 +39,93 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """List the chosen sets; or with --resolve, check each and return the worst exit status."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     evidence = gather(workspace)
-    chosen = [find_set(workspace, name) for name in args.names] or _fitting(evidence.sets, args)
-    entries = [
-        {
-            "name": s.name,
-            "target": target_of(s),
-            "python": s.python,
-            "description": s.description,
-            "known": _known(s, evidence.matrix.rows),
-        }
-        for s in chosen
-    ]
-    statuses = [0]
+    if args.names:
+        chosen = [find_set(workspace, name) for name in args.names]
+    else:
+        chosen = _fitting_sets(evidence.sets, args)
+    entries = [_entry(wheel_set, evidence.matrix.rows) for wheel_set in chosen]
+    worst_status = 0
     if args.resolve:
         for wheel_set, entry in zip(chosen, entries, strict=True):
             status, entry["resolution"] = _resolve(wheel_set)
-            statuses.append(status)
+            worst_status = max(worst_status, status)
             out.say(f"{wheel_set.name}: {entry['resolution']}", "fail" if status else "ok")
     elif not args.json:
-        out.table(["Set", "Known"], ([entry["name"], entry["known"]] for entry in entries))
+        out.table(["Set", "Known"], [[entry["name"], entry["known"]] for entry in entries])
         if not args.names and len(chosen) < len(evidence.sets):
             out.say(f"\n--all adds the {len(evidence.sets) - len(chosen)} sets for other machines.")
     if args.json:
         print_json({"sets": entries})
-    return max(statuses)
+    return worst_status
 
 
-def _fitting(sets: list[WheelSet], args: argparse.Namespace) -> list[WheelSet]:
-    if args.target:
-        targets = {args.target}
-    else:
-        host = probe_host()
-        targets = {"cpu", own_target(host), *(gpu.target for gpu in host.gpus)}
-    fitting = [s for s in sets if args.all or target_of(s) in targets]
-    return sorted(fitting, key=lambda s: (target_order(target_of(s)), natural(s.name)))
+def _fitting_sets(sets: list[WheelSet], args: argparse.Namespace) -> list[WheelSet]:
+    """Return the sets for every target, for the one that was asked for, or for this machine's."""
+    if not args.all:
+        targets = {target_meant_by(args.target)} if args.target else _own_targets()
+        sets = [wheel_set for wheel_set in sets if target_of(wheel_set) in targets]
+    return sorted(sets, key=_set_order)
 
 
-def _known(wheel_set: WheelSet, rows: list[Row]) -> str:
-    own = [row for row in rows if row.name == wheel_set.name]
+def _own_targets() -> set[str | None]:
+    host = probe_host()
+    targets = {CPU.default_target, own_target(host)}
+    for gpu in host.gpus:
+        targets.add(gpu.target)
+    return targets
+
+
+def _set_order(wheel_set: WheelSet) -> tuple[object, ...]:
+    return target_order(target_of(wheel_set)), natural(wheel_set.name)
+
+
+def _entry(wheel_set: WheelSet, rows: list[Row]) -> dict[str, str]:
+    return {
+        "name": wheel_set.name,
+        "target": target_of(wheel_set),
+        "python": wheel_set.python,
+        "description": wheel_set.description,
+        "known": _what_is_known(wheel_set, rows),
+    }
+
+
+def _what_is_known(wheel_set: WheelSet, rows: list[Row]) -> str:
+    """Sum up a set's strongest evidence in one line. A run that was cut short is none."""
+    own = [row for row in rows if row.name == wheel_set.name and not row.record.was_cut_short]
     if not own:
         return "untested"
-    kinds = ("link-only", "reported", "run")
-    row = max(
-        own, key=lambda r: (kinds.index(r.record.kind), not r.record.variant, recency(r.newest))
-    )
-    found = assess(row, stages_in("ONNX") if wheel_set.runtime == "onnxruntime" else [])
-    words = {Standing.WORKS: "works", Standing.UNTESTED: "no failure so far"}.get(found.standing)
-    rest = f", except {', '.join(found.other_failures)}" if words and found.other_failures else ""
-    return f"{words or '; '.join(found.reasons[:2])}{rest} ({provenance(row)})"
+    row = max(own, key=_strength)
+    assessment = assess(row, stages_asking_for(wheel_set.framework))
+    if assessment.standing in _GOOD_STANDINGS:
+        summary = _GOOD_STANDINGS[assessment.standing]
+        if assessment.other_failures:
+            summary += f", except {', '.join(assessment.other_failures)}"
+        phrases = [summary]
+    else:
+        phrases = assessment.reasons[:_MAX_REASONS]
+    for stage in stages_run(row):
+        for reason in workaround_reasons(row, stage):
+            if reason not in phrases:
+                phrases.append(reason)
+    return f"{'; '.join(phrases)} ({provenance(row)})"
+
+
+def _strength(row: Row) -> tuple[object, ...]:
+    """Return a sort key by which the row that says most about the plain set is the greatest."""
+    return _WEAKEST_KIND_FIRST.index(row.record.kind), not row.record.variant, recency(row.newest)
 
 
 def _resolve(wheel_set: WheelSet) -> tuple[int, str]:
-    system = _SYSTEMS.get(target_of(wheel_set), _LINUX)
+    """Resolve a set for its own system. Return an exit status, and the outcome in words."""
+    system = PLATFORMS[wheel_set.platform].resolves_for
     installer = Installer(["--python-version", wheel_set.python, "--python-platform", system])
     try:
-        _, packages = installer.resolve(
-            nightly.newest(wheel_set)[1] if wheel_set.nightly else wheel_set
-        )
+        if wheel_set.nightly:
+            _, wheel_set = nightly.newest(wheel_set)
+        _, packages = installer.resolve(wheel_set)
     except InstallFailed as failure:
         return 1, f"does not resolve: {failure}"
     except WheelproofError as error:

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Write index.html, and say where it is."""
     workspace = Workspace.find()
     evidence = gather(workspace, strict=True)
     path = (args.out or workspace.root / "site") / "index.html"

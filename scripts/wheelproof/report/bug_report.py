@@ -2,14 +2,15 @@
 
 import shlex
 
+from wheelproof.diagnosis import Workaround, catalogue
 from wheelproof.host.model import facts
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records.model import StageResult
+from wheelproof.records.model import Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report.markup import escape, fenced, prose, table
 from wheelproof.report.recipe import commands_for
 from wheelproof.report.reproducer import reproducer
-from wheelproof.report.words import advice_for, outcome_of
+from wheelproof.report.words import Failure, failures_of, outcome_of, title_of, with_remark
 from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.vendors import is_notable
 from wheelproof.stages import STAGES
@@ -18,46 +19,110 @@ _LOG_BYTES = 6000
 
 
 def program_for(stored: Stored, stage: StageResult) -> str | None:
-    """None for `install`, whose commands reproduce it, and for a script, which we do not have."""
+    """Return a program that reproduces a stage's main failure, with the workaround that it had.
+
+    There is none for installing, whose commands reproduce it, or for a script, which we lack.
+    """
     record = stored.record
     if stage.name not in STAGES or not STAGES[stage.name].suite:
         return None
-    packages = {p.name: p.version for p in record.packages if is_notable(p.name)}
-    params = parameters_for(STAGES[stage.name], record.set, packages)
-    first = "".join(f"__import__({module!r})\n" for module in record.set.imports)
-    return first + reproducer(stage.name, record.set.platform, record.set.target, params)
+    params = parameters_for(STAGES[stage.name], record.set, _notable_packages(record))
+    failures = failures_of(stage)
+    workaround = _workaround_of(failures[0]) if failures else None
+    program = ""
+    if workaround:
+        program += _setting_variables(workaround)  # First, since libraries read them as they load.
+    for module in record.set.imports:
+        program += f"__import__({module!r})\n"
+    if workaround and workaround.python:
+        program += f"# The failure shows with {workaround.title}:\n{workaround.recipe}\n\n\n"
+    return program + reproducer(stage.name, record.set.platform, record.set.target, params)
+
+
+def _workaround_of(failure: Failure) -> Workaround | None:
+    """Return the workaround under which it failed, if it had one that the catalogue knows."""
+    if failure.workaround is None:
+        return None
+    return catalogue().workarounds.get(failure.workaround)
+
+
+def _setting_variables(workaround: Workaround) -> str:
+    """Return Python that sets a workaround's environment variables, if it has any."""
+    lines = []
+    for name, value in workaround.env.items():
+        lines.append(f"os.environ[{name!r}] = {value!r}")
+    if workaround.xla_flag:
+        addition = f" {workaround.xla_flag}"
+        lines.append(f"os.environ['XLA_FLAGS'] = os.environ.get('XLA_FLAGS', '') + {addition!r}")
+    if not lines:
+        return ""
+    return "\n".join([f"# The failure shows with {workaround.title}:", "import os", *lines, "\n"])
+
+
+def _notable_packages(record: Record) -> dict[str, str]:
+    return {each.name: each.version for each in record.packages if is_notable(each.name)}
 
 
 def bug_report(stored: Stored, stage: StageResult) -> str:
+    """Return a report in Markdown on a stage that failed, ready to paste into an issue.
+
+    It is about the failure that matters most, which may be a workaround's, and lists the others.
+    """
     record = stored.record
-    passed = [s.name for s in record.stages if s.status == "ok"]
-    system = facts(record.host, record.gpu) | {"Python": record.python or record.set.python}
-    system |= {
-        p.name: p.version for p in record.packages if is_notable(p.name)
-    } | record.environment
-    parts = [
-        f"# {escape(f'{stage.name}: {stage.status} ({stage.cause}) with {record.set.name}')}",
-        f"{escape(STAGES[stage.name].summary) if stage.name in STAGES else ''}",
-        f"Result: {escape(outcome_of(stage))}. {prose(advice_for(stage)[0])}",
-        fenced(stage.error or "(no error text)"),
-        f"These passed in the same run: {escape(', '.join(passed))}." if passed else "",
-        "## To reproduce",
-        fenced(commands_for(record) or "\n".join(record.set.packages), "sh"),
-    ]
-    if program := program_for(stored, stage):
+    failure, *others = failures_of(stage)
+    title = f"{stage.name}: {with_remark(failure.outcome, failure.cause)} with {record.set.name}"
+    parts = [f"# {escape(title)}"]
+    if stage.name in STAGES:
+        parts.append(escape(STAGES[stage.name].summary))
+    parts.append(f"Result: {escape(outcome_of(stage))}. {prose(failure.explanation)}")
+    parts.append(fenced(failure.error or "(no error text)"))
+    for other in others:
+        parts.append(_other_failure(other))
+    if passed := [result.name for result in record.stages if result.status == "ok"]:
+        parts.append(f"These passed in the same run: {escape(', '.join(passed))}.")
+    parts += ["## To reproduce", *_steps_to_reproduce(stored, stage, failure)]
+    parts += ["## System", _system_table(record)]
+    log = stored.log_tail(failure.log, _LOG_BYTES)
+    if log.strip():
+        parts += ["## The end of the log", fenced(log)]
+    kernel_log = "\n".join(stage.kernel_log)
+    if kernel_log.strip():
+        parts += ["## Kernel messages", fenced(kernel_log)]
+    version = escape(record.suite_version or "import")
+    parts.append(f"From wheelproof {version}, run {escape(record.run_id)}.")
+    return "\n\n".join(parts) + "\n"
+
+
+def _other_failure(failure: Failure) -> str:
+    how = f"With {title_of(failure.workaround)}" if failure.workaround else "Without a workaround"
+    verdict = f"{how}: {with_remark(failure.status, failure.cause)}."
+    return f"{escape(verdict)} {prose(failure.explanation)}"
+
+
+def _steps_to_reproduce(stored: Stored, stage: StageResult, failure: Failure) -> list[str]:
+    record = stored.record
+    parts = [fenced(commands_for(record) or "\n".join(record.set.packages), "sh")]
+    program = program_for(stored, stage)
+    workaround = _workaround_of(failure)
+    if failure.workaround and not workaround:
+        name = escape(failure.workaround)
+        parts.append(f"Apply the workaround {name}, which this version of wheelproof lacks.")
+    elif workaround and not program:
+        parts.append(f"Apply {workaround.title}:")
+        parts.append(fenced(workaround.recipe, "python" if workaround.python else "sh"))
+    if program:
         platforms = shlex.quote(PLATFORMS[record.set.platform].jax_platforms)
-        parts += [
+        parts.append(
             f"Save this as `repro.py`, and run `JAX_PLATFORMS={platforms} "
-            "XLA_PYTHON_CLIENT_PREALLOCATE=false python repro.py`. It should print `ok`.",
-            fenced(program, "python"),
-        ]
-    parts += ["## System", table(["", ""], ([escape(k), escape(v)] for k, v in system.items()))]
-    evidence = {
-        "The end of the log": stored.log_tail(stage.log, _LOG_BYTES),
-        "Kernel messages": "\n".join(stage.kernel_log),
-    }
-    parts += [f"## {title}\n\n{fenced(text)}" for title, text in evidence.items() if text.strip()]
-    parts.append(
-        f"From wheelproof {escape(record.suite_version or 'import')}, run {escape(record.run_id)}."
-    )
-    return "\n\n".join(filter(None, parts)) + "\n"
+            "XLA_PYTHON_CLIENT_PREALLOCATE=false python repro.py`. It should print `ok`."
+        )
+        parts.append(fenced(program, "python"))
+    return parts
+
+
+def _system_table(record: Record) -> str:
+    system = facts(record.host, record.gpu) | {"Python": record.python or record.set.python}
+    system |= _notable_packages(record)
+    system |= record.environment
+    rows = [[escape(name), escape(value)] for name, value in system.items()]
+    return table(["", ""], rows)

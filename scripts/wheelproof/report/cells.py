@@ -3,100 +3,207 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelproof.records.model import SEVERITY
+from wheelproof.records.model import severity
+from wheelproof.report.problems import workaround_problems, workarounds_that_failed_before
 from wheelproof.report.rows import Result, Row
-from wheelproof.report.words import meshes_of, title_of
-from wheelproof.stages import STAGES
+from wheelproof.report.words import conditions_of, listed, title_of, with_remark, with_workaround
+from wheelproof.stages import INSTALL, LOAD, STAGES, role_of
 
 Tone = Literal["ok", "caution", "bad", "none"]
 SYMBOLS: dict[Tone, str] = {"ok": "✅", "caution": "⚠️", "bad": "❌", "none": ""}
-_ORDER = ("Load", "Math", "Scatter", "Neural", "MJX", "PPO", "ONNX")
-_GROUPS = {"install": "Load"} | {name: s.group for name, s in STAGES.items() if s.suite}
+COLUMN_ORDER = (LOAD, "Math", "Scatter", "Neural", "MJX", "PPO", "ONNX")
+"""From small programs to large. Any other group follows these, in alphabetical order."""
 
-
-def group_of(stage: str) -> str:
-    return _GROUPS.get(stage, "Other")
-
-
-def stages_in(group: str) -> list[str]:
-    return [name for name in _GROUPS if _GROUPS[name] == group]
-
-
-def columns(rows: list[Row]) -> list[str]:
-    """Only the groups that some row has tested."""
-    used = {group_of(stage) for row in rows for stage in row.results}
-    return [*(group for group in _ORDER if group in used), *sorted(used - set(_ORDER))]
-
-
-def stages_run(row: Row, group: str | None = None) -> list[str]:
-    names = [
-        *(name for name in _GROUPS if name in row.results),
-        *sorted(row.results.keys() - _GROUPS),
-    ]
-    return [name for name in names if group in (None, group_of(name))]
+_BEST_TO_WORST: tuple[Tone, ...] = ("none", "ok", "caution", "bad")
+_KIND_NOTES = {"reported": "reported, not run by this suite", "link-only": "link only, no GPU"}
 
 
 @dataclass(frozen=True)
 class Cell:
+    """A verdict in a few words, and a note in smaller print."""
+
     tone: Tone
     text: str
     note: str = ""
 
 
+_PLAIN_PASS = Cell("ok", "ok")
+
+
+def suite_stages() -> list[str]:
+    """Return the stages that a full run holds, in the order in which they run."""
+    return [INSTALL] + [name for name, stage in STAGES.items() if stage.suite]
+
+
+def stages_in(group: str) -> list[str]:
+    """Return the stages that make up a column."""
+    return [name for name in suite_stages() if role_of(name).group == group]
+
+
+def training_columns() -> list[str]:
+    """Return the columns that hold a stage that tests training."""
+    groups = {stage.group for stage in STAGES.values() if stage.role.trains}
+    return _in_column_order(groups)
+
+
+def columns(rows: list[Row]) -> list[str]:
+    """Return the columns that at least one of these rows has tested."""
+    groups = set()
+    for row in rows:
+        for stage in row.results:
+            groups.add(role_of(stage).group)
+    return _in_column_order(groups)
+
+
+def _in_column_order(groups: set[str]) -> list[str]:
+    known = [group for group in COLUMN_ORDER if group in groups]
+    return known + sorted(groups.difference(COLUMN_ORDER))
+
+
+def stages_run(row: Row, group: str | None = None) -> list[str]:
+    """Return the stages that a row has results for, in one column or in all.
+
+    This suite's stages come in their own order, and then any that only another checker knows.
+    """
+    names = [name for name in suite_stages() if name in row.results]
+    names += sorted(row.results.keys() - names)
+    if group is None:
+        return names
+    return [name for name in names if role_of(name).group == group]
+
+
 def stage_cell(row: Row, stage: str) -> Cell:
-    failures, machines = row.failures(stage), len(row.results[stage])
+    """Sum up one stage over all of a row's machines. Disagreement is never merged to the best."""
+    if stage not in row.flaky and stage not in row.failed_workarounds:
+        return _PLAIN_PASS
+    failures = row.failures(stage)
     if not failures:
-        before = row.failed_before(stage)
-        return Cell("caution", "ok", "failed in an earlier run") if before else Cell("ok", "ok")
-    worst = failures[0].stage
-    text = f"ok with {title_of(worst.cures[0])}" if worst.cures else worst.status
+        if row.failed_before(stage):
+            return Cell("caution", "ok", listed("failed in an earlier run", *_asides(row, stage)))
+        return Cell("ok", "ok", listed(*_asides(row, stage)))
+    worst = failures[0]
+    outcome = _outcome(worst)
+    asides = [aside for aside in _asides(row, stage) if aside != outcome]
+    for workaround in workarounds_that_failed_before(row, stage):
+        asides.append(f"failed with {title_of(workaround)} in an earlier run")
+    machines = len(row.results[stage])
     if len(failures) < machines:
-        return Cell(
-            "caution", f"ok on {machines - len(failures)} of {machines} machines", f"else {text}"
-        )
-    passes = [attempt.status == "ok" for attempt in worst.plain_attempts]
-    note = f"{passes.count(False)} of {len(passes)} tries" if any(passes) else ""
-    return Cell("caution" if worst.cures else "bad", text, note)
+        text = f"ok on {machines - len(failures)} of {machines} machines"
+        return Cell("caution", text, listed(f"else {outcome}", *asides))
+    tone: Tone = "caution" if worst.stage.cures else "bad"
+    return Cell(tone, outcome, listed(_failed_tries(worst), *asides))
+
+
+def stage_verdict(row: Row, stage: str) -> str:
+    """Return the text of a failing stage's cell, with its cause, for use in a sentence."""
+    worst = row.failures(stage)[0]
+    text = stage_cell(row, stage).text
+    if worst.workaround and text != _outcome(worst):
+        text += f", else {_outcome(worst)}"
+    return with_remark(text, worst.verdict.cause)
+
+
+def _outcome(result: Result) -> str:
+    if result.stage.cures:
+        return with_workaround("ok", result.stage.cures[0])
+    return with_workaround(result.verdict.status, result.workaround)
+
+
+def _failed_tries(result: Result) -> str:
+    """Say how many tries failed, if others like them passed."""
+    workaround = result.workaround
+    tries = [attempt for attempt in result.stage.attempts if attempt.workaround == workaround]
+    failed = [attempt for attempt in tries if attempt.status != "ok"]
+    if len(failed) == len(tries):
+        return ""
+    return f"{len(failed)} of {len(tries)} tries"
+
+
+def _asides(row: Row, stage: str) -> list[str]:
+    """Name each new way in which a workaround failed, once."""
+    outcomes = [problem.failure.outcome for problem in workaround_problems(row, stage)]
+    return list(dict.fromkeys(outcomes))
 
 
 def cell(row: Row, group: str) -> Cell:
-    """The group's worst stage; or, when all is well, how much of the group was tested."""
+    """Sum up a column by its worst stage; or, when all is well, by how much of it was tested."""
     names = stages_run(row, group)
     if not names:
         return Cell("none", "untested")
-    meshes = meshes_of([result.stage for name in names for result in row.results[name].values()])
-    cells = {name: stage_cell(row, name) for name in names}
-    name = max(names, key=lambda name: _badness(cells[name], row.failures(name)))
-    worst = cells[name]
+    conditions = _conditions(row, names)
+    worst_name = max(names, key=lambda name: _badness(row, name))
+    worst = stage_cell(row, worst_name)
     if worst.tone != "ok":
-        cause = next((result.stage.cause for result in row.failures(name)), None)
-        culprit = ": ".join(filter(None, [name, cause]))
-        return Cell(worst.tone, worst.text, ", ".join(filter(None, [worst.note, culprit, meshes])))
-    if group == "Load":
-        reached = {"devices", "ort_provider"} & set(names)
-        return worst if reached else Cell("ok", "links" if "link" in names else "installs")
+        faults = _workaround_faults(row, [name for name in names if name != worst_name])
+        note = listed(worst.note, _name_and_cause(row, worst_name), *faults, conditions)
+        return Cell(worst.tone, worst.text, note)
+    faults = _workaround_faults(row, names)
+    if group == LOAD:
+        return Cell("ok", _how_far_it_loaded(names), listed(*faults))
     whole = len(stages_in(group))
-    part = f"{len(names)} of {whole} stages" if len(names) < whole else None
-    return Cell("ok", "ok", ", ".join(filter(None, [part, meshes])))
+    coverage = f"{len(names)} of {whole} stages" if len(names) < whole else ""
+    return Cell("ok", "ok", listed(*faults, coverage, conditions))
 
 
-def _badness(found: Cell, failures: list[Result]) -> tuple[int, int]:
-    status = failures[0].stage.status if failures else "ok"
-    return ("ok", "caution", "bad").index(found.tone), SEVERITY.index(status)
+def _conditions(row: Row, stages: list[str]) -> str:
+    results = []
+    for stage in stages:
+        if role_of(stage).conditions:
+            results += row.results_of(stage)
+    return conditions_of(result.stage for result in results)
+
+
+def _badness(row: Row, stage: str) -> tuple[int, int]:
+    failures = row.failures(stage)
+    worst_status = severity(failures[0].verdict) if failures else 0
+    return _BEST_TO_WORST.index(stage_cell(row, stage).tone), worst_status
+
+
+def _name_and_cause(row: Row, stage: str) -> str:
+    failures = row.failures(stage)
+    if failures and failures[0].verdict.cause:
+        return f"{stage}: {failures[0].verdict.cause}"
+    return stage
+
+
+def _workaround_faults(row: Row, stages: list[str]) -> list[str]:
+    """Name the GPU faults that workarounds met in these stages, which a cell must never hide."""
+    faults = []
+    for stage in stages:
+        for failure, _ in workaround_problems(row, stage):
+            phrase = f"{stage}: {failure.outcome}"
+            if failure.status == "fault" and phrase not in faults:
+                faults.append(phrase)
+    return faults
+
+
+def _how_far_it_loaded(passed: list[str]) -> str:
+    proven = {role_of(name).proves for name in passed}
+    if "device" in proven:
+        return "ok"
+    if "link" in proven:
+        return "links"
+    return "installs"
+
+
+def worst_tone(row: Row) -> Tone:
+    """Return the tone of a row's worst stage."""
+    tones = [stage_cell(row, stage).tone for stage in row.results]
+    return max(tones, key=_BEST_TO_WORST.index)
 
 
 def provenance(row: Row) -> str:
-    """What a reader must know about where a row comes from."""
+    """Say what a reader must know about where a row comes from, and from when."""
     record = row.record
-    notes = [
-        {"reported": "reported, not run by this suite", "link-only": "link only, no GPU"}.get(
-            record.kind
-        ),
-        record.gpu.name if record.gpu and not record.gpu.target else None,
-        record.variant,
-        record.image,
-        record.label or ("an existing environment" if record.existing_environment else None),
-        f"{row.machines:,} machines" if row.machines > 1 else None,
-        record.started.date().isoformat(),
-    ]
-    return ", ".join(filter(None, notes))
+    notes = [_KIND_NOTES.get(record.kind)]
+    if record.gpu and not record.gpu.target:
+        notes.append(record.gpu.name)
+    notes += [record.variant, record.image]
+    if record.label:
+        notes.append(record.label)
+    elif record.existing_environment:
+        notes.append("an existing environment")
+    if row.machines > 1:
+        notes.append(f"{row.machines:,} machines")
+    notes.append(record.started.date().isoformat())
+    return listed(*notes)

@@ -4,31 +4,37 @@ from collections.abc import Mapping
 
 from wheelproof.host.model import facts
 from wheelproof.records.model import Record
-from wheelproof.report.words import outcome_of
+from wheelproof.report.words import outcome_and_cause_of
+from wheelproof.sets.model import PYPI
 
 Changes = dict[str, tuple[str | None, str | None]]
+"""By key, its value in the first run and in the second; None where a run lacks the key."""
 
 
 def changes(a: Mapping[str, str], b: Mapping[str, str]) -> Changes:
-    return {key: (a.get(key), b.get(key)) for key in {**a, **b} if a.get(key) != b.get(key)}
-
-
-def _aspects(record: Record) -> dict[str, dict[str, str]]:
-    sources = {"pypi": "", "unknown": ""}
-    return {
-        "stages": {
-            stage.name: outcome_of(stage) + (f" ({stage.cause})" if stage.cause else "")
-            for stage in record.stages
-        },
-        "packages": {
-            package.name: package.version + sources.get(package.index, f" from {package.index}")
-            for package in record.packages
-        },
-        "host": facts(record.host, record.gpu) | {"Python": record.python or record.set.python},
-        "environment": record.environment,
-    }
+    """Return the keys whose values differ, in the order of `a` and then of `b`."""
+    found = {}
+    for key in [*a, *b]:
+        if a.get(key) != b.get(key):
+            found[key] = (a.get(key), b.get(key))
+    return found
 
 
 def compare(a: Record, b: Record) -> dict[str, Changes]:
+    """Return the changes in each aspect of two runs: stages, packages, host and environment."""
     first, second = _aspects(a), _aspects(b)
     return {aspect: changes(first[aspect], second[aspect]) for aspect in first}
+
+
+def _aspects(record: Record) -> dict[str, dict[str, str]]:
+    packages = {}
+    for package in record.packages:
+        packages[package.name] = package.version
+        if package.index not in (PYPI, "unknown"):
+            packages[package.name] += f" from {package.index}"
+    return {
+        "stages": {stage.name: outcome_and_cause_of(stage) for stage in record.stages},
+        "packages": packages,
+        "host": facts(record.host, record.gpu) | {"Python": record.python or record.set.python},
+        "environment": record.environment,
+    }

@@ -1,15 +1,26 @@
 """MATRIX.md, and the headline table in the README."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 
 from wheelproof.host.hardware import known_bad
+from wheelproof.records.model import Source
 from wheelproof.report.advice import Recommendation
-from wheelproof.report.cells import SYMBOLS, cell, columns, provenance, stage_cell, stages_run
+from wheelproof.report.cells import (
+    SYMBOLS,
+    Cell,
+    cell,
+    columns,
+    provenance,
+    stage_verdict,
+    stages_run,
+)
 from wheelproof.report.markup import escape, fenced, link, prose, table, web_address
+from wheelproof.report.problems import Problem, problems_of, workaround_problems
 from wheelproof.report.recipe import commands_for
-from wheelproof.report.rows import Matrix, Measurement, Row, device_of, recency
-from wheelproof.report.words import advice_for, rate_of, target_title, workload_of
+from wheelproof.report.rows import Matrix, Measurement, Row, device_of, group_by_target
+from wheelproof.report.selection import recent_measurements, shortlist
+from wheelproof.report.targets import target_title
+from wheelproof.report.words import rate_of, title_of, with_remark, workload_of
 
 # GitHub stops rendering a large file, and nobody reads a long table. The site has more.
 MAX_ROWS = 120
@@ -17,6 +28,8 @@ HEADLINE_ROWS = 12
 MAX_MEASUREMENTS = 40
 _MAX_LINKS = 3
 _MAX_PROBLEMS = 12
+_MAX_FURTHER_PROBLEMS = 5
+_MAX_DIFFERENCES = 3
 _INTRODUCTION = """\
 # Compatibility matrix
 
@@ -28,44 +41,48 @@ A blank cell is untested; with no PPO result, training is. A **reported** row co
 else's checker, not from this suite."""
 
 
-def shortlist(matrix: Matrix, advice: dict[str, Recommendation], most: int) -> dict[str, list[Row]]:
-    """Up to `most` rows in all: of each target the recommended one, then the most recent."""
-    ranked = []
-    for position, (target, rows) in enumerate(matrix.by_target().items()):
-        best = advice[target].best
-        newest = sorted(rows, key=lambda row: recency(row.newest), reverse=True)
-        newest.sort(key=lambda row: not (best and row is best.row))
-        ranked += [(rank, position, row.key) for rank, row in enumerate(newest)]
-    kept = {key for _, _, key in sorted(ranked)[:most]}
-    return Matrix([row for row in matrix.rows if row.key in kept], []).by_target()
-
-
 def rows_table(rows: list[Row], page: str) -> str:
+    """Return a table of these rows. Each set links to its evidence on `page`."""
     groups = columns(rows)
     lines = []
     for row in rows:
+        name = link(row.name[:60], f"{page}#{row.anchor}")
         origin = escape(provenance(row), 120).replace("reported,", "**reported**,", 1)
-        line = [f"{link(row.name[:60], f'{page}#{row.anchor}')}<br><sub>{origin}</sub>"]
-        for found in (cell(row, group) for group in groups):
-            note = f"<br><sub>{escape(found.note, 100)}</sub>" if found.note else ""
-            line.append(
-                f"{SYMBOLS[found.tone]} {escape(found.text, 50)}{note}" * (found.tone != "none")
-            )
+        line = [_with_small_print(name, origin)]
+        for group in groups:
+            line.append(_cell_text(cell(row, group)))
         lines.append(line)
-    return table(["Set", *map(escape, groups)], lines)
+    header = ["Set"] + [escape(group) for group in groups]
+    return table(header, lines)
+
+
+def _cell_text(found: Cell) -> str:
+    if found.tone == "none":
+        return ""
+    text = f"{SYMBOLS[found.tone]} {escape(found.text, 50)}"
+    if found.note:
+        return _with_small_print(text, escape(found.note, 100))
+    return text
+
+
+def _with_small_print(text: str, small_print: str) -> str:
+    return f"{text}<br><sub>{small_print}</sub>"
 
 
 def headline(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
-    shown = {row.key for rows in shortlist(matrix, advice, HEADLINE_ROWS).values() for row in rows}
-    rows = [row for row in matrix.rows if row.key in shown]
-    return rows_table(rows, "MATRIX.md") if rows else "No results yet."
+    """Return the short table for the README."""
+    rows = shortlist(matrix, advice, HEADLINE_ROWS)
+    if not rows:
+        return "No results yet."
+    return rows_table(rows, "MATRIX.md")
 
 
 def matrix_page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
+    """Return MATRIX.md: a table for each target, the throughput, and the evidence for each row."""
     shown = shortlist(matrix, advice, MAX_ROWS)
     everything = matrix.by_target()
     parts = [_INTRODUCTION]
-    for target, rows in shown.items():
+    for target, rows in group_by_target(shown).items():
         parts.append(f"## {escape(target_title(target))}")
         if best := advice[target].best:
             parts.append(f"Recommended: {link(best.row.name, f'#{best.row.anchor}')}.")
@@ -75,13 +92,9 @@ def matrix_page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
     if matrix.measurements:
         parts += _throughput(matrix.measurements)
     parts.append("## Evidence")
-    parts += [part for rows in shown.values() for row in rows for part in _details(row)]
+    for row in shown:
+        parts += _evidence(row)
     return "\n\n".join(parts) + "\n"
-
-
-def recent_measurements(measurements: Sequence[Measurement], most: int) -> list[Measurement]:
-    order = sorted(range(len(measurements)), key=lambda i: recency(measurements[i].stored))
-    return [measurements[i] for i in sorted(order[-most:])]
 
 
 def _throughput(measurements: list[Measurement]) -> list[str]:
@@ -89,14 +102,13 @@ def _throughput(measurements: list[Measurement]) -> list[str]:
     for figure, stored in recent_measurements(measurements, MAX_MEASUREMENTS):
         record = stored.record
         origin = "**reported**" if record.kind == "reported" else escape(record.host.cpu or "", 60)
-        on = device_of(record) if figure.on == "GPU" else figure.on
-        name = f"{link(record.set.name[:60], stored.link)}<br><sub>{origin}</sub>"
+        device = device_of(record) if figure.on == "GPU" else figure.on
         compiling = "" if figure.compile_seconds is None else f"{figure.compile_seconds:.0f} s"
         lines.append(
             [
-                name,
+                _with_small_print(link(record.set.name[:60], stored.link), origin),
                 escape(workload_of(figure), 80),
-                escape(on, 40),
+                escape(device, 40),
                 escape(rate_of(figure), 50),
                 compiling,
             ]
@@ -108,40 +120,84 @@ def _throughput(measurements: list[Measurement]) -> list[str]:
     ]
 
 
-def _details(row: Row) -> Iterator[str]:
+def _evidence(row: Row) -> list[str]:
+    """Return the paragraphs on one row: where it comes from, what fails, and how to install it."""
     record = row.record
-    yield f'<a id="{row.anchor}"></a>\n\n### {escape(row.name, 100)}'
     origin = f"On {escape(device_of(record))}: {escape(provenance(row))}."
-    yield f"{escape(record.set.description)}. {origin}" if record.set.description else origin
-    if source := record.source:
-        address = web_address(source.url)
-        credit = link(source.credit, address) if address else escape(source.credit)
-        yield f"Reported by {credit}. {escape(source.note or '')}".strip()
-    links = [link(stored.record.run_id[:40], stored.link) for stored in row.evidence[:_MAX_LINKS]]
-    more = len(row.evidence) - len(links)
-    yield f"Records: {', '.join(links)}" + (f", and {more:,} more." if more else ".")
-    alike = defaultdict(list)
-    for name in filter(row.failures, stages_run(row)):
-        alike[stage_cell(row, name).text, row.failures(name)[0].stage.cause].append(name)
-    if alike:
-        yield "\n".join(_problem(row, names) for names in list(alike.values())[:_MAX_PROBLEMS])
+    if record.set.description:
+        origin = f"{escape(record.set.description)}. {origin}"
+    parts = [f'<a id="{row.anchor}"></a>', f"### {escape(row.name, 100)}", origin]
+    if record.source:
+        parts.append(_credit(record.source))
+    parts.append(_record_links(row))
+    items = [_problem_item(row, stages) for stages in _stages_that_fail_alike(row)[:_MAX_PROBLEMS]]
+    if items:
+        parts.append("\n".join(items))
     if commands := commands_for(record):
-        yield fenced(commands[:4000], "sh")
+        parts.append(fenced(commands[:4000], "sh"))
     elif record.set.packages:
-        yield f"Installed: {escape(', '.join(record.set.packages))}."
+        parts.append(f"Installed: {escape(', '.join(record.set.packages))}.")
+    return parts
 
 
-def _problem(row: Row, names: list[str]) -> str:
-    """Stages that fail alike, told by the first of them."""
-    name = names[0]
-    stage, stored = row.failures(name)[0]
-    explanation, fix = advice_for(stage)
-    verdict = f"{stage_cell(row, name).text} ({stage.cause})"
-    log = f" {link('Log', f'results/{stored.path.parent.name}/{stage.log}')}." if stage.log else ""
+def _credit(source: Source) -> str:
+    address = web_address(source.url)
+    credit = link(source.credit, address) if address else escape(source.credit)
+    return f"Reported by {credit}. {escape(source.note or '')}".strip()
+
+
+def _record_links(row: Row) -> str:
+    links = [link(stored.record.run_id[:40], stored.link) for stored in row.evidence[:_MAX_LINKS]]
+    if more := len(row.evidence) - len(links):
+        links.append(f"and {more:,} more")
+    return f"Records: {', '.join(links)}."
+
+
+def _stages_that_fail_alike(row: Row) -> list[list[str]]:
+    """Group the stages that have a problem by what would be said about them."""
+    alike = defaultdict(list)
+    for stage in stages_run(row):
+        with_workarounds = []
+        for failure, _ in workaround_problems(row, stage):
+            with_workarounds.append((failure.outcome, failure.cause))
+        if with_workarounds or row.failures(stage):
+            alike[_verdict(row, stage), tuple(with_workarounds)].append(stage)
+    return list(alike.values())
+
+
+def _verdict(row: Row, stage: str) -> str:
+    if row.failures(stage):
+        return stage_verdict(row, stage)
+    failure = problems_of(row, stage)[0].failure
+    return f"ok, but {with_remark(failure.outcome, failure.cause)}"
+
+
+def _problem_item(row: Row, stages: list[str]) -> str:
+    """Return a list item for stages that fail alike, with the details of the first of them."""
+    main, *others = problems_of(row, stages[0])
+    verdict = escape(_verdict(row, stages[0]), 120)
     lines = [
-        f"- **{escape(', '.join(names))}**: {escape(verdict, 120)}. {prose(explanation)}{log}",
-        f"  - Fix: {prose(fix)}",
+        f"- **{escape(', '.join(stages))}**: {verdict}. {_explanation(main)}",
+        f"  - Fix: {prose(main.failure.fix)}",
     ]
-    lines += [f"  - The machines differ: {escape(line)}." for line in row.differences(name)[:3]]
-    rules = known_bad(stored.record.host, stored.record.gpu)
-    return "\n".join([*lines, *(f"  - On that machine, {escape(rule.problem)}." for rule in rules)])
+    for problem in others[:_MAX_FURTHER_PROBLEMS]:
+        failure = problem.failure
+        if failure.workaround:
+            how = f"With {escape(title_of(failure.workaround), 50)}"
+        else:
+            how = "Without a workaround"
+        verdict = escape(with_remark(failure.status, failure.cause), 120)
+        lines.append(f"  - {how}: {verdict}. {_explanation(problem)}")
+        lines.append(f"    - Fix: {prose(failure.fix)}")
+    for difference in row.differences(stages[0])[:_MAX_DIFFERENCES]:
+        lines.append(f"  - The machines differ: {escape(difference)}.")
+    for rule in known_bad(main.stored.record.host, main.stored.record.gpu):
+        lines.append(f"  - On that machine, {escape(rule.problem)}.")
+    return "\n".join(lines)
+
+
+def _explanation(problem: Problem) -> str:
+    text = prose(problem.failure.explanation)
+    if problem.log_link:
+        text += f" {link('Log', problem.log_link)}."
+    return text

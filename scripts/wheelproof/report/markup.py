@@ -8,37 +8,53 @@ from wheelproof.text import one_line, printable
 
 # Besides markup: @ and # would mention people and issues, $ start a formula, and : or www. a link.
 _SPECIAL = re.compile(r"[\\`*\[\]|~$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_COMMAND = re.compile(r"`([\w .,/=$+-]+)`")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def escape(text: str, limit: int = 600) -> str:
+    """Return text as one line of at most `limit` characters, with nothing in it read as markup."""
     escaped = _SPECIAL.sub(r"\\\g<0>", one_line(text, limit)).translate(_ENTITIES)
     return escaped.replace("\\|", "&#124;")
 
 
 def prose(text: str) -> str:
-    """Like `escape`, but `commands` are set as code, unless they hold markup."""
-    parts = re.split(r"`([\w .,/=$+-]+)`", one_line(text, 1200))
-    return "".join(
-        f"`{part}`" if number % 2 else escape(f"x{part}x", 1300)[1:-1]
-        for number, part in enumerate(parts)
-    )
+    """Escape text, but set its `commands` as code, unless they hold markup."""
+    pieces = []
+    for position, part in enumerate(_COMMAND.split(one_line(text, 1200))):
+        is_command = position % 2 == 1
+        if is_command:
+            pieces.append(f"`{part}`")
+        else:
+            # `escape` strips blanks from the ends, so shield them with a letter on each side.
+            pieces.append(escape(f"x{part}x", 1300)[1:-1])
+    return "".join(pieces)
 
 
 def link(text: str, address: str) -> str:
+    """Return a link, with its text escaped and its address quoted."""
     return f"[{escape(text)}]({quote(address, safe='/:#')})"
 
 
 def web_address(url: str | None) -> str | None:
-    return url if url and re.match(r"https?://", url) else None
+    """Return the address if it is http or https. Other schemes can run code when clicked."""
+    if url and re.match(r"https?://", url):
+        return url
+    return None
 
 
 def fenced(text: str, language: str = "") -> str:
+    """Return a code block, with a fence so long that nothing in the text can close it."""
     clean = printable(text).rstrip()
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", clean))])
+    longest_run = max(re.findall("`+", clean), key=len, default="")
+    fence = "`" * max(3, len(longest_run) + 1)
     return f"{fence}{language}\n{clean}\n{fence}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Cells are Markdown already."""
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+    """Return a table. Its cells must be Markdown already, since they are not escaped here."""
+    rule = ["---"] * len(header)
+    lines = []
+    for row in [header, rule, *rows]:
+        lines.append(f"| {' | '.join(row)} |")
+    return "\n".join(lines)

@@ -12,10 +12,15 @@ from wheelproof.sets.validation import VARIABLE
 from wheelproof.sets.vendors import vendors
 
 _WIDTH = 88
+_ROCM_PACKAGE = "rocm"
+"""The package that brings ROCm's libraries into a venv."""
 
 
 def install_commands(wheel_set: WheelSet, reported: Sequence[str] = ()) -> str:
-    """`reported` holds the arguments of a `uv pip install` that someone has used on hardware."""
+    """Return the commands that build a venv with this set, and prepare a shell to use it.
+
+    `reported` holds the arguments of a `uv pip install` that someone has used on hardware.
+    """
     python = shlex.quote(wheel_set.python)
     lines = [f"uv venv --python {python} jax-env", "source jax-env/bin/activate"]
     if reported:
@@ -32,41 +37,63 @@ def install_commands(wheel_set: WheelSet, reported: Sequence[str] = ()) -> str:
 
 
 def _pip_install(arguments: Sequence[str]) -> str:
-    """Wrapped, so that a page shows all of it without scrolling."""
+    """Return the command, wrapped so that a page shows all of it without scrolling."""
     lines = ["uv pip install"]
-    for word in map(shlex.quote, arguments):
-        if len(lines[-1]) + len(word) > _WIDTH and not lines[-1].split()[-1].startswith("--"):
+    for argument in arguments:
+        word = shlex.quote(argument)
+        follows_an_option = lines[-1].split()[-1].startswith("--")
+        if len(lines[-1]) + len(word) > _WIDTH and not follows_an_option:
             lines.append("   ")
         lines[-1] += f" {word}"
     return " \\\n".join(lines)
 
 
 def settings(wheel_set: WheelSet, *, linked: bool) -> list[str]:
-    """What the set needs besides its packages, in a shell where its venv is active."""
-    pins = {package_name(text): pinned_version(text) or "" for text, _ in wheel_set.requirements}
-    old = vendors().old_plugin.paths if has_old_plugin(pins) and "rocm" in pins else {}
-    paths = {name: list(patterns) for name, patterns in old.items()}
-    if wheel_set.library_paths:
-        own = [shlex.quote(path) for path in wheel_set.library_paths]
-        paths["LD_LIBRARY_PATH"] = [*own, *paths.get("LD_LIBRARY_PATH", [])]
-    lines = [
-        f"export {name}=" + ":".join(f'"$(echo "$site"/{pattern})"' for pattern in patterns)
-        for name, patterns in paths.items()
-    ]
-    for link, destination in () if linked else wheel_set.symlinks.items():
-        lines.append(f'ln -s -- {shlex.quote(destination)} "$site"/{shlex.quote(link)}')
+    """Return the commands for what a set needs besides its packages, once its venv is active.
+
+    `linked` says that its symbolic links exist already. The set may come from a record, so a name
+    that a shell could take for a command is left out.
+    """
+    lines = []
+    for variable, patterns in _search_paths(wheel_set).items():
+        folders = [f'"$(echo "$site"/{pattern})"' for pattern in patterns]
+        lines.append(f"export {variable}={':'.join(folders)}")
+    if not linked:
+        for link, destination in wheel_set.symlinks.items():
+            lines.append(f'ln -s -- {shlex.quote(destination)} "$site"/{shlex.quote(link)}')
     if lines:
         lines.insert(0, 'site=$(echo "$VIRTUAL_ENV"/lib/python*/site-packages)')
-    variables = {
-        name: value for name, value in wheel_set.env.items() if re.fullmatch(VARIABLE, name)
-    }
-    lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
-    modules = [module for module in wheel_set.imports if re.fullmatch(r"[\w.]+", module)]
-    return [*lines, *(f"# Start your programs with: import {module}" for module in modules)]
+    for variable, value in wheel_set.env.items():
+        if re.fullmatch(VARIABLE, variable):
+            lines.append(f"export {variable}={shlex.quote(value)}")
+    for module in wheel_set.imports:
+        if re.fullmatch(r"[\w.]+", module):
+            lines.append(f"# Start your programs with: import {module}")
+    return lines
+
+
+def _search_paths(wheel_set: WheelSet) -> dict[str, list[str]]:
+    """Return, by variable, the shell patterns of the folders below site-packages that it needs."""
+    pins = {}
+    for requirement, _ in wheel_set.requirements:
+        pins[package_name(requirement)] = pinned_version(requirement) or ""
+    paths = {}
+    if has_old_plugin(pins) and _ROCM_PACKAGE in pins:
+        for variable, patterns in vendors().old_plugin.paths.items():
+            paths[variable] = list(patterns)
+    if wheel_set.library_paths:
+        own = [shlex.quote(path) for path in wheel_set.library_paths]
+        paths["LD_LIBRARY_PATH"] = own + paths.get("LD_LIBRARY_PATH", [])
+    return paths
 
 
 def commands_for(record: Record) -> str | None:
-    """None for an environment that already existed: nobody knows which indexes it came from."""
+    """Return the commands that install a record's set.
+
+    There are none for an environment that already existed: nobody knows its indexes.
+    """
     if record.existing_environment or not record.set.requirements:
         return None
-    return install_commands(record.set, record.source.install if record.source else ())
+    if record.source:
+        return install_commands(record.set, record.source.install)
+    return install_commands(record.set)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from wheelproof.diagnosis import Finding, catalogue
+from wheelproof.diagnosis import Cause, Finding, catalogue
 from wheelproof.records.model import Record
 from wheelproof.report.markup import fenced, link, prose, table, web_address
 from wheelproof.sets.files import MAX_TARGETS
@@ -24,15 +24,17 @@ _LAYERS = {
 
 
 def stage_table() -> str:
-    rows = [
-        [f"`{name}`", stage.group, stage.suite, ", ".join(stage.needs), stage.summary]
-        for name, stage in STAGES.items()
-        if stage.suite
-    ]
+    """Return the table in docs/stages.md: one line for each stage of a suite."""
+    rows = []
+    for name, stage in STAGES.items():
+        if stage.suite:
+            needs = ", ".join(stage.needs)
+            rows.append([f"`{name}`", stage.group, stage.suite, needs, stage.summary])
     return table(["Stage", "Column", "From suite", "Needs", "Checks"], rows)
 
 
 def troubleshooting() -> str:
+    """Return docs/troubleshooting.md: the catalogue's causes by layer, then its workarounds."""
     parts = [
         "# Troubleshooting",
         "`invoke explain FILE` finds these causes in any log; `invoke doctor` checks the machine.\n"
@@ -42,48 +44,49 @@ def troubleshooting() -> str:
     ]
     for layer, title in _LAYERS.items():
         parts.append(f"## {title}")
-        for cause in (cause for cause in catalogue().causes if cause.layer == layer):
-            found = Finding(cause)
-            hints = [
-                Finding(msgspec.structs.replace(cause, fix=h.fix, hints=[])).fix
-                for h in cause.hints
-            ]
-            source = link(cause.source, cause.source) if web_address(cause.source) else cause.source
-            lines = [f"- Fix: {prose(found.fix)}"]
-            lines += [
-                f"  - For `{h.when}`: {prose(fix)}"
-                for h, fix in zip(cause.hints, hints, strict=True)
-            ]
-            lines += [f"- Recognised by `{'`, `'.join(cause.patterns)}`"] * bool(cause.patterns)
-            fault = " This is a GPU fault." * bool(cause.fault)
-            parts += [
-                f"### {cause.id}",
-                prose(found.explanation) + fault,
-                "\n".join([*lines, f"- Source: {source}"]),
-            ]
+        for cause in catalogue().causes:
+            if cause.layer == layer:
+                parts += _cause_section(cause)
     parts.append("## Workarounds")
     for workaround in catalogue().workarounds.values():
-        title = workaround.title[0].upper() + workaround.title[1:]
-        parts += [
-            f"### {title}",
-            fenced(workaround.recipe, "python" if workaround.python else "sh"),
-        ]
+        parts.append(f"### {workaround.title[0].upper()}{workaround.title[1:]}")
+        parts.append(fenced(workaround.recipe, "python" if workaround.python else "sh"))
     return "\n\n".join(parts) + "\n"
 
 
-def _published(schema: dict[str, Any]) -> str:
-    return (
-        json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=1)
-        + "\n"
-    )
+def _cause_section(cause: Cause) -> list[str]:
+    general = Finding(cause)
+    explanation = prose(general.explanation)
+    if cause.fault:
+        explanation += " This is a GPU fault."
+    lines = [f"- Fix: {prose(general.fix)}"]
+    for hint in cause.hints:
+        # A Finding fills in the placeholders of a fix, so make one whose fix is the hint's.
+        hinted = Finding(msgspec.structs.replace(cause, fix=hint.fix, hints=[]))
+        lines.append(f"  - For `{hint.when}`: {prose(hinted.fix)}")
+    if cause.patterns:
+        lines.append(f"- Recognised by `{'`, `'.join(cause.patterns)}`")
+    source = link(cause.source, cause.source) if web_address(cause.source) else cause.source
+    lines.append(f"- Source: {source}")
+    return [f"### {cause.id}", explanation, "\n".join(lines)]
+
+
+def _schema_file(schema: dict[str, Any]) -> str:
+    document = {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+    return json.dumps(document, indent=1) + "\n"
 
 
 def record_schema() -> str:
-    return _published(msgspec.json.schema(Record))
+    """Return the JSON Schema of a record."""
+    return _schema_file(msgspec.json.schema(Record))
 
 
 def session_schema() -> str:
-    """Stricter than a record's `set`: unknown keys are errors. Looser: the name is optional."""
+    """Return the JSON Schema of a session file.
+
+    It differs from a record's `set`: unknown keys are errors, the name is optional, and `targets`
+    may list several GPUs.
+    """
     schema = msgspec.json.schema(WheelSet)
     for definition in schema["$defs"].values():
         definition["additionalProperties"] = False
@@ -92,4 +95,4 @@ def session_schema() -> str:
     session["properties"]["python"]["pattern"] = f"^{PYTHON}$"
     targets = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": MAX_TARGETS}
     session["properties"]["targets"] = targets
-    return _published(schema)
+    return _schema_file(schema)

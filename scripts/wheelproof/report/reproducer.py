@@ -6,17 +6,20 @@ from pathlib import Path
 from wheelproof import stages
 
 _FOLDER = Path(stages.__file__).parent
+_LAZY_IMPORTS = "libs"
+"""The module through which the stages import the libraries under test."""
 
 
 class _Excerpt:
     """The top-level statements that a name depends on, each after those that it uses."""
 
     def __init__(self) -> None:
-        self.imports: list[str] = []
+        self.imports: set[str] = set()
         self.definitions: list[str] = []
         self._seen: set[tuple[str, str]] = set()
 
     def add(self, module: str, name: str) -> None:
+        """Add what defines or imports `name` in a module of the stages, and all that it uses."""
         if (module, name) in self._seen:
             return
         self._seen.add((module, name))
@@ -24,53 +27,60 @@ class _Excerpt:
         for node in ast.parse(source).body:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._add_import(node, name)
-            elif name in _defined_by(node):
+            elif name not in _names_defined_by(node):
+                continue
+            elif module == _LAZY_IMPORTS and isinstance(node, ast.AnnAssign):
+                self._add_lazy_import(node, name)
+            else:
                 self._add_definition(module, source, node)
 
     def _add_import(self, node: ast.Import | ast.ImportFrom, name: str) -> None:
-        for alias in (alias for alias in node.names if alias.name.partition(".")[0] == name):
+        for alias in node.names:
+            if alias.name.partition(".")[0] != name:
+                continue
             if isinstance(node, ast.Import):
-                self.imports.append(f"import {alias.name}")
+                self.imports.add(f"import {alias.name}")
             elif node.level:
                 self.add(node.module or "", name)
             else:
-                self.imports.append(f"from {node.module} import {name}")
+                self.imports.add(f"from {node.module} import {name}")
+
+    def _add_lazy_import(self, node: ast.AnnAssign, name: str) -> None:
+        """Turn `np: Any = _Lazy("numpy")` into `import numpy as np`."""
+        assert isinstance(node.value, ast.Call)
+        library = ast.literal_eval(node.value.args[0])
+        if library == name:
+            self.imports.add(f"import {library}")
+        else:
+            self.imports.add(f"import {library} as {name}")
 
     def _add_definition(self, module: str, source: str, node: ast.stmt) -> None:
-        if module == "libs" and isinstance(
-            node, ast.AnnAssign
-        ):  # A lazy import: make it a real one.
-            library = ast.unparse(node).split("'")[1]
-            self.imports.append(f"import {library} as {ast.unparse(node.target)}")
-            return
-        first = node.lineno
+        first_line = node.lineno
         if isinstance(node, ast.FunctionDef):
-            node.decorator_list = []  # Only @stage, which registers it.
-        elif isinstance(node, ast.ClassDef):
-            first = min([first, *(decorator.lineno for decorator in node.decorator_list)])
+            node.decorator_list = []  # The only one is @stage, which registers it.
+        elif isinstance(node, ast.ClassDef) and node.decorator_list:
+            first_line = node.decorator_list[0].lineno
         for used in ast.walk(node):
             if isinstance(used, ast.Name):
                 self.add(module, used.id)
-        self.definitions.append("\n".join(source.splitlines()[first - 1 : node.end_lineno]))
+        self.definitions.append("\n".join(source.splitlines()[first_line - 1 : node.end_lineno]))
 
 
-def _defined_by(node: ast.stmt) -> list[str]:
+def _names_defined_by(node: ast.stmt) -> list[str]:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return [node.name]
     if isinstance(node, ast.AnnAssign):
         return [ast.unparse(node.target)]
-    return [ast.unparse(target) for target in node.targets] if isinstance(node, ast.Assign) else []
+    if isinstance(node, ast.Assign):
+        return [ast.unparse(target) for target in node.targets]
+    return []
 
 
 def reproducer(name: str, platform: str, target: str | None, params: dict[str, object]) -> str:
-    """A program that prints `ok` if the stage passes, and otherwise fails as the stage did."""
+    """Return a program that prints `ok` if the stage passes, and otherwise fails as it did."""
+    module = stages.STAGES[name].function.__module__.rpartition(".")[2]
     excerpt = _Excerpt()
-    excerpt.add(stages.STAGES[name].function.__module__.rpartition(".")[2], name)
-    imports = sorted(
-        {
-            line.replace(" as jax", "") if line == "import jax as jax" else line
-            for line in excerpt.imports
-        }
-    )
+    excerpt.add(module, name)
+    imports = "\n".join(sorted(excerpt.imports))
     call = f'{name}(Check({platform!r}, {target!r}, {params!r}))\nprint("ok")'
-    return "\n\n\n".join(["\n".join(imports), *excerpt.definitions, call]) + "\n"
+    return "\n\n\n".join([imports, *excerpt.definitions, call]) + "\n"

@@ -8,172 +8,299 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
+
 from wheelproof.host.model import facts
-from wheelproof.records.model import SEVERITY, Record, StageResult, Throughput
+from wheelproof.records.model import Attempt, Record, StageResult, Throughput, severity
 from wheelproof.records.store import Stored
-from wheelproof.sets.model import WheelSet
+from wheelproof.report.targets import target_of, target_order
+from wheelproof.report.words import stated_conditions
+from wheelproof.report.workarounds import failed_workarounds, overriding_attempt
 from wheelproof.sets.vendors import is_notable
+from wheelproof.stages import STAGES
 from wheelproof.text import slug
 
-FIRST_TARGET = "gfx1151"
-PLATFORM_TARGETS = {"metal": "apple", "mps": "apple"}
+_MAX_VALUES_NAMED = 3
 
 
-class Result(NamedTuple):
+class Result(msgspec.Struct, frozen=True):
+    """A stage's result, and the record that holds it.
+
+    There is one for each stage of each record, and a Struct is the quickest to build.
+    """
+
     stage: StageResult
     stored: Stored
 
+    @property
+    def verdict(self) -> StageResult | Attempt:
+        """What gives a cell its status and its cause: the stage, or a workaround's worse failure.
+
+        A stage that passed, by itself or with some workaround, always speaks for itself.
+        """
+        if self.stage.status == "ok" or self.stage.cures:
+            return self.stage
+        return overriding_attempt(self.stage) or self.stage
+
+    @property
+    def workaround(self) -> str | None:
+        """The workaround under which `verdict` was reached, if any."""
+        verdict = self.verdict
+        return verdict.workaround if isinstance(verdict, Attempt) else None
+
 
 class Measurement(NamedTuple):
+    """A benchmark's figure, and the record that holds it."""
+
     figure: Throughput
     stored: Stored
 
 
+class RowKey(NamedTuple):
+    """What records must have in common to share a row."""
+
+    target: str
+    name: str
+    device: str
+    kind: str
+    fingerprint: str
+    short_timeout: str
+    """The time limit that cut the run short, such as "timeout-5s"; otherwise empty."""
+
+
 def recency(stored: Stored) -> tuple[datetime, str, str]:
-    """Later is newer. The rest breaks ties, so that the order of reading cannot matter."""
+    """Return a sort key by which newer records come later.
+
+    The run id and the file's name break ties, so that the order of reading cannot matter.
+    """
     return stored.record.started, stored.record.run_id, stored.path.name
 
 
-def target_of(wheel_set: WheelSet) -> str:
-    return wheel_set.target or PLATFORM_TARGETS.get(wheel_set.platform, wheel_set.platform)
+def natural(name: str) -> list[tuple[int, str]]:
+    """Return a sort key that compares numbers by size, so that jax0.9.2 precedes jax0.11.1."""
+    key = []
+    for part in re.split(r"(\d+)", name):
+        digits = len(part) if part.isdecimal() else 0
+        key.append((digits, part))
+    return key
 
 
 def device_of(record: Record) -> str:
+    """Name what a run computed on: its GPU's target or name, or else its set's target."""
     if record.kind == "link-only":
         return "no GPU"
-    return (record.gpu.target or record.gpu.name) if record.gpu else target_of(record.set)
+    if record.gpu:
+        return record.gpu.target or record.gpu.name
+    return target_of(record.set)
 
 
 @dataclass
 class Row:
-    """One set on one kind of GPU. Reports, link-only runs and changed sets get their own rows."""
+    """One set on one kind of GPU.
 
-    key: tuple[str, ...]
+    Reports, link-only runs, changed sets and runs that were cut short get rows of their own.
+    """
+
+    key: RowKey
     newest: Stored
     results: dict[str, dict[str, Result]] = field(default_factory=lambda: defaultdict(dict))
-    """By stage, then by machine."""
+    """By stage, then by machine: the newest result."""
     flaky: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By stage: the machines on which it has failed in some run."""
+    failed_workarounds: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By stage: the workarounds with which it has failed in some run."""
 
     @property
     def record(self) -> Record:
+        """The newest record, which describes the row."""
         return self.newest.record
 
     @property
     def name(self) -> str:
+        """The name of the set."""
         return self.record.set.name
 
     @property
     def target(self) -> str:
-        return target_of(self.record.set)
+        """The target under which the row is listed."""
+        return self.key.target
 
     @property
     def anchor(self) -> str:
-        return slug("-".join(self.key[1:]).lower()).replace(".", "-").replace("+", "-")
+        """The row's id in MATRIX.md and on the site. People link to it, so it must not change."""
+        key = self.key
+        anchor = slug(f"{key.name}-{key.device}-{key.kind}-{key.fingerprint}".lower())
+        if key.short_timeout:
+            anchor += f"-{key.short_timeout}"
+        return anchor.replace(".", "-").replace("+", "-")
 
     @cached_property
     def machines(self) -> int:
-        return len({machine for by_machine in self.results.values() for machine in by_machine})
+        """How many machines have a result in the row."""
+        machines: set[str] = set()
+        for by_machine in self.results.values():
+            machines.update(by_machine)
+        return len(machines)
 
     @cached_property
     def evidence(self) -> list[Stored]:
         """The records that the row's cells rest on, newest first."""
-        used = {r.stored.path: r.stored for found in self.results.values() for r in found.values()}
-        return sorted(used.values(), key=recency, reverse=True)
+        by_identity = {}  # Hashing their paths instead would take several times as long.
+        for by_machine in self.results.values():
+            for result in by_machine.values():
+                by_identity[id(result.stored)] = result.stored
+        return sorted(by_identity.values(), key=recency, reverse=True)
+
+    def results_of(self, stage: str) -> list[Result]:
+        """Return each machine's newest result for a stage; none if it is untested."""
+        return list(self.results.get(stage, {}).values())
 
     def failures(self, stage: str) -> list[Result]:
-        """Worst first; of equals, one that no workaround cured, then the newest."""
-        bad = [r for r in self.results.get(stage, {}).values() if r.stage.status != "ok"]
-        return sorted(
-            bad,
-            key=lambda r: (not r.stage.cures, SEVERITY.index(r.stage.status), recency(r.stored)),
-            reverse=True,
-        )
+        """Return the results of a stage that are not ok, worst first.
 
-    def failed_before(self, stage: str) -> int:
-        """How many machines passed it in their newest run, and failed it in an earlier one."""
-        return sum(self.results[stage][m].stage.status == "ok" for m in self.flaky.get(stage, ()))
+        One that no workaround cured is worse than any that one did. Of equals, the newest is first.
+        """
+        failures = []
+        for machine in self.flaky.get(stage, ()):  # Far fewer than all of the machines.
+            result = self.results[stage][machine]
+            if result.stage.status != "ok":
+                failures.append(result)
+        return sorted(failures, key=_failure_order, reverse=True)
+
+    def passes(self, stage: str) -> bool:
+        """Say whether a stage was tested, and is ok on every machine without a workaround."""
+        return stage in self.results and not self.failures(stage)
+
+    def failed_before(self, stage: str) -> bool:
+        """Say whether a machine passed a stage in its newest run, and failed it in an earlier."""
+        for machine in self.flaky.get(stage, ()):
+            if self.results[stage][machine].stage.status == "ok":
+                return True
+        return False
 
     def add(self, stored: Stored, stages: list[StageResult]) -> None:
+        """Take in these stages of a record. Each replaces an older result of the same machine."""
         machine, when = stored.record.machine, recency(stored)
         if when > recency(self.newest):
             self.newest = stored
         for stage in stages:
-            earlier = self.results[stage.name].get(machine)
-            if earlier is None or when > recency(earlier.stored):
-                self.results[stage.name][machine] = Result(stage, stored)
+            by_machine = self.results[stage.name]
+            if machine not in by_machine or when > recency(by_machine[machine].stored):
+                by_machine[machine] = Result(stage, stored)
             if stage.status != "ok":
                 self.flaky[stage.name].add(machine)
+            elif len(stage.attempts) < 2:
+                continue  # It passed at once, as nearly all do, so no workaround was tried.
+            if names := failed_workarounds(stage):
+                self.failed_workarounds[stage.name].update(names)
 
     def differences(self, stage: str) -> list[str]:
-        """The host facts that have no value in common between passing and failing machines."""
-        sides: dict[bool, list[dict[str, str]]] = {True: [], False: []}
-        for result in self.results[stage].values():
-            known = facts(result.stored.record.host, result.stored.record.gpu)
-            if "meshes" in result.stage.details:
-                known["meshes"] = str(result.stage.details["meshes"])
-            sides[result.stage.status == "ok"].append(known)
+        """Describe the facts that have no value in common between passing and failing machines."""
+        passing, failing = [], []
+        names: set[str] = set()
+        for result in self.results_of(stage):
+            record = result.stored.record
+            known = facts(record.host, record.gpu) | stated_conditions(result.stage)
+            names.update(known)
+            if result.stage.status == "ok":
+                passing.append(known)
+            else:
+                failing.append(known)
         lines = []
-        for fact in sorted({name for side in sides.values() for known in side for name in known}):
-            good, bad = ({known.get(fact, "none") for known in sides[ok]} for ok in (True, False))
-            if good and bad and not good & bad:
+        for name in sorted(names):
+            good = {known.get(name, "none") for known in passing}
+            bad = {known.get(name, "none") for known in failing}
+            if good and bad and good.isdisjoint(bad):
                 lines.append(
-                    f"{fact} is {_some(good)} where it passes, {_some(bad)} where it fails"
+                    f"{name} is {_some_of(good)} where it passes, {_some_of(bad)} where it fails"
                 )
         return lines
 
 
-def _some(values: set[str]) -> str:
-    return " or ".join(sorted(values)[:3]) + " or others" * (len(values) > 3)
+def _failure_order(result: Result) -> tuple[object, ...]:
+    return (
+        not result.stage.cures,
+        severity(result.verdict),
+        result.workaround is not None,  # It says more than a run that never tried the workaround.
+        recency(result.stored),
+    )
+
+
+def _some_of(values: set[str]) -> str:
+    named = sorted(values)[:_MAX_VALUES_NAMED]
+    if len(values) > _MAX_VALUES_NAMED:
+        named.append("others")
+    return " or ".join(named)
+
+
+def group_by_target(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """Group rows by their target, keeping their order."""
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.target].append(row)
+    return grouped
 
 
 class Matrix(NamedTuple):
+    """All the evidence, in the order in which it is shown."""
+
     rows: list[Row]
     measurements: list[Measurement]
 
     def by_target(self) -> dict[str, list[Row]]:
-        grouped = defaultdict(list)
-        for row in self.rows:
-            grouped[row.target].append(row)
-        return grouped
+        """Return the rows, grouped by their target."""
+        return group_by_target(self.rows)
 
 
 def collate(records: Iterable[Stored]) -> Matrix:
-    rows: dict[tuple[str, ...], Row] = {}
-    measured: dict[tuple[object, ...], Measurement] = {}
+    """Sort records into rows, and keep each machine's newest figure for each benchmark.
+
+    To save memory, this drops from each record the packages that no report shows.
+    """
+    unpublished = {name for name, stage in STAGES.items() if not stage.role.published}
+    rows: dict[RowKey, Row] = {}
+    measurements: dict[tuple[object, ...], Measurement] = {}
     for stored in records:
         record = stored.record
-        # Most of a record's size is packages that no report shows.
         record.packages = [package for package in record.packages if is_notable(package.name)]
-        key = (
-            target_of(record.set),
-            record.set.name,
-            device_of(record),
-            record.kind,
-            record.set.fingerprint,
-        )
-        # A user's script is no evidence that others can use.
-        stages = [s for s in record.stages if s.status != "skipped" and s.name != "script"]
+        key = _key_of(record)
+        stages = []
+        for stage in record.stages:
+            if stage.status != "skipped" and stage.name not in unpublished:
+                stages.append(stage)
         if stages and record.kind != "bench":
-            rows.setdefault(key, Row(key, stored)).add(stored, stages)
-        for figure in record.throughput:
-            work = (figure.workload, figure.env, figure.environments or 0, figure.on)
-            place = (*key[:4], record.machine, *work)
-            if place not in measured or recency(stored) > recency(measured[place].stored):
-                measured[place] = Measurement(figure, stored)
-    in_order = sorted(measured.items(), key=lambda item: (target_order(str(item[0][0])), item[0]))
-    return Matrix(sorted(rows.values(), key=_row_order), [found for _, found in in_order])
+            if key not in rows:
+                rows[key] = Row(key, stored)
+            rows[key].add(stored, stages)
+        _add_measurements(measurements, key, stored)
+    in_order = [measurements[place] for place in sorted(measurements)]
+    return Matrix(sorted(rows.values(), key=_row_order), in_order)
 
 
-def target_order(target: str) -> tuple[bool, bool, bool, str]:
-    return target != FIRST_TARGET, not target.startswith("gfx"), target == "cpu", target
+def _key_of(record: Record) -> RowKey:
+    short_timeout = f"timeout-{record.short_timeout:g}s" if record.was_cut_short else ""
+    return RowKey(
+        target=target_of(record.set),
+        name=record.set.name,
+        device=device_of(record),
+        kind=record.kind,
+        fingerprint=record.set.fingerprint,
+        short_timeout=short_timeout,
+    )
 
 
-def natural(name: str) -> list[tuple[int, str]]:
-    """Puts jax0.9.2 before jax0.11.1."""
-    return [
-        (len(part), part) if part.isdecimal() else (0, part) for part in re.split(r"(\d+)", name)
-    ]
+def _add_measurements(
+    newest: dict[tuple[object, ...], Measurement], key: RowKey, stored: Stored
+) -> None:
+    """Add a record's figures to `newest`, whose keys sort in the order in which they are shown."""
+    for figure in stored.record.throughput:
+        if figure.median is None and key.short_timeout:
+            continue  # It was given no time, which says nothing about the set.
+        where = (target_order(key.target), key.name, key.device, key.kind, stored.record.machine)
+        work = (figure.workload, figure.env, figure.environments or 0, figure.on)
+        earlier = newest.get((where, work))
+        if earlier is None or recency(stored) > recency(earlier.stored):
+            newest[where, work] = Measurement(figure, stored)
 
 
 def _row_order(row: Row) -> tuple[object, ...]:

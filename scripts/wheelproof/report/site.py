@@ -1,37 +1,46 @@
 """The matrix as one static page. Jinja escapes every value."""
 
-from collections.abc import Callable
+from collections import defaultdict
 from pathlib import Path
 
 import jinja2
 
 from wheelproof.diagnosis import catalogue
 from wheelproof.host.hardware import known_bad
-from wheelproof.records.store import Stored
-from wheelproof.report import cells, markdown, markup, recipe, rows, words
+from wheelproof.report import cells, words
 from wheelproof.report.advice import Recommendation
+from wheelproof.report.markup import web_address
+from wheelproof.report.problems import Problem, problems_of
+from wheelproof.report.recipe import commands_for
+from wheelproof.report.rows import Matrix, device_of, group_by_target
+from wheelproof.report.selection import recent_measurements, shortlist
+from wheelproof.report.targets import target_title
 from wheelproof.text import printable
 
 MAX_ROWS = 400
 MAX_MEASUREMENTS = 80
 _LOG_BYTES = 3000
 _ALL_LOGS_BYTES = 1_000_000
+_ERROR_LENGTH = 600
 
 
-def _log_reader() -> Callable[[Stored, str | None], str]:
-    """The ends of the logs, until the page's allowance for them is spent."""
-    left = _ALL_LOGS_BYTES
+class _LogReader:
+    """Reads the ends of logs, until the page's allowance for them is spent."""
 
-    def read(stored: Stored, log: str | None) -> str:
-        nonlocal left
-        text = stored.log_tail(log, _LOG_BYTES) if left > 0 else ""
-        left -= len(text)
-        return text
+    def __init__(self) -> None:
+        self._allowance = _ALL_LOGS_BYTES
 
-    return read
+    def read(self, problem: Problem) -> str:
+        """Return the end of a problem's log, or else its error text."""
+        text = ""
+        if self._allowance > 0:
+            text = problem.stored.log_tail(problem.failure.log, _LOG_BYTES)
+            self._allowance -= len(text)
+        return text or (problem.failure.error or "")[:_ERROR_LENGTH]
 
 
-def page(matrix: rows.Matrix, advice: dict[str, Recommendation]) -> str:
+def page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
+    """Return the page: what to install, the matrix with its evidence, and the throughput."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -39,22 +48,25 @@ def page(matrix: rows.Matrix, advice: dict[str, Recommendation]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    sections = markdown.shortlist(matrix, advice, MAX_ROWS)
-    charts: dict[str, list[rows.Measurement]] = {}
-    for found in markdown.recent_measurements(matrix.measurements, MAX_MEASUREMENTS):
-        charts.setdefault(words.workload_of(found.figure), []).append(found)
+    shown = shortlist(matrix, advice, MAX_ROWS)
+    charts = defaultdict(list)
+    for measurement in recent_measurements(matrix.measurements, MAX_MEASUREMENTS):
+        charts[words.workload_of(measurement.figure)].append(measurement)
+    medians = [figure.median for figure, _ in matrix.measurements if figure.median]
     html = environment.get_template("index.html").render(
-        sections=sections,
-        hidden=len(matrix.rows) - sum(map(len, sections.values())),
+        sections=group_by_target(shown),
+        hidden=len(matrix.rows) - len(shown),
         advice=advice,
         charts=charts,
-        fastest=max((found.figure.median or 0 for found in matrix.measurements), default=0) or 1,
-        read_log=_log_reader(),
+        fastest=max(medians, default=1),
+        read_log=_LogReader().read,
         workarounds=catalogue().workarounds,
         known_bad=known_bad,
-        commands_for=recipe.commands_for,
-        device_of=rows.device_of,
-        web_address=markup.web_address,
+        commands_for=commands_for,
+        device_of=device_of,
+        problems_of=problems_of,
+        target_title=target_title,
+        web_address=web_address,
         cells=cells,
         words=words,
     )

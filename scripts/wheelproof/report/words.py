@@ -1,65 +1,240 @@
 """Phrases that the terminal, the matrix and the site share."""
 
-from wheelproof.diagnosis import catalogue, finding
-from wheelproof.host.hardware import hardware
-from wheelproof.records.model import Record, StageResult, Throughput
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
-_PLATFORMS = {
-    "cpu": "CPU",
-    "cuda": "NVIDIA (CUDA)",
-    "apple": "Apple GPUs",
-    "rocm": "GPU not stated",
-}
+from wheelproof.diagnosis import CauseId, catalogue, finding
+from wheelproof.records.model import Attempt, Record, StageResult, Status, Throughput
+from wheelproof.report.workarounds import (
+    failed_workarounds,
+    new_failures,
+    overriding_attempt,
+    usual_workarounds,
+)
+from wheelproof.stages import role_of
 
 
 def title_of(workaround: str) -> str:
+    """Return a workaround's title, or its id if this version's catalogue does not know it."""
     known = catalogue().workarounds.get(workaround)
     return known.title if known else workaround
 
 
-def target_title(target: str) -> str:
-    name = hardware().names.get(target)
-    return f"{target} ({name})" if name else _PLATFORMS.get(target, target)
+def with_workaround(words: str, workaround: str | None) -> str:
+    """Add a workaround, if there is one, to a status or a name: "fault with the Brax shim"."""
+    if workaround is None:
+        return words
+    return f"{words} with {title_of(workaround)}"
+
+
+def with_remark(words: str, remark: str | None) -> str:
+    """Add a remark in brackets, if there is one: "fault (page-fault)"."""
+    if not remark:
+        return words
+    return f"{words} ({remark})"
+
+
+def listed(*phrases: str | None) -> str:
+    """Join phrases with commas, leaving out the empty ones."""
+    return ", ".join(phrase for phrase in phrases if phrase)
 
 
 def outcome_of(stage: StageResult) -> str:
-    """A stage's verdict in a few words. A workaround never makes it a plain ok."""
-    tries = stage.plain_attempts
-    same = sum(attempt.status == stage.status for attempt in tries)
-    words = stage.status + (f" {same} of {len(tries)} times" if len(tries) > 1 else "")
-    return f"{words}; ok with {title_of(stage.cures[0])}" if stage.cures else words
+    """Return a stage's verdict in a few words, then each new way in which a workaround failed.
+
+    A workaround never makes it a plain ok.
+    """
+    return "; ".join([_own_outcome(stage), *_workaround_outcomes(stage)])
+
+
+def outcome_and_cause_of(stage: StageResult) -> str:
+    """Return what `outcome_of` does, with the cause of the stage's own failure as well."""
+    return "; ".join([with_remark(_own_outcome(stage), stage.cause), *_workaround_outcomes(stage)])
+
+
+def _own_outcome(stage: StageResult) -> str:
+    statuses = [attempt.status for attempt in stage.plain_attempts]
+    words: str = stage.status
+    if len(statuses) > 1:
+        words += f" {statuses.count(stage.status)} of {len(statuses)} times"
+    if stage.cures:
+        words += f"; ok with {title_of(stage.cures[0])}"
+    return words
+
+
+def _workaround_outcomes(stage: StageResult) -> list[str]:
+    outcomes = []
+    for attempt in new_failures(stage):
+        outcome = with_workaround(attempt.status, attempt.workaround)
+        outcomes.append(with_remark(outcome, attempt.cause))
+    return outcomes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """One way in which a stage failed, with all that is needed to explain it."""
+
+    stage: str
+    workaround: str | None
+    """The workaround under which it failed; None for the stage's own failure."""
+    status: Status
+    cause: str | None
+    error: str | None
+    explanation: str
+    fix: str
+    log: str | None
+    """The name that `Stored.log_path` and `Stored.log_tail` take."""
+
+    @property
+    def title(self) -> str:
+        """What was run: "ppo", or "ppo with the Brax shim"."""
+        return with_workaround(self.stage, self.workaround)
+
+    @property
+    def outcome(self) -> str:
+        """How it ended: "fail", or "fault with the Brax shim"."""
+        return with_workaround(self.status, self.workaround)
+
+
+def failures_of(stage: StageResult, failed_elsewhere: Collection[str] = ()) -> list[Failure]:
+    """Return each way in which a stage failed, starting with the one that matters most.
+
+    These are its own failure, if it has one, and each workaround's that differs from it. No fix
+    advises a workaround that failed in this stage, or one of those in `failed_elsewhere`.
+    """
+    failed = failed_workarounds(stage).union(failed_elsewhere)
+    failures = []
+    if stage.status not in ("ok", "skipped"):
+        failures.append(_own_failure(stage, failed))
+    overriding = overriding_attempt(stage)
+    for attempt in new_failures(stage):
+        failure = _workaround_failure(stage, attempt, failed)
+        if attempt is overriding:
+            failures.insert(0, failure)
+        else:
+            failures.append(failure)
+    return failures
 
 
 def advice_for(stage: StageResult) -> tuple[str, str]:
-    """The explanation and the fix: the record's own, which name the details, or the catalogue's."""
-    general = finding(stage.cause or "unknown")
-    return stage.explanation or general.explanation, stage.fix or general.fix
+    """Return the explanation and the fix for the stage's own cause. `failures_of` has the rest."""
+    failure = _own_failure(stage, failed_workarounds(stage))
+    return failure.explanation, failure.fix
 
 
-def meshes_of(stages: list[StageResult]) -> str | None:
-    kinds = sorted({str(stage.details["meshes"]) for stage in stages if "meshes" in stage.details})
-    return f"{' and '.join(kinds)} meshes" if kinds else None
+def _own_failure(stage: StageResult, failed: set[str]) -> Failure:
+    # The record's words come first, because they name the details, such as which library.
+    general = finding(stage.cause or CauseId.UNKNOWN)
+    return Failure(
+        stage=stage.name,
+        workaround=None,
+        status=stage.status,
+        cause=stage.cause,
+        error=stage.error,
+        explanation=stage.explanation or general.explanation,
+        fix=_replacement_fix(stage, stage.cause, failed) or stage.fix or general.fix,
+        log=stage.log,
+    )
+
+
+def _workaround_failure(stage: StageResult, attempt: Attempt, failed: set[str]) -> Failure:
+    general = finding(attempt.cause or CauseId.UNKNOWN)
+    return Failure(
+        stage=stage.name,
+        workaround=attempt.workaround,
+        status=attempt.status,
+        cause=attempt.cause,
+        error=attempt.error,
+        explanation=general.explanation,
+        fix=_replacement_fix(stage, attempt.cause, failed) or general.fix,
+        log=attempt.log,
+    )
+
+
+def _replacement_fix(stage: StageResult, cause: str | None, failed: set[str]) -> str | None:
+    """Return what to say in place of a cause's usual fix, if that is a workaround that failed."""
+    titles = [title_of(name) for name in usual_workarounds(cause) if name in failed]
+    if not titles:
+        return None
+    tried = f"The usual fix, {' or '.join(titles)}, was tried with this set and failed."
+    for cure in stage.cures:
+        if cure not in failed:
+            return f"{tried} It passed with {title_of(cure)}."
+    return (
+        f"{tried} Choose another with `wheelproof recommend`, "
+        "and report it with `wheelproof report RECORD`."
+    )
+
+
+def stated_conditions(stage: StageResult) -> dict[str, str]:
+    """Return the details that are part of a stage's result, such as {"meshes": "stand-in"}."""
+    stated = {}
+    for condition in role_of(stage.name).conditions:
+        if condition in stage.details:
+            stated[condition] = str(stage.details[condition])
+    return stated
+
+
+def conditions_of(stages: Iterable[StageResult]) -> str:
+    """Say under which conditions these stages ran, if any: "real and stand-in meshes"."""
+    values = defaultdict(set)
+    for stage in stages:
+        for condition, value in stated_conditions(stage).items():
+            values[condition].add(value)
+    phrases = []
+    for condition in sorted(values):
+        phrases.append(f"{' and '.join(sorted(values[condition]))} {condition}")
+    return listed(*phrases)
 
 
 def caveats(record: Record) -> list[str]:
-    notes = [f"MJX ran with {meshes}." for meshes in [meshes_of(record.stages)] if meshes]
-    ppo = record.stage("ppo")
+    """Return sentences on what a run does not show, so that a pass is not taken for more."""
+    by_group = defaultdict(list)
+    for stage in record.stages:
+        by_group[role_of(stage.name).group].append(stage)
+    notes = []
+    for group, stages in by_group.items():
+        if conditions := conditions_of(stages):
+            notes.append(f"{group} ran with {conditions}.")
     if record.kind == "link-only":
-        notes.append("No GPU was used, so this says only whether the set installs and links.")
-    elif record.kind != "bench" and record.set.runtime == "jax" and not (ppo and ppo.attempts):
-        notes.append("Training is untested: --suite full adds the ppo stage.")
+        shown = "installs and links" if _checked_linking(record) else "installs"
+        notes.append(f"No GPU was used, so this says only whether the set {shown}.")
+    elif record.kind != "bench":
+        notes += _untested_training(record)
+    return notes
+
+
+def _checked_linking(record: Record) -> bool:
+    for stage in record.stages:
+        if role_of(stage.name).proves == "link" and stage.status != "skipped":
+            return True
+    return False
+
+
+def _untested_training(record: Record) -> list[str]:
+    notes = []
+    for stage in record.set.framework.stages:
+        result = record.stage(stage.name)
+        if stage.role.trains and not (result and result.attempts):
+            notes.append(
+                f"Training is untested: --suite {stage.suite} adds the {stage.name} stage."
+            )
     return notes
 
 
 def rate_of(figure: Throughput) -> str:
+    """Return a benchmark's median with its range, or else why there is none."""
     if figure.median is None:
         return figure.cause or "no result"
-    known = figure.low is not None and figure.high is not None
-    return f"{figure.median:,.0f}" + (
-        f" ({figure.low:,.0f} to {figure.high:,.0f})" if known else ""
-    )
+    if figure.low is None or figure.high is None:
+        return f"{figure.median:,.0f}"
+    return f"{figure.median:,.0f} ({figure.low:,.0f} to {figure.high:,.0f})"
 
 
 def workload_of(figure: Throughput) -> str:
-    size = f", {figure.environments:,} environments" if figure.environments else ""
-    return f"{figure.env} {figure.workload.replace('ppo', 'PPO')}{size}"
+    """Say what a benchmark measured: "Op3Joystick step, 1,024 environments"."""
+    workload = figure.workload.replace("ppo", "PPO")  # An abbreviation, so in capitals.
+    if figure.environments:
+        return f"{figure.env} {workload}, {figure.environments:,} environments"
+    return f"{figure.env} {workload}"
