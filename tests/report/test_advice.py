@@ -1,4 +1,4 @@
-import shutil
+import re
 
 import pytest
 
@@ -75,14 +75,13 @@ def test_a_working_gpu_overrules_link_unless_the_rocm_was_not_the_sets():
 
 
 @pytest.fixture
-def strix_halo(project):
+def strix_halo(project, amd, pypi):
+    """The shipped sets and reports, with loopback indexes in place of the real ones."""
     for name in ("gfx1151-jax0.11.1", "gfx1151-jax0.9.1", "gfx1151-jax0.9.2-nightly"):
-        project.copy_session(name)
-        (project.root / "results" / name).mkdir(parents=True)
-        shutil.copy(
-            CHECKOUT / f"results/{name}/20260911-strix-halo-jax.json",
-            project.root / "results" / name,
-        )
+        session = (CHECKOUT / f"sessions/{name}.toml").read_text()
+        project.write(f"sessions/{name}.toml", re.sub(r'https?://[^"]+', amd.url, session))
+        report = f"results/{name}/20260911-strix-halo-jax.json"
+        project.write(report, re.sub(r'https?://[^"]+', amd.url, (CHECKOUT / report).read_text()))
     amd_gpu(project.sysroot)
     return project
 
@@ -100,7 +99,7 @@ def test_the_answer_for_a_strix_halo(strix_halo):
 
 
 def test_a_bare_run_makes_the_same_choice_and_a_known_fault_warns_first(strix_halo):
-    (strix_halo.sysroot / "dev/kfd").unlink()  # So that it stops before any download.
+    (strix_halo.sysroot / "dev/kfd").unlink()  # So that it ends early, with status 3.
     assert strix_halo.run("run", status=3).stdout.startswith("gfx1151-jax0.11.1:")
     assert "known to fault" in strix_halo.run("run", "gfx1151-jax0.9.2-nightly", status=3).stdout
 
