@@ -1,4 +1,5 @@
 import shlex
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -10,8 +11,9 @@ from support.records import HEALTHY, matrix_of, record, stage, wheel_set
 from wheelproof.commands._evidence import Evidence
 from wheelproof.records.model import Source
 from wheelproof.report import markdown, markup
-from wheelproof.report.cells import cell
+from wheelproof.report.cells import cell, columns
 from wheelproof.report.reproducer import reproducer
+from wheelproof.report.words import caveats
 from wheelproof.running.plan import SELECTABLE
 
 
@@ -116,10 +118,30 @@ def test_check_fails_only_while_the_files_are_stale(project):
     assert "[gfx1151-a](MATRIX.md#" in readme.read_text()
 
 
-@pytest.mark.parametrize("name", SELECTABLE)
-def test_a_reproducer_defines_every_name_that_it_uses(project, name):
-    source = reproducer(name, "rocm", "gfx1151", {})
-    assert "wheelproof" not in source
-    project.call(
-        find_ruff_bin(), "check", "--isolated", "--select=F821,F811", "-", stdin=source, status=0
-    )
+def test_every_reproducer_defines_the_names_that_it_uses(tmp_path):
+    for name in SELECTABLE:
+        source = reproducer(name, "rocm", "gfx1151", {})
+        assert "wheelproof" not in source
+        (tmp_path / f"{name}.py").write_text(source)
+    command = [find_ruff_bin(), "check", "--isolated", "--no-cache", "--select=F821,F811", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("link", "text"), [("ok", "links"), ("skipped", "installs")])
+def test_a_link_check_says_only_what_it_showed(link, text):
+    checked = record(kind="link-only", stages={"install": "ok", "link": link}, gpu=None)
+    assert only_cell("Load", checked).text == text
+    assert caveats(checked)[0].endswith(f"{text}.")
+
+
+def test_only_published_stages_get_columns_and_unknown_ones_come_last():
+    stages = {"theirs": "ok", "script": "fail", "ppo": "ok", "matmul": "ok"}
+    assert columns(matrix_of(record(stages=stages)).rows) == ["Math", "PPO", "Other"]
+
+
+def test_a_condition_of_a_result_is_shown():
+    passing = record()
+    passing.stage("mjx_step").details |= {"meshes": "stand-in", "other": "ignored"}
+    assert only_cell("MJX", passing).note == "stand-in meshes"
+    assert caveats(passing)[0] == "MJX ran with stand-in meshes."
