@@ -42,10 +42,11 @@ if "quick" not in SETS:  # A set may have this name, and then it is the session.
 
 @nox.session(default=False)
 def lint(session: nox.Session) -> None:
-    """Check style, types, session files and records."""
+    """Check style, types, the order of imports, session files and records."""
     run_tool(session, "ruff", "check")
     run_tool(session, "ruff", "format", "--check")
     run_tool(session, "mypy")
+    run_tool(session, "lint-imports", "--no-logo")
     run_tool(session, "wheelproof", "validate")
 
 

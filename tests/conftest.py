@@ -14,14 +14,20 @@ hypothesis.settings.register_profile("seeded", derandomize=True, database=None, 
 hypothesis.settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "project" in item.fixturenames:
+            item.add_marker("processes")
+
+
+@pytest.fixture(scope="session")
 def _tools():
     """Install them now, before a test points uv at a stand-in for PyPI."""
     subprocess.run([CHECKOUT / "scripts/run", "wheelproof", "--version"], check=True, timeout=900)
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, _tools):
     """An empty workspace on a machine with no GPU, whatever this one has."""
     project = Project(tmp_path / "a project")
     yield project
@@ -45,7 +51,7 @@ def pypi(project):
 
 
 @pytest.fixture(scope="session")
-def real_venv(tmp_path_factory):
+def real_venv(tmp_path_factory, _tools):
     """Build a set from PyPI with `wheelproof install`, once for all test processes."""
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base

@@ -24,10 +24,6 @@ class CannotJudge(WheelproofError):
     exit_status = 3
 
 
-class NoDevice(CannotJudge):
-    """The machine shows a usable GPU, and the runtime under test finds none."""
-
-
 class Interrupted(BaseException):
     """A signal asked us to stop. Not an Exception, so that only cleanup code sees it."""
 

@@ -1,6 +1,7 @@
 """Read files as people save them, and write files so that a crash loses nothing."""
 
 import codecs
+import fcntl
 import os
 import stat
 from pathlib import Path
@@ -48,3 +49,12 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def try_lock(descriptor: int) -> bool:
+    """Lock an open file unless someone else has. The lock ends with the file or the process."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

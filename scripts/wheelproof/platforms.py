@@ -39,6 +39,9 @@ class Platform:
     selectors: list[list[str]] = field(default_factory=list)
     device_files: str = "the GPU"
     access_fix: str = "Join the group that owns its device file."
+    driver_file: str | None = None
+    driver_test: str | None = None
+    hidden_under_wsl: bool = False
     container_flags: str | None = None
     least_driver: dict[str, int] = field(default_factory=dict)
     onnx_provider: str | None = None

@@ -1,5 +1,7 @@
 import pytest
 
+from support.project import wait_until
+from support.wiring import tiny_set
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace
 
@@ -12,7 +14,7 @@ def git(project, *arguments):
 def clone(project, pypi):
     del project.env["WHEELPROOF_SYSROOT"]  # A record from a simulated machine cannot be submitted.
     project.env |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
-    project.session("cpu-base", ["pip"])
+    tiny_set(project, pypi, "cpu-base")
     git(project, "init", "--initial-branch=main")
     git(project, "config", "user.name", "Test")
     git(project, "config", "user.email", "test@example.org")
@@ -46,6 +48,18 @@ def test_submit_commits_only_the_session_the_record_and_its_logs(clone):
     assert "no run that is not committed" in clone.run("submit", status=2).stderr
 
 
+def test_a_live_run_is_not_submitted_and_a_killed_one_is_not_called_a_freeze(clone):
+    script = clone.write("p.py", "import time; open('started', 'w'); time.sleep(600)")
+    run = clone.start(*clone.command("run", "cpu-base", "--stages", "link", "--script", script))
+    wait_until((clone.root / "started").exists)
+    assert "still under way" in clone.run("submit", status=2).stderr
+    assert git(clone, "branch", "--show-current") == "main"
+    run.kill()
+    run.wait(60)
+    assert "incomplete" not in clone.run("submit", status=0).stdout
+    assert clone.statuses() == {"install": "ok", "link": "ok", "script": "skipped"}
+
+
 def test_two_contributions_merge_without_conflict(clone):
     branches = []
     for name in ("cpu-one", "cpu-two"):
@@ -58,7 +72,7 @@ def test_two_contributions_merge_without_conflict(clone):
 
 def test_a_session_file_with_credentials_is_not_submitted(clone, pypi):
     index = f'[[index]]\nurl = "{pypi.url.replace("://", "://me:hunter2@")}"\npackages = ["pip"]'
-    clone.session("private", [], index)
+    clone.session("private", ["jax", "jaxlib"], index)
     clone.run("run", "private", "--no-gpu", status=0)
     assert "credentials" in clone.run("submit", status=2).stderr
     assert git(clone, "branch", "--show-current") == "main"

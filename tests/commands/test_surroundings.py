@@ -126,22 +126,17 @@ def test_the_users_folders_without_a_home(monkeypatch, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def needs_home(line):
-    reason = "it asks Path.home() or platformdirs, and not wheelproof.workspace"
-    return pytest.param(line, marks=pytest.mark.xfail(reason=reason))
-
-
 @pytest.mark.parametrize(
     "line",
     [
         "nox --list",
         "invoke sets matrix",
-        needs_home("wheelproof doctor"),
+        "wheelproof doctor",
         "invoke run tiny --no-gpu",
-        needs_home("jaxcheck --platform cpu --script p.py"),
-        needs_home("rocm-run true"),
+        "jaxcheck --platform cpu --script p.py",
+        "rocm-run true",
         "nox -s tiny -- --no-gpu",
-        needs_home("invoke install tiny --venv ~/venv"),
+        "invoke install tiny --venv ~/venv",
     ],
 )
 def test_a_user_without_a_name_or_a_home(project, pypi, line):

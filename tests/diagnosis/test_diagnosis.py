@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from hypothesis import given
@@ -14,6 +15,8 @@ from wheelproof.diagnosis import (
     root_cause,
 )
 from wheelproof.diagnosis.scan import longest_literal
+from wheelproof.platforms import PLATFORMS
+from wheelproof.stages.protocol import StageCause
 
 LINES = (Path(__file__).parents[1] / "data/failure-logs.jsonl").read_text().splitlines()
 REPORTS = {report["id"]: report for report in map(json.loads, LINES)}
@@ -135,3 +138,11 @@ def test_explain_does_not_guess(project):
 def test_the_training_example_uses_the_shim_that_the_ppo_stage_proves():
     shim = catalogue().workarounds["brax-shim"].recipe.partition("\n\n")[2]
     assert shim in (Path(__file__).parents[2] / "examples/train.py").read_text()
+
+
+def test_the_causes_that_stages_and_platforms_name_are_in_the_catalogue():
+    named = set(get_args(StageCause))
+    for platform in PLATFORMS.values():
+        for rules in platform.link.values():
+            named |= {rules.absent, rules.foreign}
+    assert named <= {cause.id for cause in catalogue().causes}

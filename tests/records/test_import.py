@@ -51,3 +51,11 @@ def test_a_bad_line_is_named_and_nothing_is_written(project, bad):
     project.write("in.jsonl", f"{line()}\n{bad}")
     assert "in.jsonl: line 2" in project.run("import", "in.jsonl", status=2).stderr
     assert project.records() == []
+
+
+def test_a_try_with_a_workaround_stays_one(project):
+    tried = line(stage="ppo", status="fault", error="HW Exception by GPU", workaround="brax-shim")
+    project.write("in.jsonl", f"{line(stage='ppo', status='fail')}\n{tried}")
+    project.run("import", "in.jsonl", status=0)
+    stage = project.stage("ppo")
+    assert (stage.status, stage.workaround_failures[0].cause) == ("fail", "gpu-hang")

@@ -82,6 +82,9 @@ def test_a_link_cannot_lead_a_log_outside(project):
     ("change", "message"),
     [
         (lambda data: data["stages"][0].update(status="ok"), "worst attempt is fail"),
+        (lambda data: data["stages"][0].update(status="fault"), "worst attempt is fail"),
+        (lambda data: data["stages"][0].update(attempts=[]), "no attempt"),
+        (lambda data: data["stages"][0].update(counts={"ok": 9}), "counts"),
         (lambda data: data["host"].update(simulated=True), "simulated"),
         (lambda data: data.update(kind="reported"), "credit"),
         (lambda data: data.update(run_id="other"), "belongs at"),

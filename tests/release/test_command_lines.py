@@ -57,4 +57,4 @@ def test_rocm_run_passes_on_the_arguments_and_the_status(project):
 
 @pytest.mark.parametrize(("arguments", "status"), [(["-h"], 0), (["--help"], 0), ([], 2)])
 def test_rocm_run_shows_its_usage(project, arguments, status):
-    assert "usage: rocm-run" in project.call(RUN, "rocm-run", *arguments, status=status).text
+    assert "rocm-run COMMAND" in project.call(RUN, "rocm-run", *arguments, status=status).text

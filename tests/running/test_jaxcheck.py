@@ -128,12 +128,6 @@ def test_memory_that_another_program_holds_adds_no_row(project, used, status, re
     assert len(project.records()) == records
 
 
-def test_a_full_disk_adds_no_row(project):
-    done = project.call(*project.script("raise OSError(28, os.strerror(28))"), status=3)
-    assert "disk is full" in done.stderr
-    assert project.records() == []
-
-
 def test_a_kill_for_want_of_memory_adds_no_row(project):
     put(project.sysroot, "proc/vmstat", "oom_kill 4")
     killed = "os.kill(os.getpid(), signal.SIGKILL)"

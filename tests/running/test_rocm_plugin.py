@@ -37,9 +37,8 @@ NO_TRITON = "--xla_gpu_enable_triton_gemm=false"
 
 def copy_session(project, index):
     """Copy the real session file, with `index` in place of AMD's and without MuJoCo."""
-    path = project.copy_session(SET)
-    text = path.read_text().replace("https://repo.amd.com/rocm/whl/gfx1151/", index.url)
-    text = re.sub(r'(?m)^ +"(mujoco|playground).*\n', "", text)
+    path = project.copy_session(SET, index.url)
+    text = re.sub(r'(?m)^ +"(mujoco|playground).*\n', "", path.read_text())
     path.write_text(text)
     assert "amd.com" not in text
     assert [entry["url"] for entry in tomllib.loads(text)["index"]] == [index.url]
@@ -117,6 +116,12 @@ def test_link_and_devices_pass_and_name_what_they_found(project, rocm_venv):
     assert "rocm" in details["runtime"]
 
 
+def test_libraries_from_outside_the_set_fail_link(project, rocm_venv):
+    system = shutil.copytree(site_packages(rocm_venv) / ROCM_FOLDER, project.root / "system-rocm")
+    jaxcheck(project, rocm_venv, "--stages", "link", status=1, LD_LIBRARY_PATH=str(system))
+    assert verdicts(project) == {"link": ("fail", "system-rocm")}
+
+
 def test_a_matmul_that_reports_success_and_computes_nothing_is_a_wrong_result(project, rocm_venv):
     amd_gpu(project.sysroot)
     jaxcheck(project, rocm_venv, "--stages", "matmul", status=1, XLA_FLAGS=NO_TRITON)
@@ -175,14 +180,12 @@ def test_a_machine_with_no_gpu_counts_against_no_set(project, rocm_venv):
     assert failed_stages(project) == []
 
 
-@pytest.mark.xfail(strict=True, reason="the machine is blamed although it shows a usable GPU")
 def test_a_runtime_that_misses_a_usable_gpu_fails_devices(project, rocm_venv):
     amd_gpu(project.sysroot)
     jaxcheck(project, rocm_venv, "--stages", "link", "devices", status=1, STANDIN_TARGET="none")
     assert verdicts(project) == {"link": ("ok", None), "devices": ("fail", "device-not-found")}
 
 
-@pytest.mark.xfail(strict=True, reason="link looks for libraries, not for their functions")
 def test_a_library_that_lacks_an_imported_function_fails_link(project, rocm_venv):
     # Hard links make the copy cheap. Its libraries are removed, so the originals are not rewritten.
     venv = shutil.copytree(rocm_venv, project.root / "venv", symlinks=True, copy_function=os.link)

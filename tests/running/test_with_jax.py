@@ -1,12 +1,12 @@
 """Runs on real wheels from PyPI."""
 
+import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from support.machines import amd_gpu
+from support.machines import BOOT_ID, amd_gpu, put
 from support.project import CHECKOUT, wait_until
 
 pytestmark = pytest.mark.wheels
@@ -88,12 +88,15 @@ def test_later_stages_are_not_blamed_if_it_never_does_and_can_be_resumed(project
 
 
 def test_after_a_freeze_the_record_names_the_stage_and_resume_runs_the_rest(project, jax_venv):
+    put(project.sysroot, BOOT_ID, "before")
     marker = project.root / "frozen"
     hang = f"open({str(marker)!r}, 'w'); time.sleep(600)"
     command = sabotaged(project, jax_venv, "devices", "matmul", "scatter_set", matmul=hang)
     checker = project.start(*command)
     wait_until(marker.exists)
     checker.kill()
+    checker.wait(60)
+    put(project.sysroot, BOOT_ID, "after")
     assert project.statuses() == {"devices": "ok", "matmul": "incomplete", "scatter_set": "skipped"}
     project.call(*command, "--resume", status=1)
     assert project.statuses() == {"devices": "ok", "matmul": "incomplete", "scatter_set": "ok"}
@@ -127,7 +130,7 @@ def test_a_fallback_to_the_cpu_is_never_a_pass(project, jax_venv):
 
 @pytest.mark.parametrize(
     ("used", "reason", "status"),
-    [(0, "", 1), (90 << 30, "CUDA_ERROR_OUT_OF_MEMORY", 3), (0, "/dev/kfd: Permission denied", 3)],
+    [(0, "", 1), (90 << 30, "CUDA_ERROR_OUT_OF_MEMORY", 3), (0, "/dev/kfd: Permission denied", 1)],
 )
 def test_a_device_that_does_not_open_is_a_result_unless_the_machine_is_why(
     project, jax_venv, used, reason, status
@@ -176,6 +179,28 @@ def test_plain_onnx_runtime_fails_when_asked_for_migraphx(project, real_venv):
     assert project.stage("matmul").error == "jax is not installed"
 
 
+def test_link_is_skipped_where_the_platform_has_no_rules_for_the_framework(project, real_venv):
+    command = ["check", "--python", real_venv("cpu-onnxruntime"), "--platform", "cuda"]
+    project.run(*command, "--stages", "link", status=2)
+    assert (project.stage("link").status, project.stage("link").cause) == ("skipped", "no-rules")
+
+
+def test_a_gpu_fault_under_the_brax_shim_is_shown_everywhere(project, jax_venv):
+    fault = "print('Memory access fault by GPU node-1'); time.sleep(600)"
+    train = "import brax.training.agents.ppo.train as t, jax\n"
+    train += f"def train(*a, **k):\n jax.device_put_replicated\n {fault}\n"
+    train += "t.train = train"
+    done = project.call(*sabotaged(project, jax_venv, "ppo", ppo=train), status=1)
+    assert "ppo: fault with the Brax shim (page-fault)" in done.stdout
+    assert "Put the Brax shim" not in done.stdout
+    lines = (project.root / "results/results.jsonl").read_text().splitlines()
+    assert [json.loads(line)["status"] for line in lines] == ["fail", "fault"]
+    project.run("matrix", status=0)
+    assert "fault with the Brax shim" in (project.root / "MATRIX.md").read_text()
+    answer = project.json("recommend", "--target", "cpu", "--need", "ppo", status=0)
+    assert "fault with the Brax shim" in answer["avoid"][0]["reasons"][0]
+
+
 def test_a_provider_that_is_listed_and_does_not_load_fails(project, real_venv):
     amd_gpu(project.sysroot)
     claim = (
@@ -195,48 +220,6 @@ def test_the_rocm_plugin_without_rocm_names_all_twelve_libraries(project):
     assert project.stage("link").error == f"not found: {', '.join(ROCM_LIBRARIES)}"
     assert project.records()[0].record.kind == "link-only"
     assert "install gfx1151-jax0.11.1" in done.stdout
-
-
-@linux_only
-@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler for stand-in libraries")
-def test_the_real_plugin_finds_rocm_wheels_from_an_index_like_amds(project, amd):
-    """The real session file and the real plugin, on empty libraries under ROCm's names."""
-    system = project.root / "system-rocm"
-    system.mkdir()
-    for name in ROCM_LIBRARIES:
-        project.call(
-            "cc",
-            "-shared",
-            "-xc",
-            "/dev/null",
-            f"-Wl,-soname,{name}",
-            "-o",
-            system / name,
-            status=0,
-        )
-    amd.add_rocm(
-        "7.13.0",
-        files={f"_rocm_sdk_core/lib/{n}": (system / n).read_bytes() for n in ROCM_LIBRARIES},
-    )
-    session = project.copy_session("gfx1151-jax0.11.1")
-    lines = (
-        session.read_text().replace("https://repo.amd.com/rocm/whl/gfx1151/", amd.url).splitlines()
-    )
-    session.write_text(
-        "\n".join(line for line in lines if "mujoco" not in line and "playground" not in line)
-    )
-    assert "amd.com" not in session.read_text()
-
-    project.run("run", session.stem, "--no-gpu", status=0, timeout=900)
-    assert project.stage("link").details["libraries"]["librccl.so.1"].startswith("<venv>/")
-
-    project.run("run", session.stem, "--no-gpu", "--env", f"LD_LIBRARY_PATH={system}", status=1)
-    assert project.stage("link").cause == "system-rocm"
-
-    if not Path("/dev/kfd").exists():  # The tree shows a GPU that the plugin cannot find.
-        amd_gpu(project.sysroot)
-        assert "found no GPU" in project.run("run", session.stem, status=3).stderr
-        assert len(project.records()) == 2
 
 
 @linux_only

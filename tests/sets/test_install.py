@@ -205,7 +205,7 @@ def test_a_sets_own_links_paths_and_imports(project, pypi):
 
 def test_replay_shows_asks_and_installs_the_exact_packages(project, amd, pypi):
     pypi.add("helper", "1")
-    project.session("s", ["helper"], '[env]\nLD_PRELOAD = ""')
+    project.session("s", ["helper", "jax", "jaxlib"], '[env]\nLD_PRELOAD = ""')
     run(project, 0)
     pypi.add("helper", "2")
     path = project.records()[0].path
@@ -213,10 +213,7 @@ def test_replay_shows_asks_and_installs_the_exact_packages(project, amd, pypi):
     assert "LD_PRELOAD=''" in refused.stdout
     assert "helper==1" in refused.stdout
     project.run("replay", path, stdin="y\n", status=0)
-    assert [[p.version for p in stored.record.packages] for stored in project.records()] == [
-        ["1"],
-        ["1"],
-    ]
+    assert [stored.record.packages[0].version for stored in project.records()] == ["1", "1"]
     run(project, 0)
     assert project.json("diff", path, "s")["packages"] == {"helper": ["1", "2"]}
     path.write_text(path.read_text().replace('"version": "1"', f'"version": "1 @ {amd.url}x.whl"'))
@@ -238,3 +235,37 @@ def test_a_session_resumes_on_the_same_packages(project, pypi):
     )
     project.run("run", "s", "--script", "show.py", "--resume", status=0)
     assert (len(project.records()), project.records()[0].record.set.python) == (1, PYTHON)
+
+
+@pytest.mark.parametrize("page", ["/jax-rocm7-pjrt/", "/jaxlib/"])
+@pytest.mark.parametrize("nth", [1, 2], ids=["while resolving", "while installing"])
+def test_one_stray_403_is_no_result(project, amd, pypi, page, nth):
+    session(project, amd.url)
+    index = amd if "rocm" in page else pypi
+    index.override = lambda path: (
+        (403, b"Forbidden") if path == page and index.requests.count(page) == nth else None
+    )
+    assert "cannot judge" in run(project, 3).stderr
+    assert project.records() == []
+    run(project, 0)
+
+
+@pytest.mark.parametrize(
+    ("packages", "status"),
+    [
+        (["jax==0.11.1"], 3),
+        (["jax>=0.11"], 3),
+        (["jax", "newcomer"], 3),
+        (["wants-more"], 3),
+        (["jax==0.9.1"], 1),
+        (["jax==0.9.0", "wants-newest"], 1),
+    ],
+    ids=["newer pin", "newer range", "new package", "a dependency", "never existed", "a conflict"],
+)
+def test_what_a_stale_mirror_lacks_is_no_result(project, pypi, packages, status):
+    pypi.add("jax", "0.9.0")
+    pypi.add("wants-more", "1", requires=["jax>=0.11"])
+    pypi.add("wants-newest", "1", requires=["jax==0.9.2"])
+    project.session("s", packages)
+    assert ("your mirror" in run(project, status).stderr) == (status == 3)
+    assert len(project.records()) == (status == 1)

@@ -1,6 +1,7 @@
 """sysfs trees on disk, with the values that real machines show."""
 
 GIB = 2**30
+BOOT_ID = "proc/sys/kernel/random/boot_id"
 
 
 def put(root, path, text=""):

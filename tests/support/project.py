@@ -2,7 +2,7 @@
 
 import json
 import os
-import shutil
+import re
 import subprocess
 import sys
 import textwrap
@@ -62,8 +62,12 @@ class Project:
         head = f'platform = "{platform}"\npython = "{PYTHON}"\npackages = {json.dumps(packages)}\n'
         return self.write(f"sessions/{name}.toml", head + textwrap.dedent(rest))
 
-    def copy_session(self, name):
-        return Path(shutil.copy(CHECKOUT / f"sessions/{name}.toml", self.root / "sessions"))
+    def copy_session(self, name, index_url=None):
+        """Copy a real session file, with `index_url` or an empty folder for each address."""
+        text = (CHECKOUT / f"sessions/{name}.toml").read_text()
+        nowhere = (self.root / "no-index").as_uri() + "/"
+        text = re.sub(r"https://[^\s\"]*/", lambda _: index_url or nowhere, text)
+        return self.write(f"sessions/{name}.toml", text)
 
     def keep(self, record):
         path = store.record_path(self.root / "results", record)
@@ -71,6 +75,9 @@ class Project:
         return path
 
     def start(self, *argv, **env):
+        # Whatever the code under test does, it is given no address of AMD's to go to.
+        for path in self.root.glob("sessions/*"):
+            assert not re.search(rb"(amd|radeon)\.com", path.read_bytes()), path
         process = subprocess.Popen(
             [str(word) for word in argv],
             cwd=self.root,

@@ -8,6 +8,7 @@ from wheelproof.bisecting.trials import Trial, Trials
 from wheelproof.errors import BadInput
 from wheelproof.report.differences import Changes, changes
 from wheelproof.report.words import advice_for
+from wheelproof.stages import INSTALL
 from wheelproof.text import count
 
 
@@ -35,16 +36,16 @@ def _answer(trial: Trial, bad_end: Trial) -> search.Answer:
 
 def _ends(candidates: list[Candidate], trials: Trials) -> tuple[Trial, Trial]:
     good, bad = candidates[0], candidates[-1]
-    trials.progress.say(f"Checking the good end, {good.label}", "bold")
+    trials.observer.heading(f"Checking the good end, {good.label}")
     first = trials.run(good, "step")
     if first.stage.status != "ok":
         raise BadInput(
             f"the good end, {good.label}, is not good: {first.stage.name}: {first.stage.error}",
             "Give a --good that passes, or swap the two.",
         )
-    trials.progress.say(f"Checking the bad end, {bad.label}", "bold")
+    trials.observer.heading(f"Checking the bad end, {bad.label}")
     last = trials.run(bad, "step")
-    if last.stage.status in ("ok", "skipped") or last.stage.name == "install":
+    if last.stage.status in ("ok", "skipped") or last.stage.name == INSTALL:
         why = "it passes" if last.stage.status == "ok" else f"it did not run: {last.stage.error}"
         raise BadInput(
             f"the bad end, {bad.label}, is not bad: {why}",
@@ -60,15 +61,15 @@ def bisect(candidates: list[Candidate], trials: Trials) -> Conclusion:
     known |= {n: "unknown" for n, candidate in enumerate(candidates) if not candidate.wheel_set}
     while (position := search.next_candidate(known)) is not None:
         label, left = candidates[position].label, count(search.steps_left(known), "step")
-        trials.progress.say(f"Trying {label} (about {left} left)", "bold")
+        trials.observer.heading(f"Trying {label} (about {left} left)")
         tried[position] = trials.run(candidates[position], "step")
         known[position] = _answer(tried[position], tried[end])
-        trials.progress.say(f"{label} is {known[position]}", indent=2)
+        trials.observer.note(f"  {label} is {known[position]}")
     good, bad = search.bounds(known)
     confirmed = True
     for position in (good, bad):
-        trials.progress.say(
-            f"Confirming that {candidates[position].label} is {known[position]}", "bold"
+        trials.observer.heading(
+            f"Confirming that {candidates[position].label} is {known[position]}"
         )
         again = trials.run(candidates[position], "confirm")
         confirmed &= _answer(again, tried[end]) == known[position]

@@ -1,88 +1,125 @@
 """Try one candidate. Each trial's record is the search's memory, so a reboot loses no step."""
 
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.bisecting.candidates import Candidate
-from wheelproof.errors import CannotJudge, NoDevice
-from wheelproof.records import store
-from wheelproof.records.model import Record, StageResult, skipped
-from wheelproof.running.plan import Job, Options, probe_job
-from wheelproof.running.progress import Progress
-from wheelproof.running.session import Session, run_session
+from wheelproof.diagnosis import CauseId
+from wheelproof.errors import CannotJudge
+from wheelproof.records import live, store
+from wheelproof.records.model import FINAL_SKIPS, Record, StageResult, skipped
+from wheelproof.running import pipeline
+from wheelproof.running.fresh import FreshVenv
+from wheelproof.running.observer import Observer
+from wheelproof.running.plan import Job, probe_job
+from wheelproof.running.request import BISECTING, Options, Request
+from wheelproof.sets.mirror import MirrorLacksPackage
 from wheelproof.sets.model import WheelSet
+from wheelproof.stages import INSTALL
 from wheelproof.text import slug
+
+# What both a broken candidate and a GPU that an earlier one left stuck can give.
+_GPU_IN_DOUBT = (CauseId.DEVICE_NOT_FOUND, CauseId.RUNTIME_REFUSED)
 
 
 @dataclass(frozen=True)
 class Trial:
+    """What one candidate did."""
+
     stage: StageResult
     """The stage, or `install` if that failed."""
     packages: dict[str, str]
 
+    @classmethod
+    def of(cls, record: Record) -> "Trial":
+        """Return the trial that a record holds."""
+        stage = record.failures[0] if record.failures else record.stages[-1]
+        return cls(stage, {package.name: package.version for package in record.packages})
+
     @property
     def signature(self) -> str:
-        """Equal for two failures that have the same cause."""
+        """A text that is equal for two failures with the same cause."""
         if self.stage.status == "fault":  # One bug faults in several ways.
             return "fault"
-        if self.stage.cause == "unknown":
+        if self.stage.cause == CauseId.UNKNOWN:
             return re.split("[:,]", self.stage.error or "")[0]
         return self.stage.cause or self.stage.status
 
 
 @dataclass(frozen=True)
 class Trials:
+    """Runs the candidates of one search, and remembers them in `folder`."""
+
     folder: Path
     job: Job
     options: Options
-    progress: Progress
+    observer: Observer
     good_end: WheelSet
 
     def run(self, candidate: Candidate, purpose: str) -> Trial:
+        """Return the candidate's trial for this purpose. Raises CannotJudge to stop the search."""
         assert candidate.wheel_set
         results = self.folder / slug(f"{purpose}-{candidate.label}")
         if trial := self._remembered(results):
-            self.progress.say("known from before the interruption", indent=2)
+            self.observer.note("  known from before the interruption")
             return trial
-        if self._stuck.exists():
+        if self._stuck_marker.exists():
             self._require_a_working_gpu()
-        session = Session(candidate.wheel_set, [self.job], results, self.options)
         try:
-            return self._trial(run_session(session, self.progress).record)
-        except NoDevice as error:
-            self._require_a_working_gpu()  # If the good end finds it, this candidate is to blame.
-            return Trial(skipped(self.job.name, "no-device", error.problem), {})
-        except CannotJudge:
-            if self._remembered(results):  # It has a result, so it left the GPU stuck.
-                self._stuck.touch()
-            raise
+            result = self._run(candidate.wheel_set, self.job, results)
+        except MirrorLacksPackage as error:
+            if candidate.wheel_set == self.good_end:
+                raise
+            return Trial(skipped(INSTALL, CauseId.MACHINE_ERROR, error.problem), {})
+        if result.obstacle:
+            if result.stored.record.failures:  # It has a result, so it left the GPU stuck.
+                self._stuck_marker.touch()
+            raise result.obstacle.error()
+        trial = Trial.of(result.stored.record)
+        if trial.stage.cause in _GPU_IN_DOUBT:
+            try:
+                self._require_a_working_gpu()
+            except BaseException:
+                shutil.rmtree(results)  # Until the good end answers, it is no result.
+                raise
+        return trial
+
+    def _run(self, wheel_set: WheelSet, job: Job, results: Path) -> pipeline.Result:
+        request = Request(
+            source=FreshVenv(wheel_set),
+            jobs=[job],
+            results=results,
+            options=self.options,
+            policy=BISECTING,
+        )
+        return pipeline.run(request, self.observer)
 
     @property
-    def _stuck(self) -> Path:
+    def _stuck_marker(self) -> Path:
         return self.folder / "gpu-stuck"
 
     def _require_a_working_gpu(self) -> None:
-        self.progress.say("Checking with the good end that the GPU works", indent=2)
-        probe = Session(
-            self.good_end, [probe_job(self.good_end)], self.folder / "probe", self.options
-        )
-        if run_session(probe, self.progress).record.failures:
+        self.observer.note("  Checking with the good end that the GPU works")
+        probe = probe_job(self.good_end.framework)
+        if self._run(self.good_end, probe, self.folder / "probe").stored.record.failures:
             raise CannotJudge("the GPU does not answer", "Reboot, then run this again.")
-        self._stuck.unlink(missing_ok=True)
+        self._stuck_marker.unlink(missing_ok=True)
 
     def _remembered(self, results: Path) -> Trial | None:
-        trials = [self._trial(stored.record) for stored in store.read_all([results], [])]
-        # One unfinished trial may be the user's reboot. A second means that it freezes the machine.
-        frozen = [trial for trial in trials if trial.stage.status == "incomplete"]
-        finished = [trial for trial in trials if self._is_finished(trial.stage)]
-        return next(iter(finished or frozen[1:]), None)
+        live.settle_dead_runs(results)
+        went_down = []
+        for stored in store.read_all([results], []):
+            trial = Trial.of(stored.record)
+            if trial.stage.status == "incomplete":
+                went_down.append(trial)
+            elif self._is_finished(trial.stage):
+                return trial
+        # Once may be a power cut. Twice means that the candidate freezes the machine.
+        return went_down[1] if len(went_down) > 1 else None
 
     def _is_finished(self, stage: StageResult) -> bool:
         if stage.status == "ok":
             return len(stage.attempts) >= self.options.repeat
-        return stage.status not in ("incomplete", "skipped") or stage.cause == "not-installed"
-
-    def _trial(self, record: Record) -> Trial:
-        stage = next(iter(record.failures), record.stages[-1])
-        return Trial(stage, {package.name: package.version for package in record.packages})
+        return stage.status != "skipped" or stage.cause in FINAL_SKIPS

@@ -1,5 +1,5 @@
-"""One module for each task: parse, call, print.
+"""One module for each task, which calls and prints. Its options are defined in usage/.
 
-A module's docstring is its help, and its first line also that of the invoke task. It defines
-`add_arguments(parser)` and `run(args)`, which returns the exit status.
+A module defines `run(args)`, which returns the exit status. No task imports another: what they
+share is in the modules whose names start with an underscore.
 """

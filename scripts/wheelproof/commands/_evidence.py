@@ -1,14 +1,17 @@
-"""Load the sets and the records that reports are made from."""
+"""Load the sets and the records that tasks work from."""
 
 import gc
 from dataclasses import dataclass
+from pathlib import Path
 
 from wheelproof.errors import BadInput
-from wheelproof.records import store
+from wheelproof.records import live, store
+from wheelproof.records.store import Stored
 from wheelproof.report.advice import Recommendation, recommend
 from wheelproof.report.rows import Matrix, collate
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import load_all
+from wheelproof.stages import role_of
 from wheelproof.terminal import Terminal
 from wheelproof.text import count
 from wheelproof.workspace import Workspace
@@ -16,21 +19,27 @@ from wheelproof.workspace import Workspace
 
 @dataclass(frozen=True)
 class Evidence:
+    """The sets that have a session file, and the rows that the records make."""
+
     sets: list[WheelSet]
     matrix: Matrix
 
     def advice(self) -> dict[str, Recommendation]:
+        """Return the recommendation for each target that has a row."""
         by_target = self.matrix.by_target()
         return {target: recommend(target, rows, self.sets) for target, rows in by_target.items()}
 
 
 def gather(workspace: Workspace, *, strict: bool = False) -> Evidence:
-    """With `strict`, for what gets published, a damaged record is an error and not a warning."""
+    """Read all sets and records, and warn of the faulty ones.
+
+    With `strict`, for what gets published, a damaged record is an error.
+    """
     sets, faulty = load_all(workspace)
     damaged: list[BadInput] = []
     # Records hold no cycles, and with thousands of them, looking for some takes half the time.
     gc.disable()
-    matrix = collate(store.read_all(workspace.folders("results"), damaged))
+    matrix = collate(map(live.as_it_stands, store.read_all(workspace.folders("results"), damaged)))
     gc.freeze()
     gc.enable()
     report(faulty, "warning")
@@ -42,5 +51,31 @@ def gather(workspace: Workspace, *, strict: bool = False) -> Evidence:
 
 
 def report(errors: list[BadInput], label: str) -> None:
+    """Print each error and its remedy on standard error."""
     for error in errors:
         Terminal(stderr=True).problem(error.problem, error.remedy, label)
+
+
+def record_folders(workspace: Workspace) -> list[Path]:
+    """Return where to look for a record by name. jaxcheck writes in the working directory."""
+    return [*workspace.folders("results"), Path("results").absolute()]
+
+
+def find_record(workspace: Workspace, wanted: str) -> Stored:
+    """Return the record that a path, a run id or a set's name stands for."""
+    return live.as_it_stands(store.find(record_folders(workspace), wanted))
+
+
+def warn_of_faults(workspace: Workspace, wheel_set: WheelSet, out: Terminal) -> None:
+    """Warn if a record shows that this set faulted the GPU."""
+    faults = set()
+    for stored in store.read_all(workspace.folders("results"), [], wheel_set.name):
+        for stage in stored.record.stages:
+            if stage.faulted and role_of(stage.name).published:
+                faults.add(stage.name)
+    if faults:
+        out.problem(
+            f"this set is known to fault the GPU, in {', '.join(sorted(faults))}",
+            "A GPU reset takes other programs with it. Save your work, or press Ctrl-C now.",
+            "warning",
+        )

@@ -12,14 +12,8 @@ from wheelproof.workspace import shown
 _MAX_BYTES = 50_000_000
 
 
-def add_check_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--check", action="store_true", help="write nothing; fail if a file is stale"
-    )
-
-
 def with_section(path: Path, name: str, content: str) -> str:
-    """The file's text, with `content` between its markers."""
+    """Return the file's text, with `content` between the markers that bear `name`."""
     start, end = f"<!-- {name}:start -->", f"<!-- {name}:end -->"
     section = f"{start}\n\n{content}\n\n{end}"
     text, found = re.subn(
@@ -35,13 +29,15 @@ def with_section(path: Path, name: str, content: str) -> str:
 def update(files: dict[Path, str], args: argparse.Namespace) -> list[Path]:
     """Write the stale files, unless --check is given, and return them."""
     out = Terminal(stderr=args.json)
-    stale = [p for p, text in files.items() if not p.exists() or read_text(p, _MAX_BYTES) != text]
-    for path in files:
-        if path not in stale:
+    stale = []
+    for path, text in files.items():
+        if path.exists() and read_text(path, _MAX_BYTES) == text:
             out.say(f"{shown(path)} is up to date.")
-        elif args.check:
+            continue
+        stale.append(path)
+        if args.check:
             out.say(f"{shown(path)} is stale. Run this without --check.", "fail")
         else:
-            write_atomically(path, files[path])
+            write_atomically(path, text)
             out.say(f"Wrote {shown(path)}.")
     return stale

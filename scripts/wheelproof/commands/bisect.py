@@ -1,8 +1,4 @@
-"""Find the release or nightly that broke a stage, or fixed it.
-
-Run the same command again to resume. Exit status: 0 found and confirmed, 1 the confirmation
-disagreed, 2 bad input or the ends are not as claimed, 3 this machine cannot judge.
-"""
+"""Find the release or nightly that broke a stage, or fixed it."""
 
 import argparse
 import hashlib
@@ -10,92 +6,72 @@ import shutil
 from pathlib import Path
 
 import msgspec
-import platformdirs
 from packaging.version import Version
 
-from wheelproof.bisecting.candidates import candidates
+from wheelproof.bisecting.candidates import Candidate, candidates
 from wheelproof.bisecting.driver import Conclusion, bisect
 from wheelproof.bisecting.trials import Trials
 from wheelproof.commands import _options
+from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput
-from wheelproof.running.plan import Options, named_jobs, script_job
-from wheelproof.running.progress import Progress
+from wheelproof.running.plan import Job, named_jobs, script_job
+from wheelproof.running.request import Options
+from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
-from wheelproof.terminal import print_json
+from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import count
-from wheelproof.workspace import Workspace
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", help="the set whose versions to vary")
-    what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument(
-        "--stage", type=_options.matching(r"\w+", "mjx_reset"), help="the stage that decides"
-    )
-    what.add_argument(
-        "--script",
-        type=Path,
-        metavar="FILE",
-        help="your own program, which decides by its exit status",
-    )
-    parser.add_argument(
-        "--good",
-        required=True,
-        type=str.strip,
-        help="a version or date that passes; if it is the later one, this finds the fix",
-    )
-    parser.add_argument("--bad", required=True, type=str.strip, help="a version or date that fails")
-    parser.add_argument(
-        "--package",
-        type=_options.matching(r"\w[\w.-]*", "mujoco-mjx"),
-        metavar="NAME",
-        help="vary this package in place of JAX",
-    )
-    parser.add_argument("--restart", action="store_true", help="forget an interrupted search")
-    _options.add_repeat(parser)
-    _options.add_limits(parser)
-    _options.add_variant_options(parser)
+from wheelproof.workspace import Workspace, state_path
 
 
 def run(args: argparse.Namespace) -> int:
-    progress = Progress(stderr=args.json)
-    wheel_set, _ = _options.variant_from(args, find_set(Workspace.find(), args.name))
+    """Search between the two ends, and print where the stage's result changes."""
+    out = Terminal(stderr=args.json)
+    wheel_set = _options.changes_from(args).applied_to(find_set(Workspace.find(), args.name))
     job = script_job(args.script) if args.script else named_jobs([args.stage])[0]
     between = candidates(wheel_set, args.good, args.bad, args.package)
-    question = [wheel_set, args.good, args.bad, args.package, job.name, args.repeat, args.timeout]
-    digest = hashlib.sha256(
-        msgspec.json.encode(question) + (args.script.read_bytes() if args.script else b"")
-    )
-    # In the state folder, which outlives a reboot, and far from results/ and the matrix.
-    folder = platformdirs.user_state_path("wheelproof") / "bisect" / digest.hexdigest()[:16]
+    good_end, bad_end = between[0], between[-1]
+    folder = _folder_for(wheel_set, job, args)
     if args.restart:
         shutil.rmtree(folder, ignore_errors=True)
-    options = Options(
-        args.timeout, args.repeat, args.pause, workarounds=False, confirm_recovery=True
-    )
-    progress.say(
+    out.say(
         f"{count(len(between) - 2, 'candidate')} between {args.good} and {args.bad}. "
         "If this is interrupted, run it again to resume."
     )
+    options = Options(timeout=args.timeout, repeat=args.repeat, pause=args.pause)
+    trials = Trials(folder, job, options, Progress(out), good_end.wheel_set or wheel_set)
     try:
-        conclusion = bisect(
-            between, Trials(folder, job, options, progress, between[0].wheel_set or wheel_set)
-        )
+        conclusion = bisect(between, trials)
     except BadInput:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     shutil.rmtree(folder, ignore_errors=True)
-    good, bad = (Version(end.label.replace("-", "")) for end in (between[0], between[-1]))
-    fixed = good > bad
-    _print(conclusion, fixed, progress)
+    is_a_fix = _position(good_end) > _position(bad_end)
+    _print(conclusion, is_a_fix, out)
     if args.json:
-        print_json(msgspec.to_builtins(conclusion) | {"found": "fix" if fixed else "break"})
+        print_json(msgspec.to_builtins(conclusion) | {"found": "fix" if is_a_fix else "break"})
     return 0 if conclusion.confirmed else 1
 
 
-def _print(found: Conclusion, fixed: bool, out: Progress) -> None:
+def _folder_for(wheel_set: WheelSet, job: Job, args: argparse.Namespace) -> Path:
+    """Return where this search keeps its trials: the same question gets the same folder.
+
+    It lies in the state folder, which outlives a reboot, and far from results/ and the matrix.
+    """
+    question = [wheel_set, args.good, args.bad, args.package, job.name, args.repeat, args.timeout]
+    digest = hashlib.sha256(msgspec.json.encode(question))
+    if args.script:
+        digest.update(args.script.read_bytes())
+    return state_path() / "bisect" / digest.hexdigest()[:16]
+
+
+def _position(candidate: Candidate) -> Version:
+    """Return something by which versions, and dates, can be ordered."""
+    return Version(candidate.label.replace("-", ""))
+
+
+def _print(found: Conclusion, is_a_fix: bool, out: Terminal) -> None:
     out.say()
-    if fixed:
+    if is_a_fix:
         out.say(f"Last bad:   {found.first_bad}\nFirst good: {found.last_good}", "bold")
     else:
         out.say(f"Last good: {found.last_good}\nFirst bad: {found.first_bad}", "bold")
@@ -107,10 +83,9 @@ def _print(found: Conclusion, fixed: bool, out: Progress) -> None:
             "The failure comes and goes: add or raise --repeat.",
         )
     out.say()
-    out.table(
-        ["Package", "Good", "Bad"],
-        ([name, a or "-", b or "-"] for name, (a, b) in found.packages.items()),
-    )
+    rows = [[name, good or "-", bad or "-"] for name, (good, bad) in found.packages.items()]
+    out.table(["Package", "Good", "Bad"], rows)
     out.say(f"\nCause: {found.cause}", "bold")
-    for label, text in (("error", found.error), ("cause", found.explanation), ("fix", found.fix)):
-        out.say(f"{label}: {text}", indent=2)
+    out.say(f"error: {found.error}", indent=2)
+    out.say(f"cause: {found.explanation}", indent=2)
+    out.say(f"fix: {found.fix}", indent=2)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from wheelproof.records import store
+from wheelproof.commands._evidence import find_record
 from wheelproof.report.differences import compare
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import one_line
@@ -11,15 +11,10 @@ from wheelproof.workspace import Workspace, shown
 _MAX_CELL_LENGTH = 160
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for name in ("a", "b"):
-        parser.add_argument(name, metavar=name.upper(), help=store.WAYS_TO_NAME)
-
-
 def run(args: argparse.Namespace) -> int:
     """Print a table of the differences in each aspect of the two runs."""
-    folders = Workspace.find().folders("results")
-    a, b = store.find(folders, args.a), store.find(folders, args.b)
+    workspace = Workspace.find()
+    a, b = find_record(workspace, args.a), find_record(workspace, args.b)
     differences = compare(a.record, b.record)
     if args.json:
         print_json({"a": a.path, "b": b.path, **differences})

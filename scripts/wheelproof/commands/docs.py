@@ -7,8 +7,6 @@ from wheelproof.report import reference
 from wheelproof.terminal import print_json
 from wheelproof.workspace import Workspace
 
-add_arguments = _generated.add_check_flag
-
 
 def run(args: argparse.Namespace) -> int:
     """Write the files that are stale; or with --check, return 1 if there are any."""

@@ -1,7 +1,4 @@
-"""Check this machine: GPU, access, kernel, firmware, memory, variables, Pythons and disk.
-
-It changes nothing. Exit status 1 means that something is known to be broken.
-"""
+"""Check this machine: GPU, access, kernel, firmware, memory, variables, Pythons and disk."""
 
 import argparse
 import os
@@ -13,11 +10,8 @@ from wheelproof.terminal import Terminal, print_json
 _VENDOR_TOOL_SECONDS = 0.5
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none of its own."""
-
-
 def run(args: argparse.Namespace) -> int:
+    """Print the findings, changing nothing. The status is 1 if something is known to be broken."""
     host = probe_host(_VENDOR_TOOL_SECONDS)
     items = list(checkup(host, os.environ))
     if args.json:
@@ -28,4 +22,5 @@ def run(args: argparse.Namespace) -> int:
             out.say(f"{item.verdict:<8}{item.name}: {item.detail}", item.verdict)
             if item.fix:
                 out.say(f"fix: {item.fix}", indent=8)
-    return int(any(item.verdict == "fail" for item in items))
+    is_broken = any(item.verdict == "fail" for item in items)
+    return 1 if is_broken else 0

@@ -14,10 +14,6 @@ from wheelproof.text import one_line
 _PIECE_BYTES = 1 << 18
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="the log, or - for standard input")
-
-
 def run(args: argparse.Namespace) -> int:
     """Print the root cause that the text shows, and then any others."""
     findings = _diagnose_file(args.file)

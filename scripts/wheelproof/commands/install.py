@@ -6,56 +6,64 @@ import shutil
 from pathlib import Path
 
 from wheelproof.commands import _options
-from wheelproof.commands.run import warn_of_faults
+from wheelproof.commands._evidence import warn_of_faults
+from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, WheelproofError
 from wheelproof.report.recipe import settings
-from wheelproof.running.progress import Progress
-from wheelproof.running.session import build_venv
+from wheelproof.running.fresh import build_venv
 from wheelproof.sets import nightly
 from wheelproof.sets.install import InstallFailed
+from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.validation import find_set
-from wheelproof.terminal import print_json
-from wheelproof.workspace import Workspace
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", help="the set")
-    parser.add_argument(
-        "--venv", type=Path, required=True, metavar="DIR", help="a folder that does not exist yet"
-    )
-    _options.add_variant_options(parser)
+from wheelproof.terminal import Terminal, print_json
+from wheelproof.workspace import Workspace, expand_home
 
 
 def run(args: argparse.Namespace) -> int:
-    workspace, progress = Workspace.find(), Progress(stderr=args.json)
-    wheel_set, _ = _options.variant_from(args, find_set(workspace, args.name))
-    venv = args.venv.expanduser().absolute()
-    existed = venv.is_symlink() or venv.exists()
-    if existed and (venv.is_symlink() or not venv.is_dir() or any(venv.iterdir())):
+    """Install the set into a new folder, and print how to use it."""
+    workspace, out = Workspace.find(), Terminal(stderr=args.json)
+    wheel_set = _options.changes_from(args).applied_to(find_set(workspace, args.name))
+    venv = expand_home(args.venv).absolute()
+    if _is_taken(venv):
         raise BadInput(
             f"{args.venv}: it exists already", "Choose another folder. Nothing was changed."
         )
-    warn_of_faults(workspace, wheel_set, progress)
+    warn_of_faults(workspace, wheel_set, out)
+    if wheel_set.nightly:
+        _, wheel_set = nightly.newest(wheel_set)
     try:
-        wheel_set, packages = build_venv(
-            nightly.newest(wheel_set)[1] if wheel_set.nightly else wheel_set, venv, progress
-        )
-    except BaseException as error:
-        shutil.rmtree(venv, ignore_errors=True)  # Half a venv would block the next try.
-        if existed:
-            venv.mkdir()
-        if isinstance(error, InstallFailed):
-            raise WheelproofError(
-                f"{wheel_set.name} does not install: {error}", error.finding.fix
-            ) from None
-        raise
-    commands = [
-        f"source {shlex.quote(str(venv / 'bin/activate'))}",
-        *settings(wheel_set, linked=True),
-    ]
-    progress.say(f"Installed {wheel_set.name}. To use it:", "ok")
-    progress.verbatim("\n" + "\n".join(commands) + "\n")
-    progress.say(f"Then `jaxcheck --platform {wheel_set.platform}` tests it.")
+        wheel_set, packages = _build_or_leave_nothing(wheel_set, venv, out)
+    except InstallFailed as failure:
+        problem = f"{wheel_set.name} does not install: {failure}"
+        raise WheelproofError(problem, failure.finding.fix) from None
+    activate = shlex.quote(str(venv / "bin/activate"))
+    commands = [f"source {activate}", *settings(wheel_set, linked=True)]
+    out.say(f"Installed {wheel_set.name}. To use it:", "ok")
+    out.verbatim("\n" + "\n".join(commands) + "\n")
+    out.say(f"Then `jaxcheck --platform {wheel_set.platform}` tests it.")
     if args.json:
         print_json({"venv": venv, "commands": commands, "packages": packages})
     return 0
+
+
+def _is_taken(path: Path) -> bool:
+    """Say whether anything but an empty folder is at this path."""
+    if path.is_symlink():
+        return True
+    if path.is_dir():
+        return any(path.iterdir())
+    return path.exists()
+
+
+def _build_or_leave_nothing(
+    wheel_set: WheelSet, venv: Path, out: Terminal
+) -> tuple[WheelSet, list[Package]]:
+    """Build the venv, or put the folder back as it was: half a venv would block the next try."""
+    existed = venv.exists()
+    try:
+        return build_venv(wheel_set, venv, Progress(out))
+    except BaseException:
+        shutil.rmtree(venv, ignore_errors=True)
+        if existed:
+            venv.mkdir()
+        raise

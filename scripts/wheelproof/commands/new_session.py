@@ -8,6 +8,7 @@ import msgspec
 
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
+from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.files import NAME_RULE, discover, is_session_name
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
@@ -15,12 +16,8 @@ from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace, shown
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", help="by convention TARGET-jaxX.Y.Z, with -VARIANT if need be")
-    parser.add_argument("--like", required=True, metavar="OTHER", help="the set to start from")
-
-
 def run(args: argparse.Namespace) -> int:
+    """Write the copy, for the target with which its name starts."""
     workspace = Workspace.find()
     if not is_session_name(args.name):
         raise BadInput(f"{args.name!r} cannot name a session", NAME_RULE)
@@ -29,7 +26,8 @@ def run(args: argparse.Namespace) -> int:
         raise BadInput(f"{args.name} exists already", "Choose another name.")
     other = find_set(workspace, args.like)
     text = _as_toml(other)
-    if other.target and (target := re.match(r"gfx[0-9a-f]{3,4}", args.name)):
+    pattern = PLATFORMS[other.platform].target
+    if other.target and pattern and (target := re.match(pattern, args.name)):
         text = text.replace(other.target, target[0])
     write_atomically(path, text)
     if args.json:
@@ -43,18 +41,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _as_toml(wheel_set: WheelSet) -> str:
+    """Write a set as a session file, without its name and without being preferred."""
     table = msgspec.to_builtins(msgspec.structs.replace(wheel_set, preferred=False))
     del table["name"]
-    indexes = table.pop("index", [])
-    sections = {key: table.pop(key) for key in ("env", "symlinks") if key in table}
-    blocks = [_lines(table), *(f"[[index]]\n{_lines(index)}" for index in indexes)]
-    return "\n".join([*blocks, *(f"[{key}]\n{_lines(pairs)}" for key, pairs in sections.items())])
+    sections = [f"[[index]]\n{_assignments(index)}" for index in table.pop("index", [])]
+    for key in ("env", "symlinks"):
+        if key in table:
+            sections.append(f"[{key}]\n{_assignments(table.pop(key))}")
+    return "\n".join([_assignments(table), *sections])
 
 
-def _lines(table: dict[str, object]) -> str:
-    """JSON's strings, lists and booleans are also TOML's."""
-    return "".join(
-        f"{key if key.isidentifier() else json.dumps(key)} = "
-        f"{json.dumps(value, indent=4, ensure_ascii=False)}\n"
-        for key, value in table.items()
-    )
+def _assignments(table: dict[str, object]) -> str:
+    """Write a line for each key. JSON's strings, lists and booleans are also TOML's."""
+    text = ""
+    for key, value in table.items():
+        written_key = key if key.isidentifier() else json.dumps(key)
+        text += f"{written_key} = {json.dumps(value, indent=4, ensure_ascii=False)}\n"
+    return text

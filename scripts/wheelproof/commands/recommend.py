@@ -6,7 +6,7 @@ from typing import Any
 from wheelproof.commands._evidence import Evidence, gather
 from wheelproof.diagnosis import catalogue
 from wheelproof.errors import BadInput
-from wheelproof.host.fitness import own_target
+from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU
 from wheelproof.report.advice import Recommendation, recommend
@@ -27,17 +27,6 @@ _MAX_LISTED = 5
 _MAX_TO_TRY = 3
 _MAX_REASONS = 3
 _TRAINING_WORKAROUND = "brax-shim"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--target", help="gfx1151, cuda, apple, cpu, ... (default: this machine's)")
-    parser.add_argument(
-        "--need",
-        nargs="+",
-        action="extend",
-        default=[],
-        help="what must work: mjx, ppo, onnx, or any column or stage",
-    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -3,50 +3,50 @@
 import argparse
 from pathlib import Path
 
+from wheelproof.commands._evidence import find_record
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
-from wheelproof.records import store
+from wheelproof.records.model import StageResult
+from wheelproof.records.store import Stored
 from wheelproof.report.bug_report import bug_report, program_for
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("record", help=store.WAYS_TO_NAME)
-    parser.add_argument("--stage", help="the stage to report (default: the first that is not ok)")
-    parser.add_argument(
-        "--out",
-        type=Path,
-        metavar="DIR",
-        help="write report.md and repro.py there, in place of printing",
-    )
-
-
 def run(args: argparse.Namespace) -> int:
-    stored = store.find(Workspace.find().folders("results"), args.record)
-    failures = stored.record.failures
-    stage = next((stage for stage in failures if args.stage in (None, stage.name)), None)
-    if stage is None:
-        remedy = (
-            f"Choose one of {', '.join(s.name for s in failures)}."
-            if failures
-            else "Give a record with a failure."
-        )
-        raise BadInput(
-            f"{stored.path}: {args.stage or 'every stage'} has nothing to report", remedy
-        )
-    files = {"report.md": bug_report(stored, stage), "repro.py": program_for(stored, stage)}
+    """Print the report, or write it and its reproducer into a folder."""
+    stored = find_record(Workspace.find(), args.record)
+    stage = _failed_stage(stored, args.stage)
+    report, program = bug_report(stored, stage), program_for(stored, stage)
     if args.out:
-        paths = {args.out / name: text for name, text in files.items() if text}
-        if taken := next((path for path in paths if path.exists()), None):
-            raise BadInput(f"{taken}: it exists already", "Choose another --out.")
-        for path, text in paths.items():
-            write_atomically(path, text)
-            Terminal(stderr=args.json).say(f"Wrote {path}.")
+        files = {args.out / "report.md": report}
+        if program:
+            files[args.out / "repro.py"] = program
+        _write_new(files, Terminal(stderr=args.json))
     if args.json:
-        print_json(
-            {"stage": stage.name, "report": files["report.md"], "reproducer": files["repro.py"]}
-        )
+        print_json({"stage": stage.name, "report": report, "reproducer": program})
     elif not args.out:
-        print(files["report.md"], end="")
+        print(report, end="")
     return 0
+
+
+def _failed_stage(stored: Stored, name: str | None) -> StageResult:
+    """Return the named stage, or without a name the first one, of those that are not ok."""
+    failures = stored.record.failures
+    for stage in failures:
+        if name in (None, stage.name):
+            return stage
+    remedy = "Give a record with a failure."
+    if failures:
+        remedy = f"Choose one of {', '.join(stage.name for stage in failures)}."
+    raise BadInput(f"{stored.path}: {name or 'every stage'} has nothing to report", remedy)
+
+
+def _write_new(files: dict[Path, str], out: Terminal) -> None:
+    """Write all of the files, or none if one exists."""
+    for path in files:
+        if path.exists():
+            raise BadInput(f"{path}: it exists already", "Choose another --out.")
+    for path, text in files.items():
+        write_atomically(path, text)
+        out.say(f"Wrote {path}.")

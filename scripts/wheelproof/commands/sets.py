@@ -4,7 +4,7 @@ import argparse
 
 from wheelproof.commands._evidence import gather
 from wheelproof.errors import WheelproofError
-from wheelproof.host.fitness import own_target
+from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU, PLATFORMS
 from wheelproof.report.assessment import Standing, assess, workaround_reasons
@@ -23,19 +23,6 @@ from wheelproof.workspace import Workspace
 _WEAKEST_KIND_FIRST = ("link-only", "reported", "run")
 _GOOD_STANDINGS = {Standing.WORKS: "works", Standing.UNTESTED: "no failure so far"}
 _MAX_REASONS = 2
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME", help="only these sets")
-    parser.add_argument("--all", action="store_true", help="the sets for every machine")
-    parser.add_argument(
-        "--target", type=str.lower, help="the sets for this target: gfx1151, cuda, apple, cpu, ..."
-    )
-    parser.add_argument(
-        "--resolve",
-        action="store_true",
-        help="check, installing nothing, that each resolves for its own system",
-    )
 
 
 def run(args: argparse.Namespace) -> int:

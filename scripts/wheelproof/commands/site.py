@@ -1,19 +1,12 @@
 """Write the matrix as one self-contained web page."""
 
 import argparse
-from pathlib import Path
 
 from wheelproof.commands._evidence import gather
 from wheelproof.files import write_atomically
 from wheelproof.report.site import page
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace, shown
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="where to write index.html (default: site)"
-    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -4,11 +4,10 @@ import argparse
 import shutil
 from pathlib import Path
 
-from wheelproof.commands._evidence import report
-from wheelproof.commands.validate import credentials_in
+from wheelproof.commands._evidence import record_folders, report
 from wheelproof.errors import BadInput
 from wheelproof.host.model import facts
-from wheelproof.records import checks, store
+from wheelproof.records import checks, live, store
 from wheelproof.records.store import Stored
 from wheelproof.report import markdown
 from wheelproof.report.cells import cell, columns
@@ -16,121 +15,121 @@ from wheelproof.report.markup import escape
 from wheelproof.report.rows import Row, collate, device_of
 from wheelproof.repository import Repository
 from wheelproof.sets.files import discover
-from wheelproof.sets.validation import load
+from wheelproof.sets.validation import credentials_in, load
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace
 
 _SHOWN_LINES = 40
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "record",
-        nargs="?",
-        help=f"{store.WAYS_TO_NAME} (default: the newest that is not committed)",
-    )
-    parser.add_argument(
-        "--dry-run", action="store_true", help="show what would be shared, and commit nothing"
-    )
-
-
 def run(args: argparse.Namespace) -> int:
+    """Show all that would be shared, then commit it unless this is a dry run."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     workspace.require_checkout("submit")
     repository = Repository(workspace.root)
     uncommitted = repository.uncommitted("results", "sessions")
-    stored = (
-        store.find([workspace.results], args.record)
-        if args.record
-        else _newest(workspace, uncommitted)
-    )
+    stored = _finished_record(args.record, workspace, uncommitted)
     files = _files_to_share(stored, workspace, uncommitted)
     rows = collate([stored]).rows
-    _show(files, rows, workspace, out)
-    title, body = _pull_request(stored, rows)
+    _show_files(files, workspace, out)
+    _show_rows(rows, out)
+    title = f"Add a result of {stored.record.set.name} on {device_of(stored.record)}"
+    body = _pull_request_body(stored, rows)
     branch = None
     if not args.dry_run:
-        for destination, source in files.items():
-            if not (destination.exists() and destination.samefile(source)):
-                destination.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, destination)
+        _copy_into_checkout(files)
         branch = repository.commit_on_branch(stored.record.run_id, list(files), title)
     out.say("\nThe pull request", "bold")
     out.verbatim(f"{title}\n\n{body}\n")
     if branch:
-        out.say(
-            f"Committed on {branch}; nothing was pushed. Next: `git push -u YOUR-FORK {branch}`",
-            "ok",
-        )
+        push = f"git push -u YOUR-FORK {branch}"
+        out.say(f"Committed on {branch}; nothing was pushed. Next: `{push}`", "ok")
     if args.json:
         print_json({"branch": branch, "files": list(files), "title": title, "body": body})
     return 0
 
 
-def _newest(workspace: Workspace, uncommitted: set[Path]) -> Stored:
-    paths = [path for path in store.record_paths([workspace.results]) if path in uncommitted]
-    if stored := store.newest(map(store.read, paths)):
-        return stored
-    raise BadInput(
-        "results/ holds no run that is not committed", "Make one first: `wheelproof run`."
-    )
+def _finished_record(wanted: str | None, workspace: Workspace, uncommitted: set[Path]) -> Stored:
+    """Return the named record, or the newest that is not committed, once its run is over."""
+    if wanted:
+        path = store.find(record_folders(workspace), wanted, prefer_runs=False).path
+    else:
+        paths = [path for path in store.record_paths([workspace.results]) if path in uncommitted]
+        newest = store.newest(map(store.read, paths))
+        if newest is None:
+            problem = "results/ holds no run that is not committed"
+            raise BadInput(problem, "Make one first: `wheelproof run`.")
+        path = newest.path
+    live.refuse_if_live(path)
+    live.settle_dead_runs(path.absolute().parent.parent)  # A kill must not read as a freeze.
+    return store.read(path)
 
 
 def _files_to_share(
     stored: Stored, workspace: Workspace, uncommitted: set[Path]
 ) -> dict[Path, Path]:
-    """Each file's place in the checkout, and where it is now."""
-    errors = list(checks.problems(stored))
-    logs = [
-        attempt.log for stage in stored.record.stages for attempt in stage.attempts if attempt.log
-    ]
+    """Map each file's place in the checkout to where it is now. Raises if any is unfit to share."""
     folder = workspace.results / stored.path.parent.name
-    files = {folder / name: stored.path.parent / name for name in (stored.path.name, *logs)}
     if (folder / stored.path.name).exists() and folder / stored.path.name not in uncommitted:
         raise BadInput(
             f"{stored.path}: it is committed already", "Push its branch, or make a new run."
         )
+    errors = list(checks.problems(stored))
+    files = {}
     entry = discover([workspace.root / "sessions"]).get(stored.record.set.name.lower())
     if entry and entry.path in uncommitted:
         errors += credentials_in(load(entry))
-        files = {entry.path: entry.path, **files}
+        files[entry.path] = entry.path
     if errors:
         report(errors[1:], "error")
         raise errors[0]
+    files[folder / stored.path.name] = stored.path
+    for stage in stored.record.stages:
+        for attempt in stage.attempts:
+            if attempt.log:
+                files[folder / attempt.log] = stored.path.parent / attempt.log
     return files
 
 
-def _show(files: dict[Path, Path], rows: list[Row], workspace: Workspace, out: Terminal) -> None:
+def _copy_into_checkout(files: dict[Path, Path]) -> None:
     for destination, source in files.items():
-        out.say(
-            f"\n{destination.relative_to(workspace.root)} ({source.stat().st_size:,} bytes)", "bold"
-        )
+        if not (destination.exists() and destination.samefile(source)):
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, destination)
+
+
+def _show_files(files: dict[Path, Path], workspace: Workspace, out: Terminal) -> None:
+    for destination, source in files.items():
+        name = destination.relative_to(workspace.root)
+        out.say(f"\n{name} ({source.stat().st_size:,} bytes)", "bold")
         lines = source.read_text("utf-8", "replace").splitlines()
-        if not source.name.endswith(".log") or len(lines) <= _SHOWN_LINES:
-            out.verbatim("\n".join(lines))
-        else:
+        if source.suffix == ".log" and len(lines) > _SHOWN_LINES:
             out.verbatim("\n".join(lines[-_SHOWN_LINES:]))
             out.say(
                 f"Those are the last of its {len(lines):,} lines. Read the rest before you push.",
                 "warning",
             )
+        else:
+            out.verbatim("\n".join(lines))
     out.say("\nThat is all that would be shared:", "bold")
     for destination in files:
         out.say(f"  {destination.relative_to(workspace.root)}")
+
+
+def _show_rows(rows: list[Row], out: Terminal) -> None:
     for row in rows:
         out.say("\nThe row", "bold")
         groups = columns([row])
-        out.table(["Set", *groups], [[row.name, *(cell(row, group).text for group in groups)]])
+        cells = [cell(row, group).text for group in groups]
+        out.table(["Set", *groups], [[row.name, *cells]])
 
 
-def _pull_request(stored: Stored, rows: list[Row]) -> tuple[str, str]:
-    record = stored.record
-    host = [
-        f"- {escape(name)}: {escape(value)}"
-        for name, value in facts(record.host, record.gpu).items()
-    ]
-    parts = [markdown.rows_table(rows, "MATRIX.md") if rows else "", "\n".join(host)]
+def _pull_request_body(stored: Stored, rows: list[Row]) -> str:
+    parts = []
+    if rows:
+        parts.append(markdown.rows_table(rows, "MATRIX.md"))
+    host = facts(stored.record.host, stored.record.gpu)
+    if host:
+        parts.append("\n".join(f"- {escape(name)}: {escape(host[name])}" for name in host))
     parts.append(f"Record: {escape(stored.link)}")
-    return f"Add a result of {record.set.name} on {device_of(record)}", "\n\n".join(
-        filter(None, parts)
-    )
+    return "\n\n".join(parts)

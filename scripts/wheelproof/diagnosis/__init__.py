@@ -1,6 +1,13 @@
 """From a program's output to a cause and a fix. The knowledge is in catalogue.toml."""
 
-from wheelproof.diagnosis.catalogue import Cause, Finding, Workaround, catalogue, finding
+from wheelproof.diagnosis.catalogue import (
+    Cause,
+    Finding,
+    MachineCheck,
+    Workaround,
+    catalogue,
+    finding,
+)
 from wheelproof.diagnosis.ids import CauseId
 from wheelproof.diagnosis.scan import diagnose, diagnose_stream, fault_finder, root_cause
 
@@ -8,6 +15,7 @@ __all__ = [
     "Cause",
     "CauseId",
     "Finding",
+    "MachineCheck",
     "Workaround",
     "catalogue",
     "diagnose",

@@ -11,6 +11,9 @@ import msgspec
 
 from wheelproof.diagnosis.ids import CauseId
 
+MachineCheck = Literal["gpu", "gpu-memory", "memory", "disk", "noexec", "system-library"]
+"""The fresh looks at the machine that can confirm what a failure's text says."""
+
 
 class Workaround(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     title: str
@@ -52,6 +55,13 @@ class Cause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     hangs: bool = False
     workarounds: list[str] = []
     hints: list[Hint] = []
+    confirmed_by: list[MachineCheck] = []
+    otherwise: str | None = None
+
+    @property
+    def is_the_machines(self) -> bool:
+        """Whether it says nothing about the wheels, if it is true."""
+        return self.layer == "host" and not self.fault
 
 
 class Catalogue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,8 +70,9 @@ class Catalogue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     causes: list[Cause]
 
     def __post_init__(self) -> None:
-        if missing := set(CauseId) - {cause.id for cause in self.causes}:
-            raise ValueError(f"the code refers to causes that are not listed: {sorted(missing)}")
+        used = {*CauseId, *(cause.otherwise for cause in self.causes if cause.otherwise)}
+        if missing := used - {cause.id for cause in self.causes}:
+            raise ValueError(f"these causes are used, and not listed: {sorted(missing)}")
 
 
 @functools.cache

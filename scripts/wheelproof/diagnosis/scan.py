@@ -124,12 +124,19 @@ def diagnose(text: str) -> list[Finding]:
     return diagnose_stream([text.encode(errors="replace")])
 
 
-def root_cause(error: str, log: str) -> Finding | None:
-    """Why a process failed with `error`. The log counts when the error is only a symptom."""
-    direct = diagnose(error)
+def root_cause(error: str, log: str, *, machine_is_sound: bool = False) -> Finding | None:
+    """Why a process failed with `error`. The log counts when the error is only a symptom.
+
+    With `machine_is_sound`, complaints about the machine are passed over.
+    """
+
+    def causes_in(text: str) -> list[Finding]:
+        return [f for f in diagnose(text) if not (machine_is_sound and f.cause.is_the_machines)]
+
+    direct = causes_in(error)
     if direct and not direct[0].cause.symptom:
         return direct[0]
-    found = diagnose(f"{log}\n{error}")
+    found = causes_in(f"{log}\n{error}")
     if any(f.cause.layer == "load" and not f.cause.noisy for f in found):
         return found[0]
     # Nothing failed to load, so what healthy runs also print explains nothing; and a complaint

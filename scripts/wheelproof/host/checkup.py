@@ -4,25 +4,29 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import platformdirs
-
 from wheelproof.errors import CannotJudge
-from wheelproof.host.fitness import choose_gpu, no_gpu, no_permission
-from wheelproof.host.hardware import hardware, known_bad
+from wheelproof.host.admission import usable_gpu
+from wheelproof.host.gpu_choice import no_gpu, no_permission
+from wheelproof.host.hardware import KnownBad, hardware, known_bad
 from wheelproof.host.model import Gpu, Host, gibibytes
-from wheelproof.sets.environment import interfering
-from wheelproof.sets.pythons import pyenv_pythons
+from wheelproof.host.obstacles import missing_system_libraries, noexec_folder
+from wheelproof.platforms import platform_for_vendor
+from wheelproof.sets.environment import interfering, without_interference
+from wheelproof.sets.pythons import pyenv_pythons, uv_pythons
+from wheelproof.sets.vendors import vendors
+from wheelproof.workspace import cache_path
 
 _ROOM_FOR_A_GPU_SET = 10 << 30
-_PLATFORMS = {"amd": "rocm", "nvidia": "cuda", "apple": "metal"}
 
 
 @dataclass(frozen=True)
 class Item:
+    """One line of the doctor's report."""
+
     name: str
     verdict: Literal["ok", "warning", "fail"]
     detail: str
@@ -30,80 +34,124 @@ class Item:
 
 
 def checkup(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
-    where = [host.distribution, host.kernel, "WSL" * host.wsl, "in a container" * host.container]
-    yield Item("System", "ok", ", ".join(filter(None, where)))
-    if host.wsl and not host.gpus:
-        fix = "Name the set for your GPU yourself (`wheelproof sets --all`), with a recent plugin."
-        yield Item("GPU", "warning", "WSL passes one through, and does not say which", fix)
-    elif not host.gpus:
-        fix = f"{no_gpu(host, 'amd').remedy} The CPU sets need none."
-        yield Item("GPU", "warning", "none found", fix)
-    for number, gpu in enumerate(host.gpus):
-        prefix = f"GPU {number}: " if len(host.gpus) > 1 else ""
-        for item in _gpu(host, gpu, env):
-            yield Item(prefix + item.name, item.verdict, item.detail, item.fix)
-    if len({gpu.target for gpu in host.gpus if gpu.target}) > 1:
-        fix = (
-            "Sessions pick the set's GPU. For jaxcheck and your programs, set ROCR_VISIBLE_DEVICES."
-        )
-        yield Item("Several GPUs", "warning", "they differ, and JAX takes the first", fix)
+    """Yield the findings about this machine and these variables, in the order of the report."""
+    yield _system(host)
+    yield from _gpus(host, env)
     yield _system_rocm(host)
+    if host.system == "Linux":
+        yield _libraries(host, env)
     yield _variables(env)
     yield _pythons(env)
     yield _disk()
 
 
+def _system(host: Host) -> Item:
+    words = [host.distribution, host.kernel]
+    if host.wsl:
+        words.append("WSL")
+    if host.container:
+        words.append("in a container")
+    return Item("System", "ok", _joined(words))
+
+
+def _joined(words: list[str | None]) -> str:
+    return ", ".join(word for word in words if word)
+
+
+def _gpus(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
+    if host.wsl and not host.gpus:
+        fix = "Name the set for your GPU yourself (`wheelproof sets --all`), with a recent plugin."
+        yield Item("GPU", "warning", "WSL passes one through, and does not say which", fix)
+    elif not host.gpus:
+        fix = f"{no_gpu(host, platform_for_vendor('amd')).remedy} The CPU sets need none."
+        yield Item("GPU", "warning", "none found", fix)
+    for number, gpu in enumerate(host.gpus):
+        for item in _gpu(host, gpu, env):
+            if len(host.gpus) > 1:
+                yield replace(item, name=f"GPU {number}: {item.name}")
+            else:
+                yield item
+    if len({gpu.target for gpu in host.gpus if gpu.target}) > 1:
+        fix = (
+            "Sessions pick the set's GPU. For jaxcheck and your programs, set ROCR_VISIBLE_DEVICES."
+        )
+        yield Item("Several GPUs", "warning", "they differ, and JAX takes the first", fix)
+
+
 def _gpu(host: Host, gpu: Gpu, env: Mapping[str, str]) -> Iterator[Item]:
-    yield Item("GPU", "ok", ", ".join(filter(None, [gpu.target, gpu.name, gpu.driver])))
-    try:
-        if not gpu.accessible:
-            raise no_permission(gpu.vendor)
-        choose_gpu(host, _PLATFORMS[gpu.vendor], gpu.target, env)
-        yield Item("Access", "ok", "this user may use it")
-    except CannotJudge as error:
-        yield Item("Access", "fail", error.problem, error.remedy)
+    yield Item("GPU", "ok", _joined([gpu.target, gpu.name, gpu.driver]))
+    yield _access(host, gpu, env)
     if gpu.vendor == "nvidia" and gpu.driver is None:
         fix = "If it hangs, the GPU has probably faulted: reboot."
         yield Item("Driver", "warning", "nvidia-smi is missing, or did not answer at once", fix)
     if gpu.vendor == "amd":
-        yield from _amd(host, gpu)
+        yield from _amd_driver(host, gpu)
+        yield _amd_memory(gpu)
     elif gpu.memory_total:
-        yield Item(
-            "Memory", "ok", f"{gibibytes(gpu.memory_free)} of {gibibytes(gpu.memory_total)} free"
-        )
+        detail = f"{gibibytes(gpu.memory_free)} of {gibibytes(gpu.memory_total)} free"
+        yield Item("Memory", "ok", detail)
 
 
-def _amd(host: Host, gpu: Gpu) -> Iterator[Item]:
-    bad = {rule.fact: rule for rule in known_bad(host, gpu)}
-    for name, fact, detail in (
-        (
-            "Kernel fix",
-            "cwsr_size",
-            "has cwsr_size" if gpu.cwsr_size else "not needed for this GPU",
-        ),
-        ("Firmware", "MES firmware", f"MES {gpu.mes_firmware or 'version not shown'}"),
-    ):
-        rule = bad.get(fact)
-        yield Item(name, "fail", rule.problem, rule.fix) if rule else Item(name, "ok", detail)
+def _access(host: Host, gpu: Gpu, env: Mapping[str, str]) -> Item:
+    platform = platform_for_vendor(gpu.vendor)
+    try:
+        if not gpu.accessible:
+            raise no_permission(platform)
+        usable_gpu(host, platform, gpu.target, env)
+    except CannotJudge as error:
+        return Item("Access", "fail", error.problem, error.remedy)
+    return Item("Access", "ok", "this user may use it")
+
+
+def _broken_rule(host: Host, gpu: Gpu, fact: str) -> KnownBad | None:
+    """Return the rule by which this fact about the machine is known to be bad, if there is one."""
+    for rule in known_bad(host, gpu):
+        if rule.fact == fact:
+            return rule
+    return None
+
+
+def _amd_driver(host: Host, gpu: Gpu) -> Iterator[Item]:
+    if rule := _broken_rule(host, gpu, "cwsr_size"):
+        yield Item("Kernel fix", "fail", rule.problem, rule.fix)
+    elif gpu.cwsr_size:
+        yield Item("Kernel fix", "ok", "has cwsr_size")
+    else:
+        yield Item("Kernel fix", "ok", "not needed for this GPU")
+    if rule := _broken_rule(host, gpu, "MES firmware"):
+        yield Item("Firmware", "fail", rule.problem, rule.fix)
+    else:
+        yield Item("Firmware", "ok", f"MES {gpu.mes_firmware or 'version not shown'}")
+
+
+def _amd_memory(gpu: Gpu) -> Item:
     detail = f"VRAM {gibibytes(gpu.vram_total)}, GTT {gibibytes(gpu.gtt_total)}"
     detail += f", {gibibytes(gpu.memory_free)} free"
     if gpu.target in hardware().apus and (gpu.vram_total or 0) > (gpu.gtt_total or 0):
         fix = "If memory runs out, choose the smallest carve-out in the BIOS, so that GTT is used."
-        yield Item("Memory", "warning", f"{detail}; the carve-out is the limit", fix)
-    else:
-        yield Item("Memory", "ok", detail)
+        return Item("Memory", "warning", f"{detail}; the carve-out is the limit", fix)
+    return Item("Memory", "ok", detail)
 
 
 def _system_rocm(host: Host) -> Item:
     if host.system_rocm is None:
         return Item("System ROCm", "ok", "none; the sets bring their own")
-    rules = [r for gpu in host.gpus for r in known_bad(host, gpu) if r.fact == "system ROCm"]
-    if rules:
-        return Item(
-            "System ROCm", "warning", f"{host.system_rocm}: {rules[0].problem}", rules[0].fix
-        )
+    for gpu in host.gpus:
+        if rule := _broken_rule(host, gpu, "system ROCm"):
+            return Item("System ROCm", "warning", f"{host.system_rocm}: {rule.problem}", rule.fix)
     fix = "The link stage tells when a set takes libraries from it. Keep it out of LD_LIBRARY_PATH."
     return Item("System ROCm", "warning", f"{host.system_rocm} in /opt/rocm", fix)
+
+
+def _libraries(host: Host, env: Mapping[str, str]) -> Item:
+    """Check the libraries that ROCm's wheels are known to take from the system."""
+    needed = [library for library in vendors().system_libraries if library.needed_by]
+    missing = missing_system_libraries(needed, without_interference(env))
+    if not missing:
+        return Item("Libraries", "ok", ", ".join(library.name for library in needed))
+    if any(gpu.vendor == "amd" for gpu in host.gpus):
+        return Item("Libraries", "fail", missing[0].problem, missing[0].remedy)
+    return Item("Libraries", "warning", missing[0].problem, missing[0].remedy)
 
 
 def _variables(env: Mapping[str, str]) -> Item:
@@ -114,15 +162,17 @@ def _variables(env: Mapping[str, str]) -> Item:
 
 
 def _pythons(env: Mapping[str, str]) -> Item:
-    """By their file names, because starting each one would take too long."""
-    folders = [
-        Path(entry) for entry in env.get("PATH", "").split(os.pathsep) if "shims" not in entry
-    ]
-    managed = Path(env.get("UV_PYTHON_INSTALL_DIR") or Path.home() / ".local/share/uv/python")
-    names = [path.name for folder in folders for path in folder.glob("python3.*")]
-    names += [*pyenv_pythons(), *(path.name for path in managed.glob("cpython-*"))]
-    minors = sorted({int(found[1]) for name in names if (found := re.search(r"3\.(\d+)", name))})
-    detail = ", ".join(f"3.{minor}" for minor in minors if minor >= 11) or "none from 3.11 on"
+    """List the Pythons by their file names, because starting each one would take too long."""
+    names = [*pyenv_pythons(), *uv_pythons()]
+    for folder in env.get("PATH", "").split(os.pathsep):
+        if "shims" not in folder:  # pyenv's are there even for versions that are not active.
+            names += [path.name for path in Path(folder).glob("python3.*")]
+    minors = set()
+    for name in names:
+        found = re.search(r"3\.(\d+)", name)
+        if found and int(found[1]) >= 11:
+            minors.add(int(found[1]))
+    detail = ", ".join(f"3.{minor}" for minor in sorted(minors)) or "none from 3.11 on"
     if 12 in minors:
         return Item("Pythons", "ok", detail)
     fix = "Most sets name 3.12. uv downloads it if it can reach GitHub; or pass --python."
@@ -130,8 +180,16 @@ def _pythons(env: Mapping[str, str]) -> Item:
 
 
 def _disk() -> Item:
-    cache = platformdirs.user_cache_path("wheelproof")
-    free = shutil.disk_usage(next(path for path in (cache, *cache.parents) if path.exists())).free
+    """Check the place where sessions build their venvs, which may not exist yet."""
+    try:
+        folder = cache_path() / "runs"
+    except CannotJudge as error:
+        return Item("Disk", "fail", error.problem, error.remedy)
+    while not folder.exists():
+        folder = folder.parent
+    if noexec := noexec_folder(folder):
+        return Item("Disk", "fail", noexec.problem, noexec.remedy)
+    free = shutil.disk_usage(folder).free
     if free >= _ROOM_FOR_A_GPU_SET:
         return Item("Disk", "ok", f"{gibibytes(free)} free")
     fix = f"A GPU set can take {gibibytes(_ROOM_FOR_A_GPU_SET)}. `uv cache prune` may free some."

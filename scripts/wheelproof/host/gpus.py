@@ -10,13 +10,13 @@ from wheelproof.host.sysfs import may_open, read, read_number, system_path
 
 
 def amd_gpus() -> list[Gpu]:
-    """In the order in which the ROCm runtime numbers them."""
+    """Return AMD's GPUs, in the order in which the ROCm runtime numbers them."""
     nodes = system_path("sys/class/kfd/kfd/topology/nodes").glob("[0-9]*")
     gpus = []
     for node in sorted(nodes, key=lambda path: (len(path.name), path.name)):
         lines = re.findall(r"^(\w+) (\d+)\s*$", read(node / "properties") or "", re.MULTILINE)
         properties = {key: int(value) for key, value in lines}
-        if properties.get("simd_count", 0) > 0:
+        if properties.get("simd_count", 0) > 0:  # The CPU is a node too.
             gpus.append(_amd_gpu(properties))
     return gpus
 
@@ -26,10 +26,12 @@ def _amd_gpu(properties: dict[str, int]) -> Gpu:
     target = f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}"
     render = f"renderD{properties.get('drm_render_minor')}"
     device = system_path(f"sys/class/drm/{render}/device")
-    vram, gtt = (read_number(device / f"mem_info_{pool}_total") for pool in ("vram", "gtt"))
-    uses_gtt = target in hardware().apus and (gtt or 0) > (vram or 0)
-    total = gtt if uses_gtt else vram
-    used = read_number(device / f"mem_info_{'gtt' if uses_gtt else 'vram'}_used")
+    vram = read_number(device / "mem_info_vram_total")
+    gtt = read_number(device / "mem_info_gtt_total")
+    if target in hardware().apus and (gtt or 0) > (vram or 0):
+        total, used = gtt, read_number(device / "mem_info_gtt_used")
+    else:
+        total, used = vram, read_number(device / "mem_info_vram_used")
     firmware = read_number(device / "fw_version/mes_fw_version")
     return Gpu(
         vendor="amd",
@@ -46,30 +48,39 @@ def _amd_gpu(properties: dict[str, int]) -> Gpu:
     )
 
 
-def nvidia_gpus(patience: float) -> list[Gpu]:
-    """Ask nvidia-smi, but only for `patience` seconds: it hangs after a fault."""
-    nodes = list(system_path("dev").glob("nvidia[0-9]*"))
+def nvidia_gpus(timeout: float) -> list[Gpu]:
+    """Return NVIDIA's GPUs. nvidia-smi gets only `timeout` seconds, as it hangs after a fault."""
+    has_nodes = any(system_path("dev").glob("nvidia[0-9]*"))
     under_wsl = system_path("usr/lib/wsl/lib/libcuda.so.1").exists()
-    if not (nodes or under_wsl):
+    if not (has_nodes or under_wsl):
         return []
     accessible = under_wsl or may_open("dev/nvidiactl")
-    answer = ""
-    if tool := shutil.which("nvidia-smi"):
-        query = "--query-gpu=name,driver_version,memory.total,memory.free"
-        answer = guard.ask([tool, query, "--format=csv,noheader,nounits"], patience)
-    gpus = [
-        Gpu(
-            vendor="nvidia",
-            name=name,
-            driver=driver,
-            accessible=accessible,
-            memory_total=int(total) << 20 if total.isdigit() else None,
-            memory_free=int(free) << 20 if free.isdigit() else None,
+    if gpus := _from_nvidia_smi(accessible, timeout):
+        return gpus
+    names = []
+    for card in sorted(system_path("proc/driver/nvidia/gpus").glob("*/information")):
+        names += re.findall(r"^Model:\s*(.+)$", read(card) or "", re.MULTILINE)
+    if not names:
+        names.append("NVIDIA GPU")
+    return [Gpu(vendor="nvidia", name=name, accessible=accessible) for name in names]
+
+
+def _from_nvidia_smi(accessible: bool, timeout: float) -> list[Gpu]:
+    tool = shutil.which("nvidia-smi")
+    if tool is None:
+        return []
+    query = "--query-gpu=name,driver_version,memory.total,memory.free"
+    answer = guard.ask([tool, query, "--format=csv,noheader,nounits"], timeout)
+    gpus = []
+    for name, driver, total, free in re.findall(r"^(.+), ([\d.]+), (.+), (.+)$", answer, re.M):
+        gpus.append(
+            Gpu(
+                vendor="nvidia",
+                name=name,
+                driver=driver,
+                accessible=accessible,
+                memory_total=int(total) << 20 if total.isdigit() else None,
+                memory_free=int(free) << 20 if free.isdigit() else None,
+            )
         )
-        for name, driver, total, free in re.findall(r"^(.+), ([\d.]+), (.+), (.+)$", answer, re.M)
-    ]
-    cards = sorted(system_path("proc/driver/nvidia/gpus").glob("*/information"))
-    names = re.findall(r"^Model:\s*(.+)$", "\n".join(read(card) or "" for card in cards), re.M)
-    return gpus or [
-        Gpu(vendor="nvidia", name=n, accessible=accessible) for n in names or ["NVIDIA GPU"]
-    ]
+    return gpus

@@ -10,6 +10,8 @@ from wheelproof.host.model import Gpu, Host, facts
 
 
 class KnownBad(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A value of one fact about a machine with which a target is known to fail."""
+
     target: str
     fact: str
     value: str
@@ -18,6 +20,8 @@ class KnownBad(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """All of hardware.toml."""
+
     apus: list[str]
     names: dict[str, str]
     known_bad: list[KnownBad]
@@ -25,14 +29,18 @@ class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @functools.cache
 def hardware() -> Hardware:
+    """Read hardware.toml, once."""
     data = Path(__file__).with_name("hardware.toml").read_bytes()
     return msgspec.toml.decode(data, type=Hardware)
 
 
 def known_bad(host: Host, gpu: Gpu | None) -> list[KnownBad]:
+    """Return the rules that this machine breaks, for this GPU."""
+    if gpu is None:
+        return []
     known = facts(host, gpu)
-    return [
-        rule
-        for rule in hardware().known_bad
-        if gpu and gpu.target == rule.target and re.fullmatch(rule.value, known.get(rule.fact, ""))
-    ]
+    broken = []
+    for rule in hardware().known_bad:
+        if rule.target == gpu.target and re.fullmatch(rule.value, known.get(rule.fact, "")):
+            broken.append(rule)
+    return broken

@@ -17,7 +17,7 @@ _MAX_LINES = 30
 
 
 class KernelLog:
-    """Open it before the stage starts."""
+    """The kernel's messages from now on. Open it before the stage starts."""
 
     def __init__(self) -> None:
         self._since = time.time()
@@ -34,15 +34,22 @@ class KernelLog:
             os.close(self._device)
 
     def messages(self) -> list[str]:
+        """Return the first new messages that concern a GPU or memory."""
         text = self._from_journal() if self._device is None else _drain(self._device)
-        lines = (re.sub(r"^\d+,\d+,\d+,[^;]*;", "", line) for line in text.splitlines())
-        return [one_line(line, 200) for line in lines if _ABOUT_GPUS.search(line)][:_MAX_LINES]
+        messages = []
+        for line in text.splitlines():
+            message = re.sub(r"^\d+,\d+,\d+,[^;]*;", "", line)  # /dev/kmsg's own prefix.
+            if _ABOUT_GPUS.search(message):
+                messages.append(one_line(message, 200))
+        return messages[:_MAX_LINES]
 
     def _from_journal(self) -> str:
-        """Most distributions keep /dev/kmsg for root, but let administrators read the journal."""
+        """Ask journalctl: most systems keep /dev/kmsg for root, but not the journal."""
         tool = shutil.which("journalctl")
+        if tool is None:
+            return ""
         since = f"--since=@{self._since:.0f}"
-        return guard.ask([tool, "--dmesg", "--quiet", "--output=cat", since], 2) if tool else ""
+        return guard.ask([tool, "--dmesg", "--quiet", "--output=cat", since], 2)
 
 
 def _drain(device: int) -> str:
@@ -55,6 +62,6 @@ def _drain(device: int) -> str:
 
 
 def oom_kills() -> int:
-    """How many processes the kernel has killed for want of memory since it started."""
+    """Count the processes that the kernel has killed for want of memory since it started."""
     match = re.search(r"^oom_kill (\d+)", read(system_path("proc/vmstat")) or "", re.MULTILINE)
     return int(match[1]) if match else 0

@@ -38,11 +38,14 @@ class Host(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def gibibytes(size: int | None) -> str:
-    return "unknown" if size is None else f"{size / 2**30:.1f} GiB".replace(".0 ", " ")
+    """Write a number of bytes for people."""
+    if size is None:
+        return "unknown"
+    return f"{size / 2**30:.1f} GiB".replace(".0 ", " ")
 
 
 def facts(host: Host, gpu: Gpu | None) -> dict[str, str]:
-    """The lasting facts that could explain why two machines disagree, as text."""
+    """Return the lasting facts that could explain why two machines disagree, as text."""
     found: dict[str, object] = {
         "distribution": host.distribution,
         "kernel": host.kernel,

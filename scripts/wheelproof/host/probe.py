@@ -6,7 +6,6 @@ import platform
 import re
 import uuid
 
-import platformdirs
 import psutil
 
 from wheelproof import guard
@@ -14,16 +13,18 @@ from wheelproof.files import write_atomically
 from wheelproof.host.gpus import amd_gpus, nvidia_gpus
 from wheelproof.host.model import Gpu, Host
 from wheelproof.host.sysfs import read, simulated, system_path
+from wheelproof.workspace import state_path
 
 
 def probe_host(patience: float = 2.0) -> Host:
-    """`patience` is how many seconds a vendor's tool gets to answer."""
-    cpu = _first(r"^model name\s*: (.+)", "proc/cpuinfo")
+    """Gather the facts as they are now. A vendor's tool gets `patience` seconds to answer."""
+    cpu = _search_file(r"^model name\s*: (.+)", "proc/cpuinfo")
     gpus = amd_gpus() + nvidia_gpus(patience)
-    distribution = _first(r'^PRETTY_NAME="?([^"\n]+)', "etc/os-release")
+    distribution = _search_file(r'^PRETTY_NAME="?([^"\n]+)', "etc/os-release")
     if platform.system() == "Darwin":
         cpu = guard.ask(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], patience).strip()
-        gpus = [Gpu(vendor="apple", name=cpu or "Apple GPU")] * (platform.machine() == "arm64")
+        if platform.machine() == "arm64":
+            gpus = [Gpu(vendor="apple", name=cpu or "Apple GPU")]
         distribution = f"macOS {platform.mac_ver()[0]}"
     return Host(
         system=platform.system(),
@@ -42,7 +43,7 @@ def probe_host(patience: float = 2.0) -> Host:
     )
 
 
-def _first(pattern: str, path: str) -> str | None:
+def _search_file(pattern: str, path: str) -> str | None:
     match = re.search(pattern, read(system_path(path)) or "", re.MULTILINE)
     return match[1] if match else None
 
@@ -54,20 +55,30 @@ def _system_rocm() -> str | None:
 
 
 def _kernel_parameters() -> dict[str, str]:
-    """Only the GPU's words of the command line: the rest names disks and hosts."""
-    words = (word.partition("=") for word in (read(system_path("proc/cmdline")) or "").split())
-    found = {key: value for key, _, value in words if re.match(r"amdgpu\.|ttm\.|.*iommu", key)}
+    """Return the GPU's settings. The rest of the kernel's command line names disks and hosts."""
+    found = {}
+    for word in (read(system_path("proc/cmdline")) or "").split():
+        key, _, value = word.partition("=")
+        if re.match(r"amdgpu\.|ttm\.|.*iommu", key):
+            found[key] = value
     for module, name in (("amdgpu", "cwsr_enable"), ("ttm", "pages_limit")):
-        if value := read(system_path(f"sys/module/{module}/parameters/{name}")):
-            found[f"{module}.{name}"] = value
+        if setting := read(system_path(f"sys/module/{module}/parameters/{name}")):
+            found[f"{module}.{name}"] = setting
     return found
 
 
 def machine_id() -> str:
-    """The same for each run on this machine, and useless for recognising it anywhere else."""
-    own = platformdirs.user_state_path("wheelproof") / "machine-id"
-    secret = read(system_path("etc/machine-id")) or read(own)
+    """Return an id that is the same for each run here, and useless for recognising the machine."""
+    secret = read(system_path("etc/machine-id"))
     if not secret:
-        secret = uuid.uuid4().hex
-        write_atomically(own, secret)
+        own = state_path() / "machine-id"
+        secret = read(own)
+        if not secret:
+            secret = uuid.uuid4().hex
+            write_atomically(own, secret)
     return hmac.new(secret.encode(), b"wheelproof", "sha256").hexdigest()[:12]
+
+
+def boot_id() -> str:
+    """Return a text that changes whenever the machine starts. macOS has only the time of that."""
+    return read(system_path("proc/sys/kernel/random/boot_id")) or f"{psutil.boot_time():.0f}"

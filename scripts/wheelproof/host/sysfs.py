@@ -5,15 +5,17 @@ from pathlib import Path
 
 
 def simulated() -> bool:
+    """Say whether the facts come from a made-up tree."""
     return bool(os.environ.get("WHEELPROOF_SYSROOT"))
 
 
 def system_path(path: str) -> Path:
+    """Return where to find a path that is given relative to the machine's root."""
     return Path(os.environ.get("WHEELPROOF_SYSROOT") or "/") / path
 
 
 def read(path: Path) -> str | None:
-    """A file's text, or None: a container may refuse to read what it lists."""
+    """Return a file's text, or None: a container may refuse to read what it lists."""
     try:
         return path.read_text(errors="replace").strip()
     except OSError:
@@ -21,6 +23,7 @@ def read(path: Path) -> str | None:
 
 
 def read_number(path: Path) -> int | None:
+    """Return the decimal or hexadecimal number in a file, or None."""
     try:
         return int(read(path) or "", 0)
     except ValueError:
@@ -28,5 +31,5 @@ def read_number(path: Path) -> int | None:
 
 
 def may_open(path: str) -> bool:
-    """Test access itself. Group membership misses ACLs and a container's device rules."""
+    """Say whether this user may open a device. Their groups would miss ACLs and containers."""
     return os.access(system_path(path), os.R_OK | os.W_OK)

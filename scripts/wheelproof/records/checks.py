@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from wheelproof.errors import BadInput
-from wheelproof.records.model import SEVERITY, StageResult, worst
+from wheelproof.records.attempts import fold, unfold
+from wheelproof.records.model import StageResult
 from wheelproof.records.store import MAX_LOG_BYTES, Stored
 from wheelproof.sets.index import public_url
 
@@ -34,9 +35,14 @@ def _problems(stored: Stored) -> Iterator[str]:
 
 
 def _stage_problems(stored: Stored, stage: StageResult) -> Iterator[str]:
-    actual = worst(attempt.status for attempt in stage.plain_attempts)
-    if stage.plain_attempts and SEVERITY.index(stage.status) < SEVERITY.index(actual):
-        yield f"its status is {stage.status}, but its worst attempt is {actual}"
+    if stage.attempts:
+        folded = fold(stage.name, unfold(stage))
+        if stage.status != folded.status:
+            yield f"its status is {stage.status}, but its worst attempt is {folded.status}"
+        elif stage.counts and stage.counts != folded.counts:
+            yield "its counts are not those of its attempts"
+    elif stage.status != "skipped" and stored.record.kind != "reported":
+        yield f"its status is {stage.status}, but it has no attempt"
     for log in filter(None, (attempt.log for attempt in stage.attempts)):
         path = stored.log_path(log)
         if path is None:

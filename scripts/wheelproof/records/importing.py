@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,13 +11,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from wheelproof.diagnosis import diagnose, finding
+from wheelproof.diagnosis import CauseId, diagnose, finding
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text
 from wheelproof.host.model import Host
+from wheelproof.records.attempts import FullAttempt, fold
 from wheelproof.records.model import (
     FORMAT,
-    SEVERITY,
     Amount,
     Attempt,
     Record,
@@ -40,6 +40,7 @@ class Line(msgspec.Struct, kw_only=True):
     seconds: Amount | None = None
     error: str | None = None
     xla_flags: str | None = None
+    workaround: str | None = None
 
 
 def read_lines(path: Path) -> list[Line]:
@@ -117,21 +118,30 @@ def _digest(value: object) -> str:
 
 def _stage(name: str, lines: list[Line]) -> StageResult:
     ran = [line for line in lines if line.status != "skipped"]
-    worst = max(ran or lines, key=lambda line: SEVERITY.index(line.status))
-    fallback = finding("hang" if worst.status == "timeout" else "unknown")
-    found = (
-        next(iter(diagnose(worst.error or "")), fallback) if ran and worst.status != "ok" else None
+    if not ran:
+        error = one_line(lines[0].error or "") or None
+        return StageResult(
+            name=name, status="skipped", cause=None, seconds=0.0, error=error, attempts=[]
+        )
+    # A try with an XLA flag is alone in a record for that flag, where it is the plain attempt.
+    has_plain = any(line.workaround is None for line in ran)
+    return fold(name, [_attempt(line, line.workaround if has_plain else None) for line in ran])
+
+
+def _attempt(line: Line, workaround: str | None) -> FullAttempt:
+    attempt = Attempt(
+        status=line.status,
+        seconds=line.seconds or 0,
+        exit_code=line.exit_code,
+        workaround=workaround,
     )
-    return StageResult(
-        name=name,
-        status=worst.status,
-        cause=found.cause.id if found else None,
-        seconds=worst.seconds,
-        error=one_line(worst.error or "") or None,
-        attempts=[
-            Attempt(status=t.status, seconds=t.seconds or 0, exit_code=t.exit_code) for t in ran
-        ],
-        explanation=found.explanation if found else None,
-        fix=found.fix if found else None,
-        counts=dict(Counter(line.status for line in ran)),
-    )
+    error = one_line(line.error or "") or None
+    if line.status == "ok":
+        return FullAttempt(attempt, error)
+    if findings := diagnose(line.error or ""):
+        found = findings[0]
+    elif line.status == "timeout":
+        found = finding(CauseId.HANG)
+    else:
+        found = finding(CauseId.UNKNOWN)
+    return FullAttempt(replace(attempt, cause=found.cause.id), error, found.explanation, found.fix)

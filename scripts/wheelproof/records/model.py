@@ -1,5 +1,6 @@
 """Format 1 of a record. Readers ignore unknown keys, so adding one needs no new format."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Final, Literal
@@ -15,6 +16,11 @@ Kind = Literal["run", "link-only", "bench", "reported"]
 SEVERITY: tuple[Status, ...] = ("ok", "skipped", "fail", "timeout", "incomplete", "fault")
 NOT_STARTED = "not-started"
 INTERRUPTED = "interrupted"
+PREREQUISITE = "prerequisite"
+NOT_INSTALLED = "not-installed"
+NO_RULES = "no-rules"
+FINAL_SKIPS = (PREREQUISITE, NOT_INSTALLED, NO_RULES)
+"""The causes of skips that resuming would only repeat. Any other skip is the machine's or yours."""
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 Number = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
@@ -164,6 +170,11 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
         if self.short_timeout is None:
             return False
         return any(a.status == "timeout" for stage in self.stages for a in stage.attempts)
+
+    @property
+    def set_variant(self) -> str | None:
+        """How the set differs from its session file: `variant`, less any word of a time limit."""
+        return re.sub(r"(^|, )timeout [\d.]+ s$", "", self.variant or "") or None
 
     @property
     def failures(self) -> list[StageResult]:

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from wheelproof.records.model import Record
+from wheelproof.workspace import home
 
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(KEY|AUTH)($|_)", re.IGNORECASE)
 _SHORTEST_SECRET = 8
@@ -57,7 +58,9 @@ class Redactor:
         self._secrets = [
             v for k, v in variables.items() if _SECRET_NAME.search(k) and len(v) >= _SHORTEST_SECRET
         ]
-        folders = {Path.home(): "~", Path(__file__).parents[1]: "<wheelproof>", **(places or {})}
+        folders = {Path(__file__).parents[1]: "<wheelproof>", **(places or {})}
+        if own_home := home():
+            folders.setdefault(own_home, "~")
         spellings = {str(p): name for f, name in folders.items() for p in (f, f.resolve())}
         self._folders = [
             (re.compile(rf"(?<![\w.>~]){re.escape(folder)}(?![\w.-])"), spellings[folder])

@@ -13,10 +13,10 @@ from wheelproof.errors import BadInput
 from wheelproof.files import read_text, write_atomically
 from wheelproof.records.model import FORMAT, Record
 from wheelproof.text import did_you_mean
+from wheelproof.usage.definitions import WAYS_TO_NAME
 
 MAX_RECORD_BYTES = 1_000_000
 MAX_LOG_BYTES = 2_000_000
-WAYS_TO_NAME = "a record's path, its run id, or a set's name for its newest run"
 # People read records in pull requests, so each package gets one line and not five.
 _PACKAGE = re.compile(rb'\{\n +("name": .*)\n +("version": .*)\n +("index": .*)\n +\}')
 _DECODER = msgspec.json.Decoder(Record)
@@ -96,12 +96,19 @@ def newest(records: Iterable[Stored]) -> Stored | None:
     return max(records, key=lambda stored: stored.record.started, default=None)
 
 
-def find(folders: list[Path], wanted: str) -> Stored:
+def find(folders: list[Path], wanted: str, *, prefer_runs: bool = True) -> Stored:
+    """Return the record that `wanted` names, in one of the `WAYS_TO_NAME`.
+
+    With `prefer_runs`, a set's name finds a benchmark only if the set has no other record.
+    """
     if Path(wanted).is_file():
         return read(Path(wanted))
     paths = record_paths(folders)
-    matches = [path for path in paths if wanted in (path.stem, path.parent.name)]
-    if stored := newest(map(read, matches)):
+    matches = [read(path) for path in paths if wanted in (path.stem, path.parent.name)]
+    runs = [stored for stored in matches if stored.record.kind != "bench"]
+    if prefer_runs and runs:
+        matches = runs
+    if stored := newest(matches):
         return stored
     remedy = f"Give {WAYS_TO_NAME}."
     names = {path.parent.name for path in paths}

@@ -8,8 +8,8 @@ from wheelproof.records.model import Record
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.model import WheelSet, package_name, pinned_version
 from wheelproof.sets.project import pyproject
-from wheelproof.sets.validation import VARIABLE
 from wheelproof.sets.vendors import vendors
+from wheelproof.usage.values import VARIABLE
 
 _WIDTH = 88
 _ROCM_PACKAGE = "rocm"

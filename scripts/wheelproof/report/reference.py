@@ -10,8 +10,8 @@ from wheelproof.records.model import Record
 from wheelproof.report.markup import fenced, link, prose, table, web_address
 from wheelproof.sets.files import MAX_TARGETS
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.validation import PYTHON
 from wheelproof.stages import STAGES
+from wheelproof.usage.values import PYTHON
 
 _LAYERS = {
     "host": "The machine",

@@ -1,6 +1,7 @@
 """One stage as a single file that needs nothing of wheelproof, cut from the stage's own source."""
 
 import ast
+import functools
 from pathlib import Path
 
 from wheelproof import stages
@@ -23,8 +24,8 @@ class _Excerpt:
         if (module, name) in self._seen:
             return
         self._seen.add((module, name))
-        source = (_FOLDER / f"{module}.py").read_text(encoding="utf-8")
-        for node in ast.parse(source).body:
+        source, statements = _parsed(module)
+        for node in statements:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._add_import(node, name)
             elif name not in _names_defined_by(node):
@@ -56,14 +57,22 @@ class _Excerpt:
 
     def _add_definition(self, module: str, source: str, node: ast.stmt) -> None:
         first_line = node.lineno
-        if isinstance(node, ast.FunctionDef):
-            node.decorator_list = []  # The only one is @stage, which registers it.
+        left_out: set[ast.AST] = set()
+        if isinstance(node, ast.FunctionDef) and node.decorator_list:
+            left_out.update(ast.walk(node.decorator_list[0]))  # @stage, which only registers it.
         elif isinstance(node, ast.ClassDef) and node.decorator_list:
             first_line = node.decorator_list[0].lineno
         for used in ast.walk(node):
-            if isinstance(used, ast.Name):
+            if isinstance(used, ast.Name) and used not in left_out:
                 self.add(module, used.id)
         self.definitions.append("\n".join(source.splitlines()[first_line - 1 : node.end_lineno]))
+
+
+@functools.cache
+def _parsed(module: str) -> tuple[str, list[ast.stmt]]:
+    """Return the source of a module of the stages, and its top-level statements."""
+    source = (_FOLDER / f"{module}.py").read_text(encoding="utf-8")
+    return source, ast.parse(source).body
 
 
 def _names_defined_by(node: ast.stmt) -> list[str]:

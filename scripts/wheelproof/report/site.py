@@ -22,6 +22,13 @@ MAX_MEASUREMENTS = 80
 _LOG_BYTES = 3000
 _ALL_LOGS_BYTES = 1_000_000
 _ERROR_LENGTH = 600
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 class _LogReader:
@@ -41,19 +48,12 @@ class _LogReader:
 
 def page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
     """Return the page: what to install, the matrix with its evidence, and the throughput."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     shown = shortlist(matrix, advice, MAX_ROWS)
     charts = defaultdict(list)
     for measurement in recent_measurements(matrix.measurements, MAX_MEASUREMENTS):
         charts[words.workload_of(measurement.figure)].append(measurement)
     medians = [figure.median for figure, _ in matrix.measurements if figure.median]
-    html = environment.get_template("index.html").render(
+    html = _TEMPLATES.get_template("index.html").render(
         sections=group_by_target(shown),
         hidden=len(matrix.rows) - len(shown),
         advice=advice,

@@ -1,1 +1,1 @@
-"""Join sets, host, guard, stages, diagnosis and records into a run."""
+"""One run, from a request to a record. It prints nothing. Start reading at pipeline.py."""

@@ -1,104 +1,168 @@
-"""Describe an environment that already exists as something that the suite can run on."""
+"""The source behind jaxcheck: an environment that exists, into which nothing is installed."""
 
 import os
-import shutil
 import sys
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from msgspec.structs import replace
 
 from wheelproof.errors import BadInput, CannotJudge
-from wheelproof.host.fitness import choose_gpu
+from wheelproof.host.admission import usable_gpu
+from wheelproof.host.gpu_choice import Choice
+from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
-from wheelproof.platforms import PLATFORMS
-from wheelproof.records.model import Record
-from wheelproof.running.journal import new_record
-from wheelproof.running.plan import MODULES, Job, Subject, checked_menagerie
+from wheelproof.platforms import PLATFORMS, Platform
+from wheelproof.records.model import Kind
+from wheelproof.records.redaction import Redactor
+from wheelproof.records.store import Stored
+from wheelproof.running.observer import Observer
+from wheelproof.running.recorder import new_record
+from wheelproof.running.request import Prepared
+from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
 from wheelproof.sets import environment
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.vendors import is_notable, vendors
-from wheelproof.sets.venv import Venv, inspect_venv
+from wheelproof.sets.venv import Venv
+from wheelproof.stages import FRAMEWORKS
 from wheelproof.text import slug
 
-# These differ between two machines that run the same thing.
-_PERSONAL = ("PYTHON", "JAX_PLATFORMS", *vendors().caches)
+_WITHOUT_A_PLUGIN = PLATFORMS["rocm"]
+"""What to test when nothing says: assuming the CPU would pass a venv that has lost its plugin."""
+_PERSONAL_VARIABLES = ("PYTHON", "JAX_PLATFORMS", *vendors().caches)
+"""How those begin that differ between two machines which run the same thing."""
 
 
-def chosen_python(given: str | None) -> Path:
-    """--python, else the active venv, else our own. Not resolved: a venv's python is a link."""
-    name = given or os.environ.get("VIRTUAL_ENV") or sys.executable
-    path = Path(name).expanduser()
-    found = shutil.which(path / "bin/python" if path.is_dir() else path)
-    if not found:
-        source = "--python" if given else "VIRTUAL_ENV"
-        raise BadInput(f"{source}: there is no Python at {name}", "Give a venv, or its bin/python.")
-    return Path(os.path.normpath(Path(found).absolute()))
+@dataclass(frozen=True)
+class ExistingVenv:
+    """An environment as it is now, with the caller's variables."""
 
+    subject: Subject
+    host: Host
+    choice: Choice | None
+    """The GPU that the runtime will take by itself, or None if the machine offers none."""
+    given_label: str | None
+    image: str | None
 
-def _platform(given: str | None, venv: Venv) -> str:
-    asked = (given or os.environ.get("JAX_PLATFORMS", "")).partition(",")[0].strip().lower()
-    if asked in PLATFORMS:
-        return asked
-    if asked not in ("", "gpu"):
-        source = "--platform" if given else "JAX_PLATFORMS"
-        raise BadInput(
-            f"{source}: unknown platform '{asked}'", f"Use one of {', '.join(PLATFORMS)}."
+    @classmethod
+    def inspect(
+        cls, python: Path, platform_name: str | None, label: str | None, image: str | None
+    ) -> Self:
+        """Find out what the environment holds, and which GPU it would use."""
+        env = _callers_variables()
+        venv = inspect_for_stages(python, env)
+        platform = _asked_platform(platform_name) or _installed_platform(venv)
+        env["JAX_PLATFORMS"] = platform.jax_platforms
+        host = probe_host()
+        try:
+            choice = usable_gpu(host, platform, None, env)
+        except CannotJudge:
+            choice = None  # A plugin that cannot load is a result all the same.
+        target = choice.gpu.target if choice and choice.gpu else None
+        return cls(Subject(_as_set(venv, platform, target), venv, env), host, choice, label, image)
+
+    @property
+    def name(self) -> str:
+        """The name of the set under which its records are kept."""
+        return self.subject.wheel_set.name
+
+    @property
+    def label(self) -> str | None:
+        """What the user calls this configuration, as a record would have it."""
+        return self.given_label and Redactor(self._places()).text(self.given_label)
+
+    def lacks(self, what: str) -> BadInput:
+        """Return the error for an environment that has `what`, such as "neither A nor B"."""
+        return BadInput(
+            f"{self.subject.venv.python} has {what}",
+            "Activate the venv that you want to test, or pass --python PATH.",
         )
-    rules = {name: p.link["jax"] for name, p in PLATFORMS.items() if "jax" in p.link}
-    return next((p for p in PLATFORMS if p in rules and venv.glob(*rules[p].plugin)), "rocm")
+
+    def continuing(self, stored: Stored) -> Self:
+        """Return this source: a record under its name had the same wheels and variables."""
+        return self
+
+    def prepare(self, kind: Kind, scratch: Path, observer: Observer) -> Prepared:
+        """Describe the environment. Nothing needs building."""
+        gpu = None
+        if self.choice is None:
+            kind = "link-only"
+        elif kind != "link-only":
+            gpu = self.choice.gpu
+        venv = self.subject.venv
+        record = new_record(
+            kind=kind,
+            set=self.subject.wheel_set,
+            existing_environment=True,
+            label=self.given_label,
+            image=self.image,
+            host=self.host,
+            gpu=gpu,
+            python=venv.version,
+            environment=environment.relevant(self.subject.env),
+            packages=[Package(name, version, "unknown") for name, version in venv.packages.items()],
+        )
+        return Prepared(record, Redactor(self._places() | {scratch: "<scratch>"}), self.subject)
+
+    def _places(self) -> dict[Path, str]:
+        """Return stand-ins for the folders that a record must not name."""
+        places = {Path(sys.prefix): "<tools>"}
+        folder = self.subject.venv.python.parent.parent
+        if (folder / "pyvenv.cfg").exists():
+            places[folder] = "<venv>"
+        return places
 
 
-def existing_subject(python: Path, platform: str | None) -> Subject:
-    env = environment.DEFAULTS | checked_menagerie(dict(os.environ))
+def _callers_variables() -> dict[str, str]:
+    env = environment.DEFAULTS | with_checked_menagerie(dict(os.environ))
     for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):  # Stages run in another folder than the caller.
         if env.get(name):
-            env[name] = os.pathsep.join(
-                str(Path(p).absolute()) for p in env[name].split(os.pathsep)
-            )
-    venv = inspect_venv(python, env, MODULES)
-    chosen = _platform(platform, venv)
-    env["JAX_PLATFORMS"] = PLATFORMS[chosen].jax_platforms
+            folders = [str(Path(folder).absolute()) for folder in env[name].split(os.pathsep)]
+            env[name] = os.pathsep.join(folders)
+    return env
+
+
+def _asked_platform(given: str | None) -> Platform | None:
+    """Return the platform that --platform or JAX_PLATFORMS names. `gpu` names none."""
+    name = (given or os.environ.get("JAX_PLATFORMS", "")).partition(",")[0].strip().lower()
+    if name in ("", "gpu"):
+        return None
+    if name not in PLATFORMS:
+        source = "--platform" if given else "JAX_PLATFORMS"
+        problem = f"{source}: unknown platform '{name}'"
+        raise BadInput(problem, f"Use one of {', '.join(PLATFORMS)}.")
+    return PLATFORMS[name]
+
+
+def _installed_platform(venv: Venv) -> Platform:
+    """Return the platform whose plugin is installed."""
+    for framework in FRAMEWORKS:
+        for platform in PLATFORMS.values():
+            rules = platform.link.get(framework.name)
+            if rules and venv.glob(*rules.plugin):
+                return platform
+    return _WITHOUT_A_PLUGIN
+
+
+def _as_set(venv: Venv, platform: Platform, target: str | None) -> WheelSet:
+    """Describe an environment as a set, named after what it holds: equal ones share a row."""
+    variables = {}
+    for name in environment.interfering(os.environ):
+        if not name.startswith(_PERSONAL_VARIABLES):
+            variables[name] = os.environ[name]
     wheel_set = WheelSet(
         name="existing",
         description="An environment that already existed",
-        platform=chosen,
+        platform=platform.name,
+        target=target,
         python=venv.version.rpartition(".")[0],
-        packages=[
-            f"{name}=={version}" for name, version in venv.packages.items() if is_notable(name)
-        ],
-        env={
-            name: os.environ[name]
-            for name in environment.interfering(os.environ)
-            if not name.startswith(_PERSONAL)
-        },
+        packages=[f"{name}=={v}" for name, v in venv.packages.items() if is_notable(name)],
+        env=variables,
     )
-    return Subject(wheel_set, venv, env)
-
-
-def existing_record(
-    subject: Subject, jobs: list[Job], label: str | None, image: str | None
-) -> Record:
-    """Its set is named after what the environment holds, so that equal ones share a row."""
-    host, wheel_set, packages = probe_host(), subject.wheel_set, subject.venv.packages
-    try:
-        # What JAX will take by itself: we honour the caller's environment, and choose nothing.
-        gpu = choose_gpu(host, wheel_set.platform, None, subject.env).gpu
-        has_device = any(job.stage.uses_device for job in jobs)
-    except CannotJudge:
-        gpu, has_device = None, False
-    wheel_set = replace(wheel_set, target=gpu.target if gpu else None)
-    main = f"jax{packages['jax']}" if "jax" in packages else wheel_set.runtime
-    name = slug(f"{wheel_set.target or wheel_set.platform}-{main}-env-{wheel_set.fingerprint[:6]}")
-    return new_record(
-        [job.name for job in jobs],
-        kind="run" if has_device else "link-only",
-        set=replace(wheel_set, name=name),
-        existing_environment=True,
-        label=label,
-        image=image,
-        host=host,
-        gpu=gpu if has_device else None,
-        python=subject.venv.version,
-        environment=environment.relevant(subject.env),
-        packages=[Package(name, version, "unknown") for name, version in packages.items()],
-    )
+    framework = wheel_set.framework
+    main = framework.name
+    if framework.is_named_with_version:
+        main += venv.packages.get(framework.name, "")
+    name = slug(f"{target or platform.name}-{main}-env-{wheel_set.fingerprint[:6]}")
+    return replace(wheel_set, name=name)

@@ -1,83 +1,121 @@
 """Start stages under the guard. The next ones import early, then wait for their turn."""
 
+import dataclasses
 import json
-import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from wheelproof import stages
 from wheelproof.diagnosis import Workaround, fault_finder
 from wheelproof.guard import Guarded, Outcome
-from wheelproof.running.plan import Job, Subject
+from wheelproof.running.observer import Tick
+from wheelproof.running.plan import Job
+from wheelproof.running.subject import Subject
 from wheelproof.sets.environment import compile_caches
-from wheelproof.sets.parameters import parameters_for
+from wheelproof.stages.protocol import Order
 
 EXIT_SECONDS = 30.0
 """How long a stage may take to exit once it has given its result."""
-LOOK_AHEAD = min(os.cpu_count() or 1, 4)
 _BOOT = Path(stages.__file__).with_name("boot.py")
 
 
-class Launcher:
-    def __init__(self, subject: Subject, scratch: Path, timeout: float) -> None:
+@dataclass(frozen=True)
+class Launch:
+    """One process to start."""
+
+    job: Job
+    timeout: float
+    workaround: Workaround | None = None
+    is_first: bool = True
+    """It is the job's first attempt, the only one that may use a compile cache of the user's."""
+
+
+class Launcher(Protocol):
+    """Turns launches into outcomes. Tests give canned ones."""
+
+    def start_early(self, launches: Sequence[Launch]) -> None:
+        """Have exactly these started and waiting for their turn, and discard any others."""
+
+    def run(self, launch: Launch, tick: Tick, before_kill: Callable[[Outcome], None]) -> Outcome:
+        """Give a launch its turn. If it must be killed, first tell `before_kill` what is known."""
+
+
+class GuardedLauncher:
+    """Runs each launch as a fresh interpreter of the subject's, under the guard."""
+
+    def __init__(self, subject: Subject, scratch: Path) -> None:
         self._subject = subject
         self._scratch = scratch
-        self._timeout = timeout
-        self._waiting: dict[str, Guarded] = {}
+        self._waiting: list[tuple[Launch, Guarded]] = []
 
-    def prepare(self, jobs: Sequence[Job]) -> None:
-        """Have exactly these jobs started and waiting."""
-        for name in self._waiting.keys() - {job.name for job in jobs}:
-            self._waiting.pop(name).close()
-        for job in jobs:
-            if job.name not in self._waiting:
-                self._waiting[job.name] = self._start(job, None, again=False)
+    def start_early(self, launches: Sequence[Launch]) -> None:
+        """Have exactly these started and waiting for their turn, and discard any others."""
+        for launch, process in list(self._waiting):
+            if launch not in launches:
+                self._waiting.remove((launch, process))
+                process.close()
+        started = [launch for launch, _ in self._waiting]
+        for launch in launches:
+            if launch not in started:
+                self._waiting.append((launch, self._start(launch)))
 
-    def run(
-        self,
-        job: Job,
-        on_tick: Callable[[str | None], None],
-        *,
-        before_kill: Callable[[Outcome], object] = lambda outcome: None,
-        workaround: Workaround | None = None,
-        again: bool = False,
-        timeout: float | None = None,
-    ) -> Outcome:
-        timeout = timeout or self._timeout
-        with self._waiting.pop(job.name, None) or self._start(job, workaround, again) as process:
+    def run(self, launch: Launch, tick: Tick, before_kill: Callable[[Outcome], None]) -> Outcome:
+        """Give a launch its turn. If it must be killed, first tell `before_kill` what is known."""
+        with self._take_or_start(launch) as process:
             return process.watch(
-                timeout,
-                release=f"{time.time() + timeout}\n".encode(),
-                exit_timeout=self._exit_timeout(job),
+                launch.timeout,
+                release=f"{time.time() + launch.timeout}\n".encode(),
+                exit_timeout=_exit_timeout(launch),
                 fault_finder=fault_finder,
-                on_tick=on_tick,
+                on_tick=tick,
                 before_kill=before_kill,
             )
 
-    def _exit_timeout(self, job: Job) -> float:
-        # A user's program may leave real work to its threads after its last line.
-        return self._timeout if job.name == "script" else EXIT_SECONDS
+    def _take_or_start(self, launch: Launch) -> Guarded:
+        for waiting, process in self._waiting:
+            if waiting == launch:
+                self._waiting.remove((waiting, process))
+                return process
+        return self._start(launch)
 
-    def _start(self, job: Job, workaround: Workaround | None, again: bool) -> Guarded:
-        wheel_set = self._subject.wheel_set
+    def _start(self, launch: Launch) -> Guarded:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        caches = compile_caches(folder / "caches")
-        # A cache that the user chose serves the first attempt only: it would answer for the others.
-        env = self._subject.env | caches if again else caches | self._subject.env
-        env |= {"HSA_DISABLE_COREDUMP_ON_EXCEPTION": "1", **job.env}
-        order = {
-            "stage": job.stage.name,
-            "platform": job.platform or wheel_set.platform,
-            "target": wheel_set.target,
-            "params": parameters_for(job.stage, wheel_set, self._subject.venv.packages)
-            | job.params,
-            "imports": wheel_set.imports if job.stage.imports else [],
-            "prelude": job.prelude + (workaround.python if workaround else ""),
-            "timeout": self._timeout,
-            "exit_timeout": self._exit_timeout(job),
-        }
+        order = json.dumps(dataclasses.asdict(self._order(launch)))
         # -u also unbuffers C's stdout, where a runtime may print its fault just before it hangs.
-        argv = [str(self._subject.venv.python), "-u", str(_BOOT), json.dumps(order)]
-        return Guarded(argv, workaround.applied_to(env) if workaround else env, job.cwd or folder)
+        argv = [str(self._subject.venv.python), "-u", str(_BOOT), order]
+        return Guarded(argv, self._variables(launch, folder), launch.job.cwd or folder)
+
+    def _order(self, launch: Launch) -> Order:
+        job, wheel_set = launch.job, self._subject.wheel_set
+        prelude = job.prelude
+        if launch.workaround:
+            prelude += launch.workaround.python
+        return Order(
+            stage=job.stage.name,
+            platform=job.platform or wheel_set.platform,
+            target=wheel_set.target,
+            params=self._subject.parameters(job.stage) | job.params,
+            imports=wheel_set.imports if job.stage.imports else [],
+            prelude=prelude,
+            timeout=launch.timeout,
+            exit_timeout=_exit_timeout(launch),
+        )
+
+    def _variables(self, launch: Launch, folder: Path) -> dict[str, str]:
+        caches = compile_caches(folder / "caches")
+        # Later attempts get caches of their own, or the first one's would answer for them.
+        env = caches | self._subject.env
+        if not launch.is_first:
+            env |= caches
+        env |= {"HSA_DISABLE_COREDUMP_ON_EXCEPTION": "1", **launch.job.env}
+        if launch.workaround:
+            return launch.workaround.applied_to(env)
+        return env
+
+
+def _exit_timeout(launch: Launch) -> float:
+    return launch.timeout if launch.job.stage.works_until_exit else EXIT_SECONDS

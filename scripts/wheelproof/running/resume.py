@@ -1,52 +1,114 @@
-"""Pick up a run that was interrupted, or that took the machine down."""
+"""Pick up a run that was interrupted or killed, that the machine stopped, or that took it down."""
 
-from pathlib import Path
+import dataclasses
+from collections.abc import Mapping
 
 from wheelproof.errors import BadInput
-from wheelproof.host.model import facts
+from wheelproof.host.model import Host, facts
 from wheelproof.host.probe import machine_id, probe_host
-from wheelproof.records import store
+from wheelproof.records import live, store
+from wheelproof.records.model import FINAL_SKIPS, Record
 from wheelproof.records.redaction import Redactor
-from wheelproof.running.journal import never_started
-from wheelproof.running.plan import SELECTABLE, Job, job, script_job
+from wheelproof.records.store import Stored
+from wheelproof.running.plan import SELECTABLE, Job, job_for
+from wheelproof.running.request import Request
+from wheelproof.running.schedule import next_attempt
+from wheelproof.stages import SCRIPT
+
+START_AFRESH = "Leave out --resume to start a new run."
 
 
-def unfinished(
-    results: Path, name: str, script: Path | None, label: str | None = None
-) -> tuple[store.Stored, list[Job]]:
-    """This machine's newest run of the set, and the jobs that it never started."""
-    machine = machine_id()
-    stored = store.newest(
-        found
-        for found in store.read_all([results], [], name)
-        if found.record.machine == machine
-        and found.record.kind != "bench"
-        and label in (None, found.record.label)
-    )
-    pending = never_started(stored.record) if stored else []
-    if stored is None or not pending:
-        why = f"every stage of {stored.path} has started" if stored else f"{name} has not run here"
-        raise BadInput(f"nothing to resume: {why}", "Leave out --resume to start a new run.")
-    _refuse_if_the_machine_changed(stored)
-    jobs = [job(stage) for stage in pending if stage in SELECTABLE]
-    if "script" in pending:
-        if script is None:
-            raise BadInput("the run to resume includes a script", "Give --script FILE again.")
-        jobs.append(script_job(script))
-    return stored, jobs
+def continuation(request: Request) -> tuple[Stored, Request]:
+    """Return the record to finish, and the request for what it lacks.
+
+    Raises BadInput if the rest would run under other conditions than the record states.
+    """
+    stored = _newest_run(request)
+    live.refuse_if_live(stored.path)
+    jobs = _unfinished_jobs(stored.record, request)
+    if not jobs:
+        problem = f"nothing to resume: every stage of {stored.path} has finished"
+        raise BadInput(problem, START_AFRESH)
+    if request.short_timeout not in (None, stored.record.short_timeout):
+        raise BadInput(
+            f"{stored.path}: that run did not have so short a time limit",
+            "Leave out --timeout, or leave out --resume to start a new run.",
+        )
+    _require_same_host(stored, probe_host())
+    source = request.source.continuing(stored)
+    return stored, dataclasses.replace(request, source=source, jobs=jobs)
 
 
-def _refuse_if_the_machine_changed(stored: store.Stored) -> None:
-    """A record has one host, and later stages must not be credited to the wrong kernel."""
-    was, now = stored.record.host, probe_host()
-    gpus = zip(was.gpus, now.gpus, strict=False)
-    pairs = [
-        (facts(was, None), facts(now, None)),
-        *((facts(was, a), facts(now, b)) for a, b in gpus),
-    ]
+def _newest_run(request: Request) -> Stored:
+    machine, source = machine_id(), request.source
+    own = []
+    for stored in store.read_all([request.results], [], source.name):
+        record = stored.record
+        is_a_run_here = record.machine == machine and record.kind != "bench"
+        if is_a_run_here and source.label in (None, record.label):
+            own.append(stored)
+    newest = store.newest(own)
+    if newest is None:
+        raise BadInput(f"nothing to resume: {source.name} has not run here", START_AFRESH)
+    return newest
+
+
+def _unfinished_jobs(record: Record, request: Request) -> list[Job]:
+    jobs = []
+    for stage in record.stages:
+        if stage.name in SELECTABLE:
+            job = job_for(SELECTABLE[stage.name])
+        elif stage.name == SCRIPT.name:
+            job = job_for(SCRIPT)
+        else:
+            continue
+        if stage.cause in FINAL_SKIPS or not next_attempt(job, stage, request, record.environment):
+            continue
+        jobs.append(_given_script(request) if job.stage is SCRIPT else job)
+    return jobs
+
+
+def _given_script(request: Request) -> Job:
+    for job in request.jobs:
+        if job.stage is SCRIPT:
+            return job
+    raise BadInput("the run to resume includes a script", "Give --script FILE again.")
+
+
+def _require_same_host(stored: Stored, now: Host) -> None:
+    """A record has one host, so later stages must not be credited to another kernel or firmware."""
+    before = stored.record.host
     redact = Redactor().text
-    for before, after in pairs:
-        for name in sorted(before.keys() | after.keys()):
-            if redact(before.get(name, "")) != redact(after.get(name, "")):
-                problem = f"{stored.path}: this machine's {name} has changed since that run"
-                raise BadInput(problem, "Leave out --resume to start a new run.")
+    for old_gpu, new_gpu in [(None, None), *zip(before.gpus, now.gpus, strict=False)]:
+        old = {name: redact(value) for name, value in facts(before, old_gpu).items()}
+        new = {name: redact(value) for name, value in facts(now, new_gpu).items()}
+        if name := _first_difference(old, new):
+            problem = f"{stored.path}: this machine's {name} has changed since that run"
+            raise BadInput(problem, START_AFRESH)
+
+
+def require_same_conditions(stored: Stored, now: Record) -> None:
+    """Raise BadInput unless the environment that is ready has the record's variables and GPU."""
+    before = stored.record
+    name = _first_difference(_verdict_variables(before), _verdict_variables(now))
+    if name:
+        problem = f"{stored.path}: {name} has changed since that run"
+        raise BadInput(problem, "Set it as it was, or leave out --resume to start a new run.")
+    if before.gpu and now.gpu and before.gpu.target != now.gpu.target:
+        raise BadInput(f"{stored.path}: that run used another GPU", START_AFRESH)
+
+
+def _verdict_variables(record: Record) -> dict[str, str]:
+    """Leave out those that choose a GPU: changing one can be the cure for what stopped the run."""
+    return {
+        name: value
+        for name, value in record.environment.items()
+        if not name.endswith("_VISIBLE_DEVICES")
+    }
+
+
+def _first_difference(old: Mapping[str, str], new: Mapping[str, str]) -> str | None:
+    for name in sorted(old.keys() | new.keys()):
+        if old.get(name) != new.get(name):
+            return name
+    return None

@@ -1,89 +1,123 @@
-"""Judge what the guard saw. Pure functions."""
+"""From what the guard saw to a verdict. Pure functions, which know nothing of the machine."""
 
 import signal
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from wheelproof.diagnosis import Finding, diagnose, finding, root_cause
+import msgspec
+
+from wheelproof.diagnosis import CauseId, Finding, diagnose, finding, root_cause
 from wheelproof.guard import Outcome
 from wheelproof.records.model import Status
+from wheelproof.stages.protocol import Report
 from wheelproof.text import one_line
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """How an attempt went. Unless it is ok, it has a finding and an error."""
+
     status: Status
     finding: Finding | None = None
     error: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    """What the stage reported for the record."""
 
     @property
     def cause(self) -> str | None:
+        """The id of the finding's cause."""
         return self.finding.cause.id if self.finding else None
 
 
-def judge(outcome: Outcome) -> Verdict:
-    verdict = _judge(outcome)
-    if not outcome.survived:
-        return verdict
-    if verdict.status == "ok":
-        return Verdict("fail", finding("unkillable"), "a process that it started outlived SIGKILL")
-    return replace(verdict, error=f"{verdict.error} (and it outlived SIGKILL)")
+def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
+    """Return the verdict on one process.
 
-
-def _judge(outcome: Outcome) -> Verdict:
+    With `machine_is_sound`, what the process said about the machine does not count as a cause.
+    """
+    report = _report_of(outcome)
     if outcome.fault:
-        return _fault(outcome)
-    if outcome.result is not None and not outcome.result["ok"]:
-        return _reported_failure(outcome)
-    if outcome.timed_out:
-        return _hang(outcome)
-    if outcome.result is None:
-        return _early_end(outcome)
-    if outcome.exit_code != 0:
+        verdict = _fault(outcome, report)
+    elif report and not report.ok:
+        verdict = _reported_failure(outcome, report, machine_is_sound)
+    elif outcome.timed_out:
+        verdict = _hang(outcome, report)
+    elif report is None:
+        verdict = _early_end(outcome, machine_is_sound)
+    elif outcome.exit_code != 0:
         error = f"the result was right, then at exit: {_ending(outcome)}"
-        return Verdict("fail", finding("crash-at-exit"), error)
-    return Verdict("ok")
+        verdict = Verdict("fail", finding(CauseId.CRASH_AT_EXIT), error)
+    elif outcome.survived:
+        error = "a process that it started outlived SIGKILL"
+        return Verdict("fail", finding(CauseId.UNKILLABLE), error, report.details)
+    else:
+        verdict = Verdict("ok")
+    if outcome.survived:
+        verdict = replace(verdict, error=f"{verdict.error} (and it outlived SIGKILL)")
+    if report:
+        verdict = replace(verdict, details=report.details)
+    return verdict
 
 
-def _at_exit(outcome: Outcome) -> bool:
-    return bool(outcome.result and outcome.result["ok"])
+def _report_of(outcome: Outcome) -> Report | None:
+    """Return the stage's report, unless it sent none or something else."""
+    try:
+        return msgspec.convert(outcome.result, Report)
+    except msgspec.ValidationError:
+        return None
 
 
-def _fault(outcome: Outcome) -> Verdict:
+def _fault(outcome: Outcome, report: Report | None) -> Verdict:
     # The log has the whole line, unless the other stream cut into it.
-    found = diagnose(f"{outcome.log}\n{outcome.fault}")
-    fault = next((f for f in found if f.cause.fault == "runtime"), finding("queue-aborted"))
-    late = _at_exit(outcome) and outcome.exit_code != 0
-    return Verdict("fault", fault, "at exit: " * late + (fault.line or outcome.fault or ""))
+    findings = diagnose(f"{outcome.log}\n{outcome.fault}")
+    faults = [found for found in findings if found.cause.fault == "runtime"]
+    fault = faults[0] if faults else finding(CauseId.QUEUE_ABORTED)
+    error = fault.line or outcome.fault or ""
+    if fault.cause.id == CauseId.QUEUE_ABORTED:
+        # ROCm also shuts a queue down when device memory is full, which is no fault.
+        for found in diagnose(error):
+            if found.cause.id == CauseId.OUT_OF_MEMORY:
+                return Verdict("fail", found, error)
+    if report and report.ok and outcome.exit_code != 0:
+        error = f"at exit: {error}"
+    return Verdict("fault", fault, error)
 
 
-def _reported_failure(outcome: Outcome) -> Verdict:
-    result = outcome.result or {}
-    error = one_line(result["error"])
-    if result["cause"]:
-        known = replace(finding(result["cause"]), details=result["named"])
-        deeper = root_cause("", outcome.log) if known.cause.symptom else None
-        return Verdict("fail", deeper or known, error)
-    return Verdict("fail", root_cause(result["error"], outcome.log) or finding("unknown"), error)
+def _reported_failure(outcome: Outcome, report: Report, machine_is_sound: bool) -> Verdict:
+    error = one_line(report.error)
+    if report.cause is None:
+        found = root_cause(report.error, outcome.log, machine_is_sound=machine_is_sound)
+        return Verdict("fail", found or finding(CauseId.UNKNOWN), error)
+    named = replace(finding(report.cause), details=report.named)
+    if named.cause.symptom:
+        deeper = root_cause("", outcome.log, machine_is_sound=machine_is_sound)
+        return Verdict("fail", deeper or named, error)
+    return Verdict("fail", named, error)
 
 
-def _hang(outcome: Outcome) -> Verdict:
+def _hang(outcome: Outcome, report: Report | None) -> Verdict:
     cpu = "using CPU" if outcome.busy else "not using CPU"
-    if _at_exit(outcome):
+    if report:
         error = f"the result was right, then it hung at exit, {cpu}"
-        return Verdict("timeout", finding("hang-at-exit"), error)
-    known = next((f for f in diagnose(outcome.log) if f.cause.hangs), finding("hang"))
+        return Verdict("timeout", finding(CauseId.HANG_AT_EXIT), error)
     error = f"no result after {outcome.seconds:.0f} s, while {outcome.phase or 'starting'}, {cpu}"
-    return Verdict("timeout", known, error)
+    for found in diagnose(outcome.log):
+        if found.cause.hangs:
+            return Verdict("timeout", found, error)
+    return Verdict("timeout", finding(CauseId.HANG), error)
 
 
-def _early_end(outcome: Outcome) -> Verdict:
+def _early_end(outcome: Outcome, machine_is_sound: bool) -> Verdict:
     if outcome.exit_code == 0:
-        return Verdict("fail", finding("no-result"), "exit status 0, with no result")
-    last = one_line(outcome.log.rstrip().rpartition("\n")[2], 400)
-    error = _ending(outcome) + (f", after: {last}" if last else "")
-    if (outcome.exit_code or 0) > 0:
-        return Verdict("fail", root_cause(error, outcome.log) or finding("unknown"), error)
-    return Verdict("fail", root_cause(_ending(outcome), outcome.log) or finding("crash"), error)
+        return Verdict("fail", finding(CauseId.NO_RESULT), "exit status 0, with no result")
+    error = _ending(outcome)
+    if last_line := one_line(outcome.log.rstrip().rpartition("\n")[2], 400):
+        error += f", after: {last_line}"
+    if outcome.exit_code is not None and outcome.exit_code > 0:
+        found = root_cause(error, outcome.log, machine_is_sound=machine_is_sound)
+        return Verdict("fail", found or finding(CauseId.UNKNOWN), error)
+    # The last line before a signal may be about anything, so it does not count as the error.
+    found = root_cause(_ending(outcome), outcome.log, machine_is_sound=machine_is_sound)
+    return Verdict("fail", found or finding(CauseId.CRASH), error)
 
 
 def _ending(outcome: Outcome) -> str:

@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
-
-from wheelproof.sets.vendors import vendors
+from wheelproof.sets.vendors import is_up_to, vendors
 from wheelproof.sets.venv import Venv
 
 DEFAULTS = {
@@ -47,14 +45,10 @@ def compile_caches(folder: Path) -> dict[str, str]:
 
 def has_old_plugin(packages: Mapping[str, str]) -> bool:
     old = vendors().old_plugin
-    try:
-        return any(
-            Version(version).release[:3] <= Version(old.up_to).release
-            for name, version in packages.items()
-            if re.fullmatch(old.name, name)
-        )
-    except InvalidVersion:
-        return False
+    return any(
+        re.fullmatch(old.name, name) and is_up_to(version, old.up_to)
+        for name, version in packages.items()
+    )
 
 
 def with_library_paths(

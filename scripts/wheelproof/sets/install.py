@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
-from wheelproof.diagnosis import Finding, diagnose
+from wheelproof.diagnosis import CauseId, Finding, diagnose
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.sets.index import public_url, require_reachable
+from wheelproof.sets.mirror import refuse_if_stale
 from wheelproof.sets.model import PYPI, Index, Package, WheelSet, package_name
 from wheelproof.sets.nightly import refuse_expired
 from wheelproof.sets.project import pyproject
@@ -47,17 +48,20 @@ class Installer:
     def resolve(self, wheel_set: WheelSet) -> tuple[WheelSet, list[Package]]:
         """Pin every package. The set comes back with each vendor package that it draws in named."""
         while True:
-            log, pins = self._uv(
-                wheel_set, "resolving", "pip", "compile", "--no-header", "--no-annotate"
-            )
+            log, pins = self._compile(wheel_set)
             named = {package_name(text) for text, _ in wheel_set.requirements}
             drawn_in = re.findall(r"([\w-]+)(?:\[[\w,-]+\])?(?:==|>=)", log)
             strays = {name for name in drawn_in if is_placeholder(name)} - named
             if not strays:
                 break
             wheel_set = _routed(wheel_set, min(strays))
-        if pins is None or any(found.cause.id == "unknown-extra" for found in diagnose(log)):
-            raise self._blame(wheel_set, log)
+        if pins is None:
+            failure = self._failure(wheel_set, log)
+            _require_the_same(log, *self._compile(wheel_set, "--refresh"))
+            refuse_if_stale(wheel_set, log)
+            raise failure
+        if any(found.cause.id == CauseId.UNKNOWN_EXTRA for found in diagnose(log)):
+            raise self._failure(wheel_set, log)
         return wheel_set, [_package(wheel_set, Requirement(line)) for line in pins]
 
     def build(
@@ -74,11 +78,19 @@ class Installer:
         into_venv = Installer(["--python", venv], self.on_tick)
         log, pins = into_venv._uv(exact, "installing", "pip", "install", *options)
         if pins is None:
-            raise self._blame(exact, log)
+            failure = self._failure(exact, log)
+            again = into_venv._uv(exact, "installing", "pip", "install", "--refresh", *options)
+            _require_the_same(log, *again)
+            refuse_if_stale(exact, log)
+            raise failure
         for link, destination in wheel_set.symlinks.items():
             path = next(venv.glob("lib/python*/site-packages")) / link
             if path.parent.is_dir() and not path.is_symlink() and not path.exists():
                 path.symlink_to(destination)
+
+    def _compile(self, wheel_set: WheelSet, *options: str) -> tuple[str, list[str] | None]:
+        command = ["pip", "compile", "--no-header", "--no-annotate", *options]
+        return self._uv(wheel_set, "resolving", *command)
 
     def _uv(self, wheel_set: WheelSet, phase: str, *command: str) -> tuple[str, list[str] | None]:
         """Return uv's output, and the pins in it, or None if it failed."""
@@ -101,14 +113,17 @@ class Installer:
         found = [line for line in lines if line[:1].isalnum()]
         return outcome.log, found if outcome.exit_code == 0 else None
 
-    def _blame(self, wheel_set: WheelSet, log: str) -> Exception:
-        """uv words a refusing proxy like a missing wheel, so ask the indexes before judging."""
+    def _failure(self, wheel_set: WheelSet, log: str) -> InstallFailed:
+        """Return the set's failure, or raise CannotJudge if the machine or an index is why.
+
+        uv words a refusing proxy like a missing wheel, so this asks the indexes before judging.
+        """
         found = next((f for f in diagnose(log) if f.cause.layer in ("host", "install")), None)
         if found and found.cause.layer == "host":
-            return CannotJudge(found.explanation, found.fix)
+            raise CannotJudge(found.explanation, found.fix)
         if found is None or _OFFLINE.search(log):
             remedy = "Check the network, any proxy (HTTPS_PROXY) and UV_OFFLINE, then run again."
-            return CannotJudge(f"the wheels cannot be reached: {_gist(log)}", remedy)
+            raise CannotJudge(f"the wheels cannot be reached: {_gist(log)}", remedy)
         for index in wheel_set.index:
             require_reachable(index)
         from_pypi = [text for text in wheel_set.packages if "@" not in text]
@@ -118,19 +133,40 @@ class Installer:
             remedy = (
                 "Use a machine with the system, processor and C library that they are built for."
             )
-            return CannotJudge(f"the wheels are not for this machine: {_gist(log)}", remedy)
+            raise CannotJudge(f"the wheels are not for this machine: {_gist(log)}", remedy)
         return InstallFailed(found, log)
+
+
+def _require_the_same(first_log: str, second_log: str, second_pins: list[str] | None) -> None:
+    """Raise CannotJudge unless a second try failed as the first did.
+
+    One stray 403, or a page from uv's cache that is out of date, looks just like a missing wheel.
+    """
+    if second_pins is None and _packages_named(second_log) == _packages_named(first_log):
+        return
+    raise CannotJudge(
+        f"an index answered differently when it was asked again: {_gist(first_log)}",
+        "That was the index or a proxy, not the set. Run again.",
+    )
+
+
+def _packages_named(log: str) -> set[str]:
+    """Return the pins in uv's error. The rest of it can differ, as by a build's temporary paths."""
+    return set(re.findall(r"[\w.\]-]+==[\w+!]+(?:\.\w+)*", _gist(log)))
 
 
 def _routed(wheel_set: WheelSet, stray: str) -> WheelSet:
     """uv applies an index to named packages only, and would take the others from PyPI."""
-    kin = [i for text, i in wheel_set.requirements if i and stray.startswith(package_name(text))]
-    home = next(iter(kin or wheel_set.index), None)
-    if home is None:
+    if not wheel_set.index:
         raise BadInput(
             f"{wheel_set.name}: it needs {stray}, which on PyPI is only a placeholder",
             "List it in an [[index]] that has the real one.",
         )
+    home = wheel_set.index[0]
+    for text, index in wheel_set.requirements:
+        if index and stray.startswith(package_name(text)):  # rocm-sdk-core goes where rocm is.
+            home = index
+            break
     wider = replace(home, packages=[*home.packages, stray])
     return replace(wheel_set, index=[wider if i is home else i for i in wheel_set.index])
 

@@ -60,9 +60,14 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [*((text, None) for text in self.packages), *on_indexes]
 
     @property
+    def pins(self) -> dict[str, str | None]:
+        """Each package that the set names, with its version if it is pinned to one."""
+        return {package_name(text): pinned_version(text) for text, _ in self.requirements}
+
+    @property
     def framework(self) -> Framework:
         """The framework that the set is there to test."""
-        return framework_among(package_name(text) for text, _ in self.requirements)
+        return framework_among(self.pins)
 
     @property
     def runtime(self) -> str:

@@ -6,11 +6,28 @@ from pathlib import Path
 
 from wheelproof.errors import CannotJudge
 from wheelproof.sets.uv import run_uv
+from wheelproof.workspace import home
+
+
+def _folder(variable: str, below_home: str) -> Path | None:
+    """Return the folder that a variable names, or else its usual place, if there is a home."""
+    if given := os.environ.get(variable):
+        return Path(given)
+    base = home()
+    return base / below_home if base else None
+
+
+def uv_pythons() -> list[str]:
+    """The names of the CPythons that uv has downloaded."""
+    root = _folder("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python")
+    return [path.name for path in root.glob("cpython-*")] if root else []
 
 
 def pyenv_pythons() -> dict[str, Path]:
     """CPythons that pyenv has installed, newest first. uv sees only the active ones."""
-    root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    root = _folder("PYENV_ROOT", ".pyenv")
+    if root is None:
+        return {}
     found = {
         python.parts[-3]: python
         for python in root.glob("versions/3.*/bin/python")

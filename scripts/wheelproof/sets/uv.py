@@ -47,6 +47,11 @@ def _executable() -> str:
         return shutil.which("uv") or "uv"
 
 
+def mirror() -> str | None:
+    """The address of the user's mirror of PyPI, if they have named one."""
+    return os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or None
+
+
 def default_index() -> str:
     """The address that uv takes for PyPI, which may be the user's mirror."""
     with tempfile.TemporaryDirectory() as name:
@@ -55,5 +60,5 @@ def default_index() -> str:
         arguments = ["pip", "compile", "empty.in", "--emit-index-url", "--no-header"]
         log = run_uv(*arguments, cwd=folder, timeout=60).log
     if match := re.search(r"^--index-url (\S+)", log, re.MULTILINE):
-        return os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or match[1]
+        return mirror() or match[1]
     raise CannotJudge(f"uv does not run: {log.strip()}", "Reinstall uv.")

@@ -11,13 +11,13 @@ from packaging.requirements import InvalidRequirement, Requirement
 from wheelproof.errors import BadInput
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.files import NAME, Entry, discover
+from wheelproof.sets.index import public_url
 from wheelproof.sets.model import Index, WheelSet, package_name
 from wheelproof.sets.vendors import is_placeholder
 from wheelproof.text import did_you_mean, printable
+from wheelproof.usage.values import PYTHON, VARIABLE
 from wheelproof.workspace import Workspace
 
-PYTHON = r"3\.\d{1,2}(\.\d{1,3})?t?"
-VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 _EXAMPLES = {
     "description": 'description = "JAX 0.11.1 on the CPU"',
     "platform": f'platform = "rocm", or {", ".join(name for name in PLATFORMS if name != "rocm")}',
@@ -104,6 +104,16 @@ def check(wheel_set: WheelSet, source: str) -> None:
                 f"{source}: packages: PyPI holds only a placeholder for '{package_name(text)}'",
                 "Move it into the [[index]] that has the real one.",
             )
+
+
+def credentials_in(wheel_set: WheelSet) -> list[BadInput]:
+    """Return an error if an address in the set holds credentials. It runs, but is not to share."""
+    addresses = [index.url for index in wheel_set.index]
+    addresses += [text for text, _ in wheel_set.requirements]
+    if all(public_url(address) == address for address in addresses):
+        return []
+    problem = f"the session file of {wheel_set.name}: an address in it holds credentials"
+    return [BadInput(problem, "Take them out before you share it; uv also reads ~/.netrc.")]
 
 
 def _problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:

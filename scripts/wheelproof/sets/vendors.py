@@ -2,15 +2,30 @@
 
 import functools
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
+from packaging.version import InvalidVersion, Version
 
 
 class OldPlugin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     up_to: str
     paths: dict[str, list[str]]
+
+
+class SystemLibrary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A library that wheels take from the system, and the packages that hold it."""
+
+    name: str
+    debian: str
+    fedora: str
+    needed_by: dict[str, str] = {}
+
+    def is_needed_by(self, pins: Mapping[str, str | None]) -> bool:
+        """Say whether one of these pins is known to need it."""
+        return any(is_up_to(pins.get(name), last) for name, last in self.needed_by.items())
 
 
 class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,11 +36,21 @@ class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     interfering: str
     caches: list[str]
     old_plugin: OldPlugin
+    system_libraries: list[SystemLibrary]
 
 
 @functools.cache
 def vendors() -> Vendors:
     return msgspec.toml.decode(Path(__file__).with_name("vendors.toml").read_bytes(), type=Vendors)
+
+
+def is_up_to(version: str | None, last: str) -> bool:
+    """Say whether `version` is a build of the release `last`, or earlier. 7.14 includes 7.14.1."""
+    limit = Version(last).release
+    try:
+        return Version(version or "").release[: len(limit)] <= limit
+    except InvalidVersion:
+        return False
 
 
 def is_placeholder(package: str) -> bool:

@@ -1,7 +1,10 @@
 """Find out what an environment holds, without importing any of it."""
 
 import json
+import os
 import re
+import shutil
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +14,7 @@ from packaging.utils import canonicalize_name
 from wheelproof import guard
 from wheelproof.errors import BadInput
 from wheelproof.text import one_line
+from wheelproof.workspace import expand_home
 
 _QUESTION = """
 import importlib.util, json, sys
@@ -30,6 +34,20 @@ class Venv:
 
     def glob(self, *patterns: str) -> list[Path]:
         return [hit for text in patterns for path in self.paths for hit in sorted(path.glob(text))]
+
+
+def chosen_python(given: str | None) -> Path:
+    """Return the given Python or venv's, else the active venv's, else our own.
+
+    The path is not resolved, because a venv's python is a link.
+    """
+    name = given or os.environ.get("VIRTUAL_ENV") or sys.executable
+    path = expand_home(Path(name))
+    found = shutil.which(path / "bin/python" if path.is_dir() else path)
+    if not found:
+        source = "--python" if given else "VIRTUAL_ENV"
+        raise BadInput(f"{source}: there is no Python at {name}", "Give a venv, or its bin/python.")
+    return Path(os.path.normpath(Path(found).absolute()))
 
 
 def inspect_venv(python: Path, env: Mapping[str, str], modules: Iterable[str] = ()) -> Venv:

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from dataclasses import replace
 from typing import Any
 
 from .check import Check
@@ -41,7 +42,7 @@ def bench_step(check: Check) -> None:
     check.details["rates"] = rates
 
 
-@stage(BENCH, suite=None, imports=PPO_IMPORTS)
+@stage(replace(BENCH, trains=True), suite=None, imports=PPO_IMPORTS)
 def bench_ppo(check: Check) -> None:
     """Environment steps a second of Brax's PPO, one update a round."""
     count = check.params["environments"]

@@ -1,9 +1,10 @@
 """The program that the guard starts for a stage: import early, wait for the turn, run, report.
 
-Its one argument is a JSON order. The turn comes as a line on standard input that holds the
+Its one argument is an `Order` as JSON. The turn comes as a line on standard input that holds the
 deadline. Phases, the result and any stack dump go to the guard's side channel.
 """
 
+import dataclasses
 import faulthandler
 import gc
 import importlib
@@ -14,9 +15,13 @@ import sys
 import time
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wheelproof.stages.protocol import Order, Report
 
 _PACKAGE = "wheelproof_stages"
+_ERROR_LENGTH = 4000
 
 
 def _load_stages() -> Any:
@@ -40,7 +45,11 @@ def _import_early(modules: list[str]) -> None:
     gc.enable()
 
 
-def main(order: dict[str, Any]) -> int:
+def main(argument: str) -> int:
+    """Carry out one order, and return the exit status."""
+    stages = _load_stages()
+    protocol = stages.protocol
+    order: Order = protocol.Order(**json.loads(argument))
     channel = int(os.environ.pop("WHEELPROOF_EVENTS_FD"))
     os.set_inheritable(channel, False)
     pid = os.getpid()
@@ -55,35 +64,34 @@ def main(order: dict[str, Any]) -> int:
             faulthandler.dump_traceback_later(max(seconds, 0.001), file=channel)
 
     faulthandler.enable(channel)
-    dump_stack_in(order["timeout"])
+    dump_stack_in(order.timeout)
     send(phase="importing")
-    stages = _load_stages()
-    stage = stages.STAGES[order["stage"]]
+    stage = stages.STAGES[order.stage]
     check = stages.check.Check(
-        order["platform"], order["target"], order["params"], lambda phase: send(phase=phase)
+        order.platform, order.target, order.params, lambda phase: send(phase=phase)
     )
     try:
-        _import_early([*order["imports"], *stage.imports])
+        _import_early([*order.imports, *stage.imports])
         faulthandler.cancel_dump_traceback_later()
         deadline = float(sys.stdin.readline())
         dump_stack_in(deadline - time.time())
-        exec(order["prelude"], {})
+        exec(order.prelude, {})
         stage.function(check)
     except Exception as error:
-        known = isinstance(error, stages.check.StageFailure)
         traceback.print_exc()
-        result = {
-            "ok": False,
-            "error": (str(error) if known else f"{type(error).__name__}: {error}")[:4000],
-            "cause": vars(error)["cause"] if known else None,
-            "named": vars(error)["named"] if known else {},
-        }
-        send(result=result | {"details": check.details})
+        report: Report
+        if isinstance(error, stages.check.StageFailure):
+            text = str(error)[:_ERROR_LENGTH]
+            report = protocol.Report(False, check.details, text, error.cause, error.named)
+        else:
+            text = f"{type(error).__name__}: {error}"[:_ERROR_LENGTH]
+            report = protocol.Report(False, check.details, text)
+        send(result=dataclasses.asdict(report))
         return 1
-    send(result={"ok": True, "details": check.details}, phase="exiting")
-    dump_stack_in(min(deadline - time.time(), order["exit_timeout"]))
+    send(result=dataclasses.asdict(protocol.Report(True, check.details)), phase="exiting")
+    dump_stack_in(min(deadline - time.time(), order.exit_timeout))
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(json.loads(sys.argv[1])))
+    sys.exit(main(sys.argv[1]))

@@ -21,6 +21,8 @@ class Framework:
     """The least that shows whether the device answers again after a fault."""
     workload_stage: str | None = None
     """The stage that is most like its users' work. Of equal sets, one that passed it is advised."""
+    is_named_with_version: bool = False
+    """The names of its sets carry its version, as in cpu-jax0.11.1."""
 
     @property
     def stages(self) -> list[Stage]:
@@ -44,6 +46,7 @@ JAX = Framework(
     opening_stage="devices",
     probe="probe",
     workload_stage="mjx_step",
+    is_named_with_version=True,
 )
 ONNX_RUNTIME = Framework(
     "onnxruntime",

@@ -12,19 +12,21 @@ from .check import Check, StageFailure
 from .registry import LOAD, Role, stage
 
 _LDD_LINE = re.compile(r"^\s*(\S+) => (?:not found|(/.*) \(0x[0-9a-f]+\))$", re.MULTILINE)
+_UNDEFINED = re.compile(r"^undefined symbol: ([^\s,]+).*\t\((.*)\)$", re.MULTILINE)
 
 
 @stage(Role(LOAD, proves="link"), needs=(), imports=(), takes=("rules", "packages"))
 def link(check: Check) -> None:
-    """The loader finds every library that the plugin needs, in the set's own ROCm or CUDA if it
-    has one, and jax, jaxlib, plugin and pjrt belong together. Needs no GPU."""
+    """The loader finds every library and symbol that the plugin needs, in the set's own ROCm or
+    CUDA if it has one, and jax, jaxlib, plugin and pjrt belong together. Needs no GPU."""
     check.phase("checking")
     rules = check.params["rules"]
     packages = check.params["packages"]
     if rules["plugin"] and not _find(rules["plugin"]):
         raise StageFailure(rules["absent"], f"no plugin for {check.platform} is installed")
     folders = _find(rules["search"])
-    libraries = _linked(_find(rules["binaries"]), folders)
+    binaries = _find(rules["binaries"])
+    libraries = _linked(binaries, folders)
     for package in rules["opens"].keys() & packages.keys():
         libraries |= {name: _opened(name, folders) for name in rules["opens"][package]}
     vendor = {n: p for n, p in libraries.items() if re.match(rules["libraries"], n) or not p}
@@ -33,6 +35,7 @@ def link(check: Check) -> None:
     }
     _check_versions(packages)
     _check_libraries(vendor, rules)
+    _check_symbols(binaries, folders, libraries)
 
 
 def _find(patterns: list[str]) -> list[Path]:
@@ -40,13 +43,17 @@ def _find(patterns: list[str]) -> list[Path]:
     return [path for pattern in patterns for root in roots for path in sorted(root.glob(pattern))]
 
 
-def _linked(binaries: list[Path], folders: list[Path]) -> dict[str, str | None]:
-    """Where the loader finds each library. One that any binary finds is loaded for them all."""
+def _ldd(binary: Path, folders: list[Path], *options: str) -> subprocess.CompletedProcess[str]:
     paths = [os.environ.get("LD_LIBRARY_PATH", ""), *map(str, folders)]
     env = os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, paths)), "LC_ALL": "C"}
+    return subprocess.run(["ldd", *options, binary], env=env, capture_output=True, text=True)
+
+
+def _linked(binaries: list[Path], folders: list[Path]) -> dict[str, str | None]:
+    """Where the loader finds each library. One that any binary finds is loaded for them all."""
     libraries: dict[str, str | None] = {}
     for binary in binaries:
-        ldd = subprocess.run(["ldd", binary], env=env, capture_output=True, text=True)
+        ldd = _ldd(binary, folders)
         output = ldd.stdout + ldd.stderr
         if ldd.returncode != 0 or re.search(r"version `\S+' not found", output):
             raise StageFailure("abi-mismatch", f"{binary.name}: {output.strip().splitlines()[0]}")
@@ -80,6 +87,30 @@ def _check_libraries(libraries: dict[str, str | None], rules: dict[str, Any]) ->
     if foreign and _find(rules["own"]):
         places = ", ".join(f"{name} from {path}" for name, path in foreign.items())
         raise StageFailure(rules["foreign"], f"not the set's own: {places}", library=list(foreign))
+
+
+def _check_symbols(
+    binaries: list[Path], folders: list[Path], libraries: dict[str, str | None]
+) -> None:
+    """Fail if a binary imports a symbol that neither its libraries nor Python define."""
+    python = ctypes.CDLL(None)
+    for binary in binaries:
+        ldd = _ldd(binary, folders, "-r")
+        # A library that only another binary finds is in the process all the same.
+        found_by_others = []
+        for name, path in _LDD_LINE.findall(ldd.stdout):
+            if not path:
+                found_by_others.append(Path(libraries[name] or "").parent)
+        if found_by_others:
+            ldd = _ldd(binary, folders + found_by_others, "-r")
+        undefined = []
+        for symbol, importer in _UNDEFINED.findall(ldd.stdout + ldd.stderr):
+            # The vendor's own libraries may leave symbols open that are never called.
+            if importer == str(binary) and not hasattr(python, symbol):
+                undefined.append(symbol)
+        if undefined:
+            listed = ", ".join(sorted(set(undefined))[:5])
+            raise StageFailure("abi-mismatch", f"{binary.name}: undefined symbol: {listed}")
 
 
 def _release(version: str) -> tuple[int, ...]:

@@ -16,12 +16,12 @@ MAX_REPEAT = 25
 
 _WEEK = 7 * 24 * 3600
 _LARGEST_COUNT = 10**9
-_WAYS_TO_NAME = "a record's path, its run id, or a set's name for its newest run"
+WAYS_TO_NAME = "a record's path, its run id, or a set's name for its newest run"
 
 # Options that several commands share.
 
 _SET = Option("name", "the set", required=True)
-_RECORD = Option("record", _WAYS_TO_NAME, required=True)
+_RECORD = Option("record", WAYS_TO_NAME, required=True)
 _CHECK = Option("--check", "write nothing; fail if a file is stale", takes="nothing")
 _TIMEOUT = Option(
     "--timeout",
@@ -346,7 +346,7 @@ _COMMANDS = [
         "submit",
         "Commit your newest run on a branch, and print the pull request's text. It pushes nothing.",
         [
-            Option("record", f"{_WAYS_TO_NAME} (default: the newest that is not committed)"),
+            Option("record", f"{WAYS_TO_NAME} (default: the newest that is not committed)"),
             Option("--dry-run", "show what would be shared, and commit nothing", takes="nothing"),
         ],
         dry_flag="--dry-run",

@@ -1,18 +1,19 @@
 """Let one run at a time use this machine's GPU."""
 
 import contextlib
-import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
 
 from wheelproof.errors import CannotJudge
+from wheelproof.files import try_lock
 
-_PATIENCE_HOURS = 6
+_MOST_HOURS = 6
 
 
 @contextlib.contextmanager
-def gpu_turn(on_wait: Callable[[], None]) -> Iterator[None]:
+def gpu_lock(on_wait: Callable[[], None]) -> Iterator[None]:
+    """Hold the machine's GPU lock. If another run has it, call `on_wait` once, and wait."""
     # In /tmp itself, whatever TMPDIR says, so that all users of the machine meet at one file.
     path = os.environ.get("WHEELPROOF_LOCK", "/tmp/wheelproof-gpu.lock")
     with contextlib.suppress(FileExistsError):
@@ -21,22 +22,18 @@ def gpu_turn(on_wait: Callable[[], None]) -> Iterator[None]:
         os.close(created)
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        if not _take(descriptor):
+        if not try_lock(descriptor):
             on_wait()
-            deadline = time.monotonic() + _PATIENCE_HOURS * 3600
-            while not _take(descriptor):
-                if time.monotonic() > deadline:
-                    problem = f"another run has held {path} for {_PATIENCE_HOURS} hours"
-                    raise CannotJudge(problem, "Stop it, and run again.")
-                time.sleep(0.2)
+            _wait_for_lock(descriptor, path)
         yield
     finally:
         os.close(descriptor)
 
 
-def _take(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _wait_for_lock(descriptor: int, path: str) -> None:
+    deadline = time.monotonic() + _MOST_HOURS * 3600
+    while not try_lock(descriptor):
+        if time.monotonic() > deadline:
+            problem = f"another run has held {path} for {_MOST_HOURS} hours"
+            raise CannotJudge(problem, "Stop it, and run again.")
+        time.sleep(0.2)

@@ -1,0 +1,33 @@
+"""How the tasks that run stages end: the summary, the JSON and the exit status."""
+
+import argparse
+
+from wheelproof.display.summary import reached_nothing, summarise
+from wheelproof.errors import BadInput
+from wheelproof.running.pipeline import Result
+from wheelproof.terminal import Terminal, print_json
+from wheelproof.workspace import shown
+
+
+def conclude(result: Result, args: argparse.Namespace, out: Terminal) -> int:
+    """Print how the run ended, and return its exit status.
+
+    A failed stage gives 1 whatever else happened. Without one, what stopped the run is raised.
+    """
+    path, record = result.stored
+    can_resume = hasattr(args, "resume")
+    if result.obstacle and not record.failures:
+        error = result.obstacle.error()
+        if result.is_saved:
+            error.remedy += f" The stages that finished are in {shown(path)}."
+        if result.is_saved and can_resume and "--resume" not in error.remedy:
+            error.remedy += " Add --resume to run the rest."
+        raise error
+    summarise(result, out, sweep=args.sweep, can_resume=can_resume)
+    if args.json:
+        print_json({"path": path, "record": record})
+    if record.failures:
+        return 1
+    if reached_nothing(record):
+        return BadInput.exit_status
+    return 0

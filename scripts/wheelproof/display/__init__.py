@@ -1,0 +1,1 @@
+"""What people see of a run: its progress, its summary, and jaxcheck's files."""

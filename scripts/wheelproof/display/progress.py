@@ -1,0 +1,64 @@
+"""Show a run as it goes: a live line on a terminal, plain lines anywhere else."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from wheelproof.records.model import Record, StageResult
+from wheelproof.report.words import outcome_of
+from wheelproof.running.observer import Observer, Tick
+from wheelproof.terminal import Terminal
+
+_HEARTBEAT_SECONDS = 30
+_WIDTH = 16
+
+
+class Progress(Observer):
+    """Prints what it hears."""
+
+    def __init__(self, out: Terminal) -> None:
+        self._out = out
+        self._notes: set[str] = set()
+
+    def heading(self, text: str) -> None:
+        """Print it in bold."""
+        self._out.say(text, "bold")
+
+    def note(self, text: str, *, once: bool = False) -> None:
+        """Print it, unless `once` is enough and it has been printed."""
+        if not (once and text in self._notes):
+            self._out.say(text)
+        self._notes.add(text)
+
+    @contextlib.contextmanager
+    def activity(self, title: str) -> Iterator[Tick]:
+        """Show the step's phase and how long it has taken, for as long as it lasts."""
+        started = time.monotonic()
+
+        def line(phase: str | None) -> str:
+            return f"{title:<{_WIDTH}} {phase or 'starting'}, {time.monotonic() - started:.0f} s"
+
+        if self._out.console.is_interactive:
+            with self._out.console.status(Text(line(None))) as status:
+                yield lambda phase: status.update(Text(line(phase)))
+            return
+        last_phase, last_printed = None, started
+
+        def print_if_news(phase: str | None) -> None:
+            nonlocal last_phase, last_printed
+            if phase != last_phase or time.monotonic() - last_printed > _HEARTBEAT_SECONDS:
+                last_phase, last_printed = phase, time.monotonic()
+                self._out.say(line(phase), indent=2)
+
+        yield print_if_news
+
+    def stage_finished(self, stage: StageResult, record: Record) -> None:
+        """Print the stage's verdict on one line."""
+        name = f"  {stage.name:<{_WIDTH}}"
+        if stage.status == "skipped":
+            self._out.say(f"{name} skipped: {stage.error}", "skipped")
+        else:
+            style = "warning" if stage.cures else stage.status
+            self._out.say(f"{name} {outcome_of(stage)}, {stage.seconds:.1f} s", style)

@@ -1,0 +1,132 @@
+"""How a run ends: what failed and why, where the record is, and what to do next."""
+
+import shlex
+from collections import Counter, defaultdict
+
+from wheelproof.diagnosis import catalogue
+from wheelproof.host.hardware import known_bad
+from wheelproof.records.model import FINAL_SKIPS, NOT_INSTALLED, Record, StageResult
+from wheelproof.records.store import Stored
+from wheelproof.report.words import Failure, caveats, failures_of, title_of
+from wheelproof.running.pipeline import Result
+from wheelproof.stages import role_of
+from wheelproof.terminal import Terminal
+from wheelproof.workspace import Workspace, shown
+
+
+def reached_nothing(record: Record) -> bool:
+    """Say whether the environment could run none of what the run was for.
+
+    An install alone is nothing. Nor is a link check, if stages on the device were asked for too.
+    """
+    ran, lacking = set(), set()
+    for stage in record.stages:
+        if stage.status != "skipped":
+            ran.add(role_of(stage.name).proves)
+        elif stage.cause in FINAL_SKIPS:
+            lacking.add(role_of(stage.name).proves)
+    if record.failures or "device" in ran:
+        return False
+    return "device" in lacking or ran <= {"install"}
+
+
+def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -> None:
+    """Print each failure with its cause and fix, the tally, and the next step."""
+    stored, record = result.stored, result.stored.record
+    for stages in _grouped_failures(record):
+        _explain(stored, stages, out)
+    if result.obstacle:
+        out.say()
+        out.problem(
+            f"the run stopped: {result.obstacle.problem}", result.obstacle.remedy, "warning"
+        )
+    if record.failures:
+        for rule in known_bad(record.host, record.gpu):
+            out.say()
+            out.problem(f"on this machine, {rule.problem}", rule.fix, "warning")
+    counts = Counter(stage.status for stage in record.stages)
+    tally = ", ".join(f"{number} {status}" for status, number in counts.items())
+    out.say()
+    out.say(f"{record.set.name}: {tally}", "fail" if record.failures else "bold")
+    if record.was_cut_short:
+        out.say("--timeout was far below the default, so this is recorded as a variant of the set.")
+    for caveat in caveats(record):
+        out.say(caveat)
+    if result.is_saved:
+        out.say(f"Record: {shown(stored.path)}")
+    else:
+        out.say(f"Record: {shown(stored.path)} lacks the last results, so keep this text.", "fail")
+    out.say("Next: " + "\n      ".join(_next_steps(result, can_resume)))
+    if sweep:
+        _report_sweep(record, out)
+
+
+def _grouped_failures(record: Record) -> list[list[StageResult]]:
+    """Group the stages that failed alike, so that each kind of failure is explained once."""
+    groups = defaultdict(list)
+    for stage in record.failures:
+        ways = [(f.workaround, f.status, f.cause, f.fix) for f in failures_of(stage)]
+        groups[*ways, *stage.cures].append(stage)
+    return list(groups.values())
+
+
+def _explain(stored: Stored, stages: list[StageResult], out: Terminal) -> None:
+    """Explain stages that failed alike, by the first of them."""
+    first = stages[0]
+    names = ", ".join(stage.name for stage in stages)
+    for failure in failures_of(first):
+        out.say()
+        out.say(f"{names}: {failure.outcome} ({failure.cause})", failure.status)
+        for line in _details(first, failure):
+            out.say(line, indent=2)
+        if log := stored.log_path(failure.log):
+            out.say(f"  log: {shown(log)}")
+    for name in first.cures:
+        if cure := catalogue().workarounds.get(name):
+            out.say(f"It passed with {cure.title}:", "warning", indent=2)
+            out.verbatim(f"\n{cure.recipe}")
+
+
+def _details(stage: StageResult, failure: Failure) -> list[str]:
+    lines = [f"error: {failure.error}", f"cause: {failure.explanation}", f"fix: {failure.fix}"]
+    if stage.kernel_log and failure.workaround is None:
+        lines.append(f"kernel: {stage.kernel_log[0]}")
+    return lines
+
+
+def _next_steps(result: Result, can_resume: bool) -> list[str]:
+    path, record = result.stored
+    if result.obstacle and can_resume:
+        return ["once that is put right, add --resume to run the remaining stages."]
+    if result.obstacle:
+        return ["once that is put right, run this again."]
+    if reached_nothing(record):
+        if any(stage.cause == NOT_INSTALLED for stage in record.stages):
+            return ["nothing was tested. Choose stages whose packages are installed."]
+        return ["nothing was tested. Choose other stages."]
+    steps = []
+    if any(not stage.cures for stage in record.failures):
+        steps.append("`wheelproof recommend` names a set that works.")
+    elif record.kind == "run" and not record.existing_environment and not record.variant:
+        steps.append(f"`wheelproof install {record.set.name} --venv jax-env` builds it for you.")
+    submit = "wheelproof submit"
+    if not path.resolve().is_relative_to(Workspace.find().results.resolve()):
+        submit += f" {shlex.quote(shown(path))}"
+    return [*steps, f"`{submit}` shares this result."]
+
+
+def _report_sweep(record: Record, out: Terminal) -> None:
+    out.say()
+    if not record.failures:
+        out.say("Sweep: every stage passed without a flag, so none helped.")
+    known = catalogue().workarounds
+    for stage in record.failures:
+        helped = [f"{title_of(name)} {known[name].xla_flag}".strip() for name in stage.cures]
+        if helped:
+            out.say(f"Sweep: {stage.name}: helped by {'; '.join(helped)}")
+        else:
+            out.say(f"Sweep: {stage.name}: no flag helped")
+    for stage in record.stages:
+        if stage.status == "ok" and stage.workaround_failures:
+            titles = sorted(title_of(a.workaround or "") for a in stage.workaround_failures)
+            out.say(f"Sweep: {stage.name}: broken by {'; '.join(titles)}")

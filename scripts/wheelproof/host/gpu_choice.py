@@ -1,0 +1,108 @@
+"""Which of this machine's GPUs a set will run on, or why none will do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from wheelproof.errors import CannotJudge
+from wheelproof.host.model import Gpu, Host
+from wheelproof.host.sysfs import system_path
+from wheelproof.platforms import Platform, platform_for_vendor
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The GPU to use, which is None on the CPU."""
+
+    gpu: Gpu | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    """Variables that make the runtime use that GPU."""
+    is_assumed: bool = False
+    """The machine passes a GPU through without showing it, so it may not be there at all."""
+
+
+def choose_gpu(
+    host: Host, platform: Platform, target: str | None, env: Mapping[str, str]
+) -> Choice:
+    """Choose the GPU. Raises CannotJudge unless one is there, is the target and may be opened."""
+    if platform.vendor is None:
+        return Choice()
+    present = [gpu for gpu in host.gpus if platform.runs_on(gpu.vendor)]
+    if not present and host.wsl and platform.hidden_under_wsl:
+        # Each stage checks the target itself.
+        unseen = Gpu(vendor=platform.vendor.lower(), name="a GPU under WSL", target=target)
+        return Choice(unseen, is_assumed=True)
+    if not present:
+        raise no_gpu(host, platform)
+    fitting = [gpu for gpu in present if target is None or gpu.target in (None, target)]
+    if not fitting:
+        raise CannotJudge(
+            f"this set is for {target}, and this machine has {_listed(present)}",
+            "`wheelproof sets` lists the sets that fit it.",
+        )
+    if not any(gpu.accessible for gpu in fitting):
+        raise no_permission(platform)
+    usable = [gpu for gpu in present if gpu.accessible]
+    if selection := _users_selection(platform, env):
+        return _follow_selection(selection, usable, fitting)
+    numbers = [number for number, gpu in enumerate(usable) if gpu in fitting]
+    if len(numbers) == len(usable) or not platform.selectors:
+        return Choice(usable[numbers[0]])
+    return Choice(usable[numbers[0]], {platform.selectors[0][0]: ",".join(map(str, numbers))})
+
+
+def _users_selection(platform: Platform, env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables by which the user chose GPUs, in the order in which they apply."""
+    selection = {}
+    for alternatives in platform.selectors:
+        for name in alternatives:
+            if name in env:
+                selection[name] = env[name]
+                break
+    return selection
+
+
+def _follow_selection(selection: dict[str, str], usable: list[Gpu], fitting: list[Gpu]) -> Choice:
+    visible = usable
+    for value in selection.values():
+        words = value.replace(",", " ").split()
+        if any(word.startswith(("GPU-", "MIG-")) for word in words):
+            visible = fitting  # We cannot map a UUID, so the stages check the target.
+        else:
+            numbers = [int(word) for word in words if word.isdecimal()]
+            visible = [visible[number] for number in numbers if number < len(visible)]
+    if not visible or visible[0] not in fitting:
+        settings = " ".join(f"{name}={value}" for name, value in selection.items())
+        raise CannotJudge(
+            f"{settings} hides the {_listed(fitting)}, or puts another GPU first",
+            "Unset it, and wheelproof picks the right GPU.",
+        )
+    return Choice(visible[0])
+
+
+def _listed(gpus: list[Gpu]) -> str:
+    return " and ".join(dict.fromkeys(gpu.target or gpu.name for gpu in gpus))
+
+
+def no_permission(platform: Platform) -> CannotJudge:
+    """Return the error for a GPU that is there, and that this user may not open."""
+    return CannotJudge(f"this user may not open {platform.device_files}", platform.access_fix)
+
+
+def no_gpu(host: Host, platform: Platform) -> CannotJudge:
+    """Return the error for a machine that shows no GPU of the platform's."""
+    problem = f"no {platform.vendor} GPU was found on this machine"
+    if platform.driver_file and system_path(platform.driver_file).exists() and not host.gpus:
+        remedy = f"The driver is loaded, but shows this user no GPU. {platform.access_fix}"
+        return CannotJudge(problem, remedy)
+    remedy = "Use a machine with a GPU whose driver is loaded"
+    if host.container and platform.container_flags:
+        remedy += f", and start this container with `{platform.container_flags}`"
+    return CannotJudge(problem, f"{remedy}.")
+
+
+def own_target(host: Host) -> str | None:
+    """Return what the sets for this machine's most capable GPU are listed under."""
+    if not host.gpus:
+        return None
+    gpu = max(host.gpus, key=lambda gpu: (gpu.accessible, gpu.vram_total or gpu.memory_total or 0))
+    return gpu.target or platform_for_vendor(gpu.vendor).default_target

@@ -1,0 +1,165 @@
+"""The source behind sessions, replay, bench and bisect: a fresh venv, built from a wheel set."""
+
+import dataclasses
+import os
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.guard import Outcome
+from wheelproof.host.admission import require_fit_system, require_gpu
+from wheelproof.host.gpu_choice import Choice
+from wheelproof.host.probe import probe_host
+from wheelproof.platforms import PLATFORMS
+from wheelproof.records.model import Kind, Record
+from wheelproof.records.redaction import STAND_IN, Redactor
+from wheelproof.records.store import Stored
+from wheelproof.running.observer import Observer
+from wheelproof.running.recorder import new_record
+from wheelproof.running.request import Installation, Prepared
+from wheelproof.running.resume import START_AFRESH
+from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
+from wheelproof.running.verdict import Verdict
+from wheelproof.sets import environment, nightly
+from wheelproof.sets.changes import Changes
+from wheelproof.sets.install import Installer, InstallFailed
+from wheelproof.sets.model import Package, WheelSet
+from wheelproof.sets.pythons import find_python
+from wheelproof.stages import INSTALL
+
+
+@dataclass(frozen=True)
+class FreshVenv:
+    """A set to install into a venv that lasts for one run."""
+
+    wheel_set: WheelSet
+    changes: Changes = field(default_factory=Changes)
+    packages: list[Package] | None = None
+    """Install exactly these, in place of resolving."""
+    variant: str | None = None
+    """How `wheel_set` already differs from its session file, in words."""
+
+    @property
+    def name(self) -> str:
+        """The name of the set under which its records are kept."""
+        return self.wheel_set.name
+
+    @property
+    def label(self) -> None:
+        """A set needs no label: its name says what it is."""
+
+    def lacks(self, what: str) -> BadInput:
+        """Return the error for an environment that has `what`, such as "neither A nor B"."""
+        return BadInput(f"{self.name} has {what}", "Add one to the packages in its session file.")
+
+    def continuing(self, stored: Stored) -> Self:
+        """Return a source of the set as the record has it. Raises BadInput if the flags differ.
+
+        The record is redacted, so secret values are taken from the session file and the flags.
+        """
+        recorded = stored.record.set
+        if self.changes.python not in (None, recorded.python):
+            raise BadInput(f"{stored.path}: that run used Python {recorded.python}", START_AFRESH)
+        asked = self.changes.applied_to(self.wheel_set)
+        redacted = Redactor(env=asked.env).record(replace(stored.record, set=asked)).set
+        for name in self.changes.env:
+            if redacted.env[name] != recorded.env.get(name):
+                problem = f"{stored.path}: that run did not have this value of {name}"
+                raise BadInput(problem, "Leave out that --env, or --resume to start a new run.")
+        env = dict(recorded.env)
+        for name, value in recorded.env.items():
+            if redacted.env.get(name) == value:
+                env[name] = asked.env[name]
+            elif STAND_IN.search(value):
+                problem = f"{stored.path}: the value of {name} was redacted"
+                raise BadInput(problem, f"Give --env {name}=... again.")
+        urls = {
+            public.url: own.url for public, own in zip(redacted.index, asked.index, strict=True)
+        }
+        indexes = [replace(index, url=urls.get(index.url, index.url)) for index in recorded.index]
+        wheel_set = replace(recorded, env=env, index=indexes)
+        return dataclasses.replace(
+            self, wheel_set=wheel_set, changes=Changes(), packages=stored.record.packages
+        )
+
+    def prepare(self, kind: Kind, scratch: Path, observer: Observer) -> Prepared:
+        """Check the machine, then build the venv. Raises CannotJudge if either is in the way."""
+        wheel_set = self.changes.applied_to(self.wheel_set)
+        env = with_checked_menagerie(environment.without_interference(os.environ) | wheel_set.env)
+        host = probe_host()
+        choice = Choice() if kind == "link-only" else require_gpu(host, wheel_set, env)
+        require_fit_system(host, wheel_set, env, scratch.parent)
+        if dropped := environment.interfering(os.environ):
+            ignoring = f"Ignoring {', '.join(dropped)} from your environment; --env K=V passes one."
+            observer.note(ignoring, once=True)
+
+        words = self.changes.in_words(self.wheel_set)
+        if self.variant:
+            words.insert(0, self.variant)
+        if wheel_set.nightly:
+            day, wheel_set = nightly.newest(wheel_set)
+            words.insert(0, f"nightly of {day}")
+            observer.note(f"The newest nightly with all its wheels is that of {day}.")
+        variant = ", ".join(words) or None
+        record = new_record(kind=kind, set=wheel_set, variant=variant, host=host, gpu=choice.gpu)
+
+        venv = scratch / "venv"
+        redactor = Redactor({venv: "<venv>", scratch: "<scratch>"}, env)
+        installation = self._install(record, venv, observer)
+        if installation.verdict.status != "ok":
+            return Prepared(record, redactor, None, installation)
+        subject = _subject(record.set, venv, env | choice.env)
+        record.python = subject.venv.version
+        record.environment = environment.relevant(subject.env)
+        return Prepared(record, redactor, subject, installation)
+
+    def _install(self, record: Record, venv: Path, observer: Observer) -> Installation:
+        """Build the record's set, and note in the record what was installed."""
+        started = time.monotonic()
+        try:
+            record.set, record.packages = build_venv(
+                record.set, venv, observer, self.packages, compile=record.kind != "link-only"
+            )
+        except InstallFailed as failure:
+            if self.packages is not None:
+                raise CannotJudge(
+                    f"the recorded packages no longer install: {failure}",
+                    "The indexes have changed since. Start a new run of the set.",
+                ) from None
+            verdict = Verdict("fail", failure.finding, str(failure))
+            return Installation(verdict, Outcome(failure.log, time.monotonic() - started, 1))
+        return Installation(Verdict("ok"), Outcome("", time.monotonic() - started, 0))
+
+
+def build_venv(
+    wheel_set: WheelSet,
+    venv: Path,
+    observer: Observer,
+    packages: list[Package] | None = None,
+    *,
+    compile: bool = True,
+) -> tuple[WheelSet, list[Package]]:
+    """Install a set, or exactly `packages` of it, and return the set as resolved and its packages.
+
+    Raises InstallFailed if the set is why that fails, and otherwise CannotJudge.
+    """
+    with observer.activity(INSTALL) as tick:
+        installer = Installer(["--python", find_python(wheel_set.python)], tick)
+        if packages is None:
+            wheel_set, packages = installer.resolve(wheel_set)
+        installer.build(wheel_set, packages, venv, compile)
+    return wheel_set, packages
+
+
+def _subject(wheel_set: WheelSet, folder: Path, given: dict[str, str]) -> Subject:
+    """Describe the new venv, with the variables that it would have when active."""
+    env = environment.DEFAULTS | {"JAX_PLATFORMS": PLATFORMS[wheel_set.platform].jax_platforms}
+    env |= given | {"VIRTUAL_ENV": str(folder)}
+    env["PATH"] = os.pathsep.join([str(folder / "bin"), env.get("PATH", os.defpath)])
+    venv = inspect_for_stages(folder / "bin/python", env)
+    env = environment.with_library_paths(env, venv, wheel_set.library_paths)
+    return Subject(wheel_set, venv, env)

@@ -1,0 +1,116 @@
+"""What has happened in a run: one list of attempts, and why the other stages have none."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from wheelproof.diagnosis import CauseId, finding
+from wheelproof.guard import Outcome
+from wheelproof.records.attempts import FullAttempt, fold, unfold
+from wheelproof.records.model import FINAL_SKIPS, NOT_STARTED, Attempt, StageResult, skipped
+from wheelproof.running.verdict import Verdict
+from wheelproof.text import one_line
+
+_STACK_LINES = 25
+_ERROR_LENGTH = 120
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Why a stage does not run."""
+
+    cause: str
+    reason: str
+
+
+_NOT_YET = Skip(NOT_STARTED, "the run ended before it")
+
+
+@dataclass(frozen=True)
+class History:
+    """An immutable value, so that a signal can never catch it half changed."""
+
+    names: tuple[str, ...]
+    """The run's stages, in order."""
+    attempts: tuple[tuple[str, FullAttempt], ...] = ()
+    """Each with its stage's name."""
+    skips: dict[str, Skip] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, stages: Sequence[StageResult]) -> Self:
+        """Return the history behind a record's stages."""
+        attempts = []
+        skips = {}
+        for stage in stages:
+            attempts += [(stage.name, attempt) for attempt in unfold(stage)]
+            if not stage.attempts:
+                skips[stage.name] = Skip(stage.cause or NOT_STARTED, stage.error or "")
+        return cls(tuple(stage.name for stage in stages), tuple(attempts), skips)
+
+    def with_attempt(self, name: str, attempt: FullAttempt) -> Self:
+        """Return this history with one more attempt."""
+        return replace(self, attempts=(*self.attempts, (name, attempt)))
+
+    def with_skip(self, names: Iterable[str], skip: Skip) -> Self:
+        """Return this history with these stages skipped. One that has attempts keeps its result."""
+        return replace(self, skips=self.skips | dict.fromkeys(names, skip))
+
+    def result(self, name: str) -> StageResult:
+        """Fold a stage's attempts into its result."""
+        if attempts := [attempt for stage, attempt in self.attempts if stage == name]:
+            return fold(name, attempts)
+        skip = self.skips.get(name, _NOT_YET)
+        return skipped(name, skip.cause, skip.reason)
+
+    def unfinished(self) -> list[str]:
+        """Return the stages that have no attempt yet, and could still have one."""
+        stages = self.results()
+        return [s.name for s in stages if not s.attempts and s.cause not in FINAL_SKIPS]
+
+    def results(self) -> list[StageResult]:
+        """Return every stage's result, as a record lists them."""
+        return [self.result(name) for name in self.names]
+
+
+def open_attempt(workaround: str | None) -> FullAttempt:
+    """Return what is on disk while an attempt runs, and stays if it takes the machine down."""
+    found = finding(CauseId.WENT_DOWN)
+    attempt = Attempt(status="incomplete", cause=found.cause.id, workaround=workaround)
+    return FullAttempt(attempt, "it started and never ended", found.explanation, found.fix)
+
+
+def ended_attempt(
+    verdict: Verdict,
+    outcome: Outcome,
+    *,
+    workaround: str | None = None,
+    log: str | None = None,
+    kernel_log: Sequence[str] = (),
+) -> FullAttempt:
+    """Return the attempt that a verdict and its outcome make. `log` names its log file."""
+    attempt = Attempt(
+        status=verdict.status,
+        cause=verdict.cause,
+        seconds=round(outcome.seconds, 2),
+        exit_code=outcome.exit_code,
+        using_cpu=outcome.busy,
+        outlived_sigkill=outcome.survived,
+        workaround=workaround,
+        log=log,
+    )
+    if verdict.finding is None:
+        return FullAttempt(attempt, details=verdict.details)
+    attempt.error = one_line(verdict.error or "", _ERROR_LENGTH)
+    attempt.phase = outcome.phase
+    fix = verdict.finding.fix
+    if outcome.survived and verdict.cause != CauseId.UNKILLABLE:
+        fix = f"{finding(CauseId.UNKILLABLE).fix} {fix}"
+    return FullAttempt(
+        attempt,
+        error=verdict.error,
+        explanation=verdict.finding.explanation,
+        fix=fix,
+        stack="\n".join(outcome.stack.splitlines()[:_STACK_LINES]) or None,
+        kernel_log=list(kernel_log),
+        details=verdict.details,
+    )

@@ -1,0 +1,87 @@
+"""What the runner asks about the machine while stages run."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+from wheelproof.diagnosis import CauseId, finding
+from wheelproof.errors import CannotJudge
+from wheelproof.host import obstacles
+from wheelproof.host.gpu_choice import choose_gpu
+from wheelproof.host.kernel_log import KernelLog, oom_kills
+from wheelproof.host.obstacles import Obstacle
+from wheelproof.host.probe import probe_host
+from wheelproof.platforms import PLATFORMS, Platform
+from wheelproof.running.plan import Job
+from wheelproof.running.subject import Subject
+from wheelproof.sets.vendors import vendors
+
+_RELEASE_SECONDS = 1.0
+"""How long a driver gets to take back the memory of a process that has ended."""
+
+
+class Machine(Protocol):
+    """The machine, as far as the runner needs it. Tests give canned answers."""
+
+    def obstacles(self, job: Job) -> list[Obstacle]:
+        """Take a fresh look for all that could have made this job fail."""
+
+    def oom_kills(self) -> int:
+        """Count the processes that the kernel has killed for want of memory."""
+
+    def kernel_log(self) -> contextlib.AbstractContextManager[Callable[[], list[str]]]:
+        """Give a function that returns the kernel's messages about GPUs since the context began."""
+
+
+class ThisMachine:
+    """The real one."""
+
+    def __init__(self, subject: Subject, scratch: Path) -> None:
+        self._subject = subject
+        self._scratch = scratch
+
+    def obstacles(self, job: Job) -> list[Obstacle]:
+        """Take a fresh look for all that could have made this job fail."""
+        found = []
+        if job.stage.uses_device:
+            found += self._on_the_gpu(PLATFORMS[job.platform or self._subject.wheel_set.platform])
+        found.append(obstacles.low_memory())
+        found.append(obstacles.full_disk(self._scratch))
+        found.append(obstacles.full_disk(Path(tempfile.gettempdir())))
+        if job.cwd:  # A script's own folder may be read-only, and that explains nothing.
+            found.append(obstacles.little_room(job.cwd))
+        found.append(obstacles.noexec_folder(self._subject.venv.python.parent))
+        found += obstacles.missing_system_libraries(vendors().system_libraries, self._subject.env)
+        return [obstacle for obstacle in found if obstacle]
+
+    def _on_the_gpu(self, platform: Platform) -> list[Obstacle | None]:
+        target, env = self._subject.wheel_set.target, self._subject.env
+        try:
+            choice = choose_gpu(probe_host(), platform, target, env)
+            if obstacles.held_gpu_memory(choice.gpu):
+                time.sleep(_RELEASE_SECONDS)  # What is held after that is not the stage's.
+                choice = choose_gpu(probe_host(), platform, target, env)
+        except CannotJudge as error:
+            return [Obstacle(CauseId.NO_DEVICE, error.problem, error.remedy, "gpu", "opening")]
+        if choice.gpu is None:
+            return []
+        if choice.is_assumed:
+            problem = "the runtime found no GPU, and WSL does not show whether there is one"
+            return [Obstacle(CauseId.NO_DEVICE, problem, finding(CauseId.NO_DEVICE).fix, "gpu")]
+        return [
+            obstacles.held_gpu_memory(choice.gpu),
+            obstacles.unfit_driver(platform, choice.gpu, self._subject.venv.packages),
+        ]
+
+    def oom_kills(self) -> int:
+        """Count the processes that the kernel has killed for want of memory."""
+        return oom_kills()
+
+    @contextlib.contextmanager
+    def kernel_log(self) -> Iterator[Callable[[], list[str]]]:
+        """Give a function that returns the kernel's messages about GPUs since the context began."""
+        with KernelLog() as log:
+            yield log.messages

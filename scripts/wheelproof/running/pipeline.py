@@ -1,0 +1,151 @@
+"""The one way in which a run happens, for run, jaxcheck, replay, bench and bisect alike."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wheelproof.diagnosis import CauseId, finding
+from wheelproof.errors import CannotJudge, Interrupted
+from wheelproof.host.gpu_lock import gpu_lock
+from wheelproof.host.obstacles import Obstacle
+from wheelproof.records import live, store
+from wheelproof.records.model import PREREQUISITE, Record
+from wheelproof.records.store import Stored
+from wheelproof.running import resume
+from wheelproof.running.history import History, Skip, ended_attempt
+from wheelproof.running.launcher import GuardedLauncher, Launcher
+from wheelproof.running.machine import Machine, ThisMachine
+from wheelproof.running.observer import Observer
+from wheelproof.running.recorder import Recorder
+from wheelproof.running.request import Installation, Prepared, Request
+from wheelproof.running.runner import Runner
+from wheelproof.running.scratch import scratch_folder
+from wheelproof.running.subject import Subject
+from wheelproof.stages import FRAMEWORKS, INSTALL
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended."""
+
+    stored: Stored
+    obstacle: Obstacle | None = None
+    """What on the machine stopped it. The stages that had finished by then are in the record."""
+    is_saved: bool = True
+    """False if the disk would not take the record's last state."""
+
+
+def run(
+    request: Request,
+    observer: Observer,
+    *,
+    make_launcher: Callable[[Subject, Path], Launcher] = GuardedLauncher,
+    make_machine: Callable[[Subject, Path], Machine] = ThisMachine,
+) -> Result:
+    """Carry out a request. Raises CannotJudge if the machine let no stage finish."""
+    live.settle_dead_runs(request.results)
+    earlier = None
+    if request.resume:
+        earlier, request = resume.continuation(request)
+    with contextlib.ExitStack() as stack:
+        # A record that exists is claimed before the long install, so that nobody else takes it.
+        marker = stack.enter_context(live.Marker(*earlier)) if earlier else None
+        scratch = stack.enter_context(scratch_folder())
+        prepared = request.source.prepare(request.kind, scratch, observer)
+        if prepared.subject:
+            _require_a_framework(prepared.subject, request)
+        path, blank, history = _starting_point(request, prepared, earlier)
+        marker = marker or stack.enter_context(live.Marker(path, blank))
+        recorder = Recorder(path, blank, prepared.redactor, request, marker)
+        if prepared.installation and not earlier:
+            history = _record_installation(prepared.installation, history, recorder, observer)
+        if prepared.subject is None:
+            return Result(recorder.save(history), recorder.obstacle, recorder.is_saved)
+        runner = Runner(
+            request,
+            prepared.subject,
+            history,
+            has_gpu=blank.kind != "link-only",
+            launcher=make_launcher(prepared.subject, scratch),
+            machine=make_machine(prepared.subject, scratch),
+            recorder=recorder,
+            observer=observer,
+        )
+        return _run_stages(runner, request, recorder, observer)
+
+
+def _require_a_framework(subject: Subject, request: Request) -> None:
+    """Raise BadInput if the stages need a framework, and the environment has none."""
+    needs_one = any(job.stage.imports for job in request.jobs)
+    if needs_one and not any(subject.has(framework) for framework in FRAMEWORKS):
+        titles = " nor ".join(framework.title for framework in FRAMEWORKS)
+        raise request.source.lacks(f"neither {titles}")
+
+
+def _starting_point(
+    request: Request, prepared: Prepared, earlier: Stored | None
+) -> tuple[Path, Record, History]:
+    """Return the record's path, all that it says but the stages, and the history so far."""
+    if earlier:
+        resume.require_same_conditions(earlier, prepared.redactor.record(prepared.record))
+        return earlier.path, earlier.record, History.of(earlier.record.stages)
+    names = [job.name for job in request.jobs]
+    if prepared.installation:
+        names.insert(0, INSTALL)
+    blank = replace(prepared.record, short_timeout=request.short_timeout)
+    return store.record_path(request.results, blank), blank, History(tuple(names))
+
+
+def _record_installation(
+    installation: Installation, history: History, recorder: Recorder, observer: Observer
+) -> History:
+    verdict, outcome = installation.verdict, installation.outcome
+    log = None
+    if verdict.status != "ok":
+        log = recorder.save_log(INSTALL, 1, outcome)
+        history = history.with_skip(history.names, Skip(PREREQUISITE, f"needs {INSTALL}"))
+    history = history.with_attempt(INSTALL, ended_attempt(verdict, outcome, log=log))
+    record = recorder.save(history).record
+    observer.stage_finished(record.stages[0], record)
+    return history
+
+
+def _run_stages(runner: Runner, request: Request, recorder: Recorder, observer: Observer) -> Result:
+    """Run the stages, and leave the record whole however that ends."""
+    try:
+        with _device_to_ourselves(request, observer):
+            obstacle = runner.run()
+    except Interrupted:
+        recorder.save(runner.history)
+        observer.note(f"Interrupted. The record so far: {recorder.path}")
+        raise
+    except CannotJudge as error:
+        obstacle = Obstacle(CauseId.MACHINE_ERROR, error.problem, error.remedy)
+    except OSError as error:
+        obstacle = Obstacle(CauseId.MACHINE_ERROR, str(error), finding(CauseId.MACHINE_ERROR).fix)
+    history = runner.history
+    if obstacle:
+        if not request.resume and all(name == INSTALL for name, _ in history.attempts):
+            recorder.discard()
+            raise obstacle.error()
+        history = history.with_skip(history.unfinished(), Skip(obstacle.cause, obstacle.problem))
+    stored = recorder.save(history)
+    left = [job.name for job in runner.jobs_left]
+    for stage in stored.record.stages:
+        if stage.name in left:
+            observer.stage_finished(stage, stored.record)
+    if not recorder.is_saved:
+        obstacle = recorder.obstacle
+    return Result(stored, obstacle, recorder.is_saved)
+
+
+@contextlib.contextmanager
+def _device_to_ourselves(request: Request, observer: Observer) -> Iterator[None]:
+    if not request.uses_device:
+        yield
+        return
+    with gpu_lock(lambda: observer.note("Waiting for another run to finish with the GPU.")):
+        yield

@@ -1,0 +1,122 @@
+"""What a command asks of the pipeline. Commands differ only in their source and their policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, Self
+
+from wheelproof.errors import BadInput
+from wheelproof.guard import Outcome
+from wheelproof.records.model import Kind, Record
+from wheelproof.records.redaction import Redactor
+from wheelproof.records.store import Stored
+from wheelproof.running.observer import Observer
+from wheelproof.running.plan import Job
+from wheelproof.running.subject import Subject
+from wheelproof.running.verdict import Verdict
+from wheelproof.usage import BENCH_TIMEOUT, DEFAULT_PAUSE, DEFAULT_TIMEOUT
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What the user's flags say about how to run the stages."""
+
+    timeout: float = DEFAULT_TIMEOUT
+    repeat: int = 1
+    pause: float = DEFAULT_PAUSE
+    """The longest wait for the GPU to recover."""
+    sweep: bool = False
+    retry_faults: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """What the purpose of a run says about how to run the stages."""
+
+    tries_workarounds: bool = False
+    measures: bool = False
+    """It times its stages: nothing starts early, and running out of memory is a result."""
+    confirms_recovery: bool = False
+    """Another run follows, so the GPU must answer after a fault even when no stage is left."""
+    usual_timeout: float = DEFAULT_TIMEOUT
+
+
+CHECKING = Policy(tries_workarounds=True)
+BENCHMARKING = Policy(measures=True, usual_timeout=BENCH_TIMEOUT)
+BISECTING = Policy(confirms_recovery=True)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """How building a venv went."""
+
+    verdict: Verdict
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """An environment that is ready for its stages, or that failed to install."""
+
+    record: Record
+    """All that the record will say, except the stages."""
+    redactor: Redactor
+    subject: Subject | None
+    """None if the set did not install."""
+    installation: Installation | None = None
+
+
+class Source(Protocol):
+    """Where the environment under test comes from."""
+
+    @property
+    def name(self) -> str:
+        """The name of the set under which its records are kept."""
+
+    @property
+    def label(self) -> str | None:
+        """What the user calls this configuration, as a record would have it."""
+
+    def lacks(self, what: str) -> BadInput:
+        """Return the error for an environment that has `what`, such as "neither A nor B"."""
+
+    def continuing(self, stored: Stored) -> Self:
+        """Return a source of the environment that this record had. Raises BadInput if it cannot."""
+
+    def prepare(self, kind: Kind, scratch: Path, observer: Observer) -> Prepared:
+        """Make the environment ready. Raises CannotJudge if the machine is in the way."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """One run."""
+
+    source: Source
+    jobs: Sequence[Job]
+    results: Path
+    """The folder below which the record goes."""
+    options: Options = Options()
+    policy: Policy = CHECKING
+    resume: bool = False
+    """Finish the newest record of this source, in place of starting one."""
+
+    @property
+    def uses_device(self) -> bool:
+        """Whether any job opens the device."""
+        return any(job.stage.uses_device for job in self.jobs)
+
+    @property
+    def kind(self) -> Kind:
+        """The kind of evidence that it asks for."""
+        if self.policy.measures:
+            return "bench"
+        if self.uses_device:
+            return "run"
+        return "link-only"
+
+    @property
+    def short_timeout(self) -> float | None:
+        """The time limit, if it is so far below the usual one that healthy stages may hit it."""
+        if self.options.timeout < self.policy.usual_timeout / 2:
+            return self.options.timeout
+        return None

@@ -1,0 +1,85 @@
+"""What to run next, as pure functions of the history. A resumed run asks the same questions."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from wheelproof.diagnosis import catalogue, finding
+from wheelproof.records.model import NO_RULES, NOT_INSTALLED, PREREQUISITE, StageResult
+from wheelproof.running.history import History, Skip
+from wheelproof.running.plan import Job
+from wheelproof.running.request import Request
+from wheelproof.running.subject import Subject
+from wheelproof.stages import LINK
+
+
+@dataclass(frozen=True)
+class NextAttempt:
+    """An attempt that is due."""
+
+    workaround: str | None = None
+
+
+def reason_to_skip(job: Job, history: History, subject: Subject, has_gpu: bool) -> Skip | None:
+    """Return why the job cannot run in this environment, or after what has failed, if it cannot."""
+    if module := subject.missing_import(job.stage):
+        return Skip(NOT_INSTALLED, f"{module} is not installed")
+    framework = subject.wheel_set.framework
+    if job.stage.takes and not subject.has(framework):
+        return Skip(NOT_INSTALLED, f"{framework.name} is not installed")
+    for name, value in subject.parameters(job.stage).items():
+        if value is None:
+            where = f"{framework.title} on {subject.wheel_set.platform}"
+            return Skip(NO_RULES, f"wheelproof has no {name} for {where}")
+    needs = list(job.stage.needs)
+    if job.stage.uses_device and not has_gpu:
+        needs.append(LINK.name)  # With a GPU present, we try it whatever the loader said.
+    for name in needs:
+        if _has_failed(history.result(name)):
+            return Skip(PREREQUISITE, f"needs {name}")
+    return None
+
+
+def _has_failed(stage: StageResult) -> bool:
+    if stage.status == "skipped":
+        return stage.cause == PREREQUISITE
+    return stage.status != "ok" and not stage.cures
+
+
+def next_attempt(
+    job: Job, stage: StageResult, request: Request, env: Mapping[str, str]
+) -> NextAttempt | None:
+    """Return the attempt that follows those in `stage`, or None when the stage is finished.
+
+    The plain repeats come first. Then each workaround is repeated as often, until one cures the
+    stage or faults the GPU. `env` holds the stage's variables.
+    """
+    options = request.options
+    if any(attempt.status == "incomplete" for attempt in stage.attempts):
+        return None  # It took the machine down, and would again.
+    tries = Counter(attempt.workaround for attempt in stage.attempts)
+    if tries[None] < options.repeat:
+        return NextAttempt()
+    if not (request.policy.tries_workarounds and job.stage.uses_device):
+        return None
+    faulted = {attempt.workaround for attempt in stage.attempts if attempt.status == "fault"}
+    for name in _workarounds_to_try(stage, request, env):
+        if tries[name] < options.repeat:
+            return NextAttempt(name)
+        if options.sweep:
+            continue
+        if name in stage.cures or (name in faulted and not options.retry_faults):
+            break
+    return None
+
+
+def _workarounds_to_try(stage: StageResult, request: Request, env: Mapping[str, str]) -> list[str]:
+    """Return the workarounds for the stage's cause, then any flags that the user asked to try."""
+    known = catalogue().workarounds
+    names = []
+    if stage.cause:
+        names += finding(stage.cause).cause.workarounds
+    if request.options.sweep or (stage.status == "fault" and request.options.retry_faults):
+        names += [name for name in known if not known[name].python and name not in names]
+    # A flag that is in force already would change nothing.
+    return [name for name in names if known[name].python or known[name].applied_to(env) != env]

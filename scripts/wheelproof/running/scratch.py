@@ -1,0 +1,52 @@
+"""A folder for one run's venv and temporary files."""
+
+import contextlib
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from wheelproof.files import try_lock
+from wheelproof.workspace import cache_folder
+
+_LOCK = "in-use"
+_UNLOCKED_SECONDS = 24 * 3600
+"""How long to leave a folder that has no lock file: its run may be about to make one."""
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Give a new folder, and remove it afterwards.
+
+    A run that is killed cannot do that, and a venv is gigabytes. So a run holds a lock in its
+    folder, which shows across containers, and first removes the folders that nobody holds.
+    """
+    parent = cache_folder("runs")
+    for folder in parent.iterdir():
+        with contextlib.suppress(OSError):
+            if _is_abandoned(folder):
+                _remove(folder)
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    draft = folder / f"{_LOCK}.new"
+    try:
+        with draft.open("w") as lock:
+            try_lock(lock.fileno())
+            draft.rename(folder / _LOCK)  # Under its real name, it is never seen unlocked.
+            yield folder
+    finally:
+        _remove(folder)
+
+
+def _is_abandoned(folder: Path) -> bool:
+    if not (folder / _LOCK).exists():
+        return time.time() - folder.stat().st_mtime > _UNLOCKED_SECONDS
+    with (folder / _LOCK).open("r+") as lock:
+        return try_lock(lock.fileno())
+
+
+def _remove(folder: Path) -> None:
+    """Remove the lock file last, so that a kill in the middle leaves the folder to the next run."""
+    for entry in folder.glob("*/"):
+        shutil.rmtree(entry, ignore_errors=True)
+    shutil.rmtree(folder, ignore_errors=True)

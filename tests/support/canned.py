@@ -1,0 +1,132 @@
+"""Run the real pipeline on canned outcomes, in milliseconds: no process is started."""
+
+import contextlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from wheelproof.diagnosis import catalogue
+from wheelproof.errors import BadInput
+from wheelproof.guard import Outcome
+from wheelproof.host.probe import probe_host
+from wheelproof.records import store
+from wheelproof.records.redaction import Redactor
+from wheelproof.running import pipeline
+from wheelproof.running.observer import Observer
+from wheelproof.running.plan import named_jobs
+from wheelproof.running.recorder import new_record
+from wheelproof.running.request import CHECKING, Options, Prepared, Request
+from wheelproof.running.subject import Subject
+from wheelproof.sets.environment import DEFAULTS
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.venv import Venv
+
+OK = Outcome("", 1.0, 0, result={"ok": True})
+HANG = Outcome("", 600.0, None, timed_out=True, phase="running")
+FAULT_TEXT = "Memory access fault by GPU node-1"
+FAULT = Outcome(FAULT_TEXT, 1.0, None, fault=FAULT_TEXT, phase="running")
+
+
+def raises(error, log="", cause=None, phase="running", **named):
+    """A stage that ends with an exception."""
+    report = {"ok": False, "error": error, "cause": cause, "named": named}
+    return Outcome(f"{log}\n{error}", 1.0, 1, phase=phase, result=report)
+
+
+def dies(last_words, signum=6):
+    """A stage that a signal ends."""
+    return Outcome(last_words, 1.0, -signum, phase="running")
+
+
+WRONG = raises("3 of 4 elements are wrong", cause="wrong-result")
+
+
+@dataclass(frozen=True)
+class CannedSource:
+    modules: frozenset = frozenset(["jax", "mujoco", "mujoco_playground", "brax"])
+    platform: str = "rocm"
+    has_gpu: bool = True
+    env: dict = field(default_factory=dict)
+    name = "canned"
+    label = None
+
+    def lacks(self, what):
+        return BadInput(what, "")
+
+    def continuing(self, stored):
+        return self
+
+    def prepare(self, kind, scratch, observer):
+        wheel_set = WheelSet(
+            name=self.name, platform=self.platform, python="3.12", packages=sorted(self.modules)
+        )
+        env = DEFAULTS | self.env
+        subject = Subject(wheel_set, Venv(Path("python"), "3.12.0", [], self.modules, {}), env)
+        kind = kind if self.has_gpu else "link-only"
+        record = new_record(kind=kind, set=wheel_set, host=probe_host(), environment=env)
+        return Prepared(record, Redactor(), subject)
+
+
+class Canned:
+    """Stands in for the launcher and the machine, and notes what is asked of them."""
+
+    def __init__(self, results):
+        self.results = results
+        self.outcomes = {}
+        """By "stage" or "stage+workaround": an outcome, an exception, a function, or a list."""
+        self.found = []
+        """The obstacles that a look at the machine finds."""
+        self.kills = 0
+        self.launched = []
+        self.waiting = []
+
+    def go(self, stages, *, source=None, policy=CHECKING, resume=False, observer=None, **options):
+        request = Request(
+            source=source or CannedSource(),
+            jobs=named_jobs([stages]),
+            results=self.results,
+            options=replace(Options(pause=0), **options),
+            policy=policy,
+            resume=resume,
+        )
+        self.launched = []
+        return pipeline.run(
+            request,
+            observer or Observer(),
+            make_launcher=lambda *_: self,
+            make_machine=lambda *_: self,
+        )
+
+    def record(self):
+        """The only record on disk."""
+        (path,) = store.record_paths([self.results])
+        return store.read(path).record
+
+    def verdicts(self):
+        return {stage.name: (stage.status, stage.cause) for stage in self.record().stages}
+
+    def start_early(self, launches):
+        self.waiting = [launch.job.name for launch in launches]
+
+    def run(self, launch, tick, before_kill):
+        names = [name for name, w in catalogue().workarounds.items() if w == launch.workaround]
+        key = "+".join([launch.job.name, *names])
+        self.launched.append(key)
+        outcome = self.outcomes.get(key, OK)
+        if isinstance(outcome, list):
+            outcome = outcome.pop(0)
+        if callable(outcome):
+            outcome = outcome(before_kill)
+        if isinstance(outcome, BaseException):
+            raise outcome
+        if outcome.exit_code is None:
+            before_kill(outcome)
+        return outcome
+
+    def obstacles(self, job):
+        return self.found
+
+    def oom_kills(self):
+        return self.kills
+
+    def kernel_log(self):
+        return contextlib.nullcontext(list)
