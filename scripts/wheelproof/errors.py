@@ -24,6 +24,10 @@ class CannotJudge(WheelproofError):
     exit_status = 3
 
 
+class CannotJudgeSet(CannotJudge):
+    """Only this one set cannot be judged here. A search goes on with other candidates."""
+
+
 class Interrupted(BaseException):
     """A signal asked us to stop. Not an Exception, so that only cleanup code sees it."""
 

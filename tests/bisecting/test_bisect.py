@@ -102,6 +102,11 @@ def test_a_candidate_that_finds_no_gpu_or_is_for_another_system_does_not_block(p
     assert project.json(*command(project, source), status=0)["unknown"] == ["0.10.0", "0.10.1"]
 
 
+def test_an_end_that_the_mirror_cannot_install_stops_the_search(project, releases):
+    releases.add("jax", "0.11.1", requires=["newcomer"])
+    assert "your mirror" in project.run(*command(project, ""), status=3).stderr
+
+
 def test_another_package(project, releases):
     for version in "1234":
         releases.add("helper", version)

@@ -32,6 +32,17 @@ def test_the_set_is_still_recommended_or_still_to_be_tried():
     assert (advice.best, advice.avoid, advice.to_try) == (None, [], ["a"])
 
 
+def test_a_fault_in_the_same_run_still_counts():
+    run = record(
+        "a", {"matmul": "fault", "sort": "timeout"}, short_timeout=5.0, variant="timeout 5 s"
+    )
+    advice = recommend("gfx1151", matrix_of(run).rows, [wheel_set("a")])
+    assert ([found.reasons for found in advice.avoid], advice.to_try) == (
+        [["matmul: fault (wrong-result)"]],
+        [],
+    )
+
+
 def test_a_benchmark_that_was_cut_short_erases_no_figure():
     work = {"workload": "step", "env": "Op3Joystick", "on": "GPU"}
     measured = record("a", kind="bench", throughput=[Throughput(median=100, **work)])
@@ -43,4 +54,4 @@ def test_a_benchmark_that_was_cut_short_erases_no_figure():
 def test_the_list_of_sets_leaves_it_out(project):
     project.session("a", ["jax==1"])
     project.keep(cut_short())
-    assert project.json("sets", "a", status=0)["sets"][0]["known"] == "untested"
+    assert project.json("sets", "a", status=0)["sets"][0]["known"].startswith("no failure")

@@ -65,7 +65,7 @@ def test_the_machine_is_blamed_only_if_a_look_agrees(outcome, obstacle, otherwis
 def test_a_result_stays_whatever_the_next_stage_prints(canned, outcome, obstacle, otherwise):
     canned.outcomes = {"matmul": WRONG, "sort": outcome}
     canned.found = [obstacle]
-    assert canned.go("matmul sort random").obstacle == obstacle
+    assert canned.go("matmul sort random").obstacle.problem.startswith(obstacle.problem)
     assert canned.verdicts() == {
         "matmul": ("fail", "wrong-result"),
         "sort": ("skipped", obstacle.cause),
@@ -130,6 +130,15 @@ def test_in_a_benchmark_running_out_of_memory_is_a_result():
     outcome = raises("MemoryError: ")
     found = attribute(judge(outcome), outcome, Facts([LOW_MEMORY]), memory_is_a_result=True)
     assert found.cause == "host-out-of-memory"
+    outcome = raises("RESOURCE_EXHAUSTED: Out of memory")
+    found = attribute(judge(outcome), outcome, Facts([ALL_HELD]), memory_is_a_result=True)
+    assert found == ALL_HELD
+
+
+def test_wsl_excuses_only_a_gpu_that_is_not_found():
+    hidden = Obstacle("no-device", "WSL does not show", "", "hidden-gpu")
+    assert cause(NO_DEVICE, hidden) == hidden
+    assert cause(raises(RESOURCES), hidden) == "runtime-refused"
 
 
 @pytest.mark.parametrize("result", [None, {}, {"ok": "yes"}, [1]])

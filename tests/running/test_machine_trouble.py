@@ -91,6 +91,38 @@ def test_gpu_memory_that_another_program_fills_during_the_run_fails_nothing(proj
     assert project.records() == []
 
 
+def test_jaxcheck_starts_nothing_on_a_gpu_whose_memory_is_full(project):
+    amd_gpu(project.sysroot, used=96 * GIB)
+    done = project.call(*project.script("open('started', 'w')", "--platform", "rocm"), status=3)
+    assert "other programs hold" in done.stderr
+    assert not (project.root / "started").exists()
+
+
+def plugin_set(project, pypi, files):
+    pypi.add("plugin", "1", {f"jax_plugins/xla_rocm7/{name}": data for name, data in files.items()})
+    project.session("s", ["jax", "jaxlib", "plugin"], 'target = "gfx1151"', "rocm")
+
+
+def test_a_plugin_that_has_lost_its_library_fails_link(project, pypi, jax_set):
+    plugin_set(project, pypi, {"__init__.py": ""})
+    project.run("run", "s", "--no-gpu", status=1)
+    assert project.stage("link").cause == "plugin-missing"
+
+
+@pytest.mark.skipif(not (shutil.which("cc") and shutil.which("ldd")), reason="needs cc and ldd")
+def test_a_system_library_that_is_too_old_counts_against_no_set(project, pypi, jax_set):
+    project.write("versions", "GCC_99.0 { future; };")
+    project.write("future.c", "void future(void) {}")
+    project.write("plugin.c", "void future(void); void call(void) { future(); }")
+    cc = ["cc", "-shared", "-fPIC", "-o"]
+    naming = "-Wl,-soname,libgcc_s.so.1,--version-script,versions"
+    project.call(*cc, "future.so", "future.c", naming, status=0)
+    project.call(*cc, "plugin.so", "plugin.c", "future.so", status=0)
+    plugin_set(project, pypi, {"plugin.so": (project.root / "plugin.so").read_bytes()})
+    assert "lacks GCC_99.0" in project.run("run", "s", "--no-gpu", status=3).stderr
+    assert project.records() == []
+
+
 def test_a_noexec_cache_is_seen_before_any_download(project, pypi, jax_set, mounted):
     mounts = "mount -t tmpfs -o noexec,size=4g none cache"
     assert "noexec" in mounted(mounts, "run", "s", status=3).stderr

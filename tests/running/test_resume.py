@@ -9,12 +9,14 @@ from support.canned import FAULT, HANG, OK, WRONG, CannedSource, raises
 from support.machines import BOOT_ID, put
 from support.records import record, wheel_set
 from wheelproof.errors import BadInput, Interrupted
+from wheelproof.host.model import Gpu
 from wheelproof.records import live, store
 from wheelproof.records.redaction import Redactor
 from wheelproof.running.fresh import FreshVenv
+from wheelproof.running.resume import require_same_conditions
 from wheelproof.running.scratch import scratch_folder
 from wheelproof.sets.changes import Changes
-from wheelproof.sets.model import Index
+from wheelproof.sets.model import Index, Package
 
 NO_SHIM = raises("AttributeError: jax has no attribute 'device_put_replicated'")
 
@@ -104,15 +106,49 @@ def test_a_live_run_is_not_resumed_or_changed(canned):
     assert set(canned.verdicts().values()) == {("ok", None)}
 
 
-def test_other_variables_or_a_shorter_time_limit_are_refused(canned):
-    canned.outcomes = {"matmul": FAULT, "probe": HANG}
+def test_other_conditions_than_the_records_are_refused(canned):
+    canned.outcomes = {"matmul": HANG, "probe": HANG}
     canned.go("matmul sort")
     before = canned.record()
     with pytest.raises(BadInput, match="OMP_NUM_THREADS has changed"):
         canned.go("sort", resume=True, source=CannedSource(env={"OMP_NUM_THREADS": "1"}))
-    with pytest.raises(BadInput, match="so short a time limit"):
+    with pytest.raises(BadInput, match="another time limit"):
         canned.go("sort", resume=True, timeout=1)
+    with pytest.raises(BadInput, match="needs the device"):
+        canned.go("link", resume=True)
+    with pytest.raises(BadInput, match="another version of numpy"):
+        canned.go("sort", resume=True, source=CannedSource(packages=(Package("numpy", "2", ""),)))
     assert canned.record() == before
+
+
+def test_a_gpu_that_is_still_stuck_counts_against_no_resumed_stage(canned):
+    canned.outcomes = {"matmul": FAULT, "probe": HANG, "sort": HANG}
+    canned.go("matmul sort")
+    canned.go("sort", resume=True)
+    assert canned.launched == ["probe"]
+    assert canned.verdicts()["sort"] == ("skipped", "gpu-unresponsive")
+
+
+def test_a_hang_under_the_usual_limit_is_the_sets_though_the_run_began_with_a_short_one(canned):
+    interrupt(canned, "matmul", "matmul", timeout=5)
+    canned.outcomes["matmul"] = HANG
+    assert canned.go("matmul", resume=True).stored.record.variant is None
+
+
+def test_another_card_is_refused():
+    def on(name, number):
+        environment = {"CUDA_VISIBLE_DEVICES": number}
+        return record(gpu=Gpu(vendor="nvidia", name=name), environment=environment)
+
+    require_same_conditions(store.Stored("r.json", on("A", "0")), on("A", "1"))
+    with pytest.raises(BadInput, match="another GPU"):
+        require_same_conditions(store.Stored("r.json", on("A", "0")), on("B", "1"))
+
+
+def test_other_peoples_hidden_files_are_left_alone(canned):
+    put(canned.results, "camera/.stream.live")
+    canned.go("matmul")
+    assert (canned.results / "camera/.stream.live").exists()
 
 
 def continued(in_the_run, now, changes=None):

@@ -158,7 +158,7 @@ def test_the_rest_is_skipped_if_the_gpu_never_answers_and_resume_runs_it(project
         "scatter_set": ("fault", "aperture-violation"),
         "scatter_add": ("skipped", "gpu-unresponsive"),
     }
-    jaxcheck(project, rocm_venv, *stages, "--resume", status=1)
+    jaxcheck(project, rocm_venv, *stages, "--resume", status=1, STANDIN_ADD_ONE="1")
     assert verdicts(project) == {
         "scatter_set": ("fault", "aperture-violation"),
         "scatter_add": ("fail", "wrong-result"),

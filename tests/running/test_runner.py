@@ -10,6 +10,7 @@ from support.canned import FAULT, HANG, OK, WRONG, CannedSource, dies, raises
 from wheelproof.display.summary import reached_nothing
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.records import checks, store
+from wheelproof.report.words import caveats
 from wheelproof.running.observer import Observer
 from wheelproof.running.request import BISECTING
 
@@ -23,6 +24,12 @@ def test_a_healthy_run_launches_each_stage_once_and_leaves_only_its_record(canne
     assert set(canned.verdicts().values()) == {("ok", None)}
     assert list(canned.results.rglob("*")) == [result.stored.path.parent, result.stored.path]
     assert canned.waiting == []
+
+
+def test_training_is_called_untested_only_until_it_has_run(canned):
+    untested = ["Training is untested: --suite full adds the ppo stage."]
+    assert caveats(canned.go("devices").stored.record) == untested
+    assert caveats(canned.go("ppo").stored.record) == []
 
 
 def test_the_record_names_a_stage_before_it_starts(canned):

@@ -83,7 +83,7 @@ def test_later_stages_are_not_blamed_if_it_never_does_and_can_be_resumed(project
     )
     project.call(*command, "--pause", "0", status=1)
     assert project.stage("sort").cause == "gpu-unresponsive"
-    project.call(*command, "--resume", status=1)
+    project.call(*sabotaged(project, jax_venv, "sort"), "--resume", status=1)
     assert project.statuses() == {"matmul": "fault", "sort": "ok"}
 
 
@@ -188,7 +188,7 @@ def test_link_is_skipped_where_the_platform_has_no_rules_for_the_framework(proje
 def test_a_gpu_fault_under_the_brax_shim_is_shown_everywhere(project, jax_venv):
     fault = "print('Memory access fault by GPU node-1'); time.sleep(600)"
     train = "import brax.training.agents.ppo.train as t, jax\n"
-    train += f"def train(*a, **k):\n jax.device_put_replicated\n {fault}\n"
+    train += f"def train(*a, jax=jax, **k):\n jax.device_put_replicated\n {fault}\n"
     train += "t.train = train"
     done = project.call(*sabotaged(project, jax_venv, "ppo", ppo=train), status=1)
     assert "ppo: fault with the Brax shim (page-fault)" in done.stdout

@@ -46,6 +46,7 @@ class CannedSource:
     platform: str = "rocm"
     has_gpu: bool = True
     env: dict = field(default_factory=dict)
+    packages: tuple = ()
     name = "canned"
     label = None
 
@@ -63,6 +64,7 @@ class CannedSource:
         subject = Subject(wheel_set, Venv(Path("python"), "3.12.0", [], self.modules, {}), env)
         kind = kind if self.has_gpu else "link-only"
         record = new_record(kind=kind, set=wheel_set, host=probe_host(), environment=env)
+        record.packages = list(self.packages)
         return Prepared(record, Redactor(), subject)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from wheelproof.bisecting import search
 from wheelproof.bisecting.candidates import Candidate
 from wheelproof.bisecting.trials import Trial, Trials
-from wheelproof.errors import BadInput
+from wheelproof.errors import BadInput, CannotJudgeSet
 from wheelproof.report.differences import Changes, changes
 from wheelproof.report.words import advice_for
 from wheelproof.stages import INSTALL
@@ -62,8 +62,12 @@ def bisect(candidates: list[Candidate], trials: Trials) -> Conclusion:
     while (position := search.next_candidate(known)) is not None:
         label, left = candidates[position].label, count(search.steps_left(known), "step")
         trials.observer.heading(f"Trying {label} (about {left} left)")
-        tried[position] = trials.run(candidates[position], "step")
-        known[position] = _answer(tried[position], tried[end])
+        try:
+            tried[position] = trials.run(candidates[position], "step")
+            known[position] = _answer(tried[position], tried[end])
+        except CannotJudgeSet as error:
+            trials.observer.note(f"  {error.problem}")
+            known[position] = "unknown"
         trials.observer.note(f"  {label} is {known[position]}")
     good, bad = search.bounds(known)
     confirmed = True

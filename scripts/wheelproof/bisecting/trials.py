@@ -9,15 +9,13 @@ from wheelproof.bisecting.candidates import Candidate
 from wheelproof.diagnosis import CauseId
 from wheelproof.errors import CannotJudge
 from wheelproof.records import live, store
-from wheelproof.records.model import FINAL_SKIPS, Record, StageResult, skipped
+from wheelproof.records.model import FINAL_SKIPS, Record, StageResult
 from wheelproof.running import pipeline
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import Job, probe_job
 from wheelproof.running.request import BISECTING, Options, Request
-from wheelproof.sets.mirror import MirrorLacksPackage
 from wheelproof.sets.model import WheelSet
-from wheelproof.stages import INSTALL
 from wheelproof.text import slug
 
 # What both a broken candidate and a GPU that an earlier one left stuck can give.
@@ -67,12 +65,7 @@ class Trials:
             return trial
         if self._stuck_marker.exists():
             self._require_a_working_gpu()
-        try:
-            result = self._run(candidate.wheel_set, self.job, results)
-        except MirrorLacksPackage as error:
-            if candidate.wheel_set == self.good_end:
-                raise
-            return Trial(skipped(INSTALL, CauseId.MACHINE_ERROR, error.problem), {})
+        result = self._run(candidate.wheel_set, self.job, results)
         if result.obstacle:
             if result.stored.record.failures:  # It has a result, so it left the GPU stuck.
                 self._stuck_marker.touch()

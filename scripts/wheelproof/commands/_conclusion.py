@@ -15,7 +15,10 @@ def conclude(result: Result, args: argparse.Namespace, out: Terminal) -> int:
     A failed stage gives 1 whatever else happened. Without one, what stopped the run is raised.
     """
     path, record = result.stored
-    can_resume = hasattr(args, "resume")
+    # An environment is named after its GPU, so once it has one, this record is no longer its own.
+    can_resume = "resume" in args and not (
+        record.existing_environment and record.kind == "link-only"
+    )
     if result.obstacle and not record.failures:
         error = result.obstacle.error()
         if result.is_saved:

@@ -11,7 +11,9 @@ import msgspec
 
 from wheelproof.diagnosis.ids import CauseId
 
-MachineCheck = Literal["gpu", "gpu-memory", "memory", "disk", "noexec", "system-library"]
+MachineCheck = Literal[
+    "gpu", "hidden-gpu", "gpu-memory", "memory", "disk", "noexec", "system-library"
+]
 """The fresh looks at the machine that can confirm what a failure's text says."""
 
 

@@ -22,6 +22,7 @@ class CauseId(StrEnum):
     NO_DRIVER = "no-driver"
     NO_RESULT = "no-result"
     NOEXEC = "noexec"
+    OLD_SYSTEM_LIBRARY = "old-system-library"
     OUT_OF_MEMORY = "out-of-memory"
     PLUGIN_MISSING = "plugin-missing"
     PROVIDER_NOT_LOADED = "provider-not-loaded"

@@ -49,7 +49,9 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
     out.say()
     out.say(f"{record.set.name}: {tally}", "fail" if record.failures else "bold")
     if record.was_cut_short:
-        out.say("--timeout was far below the default, so this is recorded as a variant of the set.")
+        out.say(
+            "--timeout was far below the default, so its timeouts do not count against the set."
+        )
     for caveat in caveats(record):
         out.say(caveat)
     if result.is_saved:

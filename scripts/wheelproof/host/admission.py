@@ -6,7 +6,7 @@ from pathlib import Path
 from wheelproof.errors import CannotJudge
 from wheelproof.host import obstacles
 from wheelproof.host.gpu_choice import Choice, choose_gpu
-from wheelproof.host.model import Host
+from wheelproof.host.model import Gpu, Host
 from wheelproof.platforms import PLATFORMS, Platform
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.vendors import vendors
@@ -17,10 +17,15 @@ def usable_gpu(
 ) -> Choice:
     """Choose the GPU. Raises CannotJudge if there is none, or it has next to no memory free."""
     choice = choose_gpu(host, platform, target, env)
-    held = obstacles.held_gpu_memory(choice.gpu)
+    require_free_memory(choice.gpu)
+    return choice
+
+
+def require_free_memory(gpu: Gpu | None) -> None:
+    """Raise CannotJudge if other programs leave next to none of the GPU's memory."""
+    held = obstacles.held_gpu_memory(gpu)
     if held and held.explains == "everything":
         raise held.error()
-    return choice
 
 
 def require_gpu(host: Host, wheel_set: WheelSet, env: Mapping[str, str]) -> Choice:

@@ -22,6 +22,8 @@ from wheelproof.records.store import Stored
 RESERVE_BYTES = 256_000
 """Disk space that a marker holds, and gives up so that a full disk cannot cost the record."""
 _SUFFIX = ".live"
+_RUN_ID = "????????T??????Z-????????"
+"""As a glob pattern. jaxcheck writes into any folder, where other files are not ours to remove."""
 
 
 class _Claim(msgspec.Struct):
@@ -99,7 +101,7 @@ def as_it_stands(stored: Stored) -> Stored:
 
 def settle_dead_runs(results: Path) -> None:
     """Rewrite the records of runs that were killed as they stand, and remove dead runs' markers."""
-    for marker in results.glob(f"*/.*{_SUFFIX}"):
+    for marker in results.glob(f"*/.{_RUN_ID}{_SUFFIX}"):
         record_path = marker.with_name(f"{marker.stem.removeprefix('.')}.json")
         # Another user's marker, or a damaged record, must not stop this run.
         with contextlib.suppress(OSError, BadInput), marker.open("rb+") as file:

@@ -101,6 +101,11 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         return self.status == "fault" or any(a.status == "fault" for a in self.attempts)
 
     @property
+    def timed_out(self) -> bool:
+        """Whether any attempt ran into the time limit, with a workaround or without."""
+        return self.status == "timeout" or any(a.status == "timeout" for a in self.attempts)
+
+    @property
     def log(self) -> str | None:
         return next((a.log for a in self.plain_attempts if a.status == self.status), None)
 
@@ -165,11 +170,9 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     def was_cut_short(self) -> bool:
         """Whether a stage ran into a time limit that was far below the default.
 
-        That does not show that the set hangs, so such a run is a variant, with a row of its own.
+        That does not show that the set hangs, so those stages get a row of their own.
         """
-        if self.short_timeout is None:
-            return False
-        return any(a.status == "timeout" for stage in self.stages for a in stage.attempts)
+        return self.short_timeout is not None and any(stage.timed_out for stage in self.stages)
 
     @property
     def set_variant(self) -> str | None:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from wheelproof.host.model import facts
 from wheelproof.records.model import Attempt, Record, StageResult, Throughput, severity
@@ -98,7 +99,7 @@ def device_of(record: Record) -> str:
 class Row:
     """One set on one kind of GPU.
 
-    Reports, link-only runs, changed sets and runs that were cut short get rows of their own.
+    Reports, link-only runs, changed sets and stages that were cut short get rows of their own.
     """
 
     key: RowKey
@@ -263,18 +264,32 @@ def collate(records: Iterable[Stored]) -> Matrix:
     for stored in records:
         record = stored.record
         record.packages = [package for package in record.packages if is_notable(package.name)]
-        key = _key_of(record)
-        stages = []
-        for stage in record.stages:
-            if stage.status != "skipped" and stage.name not in unpublished:
-                stages.append(stage)
-        if stages and record.kind != "bench":
-            if key not in rows:
-                rows[key] = Row(key, stored)
-            rows[key].add(stored, stages)
-        _add_measurements(measurements, key, stored)
+        _add_measurements(measurements, _key_of(record), stored)
+        if record.kind == "bench":
+            continue
+        for part in _split_if_cut_short(stored):
+            stages = []
+            for stage in part.record.stages:
+                if stage.status != "skipped" and stage.name not in unpublished:
+                    stages.append(stage)
+            if stages:
+                key = _key_of(part.record)
+                if key not in rows:
+                    rows[key] = Row(key, part)
+                rows[key].add(part, stages)
     in_order = [measurements[place] for place in sorted(measurements)]
     return Matrix(sorted(rows.values(), key=_row_order), in_order)
+
+
+def _split_if_cut_short(stored: Stored) -> list[Stored]:
+    """Part the stages that hit a short time limit from the rest, which hold for the plain set."""
+    record = stored.record
+    if not record.was_cut_short:
+        return [stored]
+    cut = [stage for stage in record.stages if stage.timed_out and not stage.faulted]
+    rest = [stage for stage in record.stages if stage not in cut]
+    plain = replace(record, stages=rest, variant=record.set_variant, short_timeout=None)
+    return [Stored(stored.path, plain), Stored(stored.path, replace(record, stages=cut))]
 
 
 def _key_of(record: Record) -> RowKey:
@@ -304,4 +319,10 @@ def _add_measurements(
 
 
 def _row_order(row: Row) -> tuple[object, ...]:
-    return target_order(row.target), natural(row.name), row.record.started, row.key
+    return (
+        target_order(row.target),
+        natural(row.name),
+        row.key.short_timeout != "",
+        row.record.started,
+        row.key,
+    )

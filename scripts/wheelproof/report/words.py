@@ -216,7 +216,7 @@ def _untested_training(record: Record) -> list[str]:
     notes = []
     for stage in record.set.framework.stages:
         result = record.stage(stage.name)
-        if stage.role.trains and not (result and result.attempts):
+        if stage.role.trains and stage.suite and not (result and result.attempts):
             notes.append(
                 f"Training is untested: --suite {stage.suite} adds the {stage.name} stage."
             )

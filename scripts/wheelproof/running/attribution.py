@@ -18,6 +18,7 @@ from wheelproof.stages.protocol import OPENING
 _UNLOADABLE = (
     CauseId.MISSING_LIBRARY,
     CauseId.ABI_MISMATCH,
+    CauseId.OLD_SYSTEM_LIBRARY,
     CauseId.PLUGIN_MISSING,
     CauseId.PROVIDER_NOT_LOADED,
 )
@@ -57,19 +58,19 @@ def attribute(
     was_killed = outcome.exit_code == -signal.SIGKILL and facts.kernel_ran_out_of_memory
     if was_killed:
         found = finding(CauseId.HOST_OUT_OF_MEMORY)
-    if memory_is_a_result and found.cause.id in _OUT_OF_MEMORY:
+    nothing_could_run = any(obstacle.explains == "everything" for obstacle in facts.obstacles)
+    if memory_is_a_result and found.cause.id in _OUT_OF_MEMORY and not nothing_could_run:
         return replace(verdict, finding=found)
-    # The kernel, or the stage that asked the device, has looked at the machine already.
-    if was_killed or (found.cause.is_the_machines and not found.cause.confirmed_by):
-        return Obstacle(found.cause.id, f"{found.explanation} ({verdict.error})", found.fix)
 
     opening = failed_to_open(verdict, outcome)
-    complaints = [found]
     if opening and _cannot_load(found, facts.link_failure):
         # A plugin that cannot load is a result even on a machine with no GPU.
         found, opening = facts.link_failure or found, False
-        complaints = [found]
-    elif opening or _is_unexplained(found):
+    # The kernel, the loader or the stage that asked the device has looked at the machine already.
+    if was_killed or (found.cause.is_the_machines and not found.cause.confirmed_by):
+        return Obstacle.from_cause(found.cause.id)
+    complaints = [found]
+    if opening or _is_unexplained(found):
         complaints += diagnose(outcome.log)
     for obstacle in facts.obstacles:
         if _explains(obstacle, found, complaints, opening):

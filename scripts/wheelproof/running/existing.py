@@ -9,8 +9,8 @@ from typing import Self
 from msgspec.structs import replace
 
 from wheelproof.errors import BadInput, CannotJudge
-from wheelproof.host.admission import usable_gpu
-from wheelproof.host.gpu_choice import Choice
+from wheelproof.host.admission import require_free_memory
+from wheelproof.host.gpu_choice import Choice, choose_gpu
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS, Platform
@@ -56,7 +56,7 @@ class ExistingVenv:
         env["JAX_PLATFORMS"] = platform.jax_platforms
         host = probe_host()
         try:
-            choice = usable_gpu(host, platform, None, env)
+            choice = choose_gpu(host, platform, None, env)
         except CannotJudge:
             choice = None  # A plugin that cannot load is a result all the same.
         target = choice.gpu.target if choice and choice.gpu else None
@@ -80,7 +80,7 @@ class ExistingVenv:
         )
 
     def continuing(self, stored: Stored) -> Self:
-        """Return this source: a record under its name had the same wheels and variables."""
+        """Return this source, since there is nothing to rebuild."""
         return self
 
     def prepare(self, kind: Kind, scratch: Path, observer: Observer) -> Prepared:
@@ -90,6 +90,7 @@ class ExistingVenv:
             kind = "link-only"
         elif kind != "link-only":
             gpu = self.choice.gpu
+            require_free_memory(gpu)
         venv = self.subject.venv
         record = new_record(
             kind=kind,

@@ -62,6 +62,13 @@ class History:
         skip = self.skips.get(name, _NOT_YET)
         return skipped(name, skip.cause, skip.reason)
 
+    def has_fault_or_hang(self) -> bool:
+        """Say whether any attempt may have left the GPU stuck."""
+        for _, full in self.attempts:
+            if full.attempt.status in ("fault", "timeout") or full.attempt.outlived_sigkill:
+                return True
+        return any(skip.cause == CauseId.GPU_UNRESPONSIVE for skip in self.skips.values())
+
     def unfinished(self) -> list[str]:
         """Return the stages that have no attempt yet, and could still have one."""
         stages = self.results()

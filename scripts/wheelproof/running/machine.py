@@ -70,7 +70,8 @@ class ThisMachine:
             return []
         if choice.is_assumed:
             problem = "the runtime found no GPU, and WSL does not show whether there is one"
-            return [Obstacle(CauseId.NO_DEVICE, problem, finding(CauseId.NO_DEVICE).fix, "gpu")]
+            remedy = finding(CauseId.NO_DEVICE).fix
+            return [Obstacle(CauseId.NO_DEVICE, problem, remedy, "hidden-gpu")]
         return [
             obstacles.held_gpu_memory(choice.gpu),
             obstacles.unfit_driver(platform, choice.gpu, self._subject.venv.packages),

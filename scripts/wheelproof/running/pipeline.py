@@ -52,7 +52,10 @@ def run(
         earlier, request = resume.continuation(request)
     with contextlib.ExitStack() as stack:
         # A record that exists is claimed before the long install, so that nobody else takes it.
-        marker = stack.enter_context(live.Marker(*earlier)) if earlier else None
+        marker = None
+        if earlier:
+            marker = stack.enter_context(live.Marker(*earlier))
+            resume.require_unchanged(earlier)
         scratch = stack.enter_context(scratch_folder())
         prepared = request.source.prepare(request.kind, scratch, observer)
         if prepared.subject:
@@ -91,7 +94,8 @@ def _starting_point(
     """Return the record's path, all that it says but the stages, and the history so far."""
     if earlier:
         resume.require_same_conditions(earlier, prepared.redactor.record(prepared.record))
-        return earlier.path, earlier.record, History.of(earlier.record.stages)
+        blank = replace(earlier.record, short_timeout=request.short_timeout)
+        return earlier.path, blank, History.of(earlier.record.stages)
     names = [job.name for job in request.jobs]
     if prepared.installation:
         names.insert(0, INSTALL)

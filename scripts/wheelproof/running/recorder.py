@@ -1,6 +1,7 @@
 """Write the record from the history at every step, so that a frozen machine leaves its evidence."""
 
 import contextlib
+import errno
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -81,6 +82,7 @@ class Recorder:
         """Set once a write has failed. The run must then stop."""
         self.is_saved = False
         """Whether the disk has the last history that was given."""
+        self._on_disk: Record | None = None
         self._blank = blank
         self._redactor = redactor
         self._request = request
@@ -89,14 +91,16 @@ class Recorder:
     def save(self, history: History) -> Stored:
         """Write the record, and return it as it is shared."""
         record = self._redactor.record(compose(self._blank, history, self._request))
-        self.is_saved = False
+        self.is_saved = record == self._on_disk
+        if self.is_saved:
+            return Stored(self.path, record)
         for _ in range(2):  # The second try has the space that the first one's failure freed.
             try:
                 store.write(self.path, record)
             except OSError as error:
                 self._give_way(error)
             else:
-                self.is_saved = True
+                self.is_saved, self._on_disk = True, record
                 break
         return Stored(self.path, record)
 
@@ -128,6 +132,8 @@ class Recorder:
 
     def _give_way(self, error: OSError) -> None:
         problem = f"{self.path.parent}: {error.strerror}"
-        self.obstacle = Obstacle(CauseId.DISK_FULL, problem, finding(CauseId.DISK_FULL).fix)
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = CauseId.DISK_FULL if is_full else CauseId.MACHINE_ERROR
+        self.obstacle = Obstacle(cause, problem, finding(cause).fix)
         with contextlib.suppress(OSError):
             self._marker.free_reserve()

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from wheelproof.errors import BadInput
-from wheelproof.host.model import Host, facts
+from wheelproof.host.model import Gpu, Host, facts
 from wheelproof.host.probe import machine_id, probe_host
 from wheelproof.records import live, store
 from wheelproof.records.model import FINAL_SKIPS, Record
@@ -29,11 +29,12 @@ def continuation(request: Request) -> tuple[Stored, Request]:
     if not jobs:
         problem = f"nothing to resume: every stage of {stored.path} has finished"
         raise BadInput(problem, START_AFRESH)
-    if request.short_timeout not in (None, stored.record.short_timeout):
+    if not request.uses_device and any(job.stage.uses_device for job in jobs):
         raise BadInput(
-            f"{stored.path}: that run did not have so short a time limit",
-            "Leave out --timeout, or leave out --resume to start a new run.",
+            f"{stored.path}: what is left of that run needs the device",
+            "Leave out --no-gpu and --stages, or leave out --resume to start a new run.",
         )
+    _require_same_time_limit(stored, request)
     _require_same_host(stored, probe_host())
     source = request.source.continuing(stored)
     return stored, dataclasses.replace(request, source=source, jobs=jobs)
@@ -50,7 +51,7 @@ def _newest_run(request: Request) -> Stored:
     newest = store.newest(own)
     if newest is None:
         raise BadInput(f"nothing to resume: {source.name} has not run here", START_AFRESH)
-    return newest
+    return live.as_it_stands(newest)
 
 
 def _unfinished_jobs(record: Record, request: Request) -> list[Job]:
@@ -75,6 +76,23 @@ def _given_script(request: Request) -> Job:
     raise BadInput("the run to resume includes a script", "Give --script FILE again.")
 
 
+def _require_same_time_limit(stored: Stored, request: Request) -> None:
+    """A record says of all its timeouts together whether they were under a short limit."""
+    record = stored.record
+    if request.short_timeout == record.short_timeout:
+        return
+    if any(stage.timed_out for stage in record.stages):
+        again = (
+            f"Give --timeout {record.short_timeout:g}"
+            if record.short_timeout
+            else "Raise --timeout"
+        )
+        raise BadInput(
+            f"{stored.path}: a stage of that run timed out under another time limit",
+            f"{again}, or leave out --resume to start a new run.",
+        )
+
+
 def _require_same_host(stored: Stored, now: Host) -> None:
     """A record has one host, so later stages must not be credited to another kernel or firmware."""
     before = stored.record.host
@@ -88,14 +106,31 @@ def _require_same_host(stored: Stored, now: Host) -> None:
 
 
 def require_same_conditions(stored: Stored, now: Record) -> None:
-    """Raise BadInput unless the environment that is ready has the record's variables and GPU."""
+    """Raise BadInput unless the environment has the record's packages, variables and GPU."""
     before = stored.record
     name = _first_difference(_verdict_variables(before), _verdict_variables(now))
     if name:
         problem = f"{stored.path}: {name} has changed since that run"
         raise BadInput(problem, "Set it as it was, or leave out --resume to start a new run.")
-    if before.gpu and now.gpu and before.gpu.target != now.gpu.target:
+    if name := _first_difference(_versions(before), _versions(now)):
+        raise BadInput(f"{stored.path}: that run had another version of {name}", START_AFRESH)
+    # The machine's GPUs are as they were, so only a variable can have chosen another.
+    if before.environment != now.environment and _model(before.gpu) != _model(now.gpu):
         raise BadInput(f"{stored.path}: that run used another GPU", START_AFRESH)
+
+
+def require_unchanged(stored: Stored) -> None:
+    """Raise BadInput if the run wrote its record again between our reading it and claiming it."""
+    if store.read(stored.path) != stored:
+        raise BadInput(f"{stored.path}: that run has only just ended", "Run this again.")
+
+
+def _versions(record: Record) -> dict[str, str]:
+    return {package.name: package.version for package in record.packages}
+
+
+def _model(gpu: Gpu | None) -> tuple[str | None, str] | None:
+    return (gpu.target, gpu.name) if gpu else None
 
 
 def _verdict_variables(record: Record) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wheelproof.diagnosis import CauseId, Finding, catalogue
 from wheelproof.guard import Outcome
@@ -21,6 +22,7 @@ from wheelproof.running.schedule import next_attempt, reason_to_skip
 from wheelproof.running.subject import Subject
 from wheelproof.running.verdict import Verdict, judge
 from wheelproof.stages import LINK
+from wheelproof.text import one_line
 
 LOOK_AHEAD = min(os.cpu_count() or 1, 4)
 """How many stages import while another one runs."""
@@ -28,6 +30,7 @@ PROBE_SECONDS = (15.0, 60.0)
 """The least and the most that one probe gets. It has to import JAX and open the GPU."""
 SECONDS_BETWEEN_PROBES = 0.5
 """So as not to hammer a driver that is resetting."""
+_QUOTED_LENGTH = 300
 
 
 class _Blocked(Exception):
@@ -64,8 +67,8 @@ class Runner:
         self._machine = machine
         self._recorder = recorder
         self._observer = observer
-        self._gpu_is_in_doubt = False
-        """A fault or a hang has happened, and the GPU has not answered since."""
+        self._gpu_is_in_doubt = history.has_fault_or_hang()
+        """A fault or a hang has happened, perhaps before --resume, with no answer since."""
         self._stuck: Obstacle | None = None
         """Set once a process has outlived SIGKILL. Nothing may start after that."""
         self._link_verdict: Verdict | None = None
@@ -182,7 +185,8 @@ class Runner:
         facts = Facts(self._machine.obstacles(job), kernel_ran_out_of_memory, link_failure)
         found = attribute(verdict, outcome, facts, memory_is_a_result=self._request.policy.measures)
         if isinstance(found, Obstacle):
-            raise _Blocked(found)
+            said = f"{job.name} ended with: {one_line(verdict.error or '', _QUOTED_LENGTH)}"
+            raise _Blocked(replace(found, problem=f"{found.problem.rstrip('.')} ({said})"))
         return found
 
     def _link_failure(self) -> Finding | None:

@@ -4,7 +4,7 @@ import re
 
 from packaging.version import InvalidVersion, Version
 
-from wheelproof.errors import CannotJudge
+from wheelproof.errors import CannotJudgeSet
 from wheelproof.sets import index as indexes
 from wheelproof.sets.model import Index, WheelSet, package_name
 from wheelproof.sets.uv import mirror
@@ -20,10 +20,6 @@ _LACKS = [
 ]
 
 
-class MirrorLacksPackage(CannotJudge):
-    """The set does not resolve on the user's mirror, and might on PyPI itself."""
-
-
 def refuse_if_stale(wheel_set: WheelSet, log: str) -> None:
     """Raise if uv's `log` says that something from PyPI is missing, and a mirror may be why."""
     url = mirror()
@@ -36,7 +32,7 @@ def refuse_if_stale(wheel_set: WheelSet, log: str) -> None:
             name, version = package_name(match["name"]), match.groupdict().get("version")
             if name in from_elsewhere or _lies_in_a_gap(url, name, version):
                 continue
-            raise MirrorLacksPackage(
+            raise CannotJudgeSet(
                 f"your mirror of PyPI, {indexes.public_url(url)}, lacks "
                 f"{name} {version or 'in a version that fits'}",
                 "Update the mirror, or unset UV_DEFAULT_INDEX and UV_INDEX_URL to use PyPI itself.",

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from .check import Check, StageFailure
 from .registry import LOAD, Role, stage
 
 _LDD_LINE = re.compile(r"^\s*(\S+) => (?:not found|(/.*) \(0x[0-9a-f]+\))$", re.MULTILINE)
+_OUTDATED = re.compile(r": (/.+?): version `((?:GLIBC|GLIBCXX|CXXABI|GCC)_[\d.]+)' not found")
 _UNDEFINED = re.compile(r"^undefined symbol: ([^\s,]+).*\t\((.*)\)$", re.MULTILINE)
 
 
@@ -26,6 +28,8 @@ def link(check: Check) -> None:
         raise StageFailure(rules["absent"], f"no plugin for {check.platform} is installed")
     folders = _find(rules["search"])
     binaries = _find(rules["binaries"])
+    if rules["binaries"] and not binaries:
+        _check_nothing_remains(rules)
     libraries = _linked(binaries, folders)
     for package in rules["opens"].keys() & packages.keys():
         libraries |= {name: _opened(name, folders) for name in rules["opens"][package]}
@@ -43,6 +47,14 @@ def _find(patterns: list[str]) -> list[Path]:
     return [path for pattern in patterns for root in roots for path in sorted(root.glob(pattern))]
 
 
+def _check_nothing_remains(rules: dict[str, Any]) -> None:
+    """Fail if an installed plugin has its Python, or only its bytecode, and no library."""
+    site_packages = Path(sysconfig.get_path("platlib"))  # A source tree may keep it elsewhere.
+    for pattern in rules["plugin"]:
+        for remnant in site_packages.glob(f"{pattern}/__*"):
+            raise StageFailure(rules["absent"], f"{remnant.parent} holds no library to load")
+
+
 def _ldd(binary: Path, folders: list[Path], *options: str) -> subprocess.CompletedProcess[str]:
     paths = [os.environ.get("LD_LIBRARY_PATH", ""), *map(str, folders)]
     env = os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, paths)), "LC_ALL": "C"}
@@ -55,6 +67,9 @@ def _linked(binaries: list[Path], folders: list[Path]) -> dict[str, str | None]:
     for binary in binaries:
         ldd = _ldd(binary, folders)
         output = ldd.stdout + ldd.stderr
+        outdated = _OUTDATED.search(output)
+        if outdated and not _is_in_the_venv(outdated[1]):
+            raise StageFailure("old-system-library", f"{outdated[1]} lacks {outdated[2]}")
         if ldd.returncode != 0 or re.search(r"version `\S+' not found", output):
             raise StageFailure("abi-mismatch", f"{binary.name}: {output.strip().splitlines()[0]}")
         for name, path in _LDD_LINE.findall(output):
@@ -74,15 +89,17 @@ def _opened(name: str, folders: list[Path]) -> str | None:
     return "the system"
 
 
+def _is_in_the_venv(path: str) -> bool:
+    roots = tuple(form(entry) + os.sep for entry in sys.path for form in (str, os.path.realpath))
+    return path.startswith(roots) or os.path.realpath(path).startswith(roots)
+
+
 def _check_libraries(libraries: dict[str, str | None], rules: dict[str, Any]) -> None:
     missing = sorted(name for name, path in libraries.items() if path is None)
     if missing:
         raise StageFailure("missing-library", f"not found: {', '.join(missing)}", library=missing)
-    roots = tuple(form(entry) + os.sep for entry in sys.path for form in (str, os.path.realpath))
     foreign = {
-        name: path
-        for name, path in sorted(libraries.items())
-        if path and not (path.startswith(roots) or os.path.realpath(path).startswith(roots))
+        name: path for name, path in sorted(libraries.items()) if path and not _is_in_the_venv(path)
     }
     if foreign and _find(rules["own"]):
         places = ", ".join(f"{name} from {path}" for name, path in foreign.items())

@@ -16,6 +16,7 @@ StageCause = Literal[
     "bad-environment",
     "cpu-fallback",
     "missing-library",
+    "old-system-library",
     "provider-not-loaded",
     "version-mismatch",
     "wrong-gpu",
