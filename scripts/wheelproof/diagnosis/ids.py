@@ -8,6 +8,7 @@ class CauseId(StrEnum):
 
     ABI_MISMATCH = "abi-mismatch"
     BAD_ENVIRONMENT = "bad-environment"
+    COMPILER_UNUSABLE = "compiler-unusable"
     CRASH = "crash"
     CRASH_AT_EXIT = "crash-at-exit"
     DEVICE_NOT_FOUND = "device-not-found"
@@ -17,6 +18,7 @@ class CauseId(StrEnum):
     HANG_AT_EXIT = "hang-at-exit"
     HOST_OUT_OF_MEMORY = "host-out-of-memory"
     MACHINE_ERROR = "machine-error"
+    MISCOMPILE = "miscompile"
     MISSING_LIBRARY = "missing-library"
     NO_DEVICE = "no-device"
     NO_DRIVER = "no-driver"
@@ -28,6 +30,7 @@ class CauseId(StrEnum):
     PROVIDER_NOT_LOADED = "provider-not-loaded"
     QUEUE_ABORTED = "queue-aborted"
     RUNTIME_REFUSED = "runtime-refused"
+    SCAN_INCOMPLETE = "scan-incomplete"
     SYSTEM_ROCM = "system-rocm"
     UNKILLABLE = "unkillable"
     UNKNOWN = "unknown"

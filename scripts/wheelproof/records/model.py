@@ -12,14 +12,15 @@ from wheelproof.sets.model import Package, WheelSet
 
 FORMAT: Final = 1
 Status = Literal["ok", "skipped", "fail", "timeout", "incomplete", "fault"]
-Kind = Literal["run", "link-only", "bench", "reported"]
+Kind = Literal["run", "link-only", "compile-only", "bench", "reported"]
 SEVERITY: tuple[Status, ...] = ("ok", "skipped", "fail", "timeout", "incomplete", "fault")
 NOT_STARTED = "not-started"
 INTERRUPTED = "interrupted"
 PREREQUISITE = "prerequisite"
 NOT_INSTALLED = "not-installed"
 NO_RULES = "no-rules"
-FINAL_SKIPS = (PREREQUISITE, NOT_INSTALLED, NO_RULES)
+NEEDS_EXECUTION = "needs-execution"
+FINAL_SKIPS = (PREREQUISITE, NOT_INSTALLED, NO_RULES, NEEDS_EXECUTION)
 """The causes of skips that resuming would only repeat. Any other skip is the machine's or yours."""
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
@@ -156,6 +157,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     label: str | None = None
     image: str | None = None
     gpu: Gpu | None = None
+    compiled_for: str | None = None
     host: Host
     stages: list[StageResult]
     throughput: list[Throughput] = []
