@@ -25,6 +25,17 @@ class LinkRules:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CompileRules:
+    """How one framework compiles for one platform with no device."""
+
+    unneeded: str
+    stand_ins: bool = False
+    scanned: bool = False
+    env: dict[str, str] = field(default_factory=dict)
+    unset: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Platform:
     """One way to compute: the CPU, or one vendor's GPUs through one runtime."""
 
@@ -46,6 +57,7 @@ class Platform:
     least_driver: dict[str, int] = field(default_factory=dict)
     onnx_provider: str | None = None
     link: dict[str, LinkRules] = field(default_factory=dict)
+    compile: dict[str, CompileRules] = field(default_factory=dict)
 
     def runs_on(self, vendor: str) -> bool:
         """Say whether this platform uses GPUs of `vendor`, in any letter case."""
@@ -58,8 +70,9 @@ class Platform:
 
 def _platform(name: str, table: dict[str, Any]) -> Platform:
     link = {framework: LinkRules(**rules) for framework, rules in table.pop("link", {}).items()}
+    compile = {name: CompileRules(**rules) for name, rules in table.pop("compile", {}).items()}
     table.setdefault("default_target", name)
-    return Platform(name=name, link=link, **table)
+    return Platform(name=name, link=link, compile=compile, **table)
 
 
 _TABLES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

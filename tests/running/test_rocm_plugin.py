@@ -14,7 +14,8 @@ import pytest
 from support.index import LoopbackIndex
 from support.machines import amd_gpu
 from support.project import CHECKOUT, Project, is_running
-from support.stand_in import DRIVER_FILES, SOURCES, libraries
+from support.stand_in import DRIVER_FILES, SOURCES
+from wheelproof.compiling import stand_ins
 
 pytestmark = [
     pytest.mark.wheels,
@@ -58,7 +59,7 @@ def rocm_venv(tmp_path_factory):
         copy_session(builder, index)
         builder.run("install", SET, "--venv", venv, status=0, timeout=900)
     site = site_packages(venv)
-    libraries.build(libraries.required_libraries(site), SOURCES, site / ROCM_FOLDER)
+    stand_ins.build(stand_ins.required_libraries(site), SOURCES, site / ROCM_FOLDER)
     yield venv
     shutil.rmtree(venv)
 
@@ -191,9 +192,9 @@ def test_a_library_that_lacks_an_imported_function_fails_link(project, rocm_venv
     venv = shutil.copytree(rocm_venv, project.root / "venv", symlinks=True, copy_function=os.link)
     site = site_packages(venv)
     shutil.rmtree(site / ROCM_FOLDER)
-    required = libraries.required_libraries(site)
+    required = stand_ins.required_libraries(site)
     del required["libhipsolver"].functions["hipsolverSgetrf"]
-    libraries.build(required, SOURCES, site / ROCM_FOLDER)
+    stand_ins.build(required, SOURCES, site / ROCM_FOLDER)
 
     jaxcheck(project, venv, "--stages", "link", status=1)
     assert verdicts(project) == {"link": ("fail", "abi-mismatch")}

@@ -49,6 +49,7 @@ class CannedSource:
     packages: tuple = ()
     name = "canned"
     label = None
+    compiles_only = False
 
     def lacks(self, what):
         return BadInput(what, "")
@@ -56,13 +57,13 @@ class CannedSource:
     def continuing(self, stored):
         return self
 
-    def prepare(self, kind, scratch, observer):
+    def prepare(self, request, scratch, observer):
         wheel_set = WheelSet(
             name=self.name, platform=self.platform, python="3.12", packages=sorted(self.modules)
         )
         env = DEFAULTS | self.env
         subject = Subject(wheel_set, Venv(Path("python"), "3.12.0", [], self.modules, {}), env)
-        kind = kind if self.has_gpu else "link-only"
+        kind = request.kind if self.has_gpu else "link-only"
         record = new_record(kind=kind, set=wheel_set, host=probe_host(), environment=env)
         record.packages = list(self.packages)
         return Prepared(record, Redactor(), subject)

@@ -55,6 +55,7 @@ class Trials:
     options: Options
     observer: Observer
     good_end: WheelSet
+    source: type[FreshVenv] = FreshVenv
 
     def run(self, candidate: Candidate, purpose: str) -> Trial:
         """Return the candidate's trial for this purpose. Raises CannotJudge to stop the search."""
@@ -81,7 +82,7 @@ class Trials:
 
     def _run(self, wheel_set: WheelSet, job: Job, results: Path) -> pipeline.Result:
         request = Request(
-            source=FreshVenv(wheel_set),
+            source=self.source(wheel_set),
             jobs=[job],
             results=results,
             options=self.options,

@@ -2,6 +2,8 @@
 
 import argparse
 
+from wheelproof.running.compiler_venv import CompilerVenv
+from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import Job, named_jobs, script_job, suite_jobs
 from wheelproof.running.request import Options
 from wheelproof.sets.changes import Changes
@@ -34,6 +36,11 @@ def jobs_from(args: argparse.Namespace, framework: Framework) -> list[Job]:
     if args.script:
         jobs.append(script_job(args.script))
     return jobs
+
+
+def source_type(compile_only: bool) -> type[FreshVenv]:
+    """Return the kind of venv to build for a set."""
+    return CompilerVenv if compile_only else FreshVenv
 
 
 def changes_from(args: argparse.Namespace) -> Changes:

@@ -28,6 +28,9 @@ def run(args: argparse.Namespace) -> int:
     out = Terminal(stderr=args.json)
     wheel_set = _options.changes_from(args).applied_to(find_set(Workspace.find(), args.name))
     job = script_job(args.script) if args.script else named_jobs([args.stage])[0]
+    if args.compile_only and not job.stage.can_compile:
+        problem = f"{job.name} has to run, so --compile-only cannot judge it"
+        raise BadInput(problem, "Name another --stage, or leave out --compile-only.")
     between = candidates(wheel_set, args.good, args.bad, args.package)
     good_end, bad_end = between[0], between[-1]
     folder = _folder_for(wheel_set, job, args)
@@ -38,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
         "If this is interrupted, run it again to resume."
     )
     options = Options(timeout=args.timeout, repeat=args.repeat, pause=args.pause)
-    trials = Trials(folder, job, options, Progress(out), good_end.wheel_set or wheel_set)
+    source = _options.source_type(args.compile_only)
+    trials = Trials(folder, job, options, Progress(out), good_end.wheel_set or wheel_set, source)
     try:
         conclusion = bisect(between, trials)
     except BadInput:
@@ -58,6 +62,8 @@ def _folder_for(wheel_set: WheelSet, job: Job, args: argparse.Namespace) -> Path
     It lies in the state folder, which outlives a reboot, and far from results/ and the matrix.
     """
     question = [wheel_set, args.good, args.bad, args.package, job.name, args.repeat, args.timeout]
+    if args.compile_only:
+        question.append("compile-only")
     digest = hashlib.sha256(msgspec.json.encode(question))
     if args.script:
         digest.update(args.script.read_bytes())

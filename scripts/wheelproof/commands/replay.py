@@ -18,7 +18,6 @@ from wheelproof.records.model import Record
 from wheelproof.records.redaction import STAND_IN
 from wheelproof.records.store import Stored
 from wheelproof.running import pipeline
-from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import SELECTABLE, job_for
 from wheelproof.running.request import Request
 from wheelproof.sets import validation
@@ -46,8 +45,9 @@ def run(args: argparse.Namespace) -> int:
         out.say("Installing these runs their code as you. Go on? [y/N]", "warning")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise BadInput("not confirmed, so nothing was installed", "Answer y, or pass --yes.")
+    source = _options.source_type(record.kind == "compile-only")
     request = Request(
-        source=FreshVenv(record.set, packages=record.packages or None, variant=record.set_variant),
+        source=source(record.set, packages=record.packages or None, variant=record.set_variant),
         jobs=jobs,
         results=workspace.results,
         options=_options.options_from(args),

@@ -12,7 +12,6 @@ from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU
 from wheelproof.report.advice import recommend
 from wheelproof.running import pipeline
-from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import job_for
 from wheelproof.running.request import Request
 from wheelproof.sets.validation import find_set
@@ -28,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     wheel_set = find_set(workspace, args.name or _best_set(workspace, out))
     request = Request(
-        source=FreshVenv(wheel_set, _options.changes_from(args)),
+        source=_options.source_type(args.compile_only)(wheel_set, _options.changes_from(args)),
         jobs=[job_for(LINK)] if args.no_gpu else _options.jobs_from(args, wheel_set.framework),
         results=workspace.results,
         options=_options.options_from(args),

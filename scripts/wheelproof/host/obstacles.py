@@ -15,7 +15,7 @@ from typing import Literal
 
 from wheelproof import guard
 from wheelproof.diagnosis import CauseId, MachineCheck, finding
-from wheelproof.errors import BadInput, CannotJudge, WheelproofError
+from wheelproof.errors import BadInput, CannotJudge, CannotJudgeSet, WheelproofError
 from wheelproof.host.model import Gpu, gibibytes
 from wheelproof.host.sysfs import read, system_path
 from wheelproof.platforms import Platform
@@ -53,6 +53,8 @@ class Obstacle:
         """Return the error that ends a command because of it."""
         if self.cause == CauseId.BAD_ENVIRONMENT:
             return BadInput(self.problem, self.remedy)
+        if self.cause in (CauseId.COMPILER_UNUSABLE, CauseId.SCAN_INCOMPLETE):
+            return CannotJudgeSet(self.problem, self.remedy)
         return CannotJudge(self.problem, self.remedy)
 
 

@@ -34,6 +34,8 @@ class Facts:
     """The kernel killed some process for want of memory during the attempt."""
     link_failure: Finding | None = None
     """Why the link stage fails. It is needed only if `failed_to_open`."""
+    compiles_only: bool = False
+    """The plugin had no GPU and none of the vendor's libraries, as no real run of the set would."""
 
 
 def failed_to_open(verdict: Verdict, outcome: Outcome) -> bool:
@@ -75,6 +77,8 @@ def attribute(
     for obstacle in facts.obstacles:
         if _explains(obstacle, found, complaints, opening):
             return obstacle
+    if facts.compiles_only and outcome.phase == OPENING:
+        return Obstacle.from_cause(CauseId.COMPILER_UNUSABLE)
     return replace(verdict, finding=_cause_on_a_sound_machine(found, verdict, outcome, facts))
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from msgspec.structs import replace
 
@@ -14,12 +14,11 @@ from wheelproof.host.gpu_choice import Choice, choose_gpu
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS, Platform
-from wheelproof.records.model import Kind
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import new_record
-from wheelproof.running.request import Prepared
+from wheelproof.running.request import Prepared, Request
 from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
 from wheelproof.sets import environment
 from wheelproof.sets.model import Package, WheelSet
@@ -37,6 +36,8 @@ _PERSONAL_VARIABLES = ("PYTHON", "JAX_PLATFORMS", *vendors().caches)
 @dataclass(frozen=True)
 class ExistingVenv:
     """An environment as it is now, with the caller's variables."""
+
+    compiles_only: ClassVar[bool] = False
 
     subject: Subject
     host: Host
@@ -83,9 +84,9 @@ class ExistingVenv:
         """Return this source, since there is nothing to rebuild."""
         return self
 
-    def prepare(self, kind: Kind, scratch: Path, observer: Observer) -> Prepared:
+    def prepare(self, request: Request, scratch: Path, observer: Observer) -> Prepared:
         """Describe the environment. Nothing needs building."""
-        gpu = None
+        kind, gpu = request.kind, None
         if self.choice is None:
             kind = "link-only"
         elif kind != "link-only":

@@ -1,11 +1,13 @@
 """The source behind sessions, replay, bench and bisect: a fresh venv, built from a wheel set."""
 
+import contextlib
 import dataclasses
 import os
 import time
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from msgspec.structs import replace
 
@@ -13,14 +15,15 @@ from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.guard import Outcome
 from wheelproof.host.admission import require_fit_system, require_gpu
 from wheelproof.host.gpu_choice import Choice
+from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records.model import Kind, Record
+from wheelproof.records.model import Record
 from wheelproof.records.redaction import STAND_IN, Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import new_record
-from wheelproof.running.request import Installation, Prepared
+from wheelproof.running.request import Installation, Prepared, Request
 from wheelproof.running.resume import START_AFRESH
 from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
 from wheelproof.running.verdict import Verdict
@@ -35,6 +38,8 @@ from wheelproof.stages import INSTALL
 @dataclass(frozen=True)
 class FreshVenv:
     """A set to install into a venv that lasts for one run."""
+
+    compiles_only: ClassVar[bool] = False
 
     wheel_set: WheelSet
     changes: Changes = field(default_factory=Changes)
@@ -86,13 +91,12 @@ class FreshVenv:
             self, wheel_set=wheel_set, changes=Changes(), packages=stored.record.packages
         )
 
-    def prepare(self, kind: Kind, scratch: Path, observer: Observer) -> Prepared:
+    def prepare(self, request: Request, scratch: Path, observer: Observer) -> Prepared:
         """Check the machine, then build the venv. Raises CannotJudge if either is in the way."""
         wheel_set = self.changes.applied_to(self.wheel_set)
         env = with_checked_menagerie(environment.without_interference(os.environ) | wheel_set.env)
         host = probe_host()
-        choice = Choice() if kind == "link-only" else require_gpu(host, wheel_set, env)
-        require_fit_system(host, wheel_set, env, scratch.parent)
+        choice = self._admit(request, host, wheel_set, env, scratch.parent)
         if dropped := environment.interfering(os.environ):
             ignoring = f"Ignoring {', '.join(dropped)} from your environment; --env K=V passes one."
             observer.note(ignoring, once=True)
@@ -105,25 +109,35 @@ class FreshVenv:
             words.insert(0, f"nightly of {day}")
             observer.note(f"The newest nightly with all its wheels is that of {day}.")
         variant = ", ".join(words) or None
-        record = new_record(kind=kind, set=wheel_set, variant=variant, host=host, gpu=choice.gpu)
+        record = new_record(
+            kind=request.kind, set=wheel_set, variant=variant, host=host, gpu=choice.gpu
+        )
 
         venv = scratch / "venv"
         redactor = Redactor({venv: "<venv>", scratch: "<scratch>"}, env)
-        installation = self._install(record, venv, observer)
+        installation = self._install(request, record, venv, observer)
         if installation.verdict.status != "ok":
             return Prepared(record, redactor, None, installation)
-        subject = _subject(record.set, venv, env | choice.env)
+        subject = self._subject(record.set, venv, env | choice.env)
         record.python = subject.venv.version
         record.environment = environment.relevant(subject.env)
         return Prepared(record, redactor, subject, installation)
 
-    def _install(self, record: Record, venv: Path, observer: Observer) -> Installation:
-        """Build the record's set, and note in the record what was installed."""
+    def _admit(
+        self, request: Request, host: Host, wheel_set: WheelSet, env: Mapping[str, str], cache: Path
+    ) -> Choice:
+        """Check all that can be checked before a download, and choose the GPU."""
+        choice = require_gpu(host, wheel_set, env) if request.uses_device else Choice()
+        require_fit_system(host, wheel_set, env, cache)
+        return choice
+
+    def _install(
+        self, request: Request, record: Record, venv: Path, observer: Observer
+    ) -> Installation:
+        """Build the venv, and return how that went."""
         started = time.monotonic()
         try:
-            record.set, record.packages = build_venv(
-                record.set, venv, observer, self.packages, compile=record.kind != "link-only"
-            )
+            self._build(request, record, venv, observer)
         except InstallFailed as failure:
             if self.packages is not None:
                 raise CannotJudge(
@@ -133,6 +147,21 @@ class FreshVenv:
             verdict = Verdict("fail", failure.finding, str(failure))
             return Installation(verdict, Outcome(failure.log, time.monotonic() - started, 1))
         return Installation(Verdict("ok"), Outcome("", time.monotonic() - started, 0))
+
+    def _build(self, request: Request, record: Record, venv: Path, observer: Observer) -> None:
+        """Install the record's set, and note in the record what was installed."""
+        record.set, record.packages = build_venv(
+            record.set, venv, observer, self.packages, compile=request.uses_device
+        )
+
+    def _subject(self, wheel_set: WheelSet, venv: Path, env: dict[str, str]) -> Subject:
+        """Describe the new venv, with the variables that it would have when active."""
+        usual = {"JAX_PLATFORMS": PLATFORMS[wheel_set.platform].jax_platforms}
+        env = environment.DEFAULTS | usual | env | {"VIRTUAL_ENV": str(venv)}
+        env["PATH"] = os.pathsep.join([str(venv / "bin"), env.get("PATH", os.defpath)])
+        contents = inspect_for_stages(venv / "bin/python", env)
+        env = environment.with_library_paths(env, contents, wheel_set.library_paths)
+        return Subject(wheel_set, contents, env)
 
 
 def build_venv(
@@ -147,19 +176,15 @@ def build_venv(
 
     Raises InstallFailed if the set is why that fails, and otherwise CannotJudge.
     """
-    with observer.activity(INSTALL) as tick:
-        installer = Installer(["--python", find_python(wheel_set.python)], tick)
+    with installer_for(wheel_set, observer) as installer:
         if packages is None:
             wheel_set, packages = installer.resolve(wheel_set)
         installer.build(wheel_set, packages, venv, compile)
     return wheel_set, packages
 
 
-def _subject(wheel_set: WheelSet, folder: Path, given: dict[str, str]) -> Subject:
-    """Describe the new venv, with the variables that it would have when active."""
-    env = environment.DEFAULTS | {"JAX_PLATFORMS": PLATFORMS[wheel_set.platform].jax_platforms}
-    env |= given | {"VIRTUAL_ENV": str(folder)}
-    env["PATH"] = os.pathsep.join([str(folder / "bin"), env.get("PATH", os.defpath)])
-    venv = inspect_for_stages(folder / "bin/python", env)
-    env = environment.with_library_paths(env, venv, wheel_set.library_paths)
-    return Subject(wheel_set, venv, env)
+@contextlib.contextmanager
+def installer_for(wheel_set: WheelSet, observer: Observer) -> Iterator[Installer]:
+    """Give an installer for the set's Python, whose progress the observer hears."""
+    with observer.activity(INSTALL) as tick:
+        yield Installer(["--python", find_python(wheel_set.python)], tick)

@@ -103,6 +103,7 @@ class GuardedLauncher:
             prelude=prelude,
             timeout=launch.timeout,
             exit_timeout=_exit_timeout(launch),
+            compile_for=self._subject.compile_for,
         )
 
     def _variables(self, launch: Launch, folder: Path) -> dict[str, str]:

@@ -46,7 +46,7 @@ class ThisMachine:
     def obstacles(self, job: Job) -> list[Obstacle]:
         """Take a fresh look for all that could have made this job fail."""
         found = []
-        if job.stage.uses_device:
+        if job.stage.uses_device and not self._subject.compile_for:
             found += self._on_the_gpu(PLATFORMS[job.platform or self._subject.wheel_set.platform])
         found.append(obstacles.low_memory())
         found.append(obstacles.full_disk(self._scratch))

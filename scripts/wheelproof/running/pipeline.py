@@ -57,7 +57,7 @@ def run(
             marker = stack.enter_context(live.Marker(*earlier))
             resume.require_unchanged(earlier)
         scratch = stack.enter_context(scratch_folder())
-        prepared = request.source.prepare(request.kind, scratch, observer)
+        prepared = request.source.prepare(request, scratch, observer)
         if prepared.subject:
             _require_a_framework(prepared.subject, request)
         path, blank, history = _starting_point(request, prepared, earlier)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
@@ -69,6 +69,9 @@ class Prepared:
 class Source(Protocol):
     """Where the environment under test comes from."""
 
+    compiles_only: ClassVar[bool]
+    """Its stages compile for a described GPU, and open no device."""
+
     @property
     def name(self) -> str:
         """The name of the set under which its records are kept."""
@@ -83,7 +86,7 @@ class Source(Protocol):
     def continuing(self, stored: Stored) -> Self:
         """Return a source of the environment that this record had. Raises BadInput if it cannot."""
 
-    def prepare(self, kind: Kind, scratch: Path, observer: Observer) -> Prepared:
+    def prepare(self, request: "Request", scratch: Path, observer: Observer) -> Prepared:
         """Make the environment ready. Raises CannotJudge if the machine is in the way."""
 
 
@@ -100,16 +103,22 @@ class Request:
     resume: bool = False
     """Finish the newest record of this source, in place of starting one."""
 
+    def opens_device(self, job: Job) -> bool:
+        """Say whether this job opens the device."""
+        return job.stage.uses_device and not self.source.compiles_only
+
     @property
     def uses_device(self) -> bool:
         """Whether any job opens the device."""
-        return any(job.stage.uses_device for job in self.jobs)
+        return any(map(self.opens_device, self.jobs))
 
     @property
     def kind(self) -> Kind:
         """The kind of evidence that it asks for."""
         if self.policy.measures:
             return "bench"
+        if self.source.compiles_only:
+            return "compile-only"
         if self.uses_device:
             return "run"
         return "link-only"

@@ -45,8 +45,9 @@ def _newest_run(request: Request) -> Stored:
     own = []
     for stored in store.read_all([request.results], [], source.name):
         record = stored.record
-        is_a_run_here = record.machine == machine and record.kind != "bench"
-        if is_a_run_here and source.label in (None, record.label):
+        if record.kind == "bench" or (record.kind == "compile-only") != source.compiles_only:
+            continue
+        if record.machine == machine and source.label in (None, record.label):
             own.append(stored)
     newest = store.newest(own)
     if newest is None:

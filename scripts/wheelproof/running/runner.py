@@ -145,7 +145,7 @@ class Runner:
     def _note_aftermath(self, job: Job, outcome: Outcome) -> None:
         if outcome.survived:
             self._stuck = Obstacle.from_cause(CauseId.UNKILLABLE)
-        if job.stage.uses_device and (outcome.fault or outcome.timed_out):
+        if self._request.opens_device(job) and (outcome.fault or outcome.timed_out):
             self._gpu_is_in_doubt = True
             self._launcher.start_early([])  # They have loaded the libraries of a GPU that is reset.
 
@@ -182,7 +182,12 @@ class Runner:
         if verdict.status != "fail":
             return verdict
         link_failure = self._link_failure() if failed_to_open(verdict, outcome) else None
-        facts = Facts(self._machine.obstacles(job), kernel_ran_out_of_memory, link_failure)
+        facts = Facts(
+            self._machine.obstacles(job),
+            kernel_ran_out_of_memory,
+            link_failure,
+            compiles_only=self._request.source.compiles_only,
+        )
         found = attribute(verdict, outcome, facts, memory_is_a_result=self._request.policy.measures)
         if isinstance(found, Obstacle):
             said = f"{job.name} ended with: {one_line(verdict.error or '', _QUOTED_LENGTH)}"

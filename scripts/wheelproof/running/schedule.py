@@ -5,7 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wheelproof.diagnosis import catalogue, finding
-from wheelproof.records.model import NO_RULES, NOT_INSTALLED, PREREQUISITE, StageResult
+from wheelproof.records.model import (
+    NEEDS_EXECUTION,
+    NO_RULES,
+    NOT_INSTALLED,
+    PREREQUISITE,
+    StageResult,
+)
 from wheelproof.running.history import History, Skip
 from wheelproof.running.plan import Job
 from wheelproof.running.request import Request
@@ -22,6 +28,8 @@ class NextAttempt:
 
 def reason_to_skip(job: Job, history: History, subject: Subject, has_gpu: bool) -> Skip | None:
     """Return why the job cannot run in this environment, or after what has failed, if it cannot."""
+    if subject.compile_for and not job.stage.can_compile:
+        return Skip(NEEDS_EXECUTION, "it has to run, and this only compiles")
     if module := subject.missing_import(job.stage):
         return Skip(NOT_INSTALLED, f"{module} is not installed")
     framework = subject.wheel_set.framework
@@ -31,6 +39,8 @@ def reason_to_skip(job: Job, history: History, subject: Subject, has_gpu: bool) 
         if value is None:
             where = f"{framework.title} on {subject.wheel_set.platform}"
             return Skip(NO_RULES, f"wheelproof has no {name} for {where}")
+    if subject.compile_for:
+        return None  # Nothing runs, so no stage's failure stands in another's way.
     needs = list(job.stage.needs)
     if job.stage.uses_device and not has_gpu:
         needs.append(LINK.name)  # With a GPU present, we try it whatever the loader said.
@@ -60,7 +70,7 @@ def next_attempt(
     tries = Counter(attempt.workaround for attempt in stage.attempts)
     if tries[None] < options.repeat:
         return NextAttempt()
-    if not (request.policy.tries_workarounds and job.stage.uses_device):
+    if not (request.policy.tries_workarounds and request.opens_device(job)):
         return None
     faulted = {attempt.workaround for attempt in stage.attempts if attempt.status == "fault"}
     for name in _workarounds_to_try(stage, request, env):

@@ -44,6 +44,8 @@ class Installer:
     python: Sequence[str | Path]
     """uv's options that say which Python to resolve for."""
     on_tick: Callable[[str | None], None] = lambda phase: None
+    left_out: Sequence[str] = ()
+    """Packages not to resolve, even if others depend on them."""
 
     def resolve(self, wheel_set: WheelSet) -> tuple[WheelSet, list[Package]]:
         """Pin every package. The set comes back with each vendor package that it draws in named."""
@@ -100,6 +102,9 @@ class Installer:
             (Path(name) / "pyproject.toml").write_text(pyproject(wheel_set), encoding="utf-8")
             pins = Path(name) / "pins.txt"
             extra = [*fresh, "-o", pins.name] if phase == "resolving" else []
+            if self.left_out:
+                (Path(name) / "left-out.txt").write_text("\n".join(self.left_out), encoding="utf-8")
+                extra += ["--excludes", "left-out.txt"]
             outcome = run_uv(
                 *command,
                 "pyproject.toml",

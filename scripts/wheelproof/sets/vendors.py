@@ -32,6 +32,7 @@ class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     placeholders: str
     families: list[list[str]]
     notable: str
+    simulators: str
     nightly_days: int
     interfering: str
     caches: list[str]

@@ -1,4 +1,4 @@
-"""The device, one matrix product, and scatters: the smallest programs that are known to break."""
+"""The device, and the smallest programs: a matrix product, scatters and a cross product."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from .reference import product
 from .registry import LOAD, Role, stage
 
 
-@stage(Role(LOAD, basic=True), needs=())
+@stage(Role(LOAD, basic=True), needs=(), can_compile=False)
 def devices(check: Check) -> None:
     """JAX's default devices are the intended ones, and an array survives a round trip to each."""
     found = check.devices()
@@ -93,7 +93,7 @@ def scatter_oob(check: Check) -> None:
 
 @stage("Scatter")
 def scatter_concat(check: Check) -> None:
-    """A concatenate fused into a scatter, which has faulted where plain scatters pass."""
+    """A concatenate fused into a scatter. It is not known to trigger any defect."""
 
     def fused(a: Any, b: Any, i: Any) -> Any:
         joined = jnp.concatenate([2 * a, b[::-1] + 1, a[:3] - b[:3]])
@@ -104,3 +104,15 @@ def scatter_concat(check: Check) -> None:
     want = np.zeros((16, 150))
     np.put_along_axis(want, where, np.hstack([2 * a, b[:, ::-1] + 1, a[:, :3] - b[:, :3]]), axis=1)
     check.equal("a scatter of a concatenation", got, np.hstack([want, b]))
+
+
+@stage("Math")
+def cross_concat(check: Check) -> None:
+    """A cross product fused into a concatenate, which JAX 0.9 miscompiles for AMD's GPUs: the
+    defect behind its MJX fault.
+
+    The size matters: 16 rows trigger it, and 1 or 64 do not.
+    """
+    a, b, c = whole(3, 16, 3)
+    got = check.run(lambda a, b, c: jnp.concatenate([c, jnp.cross(a, b)], 1), a, b, c)
+    check.equal("concatenate([c, cross(a, b)])", got, np.hstack([c, np.cross(a, b)]))

@@ -17,7 +17,7 @@ ROUNDS = 5
 BENCH = Role("Bench", published=False, conditions=("meshes",))
 
 
-@stage(BENCH, suite=None, imports=("jax", "mujoco_playground"))
+@stage(BENCH, suite=None, imports=("jax", "mujoco_playground"), can_compile=False)
 def bench_step(check: Check) -> None:
     """Environment steps a second of `jit(vmap(step))`, in several rounds."""
     count, steps = check.params["environments"], check.params["steps"]
@@ -42,7 +42,7 @@ def bench_step(check: Check) -> None:
     check.details["rates"] = rates
 
 
-@stage(replace(BENCH, trains=True), suite=None, imports=PPO_IMPORTS)
+@stage(replace(BENCH, trains=True), suite=None, imports=PPO_IMPORTS, can_compile=False)
 def bench_ppo(check: Check) -> None:
     """Environment steps a second of Brax's PPO, one update a round."""
     count = check.params["environments"]

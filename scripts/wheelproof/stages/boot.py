@@ -67,16 +67,22 @@ def main(argument: str) -> int:
     dump_stack_in(order.timeout)
     send(phase="importing")
     stage = stages.STAGES[order.stage]
-    check = stages.check.Check(
-        order.platform, order.target, order.params, lambda phase: send(phase=phase)
-    )
+    arguments = (order.platform, order.target, order.params, lambda phase: send(phase=phase))
+    if order.compile_for:
+        compiling = importlib.import_module(f"{_PACKAGE}.compiling")
+        check = compiling.CompilingCheck(protocol.CompileTarget(*order.compile_for), *arguments)
+    else:
+        check = stages.check.Check(*arguments)
     try:
         _import_early([*order.imports, *stage.imports])
         faulthandler.cancel_dump_traceback_later()
         deadline = float(sys.stdin.readline())
         dump_stack_in(deadline - time.time())
         exec(order.prelude, {})
-        stage.function(check)
+        if order.compile_for:
+            check.take_through(stage.function)
+        else:
+            stage.function(check)
     except Exception as error:
         traceback.print_exc()
         report: Report

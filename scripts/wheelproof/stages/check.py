@@ -70,8 +70,12 @@ class Check:
         """Compile for these shapes. At the default precision, None, a GPU may use TF32."""
         self.devices()
         self.phase("compiling")
-        with jax.default_matmul_precision(precision) if precision else contextlib.nullcontext():
+        with self.matmul_precision(precision):
             return jax.jit(function).lower(*args).compile()
+
+    def matmul_precision(self, precision: str | None) -> Any:
+        """Return a context in which programs compile at this precision."""
+        return jax.default_matmul_precision(precision) if precision else contextlib.nullcontext()
 
     def call(self, compiled: Any, *args: Any) -> Any:
         """Run a compiled program, and return its results as NumPy arrays."""

@@ -17,7 +17,9 @@ _OUTDATED = re.compile(r": (/.+?): version `((?:GLIBC|GLIBCXX|CXXABI|GCC)_[\d.]+
 _UNDEFINED = re.compile(r"^undefined symbol: ([^\s,]+).*\t\((.*)\)$", re.MULTILINE)
 
 
-@stage(Role(LOAD, proves="link"), needs=(), imports=(), takes=("rules", "packages"))
+@stage(
+    Role(LOAD, proves="link"), needs=(), imports=(), takes=("rules", "packages"), can_compile=False
+)
 def link(check: Check) -> None:
     """The loader finds every library and symbol that the plugin needs, in the set's own ROCm or
     CUDA if it has one, and jax, jaxlib, plugin and pjrt belong together. Needs no GPU."""

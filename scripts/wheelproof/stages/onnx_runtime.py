@@ -1,5 +1,6 @@
 """ONNX Runtime on the platform's provider, with its fallback to the CPU forbidden."""
 
+import functools
 import importlib
 import importlib.util
 from typing import Any
@@ -15,6 +16,7 @@ PLUGIN = "onnxruntime_ep_migraphx"
 ORT_IMPORTS = ("onnxruntime", "onnx")
 # f32 sums of up to 512 terms, by the rule of `check.rounding`, which needs JAX.
 F32_ROUNDING = 2**-23 * (512**0.5 + 8)
+ort_stage = functools.partial(stage, imports=ORT_IMPORTS, takes=("provider",), can_compile=False)
 
 
 def _plugin_devices(provider: str) -> list[Any]:
@@ -68,14 +70,14 @@ def _run_operator(check: Check, operator: str, x: Any, *constants: Any, **attrib
     return check.received(session.run(None, {"x": x})[0])
 
 
-@stage(Role(LOAD, basic=True), needs=(), imports=ORT_IMPORTS, takes=("provider",))
+@ort_stage(Role(LOAD, basic=True), needs=())
 def ort_provider(check: Check) -> None:
     """The platform's ONNX Runtime provider (MIGraphX on ROCm) registers and adds two vectors."""
     x, y = whole(2, 1024)
     check.equal("Add", _run_operator(check, "Add", x, y), x + y)
 
 
-@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS, takes=("provider",))
+@ort_stage("ONNX", needs=("ort_provider",))
 def ort_matmul(check: Check) -> None:
     """A 512 x 512 f32 MatMul on that provider."""
     a, b = normal(2, 512, 512)
@@ -83,14 +85,14 @@ def ort_matmul(check: Check) -> None:
     check.close("MatMul", _run_operator(check, "MatMul", a, b), want, F32_ROUNDING * magnitude)
 
 
-@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS, takes=("provider",))
+@ort_stage("ONNX", needs=("ort_provider",))
 def ort_f16(check: Check) -> None:
     """A MatMul in f16, of whole numbers that it can hold exactly."""
     a, b = whole(2, 128, 128, most=3).astype(np.float16)
     check.equal("f16 MatMul", _run_operator(check, "MatMul", a, b), product(a, b)[0])
 
 
-@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS, takes=("provider",))
+@ort_stage("ONNX", needs=("ort_provider",))
 def ort_convolution(check: Check) -> None:
     """A batched 3 x 3 Conv."""
     x, w = normal(8, 16, 20, 20), normal(32, 16, 3, 3, seed=1)
@@ -98,7 +100,7 @@ def ort_convolution(check: Check) -> None:
     check.close("Conv", got, convolved(x, w), 8 * F32_ROUNDING * convolved(abs(x), abs(w)).max())
 
 
-@stage("ONNX", needs=("ort_provider",), imports=ORT_IMPORTS, takes=("provider",))
+@ort_stage("ONNX", needs=("ort_provider",))
 def ort_resize(check: Check) -> None:
     """Resize to twice the size, nearest and linear."""
     x, scales = normal(2, 3, 16, 16), np.array([1, 1, 2, 2], np.float32)

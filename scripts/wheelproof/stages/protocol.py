@@ -5,7 +5,7 @@ The checker starts boot.py with an `Order`. The process answers on a side channe
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Phase = Literal["importing", "opening", "compiling", "running", "checking", "exiting"]
 OPENING: Phase = "opening"
@@ -15,14 +15,25 @@ StageCause = Literal[
     "abi-mismatch",
     "bad-environment",
     "cpu-fallback",
+    "miscompile",
     "missing-library",
     "old-system-library",
     "provider-not-loaded",
+    "scan-incomplete",
     "version-mismatch",
     "wrong-gpu",
     "wrong-result",
 ]
 """The causes in the catalogue that stages name themselves."""
+
+
+class CompileTarget(NamedTuple):
+    """A GPU to compile for, in place of a device to run on."""
+
+    name: str
+    description: str
+    """XLA's GpuTargetConfigProto, as text."""
+    is_scanned: bool
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class Order:
     """Python to run just before the stage."""
     timeout: float
     exit_timeout: float
+    compile_for: CompileTarget | None = None
+    """JSON makes a list of it."""
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class Stage:
     imports: tuple[str, ...]
     takes: tuple[str, ...]
     works_until_exit: bool
+    can_compile: bool
 
     @property
     def name(self) -> str:
@@ -82,6 +83,7 @@ def stage(
     imports: tuple[str, ...] = ("jax",),
     takes: tuple[str, ...] = (),
     works_until_exit: bool = False,
+    can_compile: bool = True,
 ) -> Callable[[StageFunction], StageFunction]:
     """Register a function as a stage. The first paragraph of its docstring goes into the docs.
 
@@ -92,12 +94,14 @@ def stage(
     takes: facts that it finds in `check.params`: `packages`, and the platform's `rules` or
         `provider`. It is skipped where the platform has none.
     works_until_exit: it may leave real work to its threads, so its exit gets the whole time limit.
+    can_compile: all its programs go through `check.compile` or `check.run`, and none depends on
+        the result of another. Otherwise --compile-only skips it.
     """
     declared = Role(role) if isinstance(role, str) else role
 
     def register(function: StageFunction) -> StageFunction:
         STAGES[function.__name__] = Stage(
-            function, declared, suite, needs, imports, takes, works_until_exit
+            function, declared, suite, needs, imports, takes, works_until_exit, can_compile
         )
         return function
 

@@ -8,7 +8,14 @@ from .check import Check
 from .registry import Role, stage
 
 
-@stage(Role("Script", published=False), suite=None, needs=(), imports=(), works_until_exit=True)
+@stage(
+    Role("Script", published=False),
+    suite=None,
+    needs=(),
+    imports=(),
+    works_until_exit=True,
+    can_compile=False,
+)
 def script(check: Check) -> None:
     """The program given with `--script` ends normally, and if it used JAX, on the right device."""
     path = check.params["path"]

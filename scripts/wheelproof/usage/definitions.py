@@ -49,6 +49,11 @@ _RESUME = Option(
     "finish the last run: the stages that never started or were cut off",
     takes="nothing",
 )
+_COMPILE_ONLY = Option(
+    "--compile-only",
+    "compile the stages for the set's target and run nothing; needs no GPU and no ROCm",
+    takes="nothing",
+)
 _PYTHON = Option(
     "--python",
     "use another Python than the set names",
@@ -157,6 +162,7 @@ _COMMANDS = [
                 convert=matching(r"\w[\w.-]*", "mujoco-mjx"),
                 metavar="NAME",
             ),
+            _COMPILE_ONLY,
             Option("--restart", "forget an interrupted search", takes="nothing"),
             _REPEAT,
             _TIMEOUT,
@@ -313,7 +319,14 @@ _COMMANDS = [
             *_STAGE_OPTIONS,
             _PYTHON,
             _ENV,
-            Option("--no-gpu", "only install the set and check that it links", takes="nothing"),
+            OneOf(
+                [
+                    Option(
+                        "--no-gpu", "only install the set and check that it links", takes="nothing"
+                    ),
+                    _COMPILE_ONLY,
+                ]
+            ),
             _RESUME,
         ],
         details="Exit status: 0 all ok, 1 a stage is not, 2 bad input, 3 this machine cannot judge "

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support.stand_in.libraries import HIP
+from wheelproof.compiling.stand_ins import HIP
 
 _HERE = Path(__file__).parent
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 HIP = "libamdhip64"
+TOOLS = ("cc", "readelf")
 
 _PLUGIN_BINARIES = ("jax_plugins/*rocm*/*.so", "jax_rocm*_plugin/*.so")
 _ROCM_FILE = re.compile(r"lib(amd|hip|hsa|roc|rccl|MIOpen|drm|numa)")

@@ -1,0 +1,1 @@
+"""What it takes to compile for a GPU that is not there: its description, and stand-in libraries."""

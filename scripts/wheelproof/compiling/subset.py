@@ -1,0 +1,35 @@
+"""The part of a set that compiling needs."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from wheelproof.platforms import PLATFORMS
+from wheelproof.sets.model import WheelSet, package_name
+from wheelproof.sets.vendors import vendors
+from wheelproof.stages import Stage
+
+
+def unneeded_packages(wheel_set: WheelSet, stages: Iterable[Stage]) -> re.Pattern[str]:
+    """Return a pattern for the packages that compiling these stages can do without."""
+    framework = wheel_set.framework
+    patterns = [PLATFORMS[wheel_set.platform].compile[framework.name].unneeded]
+    if all(stage.imports == (framework.name,) for stage in stages if stage.can_compile):
+        patterns.append(vendors().simulators)
+    return re.compile("|".join(patterns))
+
+
+def without(wheel_set: WheelSet, unneeded: re.Pattern[str]) -> WheelSet:
+    """Return the set less these packages, any index that only they came from, and system ROCm."""
+
+    def needed(requirements: list[str]) -> list[str]:
+        return [text for text in requirements if not unneeded.fullmatch(package_name(text))]
+
+    indexes = [replace(index, packages=needed(index.packages)) for index in wheel_set.index]
+    return replace(
+        wheel_set,
+        packages=needed(wheel_set.packages),
+        index=[index for index in indexes if index.packages],
+        system_rocm=False,
+    )

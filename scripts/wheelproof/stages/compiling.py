@@ -1,0 +1,114 @@
+"""Take a stage through its programs with no device: compile each one, scan it, and run nothing.
+
+The stage goes on with zeros for results, and its comparisons are off. So it is written only once.
+"""
+
+import importlib
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from .check import Check, StageFailure
+from .libs import jax, jnp, np
+from .poison import Scan
+from .protocol import CompileTarget
+
+# The parts of an optimised program for which XLA generates kernels, rather than call a library.
+_GENERATED = re.compile(r"kind=k(Loop|Input)|__triton")
+
+
+class CompilingCheck(Check):
+    """A check that compiles for a described GPU."""
+
+    def __init__(self, compile_for: CompileTarget, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._compile_for = compile_for
+        self._scan = Scan()
+        self._kept = Path(tempfile.mkdtemp(dir=".")).absolute()
+
+    def take_through(self, stage: Callable[[Check], None]) -> None:
+        """Run the stage's function. One that compiles nothing has shown nothing."""
+        stage(self)
+        if "programs" not in self.details:
+            raise StageFailure("scan-incomplete", "the stage compiled no program")
+
+    def devices(self) -> list[Any]:
+        """Return the described GPU, once the plugin has compiled a trivial program for it."""
+        if not self.opened:
+            self.phase("opening")
+            os.environ["TMPDIR"] = str(self._kept)  # Where XLA keeps its IR, if told to.
+            jax.config.update("jax_enable_compilation_cache", False)  # A hit would leave no IR.
+            _load_plugins()
+            topologies = importlib.import_module("jax.experimental.topologies")
+            self.opened = topologies.get_topology_desc(
+                self._compile_for.name,
+                self.platform,
+                target_config=self._compile_for.description,
+                topology="1x1x1",
+            ).devices
+            # If this fails, it is the compiler's surroundings that are wrong, not a stage.
+            self._scan_into(Scan(), self._lower(jnp.sin, np.zeros(8, np.float32)).compile())
+            self.phase("compiling")
+        return self.opened
+
+    def compile(self, function: Any, *args: Any, precision: str | None = "highest") -> Any:
+        """Compile for these shapes and scan the result. Return a function that gives zeros."""
+        self.devices()
+        self.phase("compiling")
+        with self.matmul_precision(precision):
+            lowered = self._lower(function, *args)
+            compiled = lowered.compile()
+        self.details["programs"] = self.details.get("programs", 0) + 1
+        self.phase("checking")
+        self._scan_into(self._scan, compiled)
+        return lambda *_: jax.tree.map(lambda out: np.zeros(out.shape, out.dtype), lowered.out_info)
+
+    def fetch(self, results: Any) -> Any:
+        """Return the zeros as they are."""
+        return results
+
+    def close(self, what: str, got: Any, want: Any, tolerance: Any) -> None:
+        """Compare nothing, since nothing was computed."""
+
+    def _lower(self, function: Any, *args: Any) -> Any:
+        on_the_gpu = jax.sharding.SingleDeviceSharding(self.opened[0])
+
+        def placed(shape: Any) -> Any:
+            return jax.ShapeDtypeStruct(
+                shape.shape, shape.dtype, sharding=on_the_gpu, weak_type=shape.weak_type
+            )
+
+        shapes = jax.eval_shape(lambda *same: same, *args)
+        return jax.jit(function).lower(*jax.tree.map(placed, shapes))
+
+    def _scan_into(self, scan: Scan, compiled: Any) -> None:
+        """Scan the IR that compiling has left, and fail unless all of it is clean."""
+        if not self._compile_for.is_scanned:
+            return
+        for path in sorted(self._kept.glob("*_opt.ll")):
+            scan.add(path.read_text(errors="replace"))
+            path.unlink()
+        self.details["kernels_scanned"] = self._scan.kernels
+        if scan.miscompiled:
+            raise StageFailure(
+                "miscompile",
+                f"{', '.join(scan.miscompiled)}: some lanes load or store with an undefined value "
+                f"({len(scan.miscompiled)} of {scan.kernels} kernels)",
+                kernel=scan.miscompiled,
+            )
+        if scan.unfinished:
+            problem = f"too many paths to follow in {', '.join(scan.unfinished)}"
+            raise StageFailure("scan-incomplete", problem)
+        if scan.kernels == 0 and _GENERATED.search(compiled.as_text()):
+            raise StageFailure("scan-incomplete", "the plugin left no optimised IR of its kernels")
+
+
+def _load_plugins() -> None:
+    """Have JAX load its plugins. ROCm's does not where it counts no GPU, except under WSL."""
+    exists = os.path.exists
+    with mock.patch("os.path.exists", lambda path: path == "/dev/dxg" or exists(path)):
+        jax.devices()
