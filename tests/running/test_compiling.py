@@ -1,0 +1,48 @@
+"""The runner's part in --compile-only. The outcomes are canned."""
+
+from dataclasses import replace
+
+import pytest
+
+from support.canned import HANG, CannedSource, dies, raises
+from wheelproof.display.summary import reached_nothing
+from wheelproof.errors import BadInput, CannotJudgeSet, Interrupted
+
+COMPILER = CannedSource(compiles_only=True)
+MISCOMPILE = raises("poison", cause="miscompile", phase="checking", kernel=["fusion_5"])
+
+
+def test_only_what_compiles_runs_and_no_failure_skips_or_probes(canned):
+    canned.outcomes = {"mjx_reset": MISCOMPILE, "matmul": HANG, "sort": dies("", 11)}
+    record = canned.go("link devices matmul mjx_reset mjx_step sort ppo", source=COMPILER).stored.record
+    assert canned.launched == ["matmul", "mjx_reset", "mjx_step", "sort"]
+    assert record.kind == "compile-only"
+    assert "fusion_5" in record.stage("mjx_reset").explanation
+
+
+def test_a_run_in_which_nothing_could_compile_is_no_pass(canned):
+    assert reached_nothing(canned.go("link devices", source=COMPILER).stored.record)
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        raises("unable to find ld.lld", phase="opening"),
+        replace(dies("", 11), phase="opening"),
+        raises("no optimised IR", cause="scan-incomplete", phase="checking"),
+    ],
+)
+def test_a_compiler_that_does_not_start_or_cannot_be_scanned_counts_against_no_set(canned, outcome):
+    canned.outcomes["matmul"] = outcome
+    with pytest.raises(CannotJudgeSet):
+        canned.go("matmul", source=COMPILER)
+
+
+def test_compiling_and_running_never_resume_each_other(canned):
+    canned.outcomes["matmul"] = [Interrupted(2), MISCOMPILE]
+    with pytest.raises(Interrupted):
+        canned.go("matmul", source=COMPILER)
+    with pytest.raises(BadInput, match="nothing to resume"):
+        canned.go("matmul", resume=True)
+    canned.go("matmul", source=COMPILER, resume=True)
+    assert canned.verdicts() == {"matmul": ("fail", "miscompile")}
