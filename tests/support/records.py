@@ -47,5 +47,19 @@ def record(name="gfx1151-a", stages=HEALTHY, machine="m1", firmware="0x8b", **fi
     )
 
 
+def compiled(name="gfx1151-a", stages=None, **fields):
+    """A compile-only record. `stages` may also give "miscompile" in place of a status."""
+    results = {"install": stage("install", "ok")}
+    results["devices"] = stage("devices", "skipped", cause="needs-execution")
+    for each, status in (stages or {"matmul": "ok", "cross_concat": "ok"}).items():
+        if status == "miscompile":
+            results[each] = stage(each, "fail", cause="miscompile")
+            results[each].explanation = f"In {each}_fusion, an address is undefined."
+        else:
+            results[each] = stage(each, status, cause="crash")
+    usual = {"kind": "compile-only", "gpu": None, "compiled_for": "gfx1151"}
+    return record(name, list(results.values()), **usual | fields)
+
+
 def matrix_of(*records):
     return collate(Stored(Path(r.set.name, f"{r.run_id}.json"), r) for r in records)

@@ -33,16 +33,19 @@ class Evidence:
 def gather(workspace: Workspace, *, strict: bool = False) -> Evidence:
     """Read all sets and records, and warn of the faulty ones.
 
-    With `strict`, for what gets published, a damaged record is an error.
+    With `strict`, for what gets published, a damaged record is an error. One of an unknown kind or
+    platform never is.
     """
     sets, faulty = load_all(workspace)
-    damaged: list[BadInput] = []
+    unread: list[BadInput] = []
     # Records hold no cycles, and with thousands of them, looking for some takes half the time.
     gc.disable()
-    matrix = collate(map(live.as_it_stands, store.read_all(workspace.folders("results"), damaged)))
+    matrix = collate(map(live.as_it_stands, store.read_all(workspace.folders("results"), unread)))
     gc.freeze()
     gc.enable()
-    report(faulty, "warning")
+    unknown = [error for error in unread if isinstance(error, store.UnknownRecord)]
+    damaged = [error for error in unread if not isinstance(error, store.UnknownRecord)]
+    report([*faulty, *unknown], "warning")
     report(damaged, "error" if strict else "warning")
     if strict and damaged:
         problem = f"{count(len(damaged), 'record')} could not be read, so nothing was written"
@@ -61,9 +64,14 @@ def record_folders(workspace: Workspace) -> list[Path]:
     return [*workspace.folders("results"), Path("results").absolute()]
 
 
-def find_record(workspace: Workspace, wanted: str) -> Stored:
-    """Return the record that a path, a run id or a set's name stands for."""
-    return live.as_it_stands(store.find(record_folders(workspace), wanted))
+def find_record(workspace: Workspace, wanted: str, *, prefer_runs: bool = True) -> Stored:
+    """Return the record that a path, a run id or a set's name stands for; warn of any skipped."""
+    skipped: list[BadInput] = []
+    try:
+        stored = store.find(record_folders(workspace), wanted, skipped, prefer_runs=prefer_runs)
+    finally:
+        report(skipped, "warning")
+    return live.as_it_stands(stored)
 
 
 def warn_of_faults(workspace: Workspace, wheel_set: WheelSet, out: Terminal) -> None:

@@ -4,7 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from wheelproof.commands._evidence import record_folders, report
+from wheelproof.commands._evidence import find_record, report
 from wheelproof.errors import BadInput
 from wheelproof.host.model import facts
 from wheelproof.records import checks, live, store
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
 def _finished_record(wanted: str | None, workspace: Workspace, uncommitted: set[Path]) -> Stored:
     """Return the named record, or the newest that is not committed, once its run is over."""
     if wanted:
-        path = store.find(record_folders(workspace), wanted, prefer_runs=False).path
+        path = find_record(workspace, wanted, prefer_runs=False).path
     else:
         paths = [path for path in store.record_paths([workspace.results]) if path in uncommitted]
         newest = store.newest(map(store.read, paths))

@@ -7,6 +7,7 @@ from wheelproof.records.attempts import fold, unfold
 from wheelproof.records.model import StageResult
 from wheelproof.records.store import MAX_LOG_BYTES, Stored
 from wheelproof.sets.index import public_url
+from wheelproof.stages import STAGES
 
 _REDO = "Submit the record as wheelproof wrote it, with its logs; or run the set again."
 
@@ -26,6 +27,8 @@ def _problems(stored: Stored) -> Iterator[str]:
         yield "it was made on a simulated machine (WHEELPROOF_SYSROOT)"
     if (record.kind == "reported") != (record.source is not None):
         yield "a reported result, and no other, must credit its source"
+    if (record.kind == "compile-only") != bool(record.compiled_for):
+        yield "a compile-only result, and no other, must name its target in compiled_for"
     if any(public_url(index.url) != index.url for index in record.set.index):
         yield "an index's address holds credentials"
     if len({stage.name for stage in record.stages}) < len(record.stages):
@@ -43,6 +46,9 @@ def _stage_problems(stored: Stored, stage: StageResult) -> Iterator[str]:
             yield "its counts are not those of its attempts"
     elif stage.status != "skipped" and stored.record.kind != "reported":
         yield f"its status is {stage.status}, but it has no attempt"
+    has_to_run = stage.name in STAGES and not STAGES[stage.name].can_compile
+    if has_to_run and stage.status == "ok" and stored.record.kind == "compile-only":
+        yield "it has to run, so it cannot pass in a compile-only record"
     for log in filter(None, (attempt.log for attempt in stage.attempts)):
         path = stored.log_path(log)
         if path is None:

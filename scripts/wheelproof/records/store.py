@@ -5,14 +5,15 @@ import secrets
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text, write_atomically
-from wheelproof.records.model import FORMAT, Record
-from wheelproof.text import did_you_mean
+from wheelproof.platforms import PLATFORMS
+from wheelproof.records.model import FORMAT, Kind, Record
+from wheelproof.text import did_you_mean, one_line
 from wheelproof.usage.definitions import WAYS_TO_NAME
 
 MAX_RECORD_BYTES = 1_000_000
@@ -20,6 +21,11 @@ MAX_LOG_BYTES = 2_000_000
 # People read records in pull requests, so each package gets one line and not five.
 _PACKAGE = re.compile(rb'\{\n +("name": .*)\n +("version": .*)\n +("index": .*)\n +\}')
 _DECODER = msgspec.json.Decoder(Record)
+_KINDS_BY_PREFERENCE = (("run", "reported"), ("compile-only", "link-only"), ("bench",))
+
+
+class UnknownRecord(BadInput):
+    """A record of a kind or a platform that this version lacks. Readers can go on without it."""
 
 
 class Stored(NamedTuple):
@@ -46,7 +52,11 @@ class Stored(NamedTuple):
 
 
 class _Header(msgspec.Struct):
+    """The keys that can say why a record does not open."""
+
     format: int
+    kind: Any = None
+    set: Any = None
 
 
 def new_run_id(started: datetime) -> str:
@@ -63,19 +73,33 @@ def write(path: Path, record: Record) -> None:
 
 
 def read(path: Path) -> Stored:
+    """Return the record in a file. Raises UnknownRecord, or BadInput if it is damaged."""
     text = read_text(path, MAX_RECORD_BYTES)
     try:
         return Stored(path, _DECODER.decode(text))
     except (msgspec.DecodeError, RecursionError) as error:
         problem = str(error)
     try:
-        version = msgspec.json.decode(text, type=_Header).format
+        header = msgspec.json.decode(text, type=_Header)
     except (msgspec.DecodeError, RecursionError):
-        version = FORMAT
-    if version > FORMAT:
-        problem = f"{path}: its format, {version}, is newer than this wheelproof's, {FORMAT}"
+        header = _Header(FORMAT)
+    if header.format > FORMAT:
+        problem = f"{path}: its format, {header.format}, is newer than this wheelproof's, {FORMAT}"
         raise BadInput(problem, "Update wheelproof.")
+    if unknown := _unknown_part(header):
+        problem = f"{path}: this wheelproof does not know its {unknown}"
+        raise UnknownRecord(problem, "Update wheelproof to read it.")
     raise BadInput(f"{path}: damaged record: {problem}", "Restore it with git, or delete it.")
+
+
+def _unknown_part(header: _Header) -> str | None:
+    """Name a record's kind or its platform, if this version has none of that name."""
+    if isinstance(header.kind, str) and header.kind not in get_args(Kind):
+        return f"kind, '{one_line(header.kind, 60)}'"
+    platform = header.set.get("platform") if isinstance(header.set, dict) else None
+    if isinstance(platform, str) and platform not in PLATFORMS:
+        return f"platform, '{one_line(platform, 60)}'"
+    return None
 
 
 def record_paths(folders: Iterable[Path], name: str = "*") -> list[Path]:
@@ -96,20 +120,39 @@ def newest(records: Iterable[Stored]) -> Stored | None:
     return max(records, key=lambda stored: stored.record.started, default=None)
 
 
-def find(folders: list[Path], wanted: str, *, prefer_runs: bool = True) -> Stored:
+def find(
+    folders: list[Path], wanted: str, skipped: list[BadInput], *, prefer_runs: bool = True
+) -> Stored:
     """Return the record that `wanted` names, in one of the `WAYS_TO_NAME`.
 
-    With `prefer_runs`, a set's name finds a benchmark only if the set has no other record.
+    A set's name passes over unknown records, and adds an error to `skipped` for each. With
+    `prefer_runs`, it finds a run or a report first, then a check with no GPU, then a benchmark.
     """
     if Path(wanted).is_file():
         return read(Path(wanted))
     paths = record_paths(folders)
-    matches = [read(path) for path in paths if wanted in (path.stem, path.parent.name)]
-    runs = [stored for stored in matches if stored.record.kind != "bench"]
-    if prefer_runs and runs:
-        matches = runs
+    matches = []
+    for path in paths:
+        if wanted == path.stem:
+            matches.append(read(path))
+        elif wanted == path.parent.name:
+            try:
+                matches.append(read(path))
+            except UnknownRecord as error:
+                skipped.append(error)
+    if prefer_runs:
+        matches = _of_the_preferred_kind(matches)
     if stored := newest(matches):
         return stored
     remedy = f"Give {WAYS_TO_NAME}."
     names = {path.parent.name for path in paths}
+    if wanted in names:
+        raise BadInput(f"{wanted}: none of its records can be read", "Update wheelproof.")
     raise BadInput(f"{wanted}: no such record", did_you_mean(wanted, names, remedy))
+
+
+def _of_the_preferred_kind(records: list[Stored]) -> list[Stored]:
+    for kinds in _KINDS_BY_PREFERENCE:
+        if found := [stored for stored in records if stored.record.kind in kinds]:
+            return found
+    return records
