@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.records import HEALTHY, record, wheel_set
+from support.records import HEALTHY, compiled, record, wheel_set
 from wheelproof.records.model import Source, Throughput
 
 CHROMIUM = next(
@@ -29,6 +29,7 @@ def page(project):
     source = Source(credit=f"\x07{HOSTILE}", url="javascript:alert(1)", note="\x1b]")
     project.keep(record("gfx1151-good", kind="reported", source=source, throughput=[speed]))
     project.keep(record(set=wheel_set("cpu-a", platform="cpu", target=None), gpu=None))
+    project.keep(compiled("gfx1151-compiled"))
     project.run("site", status=0)
     with (
         sync_playwright() as playwright,
@@ -63,6 +64,22 @@ def test_filters_live_in_the_address(page):
     expect(page.locator(".row:visible")).to_have_attribute("data-name", "gfx1151-broken")
     page.fill("[name=q]", "nothing like it")
     expect(page.get_by_role("status")).to_be_visible()
+
+
+def test_what_only_compiles_has_a_colour_and_a_filter_of_its_own(page):
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        colours = {
+            page.locator(f".{tone} > summary").first.evaluate(
+                "cell => getComputedStyle(cell).backgroundColor"
+            )
+            for tone in ("ok", "compiled", "bad", "set")
+        }
+        assert len(colours) == 4
+    page.select_option("[name=result]", "compiled")
+    expect(page.locator(".row:visible")).to_have_attribute("data-name", "gfx1151-compiled")
+    page.locator("summary", has_text="◇ compiles").first.click()
+    expect(page.get_by_text("Compiled, not run").first).to_be_visible()
 
 
 def test_it_fits_a_phone_and_follows_the_colour_scheme(page):

@@ -44,6 +44,7 @@ def _as_json(row: Row) -> dict[str, Any]:
         "target": row.target,
         "device": device_of(row.record),
         "kind": row.record.kind,
+        "compiled_for": row.record.compiled_for,
         "variant": row.record.variant,
         "machines": row.machines,
         "columns": {group: cell(row, group) for group in columns([row])},

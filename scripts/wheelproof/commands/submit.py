@@ -12,7 +12,7 @@ from wheelproof.records.store import Stored
 from wheelproof.report import markdown
 from wheelproof.report.cells import cell, columns
 from wheelproof.report.markup import escape
-from wheelproof.report.rows import Row, collate, device_of
+from wheelproof.report.rows import Row, collate, place_of
 from wheelproof.repository import Repository
 from wheelproof.sets.files import discover
 from wheelproof.sets.validation import credentials_in, load
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     rows = collate([stored]).rows
     _show_files(files, workspace, out)
     _show_rows(rows, out)
-    title = f"Add a result of {stored.record.set.name} on {device_of(stored.record)}"
+    title = f"Add a result of {stored.record.set.name} {place_of(stored.record)}"
     body = _pull_request_body(stored, rows)
     branch = None
     if not args.dry_run:

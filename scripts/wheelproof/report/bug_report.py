@@ -10,10 +10,19 @@ from wheelproof.records.store import Stored
 from wheelproof.report.markup import escape, fenced, prose, table
 from wheelproof.report.recipe import commands_for
 from wheelproof.report.reproducer import reproducer
-from wheelproof.report.words import Failure, failures_of, outcome_of, title_of, with_remark
+from wheelproof.report.rows import device_of
+from wheelproof.report.words import (
+    Failure,
+    failures_of,
+    outcome_of,
+    status_of,
+    title_of,
+    with_cause,
+    with_remark,
+)
 from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import STAGES
+from wheelproof.stages import INSTALL, STAGES
 
 _LOG_BYTES = 6000
 
@@ -70,16 +79,21 @@ def bug_report(stored: Stored, stage: StageResult) -> str:
     """
     record = stored.record
     failure, *others = failures_of(stage)
-    title = f"{stage.name}: {with_remark(failure.outcome, failure.cause)} with {record.set.name}"
+    outcome = failure.outcome if failure.workaround else status_of(stage, record)
+    title = f"{stage.name}: {with_cause(outcome, failure.cause)} with {record.set.name}"
     parts = [f"# {escape(title)}"]
+    if record.kind == "compile-only":
+        parts.append(
+            f"This was found by compiling for {escape(device_of(record))} with no GPU. Nothing "
+            "ran, and only the packages that compiling needs were installed."
+        )
     if stage.name in STAGES:
         parts.append(escape(STAGES[stage.name].summary))
-    parts.append(f"Result: {escape(outcome_of(stage))}. {prose(failure.explanation)}")
+    parts.append(f"Result: {escape(outcome_of(stage, record))}. {prose(failure.explanation)}")
     parts.append(fenced(failure.error or "(no error text)"))
     for other in others:
         parts.append(_other_failure(other))
-    if passed := [result.name for result in record.stages if result.status == "ok"]:
-        parts.append(f"These passed in the same run: {escape(', '.join(passed))}.")
+    parts += _stages_that_passed(record)
     parts += ["## To reproduce", *_steps_to_reproduce(stored, stage, failure)]
     parts += ["## System", _system_table(record)]
     log = stored.log_tail(failure.log, _LOG_BYTES)
@@ -93,6 +107,18 @@ def bug_report(stored: Stored, stage: StageResult) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _stages_that_passed(record: Record) -> list[str]:
+    """Return a paragraph that names them, or none if there are none."""
+    verb = "passed"
+    names = [stage.name for stage in record.stages if stage.status == "ok"]
+    if record.kind == "compile-only":
+        verb = "compiled"
+        names = [name for name in names if name != INSTALL]
+    if not names:
+        return []
+    return [f"These {verb} in the same run: {escape(', '.join(names))}."]
+
+
 def _other_failure(failure: Failure) -> str:
     how = f"With {title_of(failure.workaround)}" if failure.workaround else "Without a workaround"
     verdict = f"{how}: {with_remark(failure.status, failure.cause)}."
@@ -103,6 +129,14 @@ def _steps_to_reproduce(stored: Stored, stage: StageResult, failure: Failure) ->
     record = stored.record
     parts = [fenced(commands_for(record) or "\n".join(record.set.packages), "sh")]
     program = program_for(stored, stage)
+    if record.kind == "compile-only":
+        if not program:
+            return _steps_to_compile(record, stage)
+        on_a_gpu = (
+            "The rest of this section runs the same stage on a GPU. That has not been tried, so it "
+            "is not known whether the program fails there."
+        )
+        parts = [*_steps_to_compile(record, stage), on_a_gpu, *parts]
     workaround = _workaround_of(failure)
     if failure.workaround and not workaround:
         name = escape(failure.workaround)
@@ -117,6 +151,17 @@ def _steps_to_reproduce(stored: Stored, stage: StageResult, failure: Failure) ->
             "XLA_PYTHON_CLIENT_PREALLOCATE=false python repro.py`. It should print `ok`."
         )
         parts.append(fenced(program, "python"))
+    return parts
+
+
+def _steps_to_compile(record: Record, stage: StageResult) -> list[str]:
+    command = ["wheelproof", "run", record.set.name, "--compile-only"]
+    if stage.name != INSTALL:
+        command += ["--stages", stage.name]
+    parts = ["This needs no GPU:", fenced(shlex.join(command), "sh")]
+    if record.set_variant:
+        parts.append(f"The record is of a variant ({escape(record.set_variant)}). To repeat that:")
+        parts.append(fenced(shlex.join(["wheelproof", "replay", record.run_id]), "sh"))
     return parts
 
 

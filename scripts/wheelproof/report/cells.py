@@ -6,16 +6,27 @@ from typing import Literal
 from wheelproof.records.model import severity
 from wheelproof.report.problems import workaround_problems, workarounds_that_failed_before
 from wheelproof.report.rows import Result, Row
-from wheelproof.report.words import conditions_of, listed, title_of, with_remark, with_workaround
+from wheelproof.report.words import (
+    conditions_of,
+    listed,
+    status_of,
+    title_of,
+    with_cause,
+    with_workaround,
+)
 from wheelproof.stages import INSTALL, LOAD, STAGES, role_of
 
-Tone = Literal["ok", "caution", "bad", "none"]
-SYMBOLS: dict[Tone, str] = {"ok": "✅", "caution": "⚠️", "bad": "❌", "none": ""}
+Tone = Literal["ok", "compiled", "caution", "bad", "none"]
+SYMBOLS: dict[Tone, str] = {"ok": "✅", "compiled": "🔷", "caution": "⚠️", "bad": "❌", "none": ""}
 COLUMN_ORDER = (LOAD, "Math", "Scatter", "Neural", "MJX", "PPO", "ONNX")
 """From small programs to large. Any other group follows these, in alphabetical order."""
 
-_BEST_TO_WORST: tuple[Tone, ...] = ("none", "ok", "caution", "bad")
-_KIND_NOTES = {"reported": "reported, not run by this suite", "link-only": "link only, no GPU"}
+_BEST_TO_WORST: tuple[Tone, ...] = ("none", "ok", "compiled", "caution", "bad")
+_KIND_NOTES = {
+    "reported": "reported, not run by this suite",
+    "link-only": "link only, no GPU",
+    "compile-only": "compiled only, no GPU",
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +38,13 @@ class Cell:
     note: str = ""
 
 
-_PLAIN_PASS = Cell("ok", "ok")
+_RAN = Cell("ok", "ok")
+_COMPILED = Cell("compiled", "compiles")
+
+
+def plain_pass(row: Row) -> Cell:
+    """Return the cell of a stage that passed in this row, with nothing more to say."""
+    return _COMPILED if row.compiles_only else _RAN
 
 
 def suite_stages() -> list[str]:
@@ -74,13 +91,15 @@ def stages_run(row: Row, group: str | None = None) -> list[str]:
 
 def stage_cell(row: Row, stage: str) -> Cell:
     """Sum up one stage over all of a row's machines. Disagreement is never merged to the best."""
+    passed = plain_pass(row)
     if stage not in row.flaky and stage not in row.failed_workarounds:
-        return _PLAIN_PASS
+        return passed
     failures = row.failures(stage)
     if not failures:
         if row.failed_before(stage):
-            return Cell("caution", "ok", listed("failed in an earlier run", *_asides(row, stage)))
-        return Cell("ok", "ok", listed(*_asides(row, stage)))
+            note = listed("failed in an earlier run", *_asides(row, stage))
+            return Cell("caution", passed.text, note)
+        return Cell(passed.tone, passed.text, listed(*_asides(row, stage)))
     worst = failures[0]
     outcome = _outcome(worst)
     asides = [aside for aside in _asides(row, stage) if aside != outcome]
@@ -88,7 +107,7 @@ def stage_cell(row: Row, stage: str) -> Cell:
         asides.append(f"failed with {title_of(workaround)} in an earlier run")
     machines = len(row.results[stage])
     if len(failures) < machines:
-        text = f"ok on {machines - len(failures)} of {machines} machines"
+        text = f"{passed.text} on {machines - len(failures)} of {machines} machines"
         return Cell("caution", text, listed(f"else {outcome}", *asides))
     tone: Tone = "caution" if worst.stage.cures else "bad"
     return Cell(tone, outcome, listed(_failed_tries(worst), *asides))
@@ -100,13 +119,15 @@ def stage_verdict(row: Row, stage: str) -> str:
     text = stage_cell(row, stage).text
     if worst.workaround and text != _outcome(worst):
         text += f", else {_outcome(worst)}"
-    return with_remark(text, worst.verdict.cause)
+    return with_cause(text, worst.verdict.cause)
 
 
 def _outcome(result: Result) -> str:
     if result.stage.cures:
         return with_workaround("ok", result.stage.cures[0])
-    return with_workaround(result.verdict.status, result.workaround)
+    if result.workaround:
+        return with_workaround(result.verdict.status, result.workaround)
+    return status_of(result.stage, result.stored.record)
 
 
 def _failed_tries(result: Result) -> str:
@@ -133,16 +154,17 @@ def cell(row: Row, group: str) -> Cell:
     conditions = _conditions(row, names)
     worst_name = max(names, key=lambda name: _badness(row, name))
     worst = stage_cell(row, worst_name)
-    if worst.tone != "ok":
+    passed = plain_pass(row)
+    if worst.tone != passed.tone:
         faults = _workaround_faults(row, [name for name in names if name != worst_name])
         note = listed(worst.note, _name_and_cause(row, worst_name), *faults, conditions)
         return Cell(worst.tone, worst.text, note)
     faults = _workaround_faults(row, names)
     if group == LOAD:
-        return Cell("ok", _how_far_it_loaded(names), listed(*faults))
+        return Cell(passed.tone, _how_far_it_loaded(names), listed(*faults))
     whole = len(stages_in(group))
     coverage = f"{len(names)} of {whole} stages" if len(names) < whole else ""
-    return Cell("ok", "ok", listed(*faults, coverage, conditions))
+    return Cell(passed.tone, passed.text, listed(*faults, coverage, conditions))
 
 
 def _conditions(row: Row, stages: list[str]) -> str:
@@ -196,6 +218,8 @@ def provenance(row: Row) -> str:
     """Say what a reader must know about where a row comes from, and from when."""
     record = row.record
     notes = [_KIND_NOTES.get(record.kind)]
+    if record.compiled_for and record.compiled_for != row.target:
+        notes.append(f"for {record.compiled_for}")
     if record.gpu and not record.gpu.target:
         notes.append(record.gpu.name)
     notes += [record.variant, record.image]

@@ -32,9 +32,12 @@ def _aspects(record: Record) -> dict[str, dict[str, str]]:
         packages[package.name] = package.version
         if package.index not in (PYPI, "unknown"):
             packages[package.name] += f" from {package.index}"
+    host = facts(record.host, record.gpu) | {"Python": record.python or record.set.python}
+    if record.compiled_for:
+        host["Compiled for"] = record.compiled_for
     return {
-        "stages": {stage.name: outcome_and_cause_of(stage) for stage in record.stages},
+        "stages": {stage.name: outcome_and_cause_of(stage, record) for stage in record.stages},
         "packages": packages,
-        "host": facts(record.host, record.gpu) | {"Python": record.python or record.set.python},
+        "host": host,
         "environment": record.environment,
     }

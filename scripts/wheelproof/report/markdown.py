@@ -38,7 +38,10 @@ install commands, and [docs/stages.md](docs/stages.md) lists the stages in each 
 
 ✅ passed. ⚠️ passed only with a workaround, or not on every machine or in every run. ❌ failed.
 A blank cell is untested; with no PPO result, training is. A **reported** row comes from someone
-else's checker, not from this suite."""
+else's checker, not from this suite.
+
+🔷 compiles: the set's compiler built the stage for that GPU, on a machine without one. Nothing ran,
+so this does not show that the set works. ❌ miscompiles: the code that it built is wrong."""
 
 
 def rows_table(rows: list[Row], page: str) -> str:
@@ -123,7 +126,8 @@ def _throughput(measurements: list[Measurement]) -> list[str]:
 def _evidence(row: Row) -> list[str]:
     """Return the paragraphs on one row: where it comes from, what fails, and how to install it."""
     record = row.record
-    origin = f"On {escape(device_of(record))}: {escape(provenance(row))}."
+    preposition = "For" if row.compiles_only else "On"
+    origin = f"{preposition} {escape(device_of(record))}: {escape(provenance(row))}."
     if record.set.description:
         origin = f"{escape(record.set.description)}. {origin}"
     parts = [f'<a id="{row.anchor}"></a>', f"### {escape(row.name, 100)}", origin]

@@ -18,7 +18,7 @@ from wheelproof.report.targets import target_of, target_order
 from wheelproof.report.words import stated_conditions
 from wheelproof.report.workarounds import failed_workarounds, overriding_attempt
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import STAGES
+from wheelproof.stages import INSTALL, STAGES
 from wheelproof.text import slug
 
 _MAX_VALUES_NAMED = 3
@@ -87,7 +87,9 @@ def natural(name: str) -> list[tuple[int, str]]:
 
 
 def device_of(record: Record) -> str:
-    """Name what a run computed on: its GPU's target or name, or else its set's target."""
+    """Name what a run computed on or compiled for: a GPU's target or name, or its set's target."""
+    if record.compiled_for:
+        return record.compiled_for
     if record.kind == "link-only":
         return "no GPU"
     if record.gpu:
@@ -95,11 +97,18 @@ def device_of(record: Record) -> str:
     return target_of(record.set)
 
 
+def place_of(record: Record) -> str:
+    """Say where a record's results come from: "on gfx1151", or "compiled for gfx1151"."""
+    if record.kind == "compile-only":
+        return f"compiled for {device_of(record)}"
+    return f"on {device_of(record)}"
+
+
 @dataclass
 class Row:
     """One set on one kind of GPU.
 
-    Reports, link-only runs, changed sets and stages that were cut short get rows of their own.
+    Each kind of record, changed sets and stages that were cut short get rows of their own.
     """
 
     key: RowKey
@@ -110,6 +119,13 @@ class Row:
     """By stage: the machines on which it has failed in some run."""
     failed_workarounds: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By stage: the workarounds with which it has failed in some run."""
+    compile_failures: list[Result] = field(default_factory=list)
+    """In a compile-only row, every failure, even one that a newer result has replaced."""
+
+    @property
+    def compiles_only(self) -> bool:
+        """Whether its stages were only compiled, so that nothing ran."""
+        return self.key.kind == "compile-only"
 
     @property
     def record(self) -> Record:
@@ -184,6 +200,11 @@ class Row:
         machine, when = stored.record.machine, recency(stored)
         if when > recency(self.newest):
             self.newest = stored
+        if self.compiles_only:
+            failed = [stage for stage in stages if stage.status != "ok"]
+            self.compile_failures += [Result(stage, stored) for stage in failed]
+            # That the compiler's packages install says nothing about the rest of the set.
+            stages = [stage for stage in stages if stage.name != INSTALL or stage in failed]
         for stage in stages:
             by_machine = self.results[stage.name]
             if machine not in by_machine or when > recency(by_machine[machine].stored):
@@ -278,7 +299,8 @@ def collate(records: Iterable[Stored]) -> Matrix:
                     rows[key] = Row(key, part)
                 rows[key].add(part, stages)
     in_order = [measurements[place] for place in sorted(measurements)]
-    return Matrix(sorted(rows.values(), key=_row_order), in_order)
+    with_results = [row for row in rows.values() if row.results]
+    return Matrix(sorted(with_results, key=_row_order), in_order)
 
 
 def _split_if_cut_short(stored: Stored) -> list[Stored]:

@@ -1,5 +1,6 @@
 """Choose what to show when a page has no room for all of the evidence."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from wheelproof.report.advice import Recommendation
@@ -10,16 +11,20 @@ def shortlist(matrix: Matrix, advice: dict[str, Recommendation], most: int) -> l
     """Return up to `most` rows, in the matrix's order.
 
     The targets take turns, each giving its recommended row first and then its newest ones, so that
-    a busy target cannot crowd out the others.
+    a busy target cannot crowd out the others. Compile-only rows get the places that are left over,
+    failures first.
     """
     queue = []
     for position, (target, rows) in enumerate(matrix.by_target().items()):
         in_order = sorted(rows, key=lambda row: recency(row.newest), reverse=True)
         if best := advice[target].best:
             in_order = [best.row] + [row for row in in_order if row is not best.row]
-        for turn, row in enumerate(in_order):
-            queue.append((turn, position, row.key))
-    kept = {key for _, _, key in sorted(queue)[:most]}
+        turns: Counter[tuple[bool, bool]] = Counter()
+        for row in in_order:
+            tier = (row.compiles_only, row.compiles_only and not row.compile_failures)
+            queue.append((tier, turns[tier], position, row.key))
+            turns[tier] += 1
+    kept = {key for _, _, _, key in sorted(queue)[:most]}
     return [row for row in matrix.rows if row.key in kept]
 
 

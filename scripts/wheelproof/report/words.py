@@ -12,7 +12,7 @@ from wheelproof.report.workarounds import (
     overriding_attempt,
     usual_workarounds,
 )
-from wheelproof.stages import role_of
+from wheelproof.stages import INSTALL, role_of
 
 
 def title_of(workaround: str) -> str:
@@ -40,22 +40,43 @@ def listed(*phrases: str | None) -> str:
     return ", ".join(phrase for phrase in phrases if phrase)
 
 
-def outcome_of(stage: StageResult) -> str:
+def status_of(stage: StageResult, record: Record | None) -> str:
+    """Return a stage's status; in a compile-only record, in words that claim no run."""
+    if record is None or record.kind != "compile-only":
+        return stage.status
+    if stage.name == INSTALL:
+        return "compiler installed" if stage.status == "ok" else stage.status
+    if stage.status == "ok":
+        return "compiles"
+    if stage.status == "fail":
+        return "miscompiles" if stage.cause == CauseId.MISCOMPILE else "does not compile"
+    return stage.status
+
+
+def with_cause(words: str, cause: str | None) -> str:
+    """Add a cause in brackets, unless the words are that cause already, as "miscompiles" is."""
+    if cause == CauseId.MISCOMPILE and words.startswith(cause):
+        return words
+    return with_remark(words, cause)
+
+
+def outcome_of(stage: StageResult, record: Record | None = None) -> str:
     """Return a stage's verdict in a few words, then each new way in which a workaround failed.
 
-    A workaround never makes it a plain ok.
+    A workaround never makes it a plain ok. Give the stage's record if that may be compile-only.
     """
-    return "; ".join([_own_outcome(stage), *_workaround_outcomes(stage)])
+    return "; ".join([_own_outcome(stage, record), *_workaround_outcomes(stage)])
 
 
-def outcome_and_cause_of(stage: StageResult) -> str:
+def outcome_and_cause_of(stage: StageResult, record: Record) -> str:
     """Return what `outcome_of` does, with the cause of the stage's own failure as well."""
-    return "; ".join([with_remark(_own_outcome(stage), stage.cause), *_workaround_outcomes(stage)])
+    own = with_cause(_own_outcome(stage, record), stage.cause)
+    return "; ".join([own, *_workaround_outcomes(stage)])
 
 
-def _own_outcome(stage: StageResult) -> str:
+def _own_outcome(stage: StageResult, record: Record | None) -> str:
     statuses = [attempt.status for attempt in stage.plain_attempts]
-    words: str = stage.status
+    words = status_of(stage, record)
     if len(statuses) > 1:
         words += f" {statuses.count(stage.status)} of {len(statuses)} times"
     if stage.cures:
@@ -194,10 +215,16 @@ def caveats(record: Record) -> list[str]:
     for stage in record.stages:
         by_group[role_of(stage.name).group].append(stage)
     notes = []
+    verb = "was compiled" if record.kind == "compile-only" else "ran"
     for group, stages in by_group.items():
         if conditions := conditions_of(stages):
-            notes.append(f"{group} ran with {conditions}.")
-    if record.kind == "link-only":
+            notes.append(f"{group} {verb} with {conditions}.")
+    if record.kind == "compile-only":
+        notes.append(
+            f"Nothing ran: this only compiled for {record.compiled_for}, with no GPU, "
+            "so it cannot show that the set works."
+        )
+    elif record.kind == "link-only":
         shown = "installs and links" if _checked_linking(record) else "installs"
         notes.append(f"No GPU was used, so this says only whether the set {shown}.")
     elif record.kind != "bench":
