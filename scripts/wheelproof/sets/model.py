@@ -52,6 +52,7 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     nightly: bool = False
     system_rocm: bool = False
     preferred: bool = False
+    does_not_resolve: str = ""
 
     @property
     def requirements(self) -> list[tuple[str, Index | None]]:
