@@ -38,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         best = _as_json(advice.best) if advice.best else None
         avoid = [_as_json(assessment) for assessment in advice.avoid]
-        print_json({"target": target, "best": best, "avoid": avoid, "try": advice.to_try})
+        to_try = {"try": advice.to_try, "why_try": advice.why}
+        print_json({"target": target, "best": best, "avoid": avoid, **to_try})
         return 0
     out = Terminal()
     question = target_title(target)
@@ -82,6 +83,7 @@ def _as_json(assessment: Assessment) -> dict[str, Any]:
         "reasons": assessment.reasons,
         "commands": commands_for(row.record),
         "workarounds": _recipes(assessment),
+        "kind": row.record.kind,
         "reported": row.record.kind == "reported",
         "machines": row.machines,
         "evidence": [stored.link for stored in row.evidence],
@@ -125,6 +127,7 @@ def _print_sets_to_try(advice: Recommendation, needs: list[str], out: Terminal) 
     options = " --suite full" if needs else ""
     for name in advice.to_try[:_MAX_TO_TRY]:
         out.say(f"  `wheelproof run {name}{options}`")
+        out.say(advice.why[name], indent=4)
 
 
 def _print_training_workaround(
@@ -151,14 +154,15 @@ def _print_sets_to_avoid(advice: Recommendation, out: Terminal) -> None:
         row = assessment.row
         reasons = "; ".join(assessment.reasons[:_MAX_REASONS])
         out.say(f"{row.name} ({provenance(row)})", indent=2)
-        out.say(f"{reasons}. {_first_explanation(row)}", indent=4)
+        out.say(f"{reasons}. {_first_explanation(assessment)}", indent=4)
     if len(advice.avoid) > _MAX_LISTED:
         out.say(f"and {len(advice.avoid) - _MAX_LISTED} more, which --json lists", indent=2)
 
 
-def _first_explanation(row: Row) -> str:
-    """Explain the first stage that fails in a row."""
+def _first_explanation(assessment: Assessment) -> str:
+    """Explain the first stage that fails in a row, of those that count."""
+    row = assessment.row
     for stage in row.results:
-        if row.failures(stage):
+        if row.failures(stage) and stage not in assessment.other_failures:
             return problems_of(row, stage)[0].failure.explanation
     return ""

@@ -7,6 +7,7 @@ from wheelproof.errors import WheelproofError
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU, PLATFORMS
+from wheelproof.report.advice import standing_failures
 from wheelproof.report.assessment import Standing, assess, workaround_reasons
 from wheelproof.report.cells import provenance, stages_run
 from wheelproof.report.needs import stages_asking_for
@@ -20,7 +21,7 @@ from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import count
 from wheelproof.workspace import Workspace
 
-_WEAKEST_KIND_FIRST = ("link-only", "reported", "run")
+_WEAKEST_KIND_FIRST = ("compile-only", "link-only", "reported", "run")
 _GOOD_STANDINGS = {Standing.WORKS: "works", Standing.UNTESTED: "no failure so far"}
 _MAX_REASONS = 2
 
@@ -80,11 +81,27 @@ def _entry(wheel_set: WheelSet, rows: list[Row]) -> dict[str, str]:
 
 
 def _what_is_known(wheel_set: WheelSet, rows: list[Row]) -> str:
-    """Sum up a set's strongest evidence in one line. A run that was cut short is none."""
+    """Sum up a set's strongest evidence in one line, and what compiling adds to that.
+
+    A run that was cut short is no evidence.
+    """
     own = [row for row in rows if row.name == wheel_set.name and not row.record.was_cut_short]
-    if not own:
-        return "untested"
-    row = max(own, key=_strength)
+    phrases = []
+    if wheel_set.does_not_resolve:
+        phrases.append(f"does not resolve: {wheel_set.does_not_resolve}")
+    if others := [row for row in own if not row.compiles_only]:
+        phrases.append(_summary(wheel_set, max(others, key=_strength)))
+    if compiled := [row for row in own if row.compiles_only]:
+        row = max(compiled, key=_strength)
+        if failures := standing_failures(row, own):
+            phrases.append(_summary(wheel_set, failures))
+        elif all(other.record.kind == "link-only" for other in others):
+            phrases.append(f"compiles {count(len(row.results), 'stage')} ({provenance(row)})")
+    return "; ".join(phrases) or "untested"
+
+
+def _summary(wheel_set: WheelSet, row: Row) -> str:
+    """Say how a set fares in one row, and where that row comes from."""
     assessment = assess(row, stages_asking_for(wheel_set.framework))
     if assessment.standing in _GOOD_STANDINGS:
         summary = _GOOD_STANDINGS[assessment.standing]

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from wheelproof.records.model import Record
 from wheelproof.report.assessment import Assessment, Standing, assess
 from wheelproof.report.cells import columns
 from wheelproof.report.needs import framework_for, needed_stages
-from wheelproof.report.rows import Row, natural, recency
+from wheelproof.report.rows import Result, Row, device_of, natural, recency
 from wheelproof.report.targets import target_of
-from wheelproof.report.words import stated_conditions
+from wheelproof.report.words import listed, stated_conditions
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import INSTALL, role_of
+from wheelproof.text import count
 
 REAL = "real"
 """The value of a condition, such as the meshes, when it is as in real work or is not stated."""
@@ -25,6 +27,8 @@ class Recommendation:
     avoid: list[Assessment]
     to_try: list[str]
     """The names of the other sets that are not ruled out, the most promising first."""
+    why: dict[str, str]
+    """For each set to try, what gave it its place, and whether it needs a system ROCm."""
 
     @property
     def to_run(self) -> str | None:
@@ -54,7 +58,7 @@ def recommend(
         record = row.record
         if row.target == target and record.set.framework == framework and not record.was_cut_short:
             relevant.append(row)
-    ranked = [assess(row, needed) for row in relevant]
+    ranked = [assess(row, needed) for row in _rows_to_judge(relevant)]
     ranked.sort(key=lambda assessment: _rank(assessment, sessions), reverse=True)
 
     avoid = []
@@ -65,13 +69,65 @@ def recommend(
             avoid.append(assessment)
             if row.record.variant is None:
                 ruled_out.add(row.name)
-    candidates = [assessment for assessment in ranked if _is_candidate(assessment, ruled_out)]
+    unresolvable = {name for name, wheel_set in sessions.items() if wheel_set.does_not_resolve}
+    candidates = [found for found in ranked if _is_candidate(found, ruled_out, unresolvable)]
     best = None
-    excluded = set(ruled_out)
+    excluded = ruled_out | unresolvable
     if candidates and candidates[0].standing < Standing.UNTESTED:
         best = candidates[0]
         excluded.add(best.row.name)
-    return Recommendation(target, best, avoid, _sets_to_try(candidates, sessions, excluded))
+    left = {name: wheel_set for name, wheel_set in sessions.items() if name not in excluded}
+    why = _sets_to_try(candidates, left, relevant, needed)
+    return Recommendation(target, best, avoid, list(why), why)
+
+
+def _rows_to_judge(rows: Sequence[Row]) -> list[Row]:
+    """Return the rows, with each compile-only one cut down to its failures that still stand.
+
+    So nothing that compiles can sway which set is the best, or which are to be avoided.
+    """
+    judged = []
+    for row in rows:
+        if not row.compiles_only:
+            judged.append(row)
+        elif failures := standing_failures(row, rows):
+            judged.append(failures)
+    return judged
+
+
+def standing_failures(compiled: Row, rows: Sequence[Row]) -> Row | None:
+    """Return a row of just those compile-only failures that no pass on a GPU has overruled."""
+    standing = None
+    for failure in sorted(compiled.compile_failures, key=lambda result: recency(result.stored)):
+        if not any(_passes_on_a_gpu(row, failure) for row in rows):
+            standing = standing or Row(compiled.key, failure.stored)
+            standing.add(failure.stored, [failure.stage])
+    return standing
+
+
+def _passes_on_a_gpu(row: Row, failure: Result) -> bool:
+    """Say whether `row` shows a GPU passing the very set and stage that failed to compile."""
+    record, stage = failure.stored.record, failure.stage.name
+    if row.name != record.set.name or row.record.kind not in ("run", "reported"):
+        return False
+    if row.record.variant or record.variant or not row.passes(stage):
+        return False
+    if _has_other_versions(row.record, record):
+        return False
+    if stage == INSTALL:  # Wheels can vanish from an index.
+        return recency(row.newest) > recency(failure.stored)
+    for condition in role_of(stage).conditions:
+        was_real = stated_conditions(failure.stage).get(condition, REAL) == REAL
+        if was_real and not _was_real(row, stage, condition):
+            return False
+    return True
+
+
+def _has_other_versions(a: Record, b: Record) -> bool:
+    """Say whether two records of a set differ in a package that it names, as unpinned ones can."""
+    named = a.set.pins
+    in_a = {package.name: package.version for package in a.packages if package.name in named}
+    return any(in_a.get(package.name, package.version) != package.version for package in b.packages)
 
 
 def _rank(assessment: Assessment, sessions: dict[str, WheelSet]) -> tuple[object, ...]:
@@ -95,7 +151,7 @@ def _rank(assessment: Assessment, sessions: dict[str, WheelSet]) -> tuple[object
 
 def _is_overruled(failing: Row, rows: Sequence[Row]) -> bool:
     """Say whether a run of the same set on a GPU has since tested all that failed in this row."""
-    if failing.record.variant is not None:
+    if failing.record.variant is not None or failing.compiles_only:
         return False
     failed = [stage for stage in failing.results if failing.failures(stage)]
     # A report or a link check yields to a run of any age, but wheels can vanish from an index.
@@ -131,12 +187,12 @@ def _was_real(row: Row, stage: str, condition: str) -> bool:
     return False
 
 
-def _is_candidate(assessment: Assessment, ruled_out: set[str]) -> bool:
+def _is_candidate(assessment: Assessment, ruled_out: set[str], unresolvable: set[str]) -> bool:
     """Say whether a row could be recommended, once it has passed all that is needed."""
     record = assessment.row.record
-    if assessment.standing == Standing.BROKEN or record.kind == "link-only":
+    if assessment.standing == Standing.BROKEN or record.kind in ("link-only", "compile-only"):
         return False
-    if record.existing_environment:
+    if record.existing_environment or record.set.name in unresolvable:
         return False  # Nobody could install it again.
     if record.variant:
         return True  # The change may be what mends a set that is ruled out.
@@ -144,14 +200,64 @@ def _is_candidate(assessment: Assessment, ruled_out: set[str]) -> bool:
 
 
 def _sets_to_try(
-    candidates: list[Assessment], sessions: dict[str, WheelSet], excluded: set[str]
-) -> list[str]:
-    """Name the sets with some evidence in their favour, and then the rest."""
-    in_order = [candidate.row.name for candidate in candidates]
-    for wheel_set in sorted(sessions.values(), key=_rank_without_evidence, reverse=True):
-        in_order.append(wheel_set.name)
-    return [name for name in dict.fromkeys(in_order) if name in sessions and name not in excluded]
+    candidates: list[Assessment], sets: dict[str, WheelSet], rows: list[Row], needed: list[str]
+) -> dict[str, str]:
+    """Say why to try each set: first those with results from a GPU, then those that compile."""
+    why: dict[str, str] = {}
+    for candidate in candidates:
+        row = candidate.row
+        if row.name in sets and row.name not in why:
+            why[row.name] = listed(
+                f"has results on {device_of(row.record)}", *candidate.reasons[:1]
+            )
+    others = [_prospect_of(wheel_set, rows) for name, wheel_set in sets.items() if name not in why]
+    for prospect in sorted(others, key=lambda prospect: prospect.rank(needed), reverse=True):
+        why[prospect.wheel_set.name] = prospect.reason
+    for name in why:
+        if sets[name].system_rocm:
+            why[name] += "; needs a system ROCm"
+    return why
 
 
-def _rank_without_evidence(wheel_set: WheelSet) -> tuple[object, ...]:
-    return wheel_set.preferred, not wheel_set.nightly, natural(wheel_set.name)
+@dataclass(frozen=True)
+class _Prospect:
+    """A set that no GPU speaks for, and the stages that do and do not compile with it."""
+
+    wheel_set: WheelSet
+    compiling: set[str]
+    failing: set[str]
+
+    def rank(self, needed: Sequence[str]) -> tuple[object, ...]:
+        """Return a sort key by which the more promising set is the greater."""
+        return (
+            len(self.compiling.intersection(needed)),
+            not self.failing,
+            bool(self.compiling),
+            self.wheel_set.framework.workload_stage in self.compiling,
+            self.wheel_set.preferred,
+            not self.wheel_set.nightly,
+            natural(self.wheel_set.name),
+        )
+
+    @property
+    def reason(self) -> str:
+        """What is known of the set, in a few words."""
+        if self.failing:
+            return f"fails {', '.join(sorted(self.failing))} when compiled with no GPU"
+        if not self.compiling:
+            return "untested"
+        stages = count(len(self.compiling), "stage")
+        if (workload := self.wheel_set.framework.workload_stage) in self.compiling:
+            stages += f", including {workload},"
+        return f"compiles {stages} with no GPU"
+
+
+def _prospect_of(wheel_set: WheelSet, rows: Sequence[Row]) -> _Prospect:
+    compiling: set[str] = set()
+    failing: set[str] = set()
+    for row in rows:
+        if row.compiles_only and row.name == wheel_set.name and not row.record.variant:
+            compiling.update(stage for stage in row.results if row.passes(stage))
+            if failures := standing_failures(row, rows):
+                failing.update(failures.results)
+    return _Prospect(wheel_set, compiling - failing, failing)
