@@ -3,7 +3,7 @@
 import argparse
 
 from wheelproof.commands._evidence import find_record
-from wheelproof.report.differences import compare
+from wheelproof.report.differences import Changes, changed_results, compare
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import one_line
 from wheelproof.workspace import Workspace, shown
@@ -12,15 +12,28 @@ _MAX_CELL_LENGTH = 160
 
 
 def run(args: argparse.Namespace) -> int:
-    """Print a table of the differences in each aspect of the two runs."""
+    """Print the differences in each aspect; with --check, return 1 if a result changed."""
     workspace = Workspace.find()
     a, b = find_record(workspace, args.a), find_record(workspace, args.b)
     differences = compare(a.record, b.record)
+    changed = changed_results(a.record, b.record)
+    status = 1 if args.check and changed else 0
     if args.json:
-        print_json({"a": a.path, "b": b.path, **differences})
-        return 0
+        print_json({"a": a.path, "b": b.path, **differences, "changed": changed})
+        return status
     out = Terminal()
     out.say(f"A: {shown(a.path)}\nB: {shown(b.path)}")
+    _print_tables(differences, out)
+    if args.check:
+        out.say()
+        for line in changed:
+            out.say(f"Changed: {one_line(line)}", "fail")
+        if not changed:
+            out.say("Every stage that A ran has the same result in B.")
+    return status
+
+
+def _print_tables(differences: dict[str, Changes], out: Terminal) -> None:
     for aspect, changes in differences.items():
         out.say()
         if not changes:
@@ -30,7 +43,6 @@ def run(args: argparse.Namespace) -> int:
         for key, (in_a, in_b) in changes.items():
             rows.append([_table_cell(key), _table_cell(in_a), _table_cell(in_b)])
         out.table([aspect.capitalize(), "A", "B"], rows)
-    return 0
 
 
 def _table_cell(text: str | None) -> str:

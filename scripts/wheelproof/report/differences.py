@@ -26,6 +26,20 @@ def compare(a: Record, b: Record) -> dict[str, Changes]:
     return {aspect: changes(first[aspect], second[aspect]) for aspect in first}
 
 
+def changed_results(a: Record, b: Record) -> list[str]:
+    """Describe each stage that `a` ran, and that has another status or cause in `b`, or none."""
+    lines = []
+    for before in a.stages:
+        if before.status == "skipped":
+            continue
+        after = b.stage(before.name)
+        if after and (after.status, after.cause) == (before.status, before.cause):
+            continue
+        now = outcome_and_cause_of(after, b) if after else "not run"
+        lines.append(f"{before.name}: {outcome_and_cause_of(before, a)} in A, {now} in B")
+    return lines
+
+
 def _aspects(record: Record) -> dict[str, dict[str, str]]:
     packages = {}
     for package in record.packages:

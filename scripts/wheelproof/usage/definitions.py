@@ -208,7 +208,15 @@ _COMMANDS = [
     Command(
         "diff",
         "Compare two runs: their stages, packages, hosts and variables.",
-        [replace(_RECORD, name="a", metavar="A"), replace(_RECORD, name="b", metavar="B")],
+        [
+            replace(_RECORD, name="a", metavar="A"),
+            replace(_RECORD, name="b", metavar="B"),
+            Option(
+                "--check",
+                "fail if a stage that A ran has another status or cause in B, or did not run there",
+                takes="nothing",
+            ),
+        ],
     ),
     Command(
         "docs",
