@@ -1,0 +1,68 @@
+# Does each set still compile as its newest compile-only record says? This needs no GPU.
+# The sets that follow PyPI's newest plugins bring each release here within a week.
+name: Compile for GPUs
+
+on:
+  schedule:
+    - cron: "29 3 * * 2"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  list:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    outputs:
+      records: ${{ steps.list.outputs.records }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - id: list
+        name: Find each set's newest compile-only record
+        run: |
+          records=$(jq --null-input --compact-output '
+            [inputs | select(.kind == "compile-only") | {
+              set: .set.name,
+              started,
+              path: input_filename,
+              stages: [.stages[].name | select(. != "install")] | join(",")
+            }] | group_by(.set) | map(max_by(.started))' results/*/*.json)
+          echo "records=$records" >> "$GITHUB_OUTPUT"
+
+  compile:
+    needs: list
+    if: needs.list.outputs.records != '[]'
+    name: ${{ matrix.record.set }}
+    strategy:
+      fail-fast: false
+      matrix:
+        record: ${{ fromJSON(needs.list.outputs.records) }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Compile the record's stages again, and compare
+        env:
+          NAME: ${{ matrix.record.set }}
+          RECORD: ${{ matrix.record.path }}
+          STAGES: ${{ matrix.record.stages }}
+        run: |
+          mv results "$RUNNER_TEMP"  # So that the name and the artifact find only the new record.
+          status=0
+          scripts/run wheelproof run "$NAME" --compile-only --stages "$STAGES" || status=$?
+          case $status in
+            0 | 1) ;;  # A stage that fails may have failed before.
+            *) exit "$status" ;;
+          esac
+          scripts/run wheelproof diff --check "$RUNNER_TEMP/$RECORD" "$NAME"
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.record.set }}
+          path: results/${{ matrix.record.set }}
+          if-no-files-found: ignore
