@@ -14,7 +14,9 @@ MISCOMPILE = raises("poison", cause="miscompile", phase="checking", kernel=["fus
 
 def test_only_what_compiles_runs_and_no_failure_skips_or_probes(canned):
     canned.outcomes = {"mjx_reset": MISCOMPILE, "matmul": HANG, "sort": dies("", 11)}
-    record = canned.go("link devices matmul mjx_reset mjx_step sort ppo", source=COMPILER).stored.record
+    record = canned.go(
+        "link devices matmul mjx_reset mjx_step sort ppo", source=COMPILER
+    ).stored.record
     assert canned.launched == ["matmul", "mjx_reset", "mjx_step", "sort"]
     assert record.kind == "compile-only"
     assert "fusion_5" in record.stage("mjx_reset").explanation

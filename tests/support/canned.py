@@ -19,6 +19,7 @@ from wheelproof.running.subject import Subject
 from wheelproof.sets.environment import DEFAULTS
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
+from wheelproof.stages.protocol import CompileTarget
 
 OK = Outcome("", 1.0, 0, result={"ok": True})
 HANG = Outcome("", 600.0, None, timed_out=True, phase="running")
@@ -47,9 +48,9 @@ class CannedSource:
     has_gpu: bool = True
     env: dict = field(default_factory=dict)
     packages: tuple = ()
+    compiles_only: bool = False
     name = "canned"
     label = None
-    compiles_only = False
 
     def lacks(self, what):
         return BadInput(what, "")
@@ -63,6 +64,8 @@ class CannedSource:
         )
         env = DEFAULTS | self.env
         subject = Subject(wheel_set, Venv(Path("python"), "3.12.0", [], self.modules, {}), env)
+        if self.compiles_only:
+            subject = replace(subject, compile_for=CompileTarget("gfx1151", "", True))
         kind = request.kind if self.has_gpu else "link-only"
         record = new_record(kind=kind, set=wheel_set, host=probe_host(), environment=env)
         record.packages = list(self.packages)

@@ -60,5 +60,14 @@ class Progress(Observer):
         if stage.status == "skipped":
             self._out.say(f"{name} skipped: {stage.error}", "skipped")
         else:
-            style = "warning" if stage.cures else stage.status
-            self._out.say(f"{name} {outcome_of(stage)}, {stage.seconds:.1f} s", style)
+            line = f"{name} {outcome_of(stage, record)}, {stage.seconds:.1f} s"
+            self._out.say(line, _style_of(stage, record))
+
+
+def _style_of(stage: StageResult, record: Record) -> str:
+    """Return the colour of a stage's line. Green is for what passed on a device or linked."""
+    if stage.cures:
+        return "warning"
+    if stage.status == "ok" and record.kind == "compile-only":
+        return "cyan"
+    return stage.status

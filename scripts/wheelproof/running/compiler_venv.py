@@ -43,7 +43,7 @@ class CompilerVenv(FreshVenv):
         missing = [tool for tool in stand_ins.TOOLS if not shutil.which(tool)]
         if missing and self._rules.stand_ins:
             raise CannotJudge(
-                f"stand-ins for ROCm's libraries need a C compiler, and {missing[0]} is not on PATH",
+                f"stand-ins for ROCm need a C compiler, and {missing[0]} is not on PATH",
                 "Run `sudo apt install gcc libc6-dev`, or `sudo dnf install gcc`.",
             )
         return Choice()

@@ -67,6 +67,10 @@ class CompilingCheck(Check):
         self._scan_into(self._scan, compiled)
         return lambda *_: jax.tree.map(lambda out: np.zeros(out.shape, out.dtype), lowered.out_info)
 
+    def call(self, compiled: Any, *args: Any) -> Any:
+        """Return zeros in the shape of the program's results."""
+        return compiled(*args)
+
     def fetch(self, results: Any) -> Any:
         """Return the zeros as they are."""
         return results
