@@ -1,5 +1,6 @@
 """The check before a download: can this machine judge this set at all?"""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -40,6 +41,39 @@ def require_gpu(host: Host, wheel_set: WheelSet, env: Mapping[str, str]) -> Choi
         raise CannotJudge(error.problem, remedy) from None
 
 
+def system_rocm_problem(host: Host, wheel_set: WheelSet) -> CannotJudge | None:
+    """Return the error for a set that needs a system ROCm which this machine does not have.
+
+    ROCm 7 and 10 give their libraries the same names, so the loader would not tell them apart.
+    """
+    if not wheel_set.system_rocm:
+        return None
+    if host.system_rocm is None:
+        return CannotJudge(
+            f"{wheel_set.name} uses the system's ROCm, and there is none in /opt/rocm",
+            "Install ROCm, or test a set that brings its own: `wheelproof sets` lists them.",
+        )
+    needed = _rocm_major(wheel_set)
+    installed = re.match(r"(\d+)\.", host.system_rocm)
+    if needed is None or installed is None or installed[1] == needed:
+        return None
+    return CannotJudge(
+        f"{wheel_set.name} needs ROCm {needed} in /opt/rocm, and this machine has "
+        f"{host.system_rocm}",
+        f"Install ROCm {needed}, or test a set that is for ROCm {installed[1]} or brings its own: "
+        "`wheelproof sets` lists them.",
+    )
+
+
+def _rocm_major(wheel_set: WheelSet) -> str | None:
+    """Return the major version of ROCm that the name of the set's plugin gives, if it has one."""
+    for name in wheel_set.pins:
+        # jax-rocm60 is for ROCm 6.
+        if match := re.fullmatch(r"jax-rocm(?:(6)0|(\d+))-(?:plugin|pjrt)", name):
+            return match[1] or match[2]
+    return None
+
+
 def require_fit_system(
     host: Host, wheel_set: WheelSet, env: Mapping[str, str], venv_parent: Path
 ) -> None:
@@ -50,11 +84,8 @@ def require_fit_system(
             f"the wheels of {wheel_set.name} are for {'macOS' if system == 'Darwin' else system}",
             f"`wheelproof sets --resolve {wheel_set.name}` checks them from any system.",
         )
-    if wheel_set.system_rocm and host.system_rocm is None:
-        raise CannotJudge(
-            f"{wheel_set.name} uses the system's ROCm, and there is none in /opt/rocm",
-            "Install ROCm, or test a set that brings its own: `wheelproof sets` lists them.",
-        )
+    if problem := system_rocm_problem(host, wheel_set):
+        raise problem
     if obstacle := obstacles.full_disk(venv_parent):
         remedy = "Free some space, or point XDG_CACHE_HOME at a larger disk."
         raise CannotJudge(obstacle.problem, remedy)

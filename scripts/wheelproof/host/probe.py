@@ -51,7 +51,10 @@ def _search_file(pattern: str, path: str) -> str | None:
 def _system_rocm() -> str | None:
     if not system_path("opt/rocm").is_dir():
         return None
-    return read(system_path("opt/rocm/.info/version")) or "unknown version"
+    for path in ("opt/rocm/core/.info/version", "opt/rocm/.info/version"):  # From 7.14; before.
+        if version := read(system_path(path)):
+            return version
+    return "unknown version"
 
 
 def _kernel_parameters() -> dict[str, str]:
