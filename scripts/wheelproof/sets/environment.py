@@ -12,16 +12,14 @@ DEFAULTS = {
     # The GPU is often shared with a resident model.
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
-_ALSO_RECORDED = re.compile(
-    r".*_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|MENAGERIE_ROOT|(OMP|MKL|OPENBLAS)_.*"
-)
+_ALSO_RECORDED = r"CUDA_DEVICE_ORDER|MENAGERIE_ROOT|(OMP|MKL|OPENBLAS)_.*"
 
 
 def interfering(env: Mapping[str, str]) -> list[str]:
+    """Return the names of the variables that change verdicts, and that a session drops."""
+    changing, kept = vendors().interfering, vendors().passed_through
     return sorted(
-        name
-        for name in env
-        if re.fullmatch(vendors().interfering, name) and not name.endswith("_VISIBLE_DEVICES")
+        name for name in env if re.fullmatch(changing, name) and not re.fullmatch(kept, name)
     )
 
 
@@ -32,8 +30,8 @@ def without_interference(env: Mapping[str, str]) -> dict[str, str]:
 
 def relevant(env: Mapping[str, str]) -> dict[str, str]:
     """The variables that belong in a record."""
-    names = [*interfering(env), *filter(_ALSO_RECORDED.fullmatch, env)]
-    return {name: env[name] for name in sorted(names)}
+    recorded = "|".join([vendors().interfering, vendors().passed_through, _ALSO_RECORDED])
+    return {name: env[name] for name in sorted(env) if re.fullmatch(recorded, name)}
 
 
 def compile_caches(folder: Path) -> dict[str, str]:

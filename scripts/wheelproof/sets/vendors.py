@@ -35,6 +35,7 @@ class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     simulators: str
     nightly_days: int
     interfering: str
+    passed_through: str
     caches: list[str]
     old_plugin: OldPlugin
     system_libraries: list[SystemLibrary]
