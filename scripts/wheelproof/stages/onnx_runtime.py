@@ -87,9 +87,15 @@ def ort_matmul(check: Check) -> None:
 
 @ort_stage("ONNX", needs=("ort_provider",))
 def ort_f16(check: Check) -> None:
-    """A MatMul in f16, of whole numbers that it can hold exactly."""
+    """A MatMul in f16, of whole numbers that it can hold exactly.
+
+    gfx11's adder is inexact even on these. So each sum may round as one in f32 does, and its result
+    once more in f16. That is far less than 1, the least by which a wrong term changes a sum.
+    """
     a, b = whole(2, 128, 128, most=3).astype(np.float16)
-    check.equal("f16 MatMul", _run_operator(check, "MatMul", a, b), product(a, b)[0])
+    want, magnitude = product(a, b)
+    tolerance = F32_ROUNDING * magnitude + np.finfo(np.float16).eps * np.abs(want)
+    check.close("f16 MatMul", _run_operator(check, "MatMul", a, b), want, tolerance)
 
 
 @ort_stage("ONNX", needs=("ort_provider",))
