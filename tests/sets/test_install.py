@@ -194,6 +194,27 @@ def test_a_set_for_a_system_rocm_needs_one(project):
     assert project.records()[0].record.host.system_rocm == "7.2.0"
 
 
+def test_a_system_rocm_of_another_major_version_downloads_nothing(project, pypi):
+    project.copy_session("amd-jax0.11.1-system-rocm")
+    put(project.sysroot, "opt/rocm/core/.info/version", "10.1.0")
+    done = project.run("run", "gfx1151-jax0.11.1-system-rocm", status=3)
+    assert "needs ROCm 7" in done.stderr
+    assert pypi.requests == project.records() == []
+
+
+def test_the_stages_get_a_sets_override_and_the_callers_wsl_setting(project):
+    amd_gpu(project.sysroot, 110002)
+    project.session("s", ["jax"], 'target = "gfx1102"\nruns_as = "gfx1100"', "rocm")
+    callers = {"HSA_ENABLE_DXG_DETECTION": "1", "DEBUG_HIP_DYNAMIC_QUEUES": "0"}
+    done = project.run("run", "s", "--script", "show.py", status=0, **callers)
+    assert "Ignoring DEBUG_HIP_DYNAMIC_QUEUES from" in done.text
+    record = project.records()[0].record
+    assert record.gpu.target == "gfx1102"
+    for env in (seen(project), record.environment):
+        assert (env["HSA_OVERRIDE_GFX_VERSION"], env["HSA_ENABLE_DXG_DETECTION"]) == ("11.0.0", "1")
+        assert "DEBUG_HIP_DYNAMIC_QUEUES" not in env
+
+
 def test_a_sets_own_links_paths_and_imports(project, pypi):
     pypi.add("runtime", "1", {"runtime/lib/libx.so.1.2": "x"})
     rest = 'library_paths = ["runtime/lib"]\n[symlinks]\n"runtime/lib/libx.so.1" = "libx.so.1.2"'

@@ -6,8 +6,10 @@ import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from support.project import CHECKOUT
+from wheelproof.commands.new_session import _copy_of
 from wheelproof.errors import BadInput
 from wheelproof.report.reference import session_schema
 from wheelproof.sets.files import Entry, entries_of
@@ -17,6 +19,10 @@ from wheelproof.workspace import Workspace
 
 CLEAN = 'platform = "rocm"\ntarget = "gfx1151"\npython = "3.12"\npackages = ["jax==0.11.1"]\n'
 INDEX = '[[index]]\nurl = "https://example.org/"\npackages = ["rocm"]\n'
+MANY = CLEAN.replace(
+    'target = "gfx1151"', 'name = "{target}-x"\ntargets = ["gfx942", "gfx1102 as gfx1100"]'
+)
+DEVICE_INDEX = INDEX.replace('"rocm"', '"rocm[device-{target}]"')
 
 
 def read(tmp_path, content):
@@ -64,6 +70,13 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, saved):
             "name:",
             "{target}",
         ),
+        (CLEAN + 'runs_as = "11.0.0"', "runs_as: '11.0.0' is not", 'runs_as = "gfx1100"'),
+        (CLEAN + 'runs_as = "gfx1151"', "not another AMD target", 'runs_as = "gfx1100"'),
+        (CLEAN.replace("rocm", "cpu").replace("target", "runs_as"), "only an AMD", "beside target"),
+        (MANY + 'runs_as = "gfx1100"', "which of the targets", "gfx1102 as gfx1100"),
+        (CLEAN.replace("jax==0.11.1", "numpy") + "latest = true", "does not name jax", '"jax"'),
+        (CLEAN + "latest = true\nnightly = true\n" + INDEX, "latest: a set cannot", "without"),
+        (CLEAN + "does_not_resolve = true", "does_not_resolve: Expected `str`", "PyPI has no"),
         (CLEAN + "oops", "line 5", "Correct that line"),
         (b"# caf\xe9\n", "line 1 is not UTF-8", "Save"),
         ("#" * 70_000, "limit of 64,000", "Shorten"),
@@ -81,11 +94,37 @@ def test_one_file_stands_for_many_targets(tmp_path):
     many = CLEAN.replace(
         'target = "gfx1151"', 'name = "{target}-x"\ntargets = ["gfx942", "gfx950"]'
     )
-    sets = read(tmp_path, many + INDEX.replace('"rocm"', '"rocm[device-{target}]"'))
+    sets = read(tmp_path, many + DEVICE_INDEX)
     assert [(s.name, s.target, s.index[0].packages) for s in sets] == [
         ("gfx942-x", "gfx942", ["rocm[device-gfx942]"]),
         ("gfx950-x", "gfx950", ["rocm[device-gfx950]"]),
     ]
+
+
+def test_only_the_target_that_runs_as_another_is_changed(tmp_path):
+    text = MANY + 'description = "For {target}"\n' + DEVICE_INDEX + '[env]\nA = "b"'
+    plain, refused = read(tmp_path, text)
+    assert (plain.runs_as, plain.env, plain.description) == (None, {"A": "b"}, "For gfx942")
+    assert (refused.name, refused.target, refused.runs_as) == ("gfx1102-x", "gfx1102", "gfx1100")
+    assert refused.description == "For gfx1102 (the plugin refuses gfx1102, which runs as gfx1100)"
+    assert refused.env == {"HSA_OVERRIDE_GFX_VERSION": "11.0.0", "A": "b"}
+    assert refused.index[0].packages == ["rocm[device-gfx1100]"]
+
+
+@pytest.mark.parametrize(("runs_as", "value"), [("GFX1030", "10.3.0"), ("gfx90a", "9.0.10")])
+def test_the_override_follows_from_the_target(tmp_path, runs_as, value):
+    (wheel_set,) = read(tmp_path, f'{CLEAN}runs_as = "{runs_as}"')
+    assert wheel_set.env == {"HSA_OVERRIDE_GFX_VERSION": value}
+
+
+def test_a_copy_keeps_the_override_for_the_same_target_only_and_no_mark(tmp_path):
+    marks = 'preferred = true\ndoes_not_resolve = "gone"\n'
+    _, refused = read(tmp_path, MANY + marks + DEVICE_INDEX)
+    (same,) = read(tmp_path, _copy_of(refused, "gfx1102-mine"))
+    assert same == replace(refused, name="mine", preferred=False, does_not_resolve="")
+    (other,) = read(tmp_path, _copy_of(refused, "gfx1201-mine"))
+    assert (other.target, other.runs_as, other.env, other.description) == ("gfx1201", None, {}, "")
+    assert other.index[0].packages == ["rocm[device-gfx1201]"]
 
 
 def test_two_files_with_one_name_fail_alone(project):

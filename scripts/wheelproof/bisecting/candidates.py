@@ -6,15 +6,13 @@ from collections.abc import Mapping
 from datetime import date
 from typing import NamedTuple, TypeVar
 
-from msgspec.structs import replace
 from packaging.version import Version
 
 from wheelproof.errors import BadInput
-from wheelproof.sets import index as indexes
-from wheelproof.sets.model import Index, WheelSet, package_name, pinned_version
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.moving import pin_newest
 from wheelproof.sets.nightly import nightlies
-from wheelproof.sets.uv import default_index
-from wheelproof.sets.vendors import family_of
+from wheelproof.sets.releases import releases
 
 Point = TypeVar("Point", date, Version)
 _DATE = r"\d{4}-\d\d-\d\d|20\d{6}"
@@ -41,7 +39,8 @@ def candidates(wheel_set: WheelSet, good: str, bad: str, package: str | None) ->
     if days:
         return _between(nightlies(wheel_set), *days)
     assert versions
-    return _between(_releases(wheel_set, package or wheel_set.runtime, versions), *versions)
+    wheel_set, _ = pin_newest(wheel_set)  # Or each trial would move on to the latest release.
+    return _between(releases(wheel_set, package or wheel_set.runtime, versions), *versions)
 
 
 def _between(found: Mapping[Point, WheelSet | None], good: Point, bad: Point) -> list[Candidate]:
@@ -58,39 +57,3 @@ def _between(found: Mapping[Point, WheelSet | None], good: Point, bad: Point) ->
             )
     points = sorted(point for point in found if min(good, bad) <= point <= max(good, bad))
     return [Candidate(str(point), found[point]) for point in points[:: 1 if good < bad else -1]]
-
-
-def _releases(
-    wheel_set: WheelSet, package: str, ends: tuple[Version, Version]
-) -> dict[Version, WheelSet | None]:
-    lead = "jax" if re.fullmatch(family_of("jax"), package_name(package)) else package_name(package)
-    if lead not in {package_name(text) for text, _ in wheel_set.requirements}:
-        wheel_set = replace(wheel_set, packages=[*wheel_set.packages, lead])
-    pypi = Index(default_index(), ["pip"])
-    available = {}
-    for text, index in wheel_set.requirements:
-        name = package_name(text)
-        if re.fullmatch(family_of(lead), name):
-            versions = indexes.versions(index or pypi, name, wheel_set.python)
-            if not versions:
-                indexes.require_reachable(index or pypi)
-            # A plugin pinned to one ROCm build stays with that build.
-            build = Version(pinned_version(text) or "0").local
-            available[name] = [v for v in versions if v.local == build or name == lead]
-    leads = [v for v in available.pop(lead) if v in ends or not v.is_prerelease]
-    return {version: _moved(wheel_set, lead, version, available) for version in leads}
-
-
-def _moved(
-    wheel_set: WheelSet, lead: str, version: Version, others: dict[str, list[Version]]
-) -> WheelSet | None:
-    """The others at the same release, each in its last post-release."""
-    pins = {lead: str(version)}
-    for name, versions in others.items():
-        final = [v for v in versions if v.pre == version.pre and v.dev == version.dev]
-        same = [v for v in final if v.release == version.release]
-        same = same or [v for v in final if v.release == version.release[:3]]
-        if not same:
-            return None
-        pins[name] = str(max(same))
-    return wheel_set.repinned(pins)

@@ -11,6 +11,7 @@ from wheelproof.files import write_atomically
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.files import NAME_RULE, discover, is_session_name
 from wheelproof.sets.model import WheelSet
+from wheelproof.sets.override import OVERRIDE, refusal_note
 from wheelproof.sets.validation import find_set
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace, shown
@@ -25,11 +26,7 @@ def run(args: argparse.Namespace) -> int:
     if path.exists() or args.name.lower() in discover(workspace.folders("sessions")):
         raise BadInput(f"{args.name} exists already", "Choose another name.")
     other = find_set(workspace, args.like)
-    text = _as_toml(other)
-    pattern = PLATFORMS[other.platform].target
-    if other.target and pattern and (target := re.match(pattern, args.name)):
-        text = text.replace(other.target, target[0])
-    write_atomically(path, text)
+    write_atomically(path, _copy_of(other, args.name))
     if args.json:
         print_json({"path": path})
     else:
@@ -40,9 +37,32 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _copy_of(other: WheelSet, name: str) -> str:
+    """Return the session file of a copy. Another target does not inherit an override."""
+    other = _as_written(other.unmarked())
+    pattern = PLATFORMS[other.platform].target
+    match = re.match(pattern, name) if pattern else None
+    if match is None or other.target is None or match[0] == other.target:
+        return _as_toml(other)
+    text = _as_toml(msgspec.structs.replace(other, runs_as=None))
+    if other.runs_as:
+        text = text.replace(other.runs_as, match[0])
+    return text.replace(other.target, match[0])
+
+
+def _as_written(wheel_set: WheelSet) -> WheelSet:
+    """Take out of the description and the variables what `runs_as` puts there."""
+    if not (wheel_set.target and wheel_set.runs_as):
+        return wheel_set
+    note = refusal_note(wheel_set.target, wheel_set.runs_as)
+    description = wheel_set.description.removesuffix(note).strip()
+    env = {name: value for name, value in wheel_set.env.items() if name != OVERRIDE}
+    return msgspec.structs.replace(wheel_set, description=description, env=env)
+
+
 def _as_toml(wheel_set: WheelSet) -> str:
-    """Write a set as a session file, without its name and without being preferred."""
-    table = msgspec.to_builtins(msgspec.structs.replace(wheel_set, preferred=False))
+    """Write a set as a session file, without its name."""
+    table = msgspec.to_builtins(wheel_set)
     del table["name"]
     sections = [f"[[index]]\n{_assignments(index)}" for index in table.pop("index", [])]
     for key in ("env", "symlinks"):

@@ -12,6 +12,7 @@ from typing import Any
 
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text
+from wheelproof.sets.override import OVERRIDE, override_for, refusal_note
 from wheelproof.text import one_line, slug
 
 MAX_BYTES = 64_000
@@ -91,7 +92,7 @@ def _tidy(value: Any, path: Path, *, verbatim_keys: bool = False) -> Any:
 def _expand(path: Path, table: dict[str, Any]) -> list[Entry]:
     table.setdefault("name", path.stem.strip())
     if "targets" not in table:
-        return [_entry(path, table, table.get("target"))]
+        return [_entry(path, table)]
     targets = table.pop("targets")
     if not isinstance(targets, list) or not 0 < len(targets) <= MAX_TARGETS or "target" in table:
         raise BadInput(
@@ -103,11 +104,27 @@ def _expand(path: Path, table: dict[str, Any]) -> list[Entry]:
             f"{path}: name: must hold {{target}} when there are several targets",
             'Write name = "{target}-jax0.11.1", or the like.',
         )
-    return [_entry(path, table | {"target": target}, target) for target in targets]
+    if len(targets) > 1 and "runs_as" in table:
+        raise BadInput(
+            f"{path}: runs_as: does not say which of the targets it is for",
+            'Write "gfx1102 as gfx1100" among the targets.',
+        )
+    return [_entry(path, table | _keys_of(target)) for target in targets]
 
 
-def _entry(path: Path, table: dict[str, Any], target: object) -> Entry:
+def _keys_of(target: object) -> dict[str, Any]:
+    """Return the keys that one of `targets` stands for: "gfx1151", or "gfx1102 as gfx1100"."""
+    match = re.fullmatch(r"(\S+)\s+as\s+(\S+)", str(target), re.IGNORECASE)
+    if match:
+        return {"target": match[1], "runs_as": match[2]}
+    return {"target": target}
+
+
+def _entry(path: Path, table: dict[str, Any]) -> Entry:
+    target, runs_as = table.get("target"), table.get("runs_as")
     if isinstance(target, str):
+        if isinstance(runs_as, str):
+            table = _overridden(table, target.lower(), runs_as.lower())
         table = _substitute(table | {"target": target.lower()}, target.lower())
     name = table["name"]
     if not isinstance(name, str) or not is_session_name(name):
@@ -116,6 +133,21 @@ def _entry(path: Path, table: dict[str, Any], target: object) -> Entry:
             f"{NAME_RULE} Without a `name`, the file's own is used.",
         )
     return Entry(name, path, table)
+
+
+def _overridden(table: dict[str, Any], target: str, runs_as: str) -> dict[str, Any]:
+    """Return the table with the override, the wheels of `runs_as`, and a description that says so.
+
+    A value of the wrong type is left for validation to report.
+    """
+    changed: dict[str, Any] = _substitute(table, runs_as)
+    changed |= {"name": table["name"], "runs_as": runs_as}
+    description, env = table.get("description", ""), changed.get("env", {})
+    if isinstance(description, str):
+        changed["description"] = f"{description} {refusal_note(target, runs_as)}".strip()
+    if isinstance(env, dict) and (value := override_for(runs_as)):
+        changed["env"] = {OVERRIDE: value} | env
+    return changed
 
 
 def _substitute(value: Any, target: str) -> Any:

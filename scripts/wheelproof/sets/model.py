@@ -42,6 +42,7 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     description: str = ""
     platform: PlatformName
     target: str | None = None
+    runs_as: str | None = None
     python: str
     packages: list[str] = []
     index: list[Index] = []
@@ -50,9 +51,15 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     symlinks: dict[str, str] = {}
     imports: list[str] = []
     nightly: bool = False
+    latest: bool = False
     system_rocm: bool = False
     preferred: bool = False
     does_not_resolve: str = ""
+
+    @property
+    def is_moving(self) -> bool:
+        """Whether its versions are chosen anew for each run, by `moving.pin_newest`."""
+        return self.nightly or self.latest
 
     @property
     def requirements(self) -> list[tuple[str, Index | None]]:
@@ -78,17 +85,23 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def fingerprint(self) -> str:
         """Equal for two sets that install and run the same, whatever they are called."""
-        essence = msgspec.structs.replace(self, name="", description="", preferred=False)
+        essence = msgspec.structs.replace(self.unmarked(), name="", description="")
         return hashlib.sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()[:8]
 
+    def unmarked(self) -> "WheelSet":
+        """The same set without the marks that only steer advice."""
+        return msgspec.structs.replace(self, preferred=False, does_not_resolve="")
+
     def repinned(self, versions: Mapping[str, str]) -> "WheelSet":
-        """The same set with these packages at other versions."""
+        """The same set with these packages at other versions, which may well resolve."""
 
         def pins(texts: list[str]) -> list[str]:
             return [_repinned(text, versions.get(package_name(text))) for text in texts]
 
         indexes = [msgspec.structs.replace(i, packages=pins(i.packages)) for i in self.index]
-        return msgspec.structs.replace(self, packages=pins(self.packages), index=indexes)
+        return msgspec.structs.replace(
+            self, packages=pins(self.packages), index=indexes, does_not_resolve=""
+        )
 
 
 def package_name(requirement: str) -> str:

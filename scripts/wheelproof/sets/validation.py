@@ -13,6 +13,7 @@ from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.files import NAME, Entry, discover
 from wheelproof.sets.index import public_url
 from wheelproof.sets.model import Index, WheelSet, package_name
+from wheelproof.sets.override import override_for
 from wheelproof.sets.vendors import is_placeholder
 from wheelproof.text import did_you_mean, printable
 from wheelproof.usage.values import PYTHON, VARIABLE
@@ -22,6 +23,7 @@ _EXAMPLES = {
     "description": 'description = "JAX 0.11.1 on the CPU"',
     "platform": f'platform = "rocm", or {", ".join(name for name in PLATFORMS if name != "rocm")}',
     "target": 'target = "gfx1151"',
+    "runs_as": 'runs_as = "gfx1100" beside target = "gfx1102", or "gfx1102 as gfx1100" in targets',
     "python": 'python = "3.12", in quotes',
     "packages": 'packages = ["jax==0.11.1", "jaxlib==0.11.1"]',
     "index": 'each index under [[index]], with url = "https://..." and packages = ["..."]',
@@ -30,7 +32,9 @@ _EXAMPLES = {
     "symlinks": 'each link under [symlinks], as "folder/link" = "file", below site-packages',
     "imports": 'imports = ["migraphx"]',
     "nightly": "nightly = true, with an [[index]] that holds the nightly packages",
+    "latest": 'latest = true, with "jax" among the packages and without `nightly`',
     "preferred": "preferred = true",
+    "does_not_resolve": 'does_not_resolve = "PyPI has no jax-rocm7-pjrt 0.12.1"',
     "system_rocm": "system_rocm = true",
     "name": 'name = "gfx1151-jax0.11.1"',
 }
@@ -124,12 +128,30 @@ def _problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
     pattern = PLATFORMS[wheel_set.platform].target or f"({NAME})?"
     if not re.fullmatch(pattern, wheel_set.target or ""):
         yield "target", f"{wheel_set.target!r} is not a target" if wheel_set.target else "missing"
+    yield from _override_problems(wheel_set)
     yield from _requirement_problems(wheel_set)
     yield from _index_problems(wheel_set)
+    yield from _latest_problems(wheel_set)
     for name, value in wheel_set.env.items():
         if not re.fullmatch(VARIABLE, name) or "\0" in value:
             yield "env", f"{name!r} cannot be set"
     yield from _path_problems(wheel_set)
+
+
+def _override_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+    if wheel_set.runs_as is None:
+        return
+    if not override_for(wheel_set.target or ""):
+        yield "runs_as", "only an AMD target can run as another"
+    if not override_for(wheel_set.runs_as) or wheel_set.runs_as == wheel_set.target:
+        yield "runs_as", f"{wheel_set.runs_as!r} is not another AMD target"
+
+
+def _latest_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+    if wheel_set.latest and wheel_set.nightly:
+        yield "latest", "a set cannot follow both releases and nightlies"
+    if wheel_set.latest and wheel_set.framework.name not in wheel_set.pins:
+        yield "latest", f"the set does not name {wheel_set.framework.name}"
 
 
 def _path_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
