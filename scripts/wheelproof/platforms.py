@@ -16,6 +16,7 @@ class LinkRules:
 
     plugin: list[str] = field(default_factory=list)
     absent: str = "plugin-missing"
+    imports: list[str] = field(default_factory=list)
     binaries: list[str] = field(default_factory=list)
     opens: dict[str, list[str]] = field(default_factory=dict)
     search: list[str] = field(default_factory=list)

@@ -15,6 +15,8 @@ def parameters_for(
     """Return what the stage says that it takes. What the platform does not define is None."""
     platform = PLATFORMS[wheel_set.platform]
     rules = platform.link.get(wheel_set.framework.name)
+    if rules:
+        rules = dataclasses.replace(rules, imports=[*wheel_set.imports, *rules.imports])
     known = {
         "packages": dict(packages),
         "rules": dataclasses.asdict(rules) if rules else None,

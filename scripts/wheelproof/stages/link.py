@@ -1,11 +1,14 @@
 """The one stage that needs no GPU. Its rules come from platforms.toml, as parameters."""
 
 import ctypes
+import importlib
+import importlib.util
 import os
 import re
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ from .registry import LOAD, Role, stage
 _LDD_LINE = re.compile(r"^\s*(\S+) => (?:not found|(/.*) \(0x[0-9a-f]+\))$", re.MULTILINE)
 _OUTDATED = re.compile(r": (/.+?): version `((?:GLIBC|GLIBCXX|CXXABI|GCC)_[\d.]+)' not found")
 _UNDEFINED = re.compile(r"^undefined symbol: ([^\s,]+).*\t\((.*)\)$", re.MULTILINE)
+_RTLD_DI_LINKMAP = 2
 
 
 @stage(
@@ -28,20 +32,17 @@ def link(check: Check) -> None:
     packages = check.params["packages"]
     if rules["plugin"] and not _find(rules["plugin"]):
         raise StageFailure(rules["absent"], f"no plugin for {check.platform} is installed")
-    folders = _find(rules["search"])
     binaries = _find(rules["binaries"])
     if rules["binaries"] and not binaries:
         _check_nothing_remains(rules)
-    libraries = _linked(binaries, folders)
-    for package in rules["opens"].keys() & packages.keys():
-        libraries |= {name: _opened(name, folders) for name in rules["opens"][package]}
+    libraries = _libraries(binaries, rules, packages)
     vendor = {n: p for n, p in libraries.items() if re.match(rules["libraries"], n) or not p}
     check.details["libraries"] = {
         name: path or "not found" for name, path in sorted(vendor.items())
     }
     _check_versions(packages)
     _check_libraries(vendor, rules)
-    _check_symbols(binaries, folders, libraries)
+    _check_symbols(binaries, libraries)
 
 
 def _find(patterns: list[str]) -> list[Path]:
@@ -57,17 +58,37 @@ def _check_nothing_remains(rules: dict[str, Any]) -> None:
             raise StageFailure(rules["absent"], f"{remnant.parent} holds no library to load")
 
 
-def _ldd(binary: Path, folders: list[Path], *options: str) -> subprocess.CompletedProcess[str]:
+def _libraries(
+    binaries: list[Path], rules: dict[str, Any], packages: dict[str, str]
+) -> dict[str, str | None]:
+    """Return where the real process gets each library that the binaries link or open."""
+    linked = _linked(binaries)
+    for module in rules["imports"]:
+        if importlib.util.find_spec(module.partition(".")[0]):
+            importlib.import_module(module)
+    libraries = {name: _loaded(name) or path for name, path in linked.items()}
+    if not binaries:
+        return libraries
+    folders = _find(rules["search"])
+    for package in rules["opens"].keys() & packages.keys():
+        for name in rules["opens"][package]:
+            libraries[name] = libraries.get(name) or _opened(name, binaries, folders)
+    return libraries
+
+
+def _ldd(
+    binary: Path, *options: str, folders: Sequence[Path] = ()
+) -> subprocess.CompletedProcess[str]:
     paths = [os.environ.get("LD_LIBRARY_PATH", ""), *map(str, folders)]
     env = os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, paths)), "LC_ALL": "C"}
     return subprocess.run(["ldd", *options, binary], env=env, capture_output=True, text=True)
 
 
-def _linked(binaries: list[Path], folders: list[Path]) -> dict[str, str | None]:
+def _linked(binaries: list[Path]) -> dict[str, str | None]:
     """Where the loader finds each library. One that any binary finds is loaded for them all."""
     libraries: dict[str, str | None] = {}
     for binary in binaries:
-        ldd = _ldd(binary, folders)
+        ldd = _ldd(binary)
         output = ldd.stdout + ldd.stderr
         outdated = _OUTDATED.search(output)
         if outdated and not _is_in_the_venv(outdated[1]):
@@ -79,16 +100,44 @@ def _linked(binaries: list[Path], folders: list[Path]) -> dict[str, str | None]:
     return libraries
 
 
-def _opened(name: str, folders: list[Path]) -> str | None:
-    """Where a library that the plugin opens at run time would come from."""
+class _LinkMap(ctypes.Structure):
+    """The start of the loader's entry for one library, as link.h has it."""
+
+    _fields_ = (("address", ctypes.c_void_p), ("path", ctypes.c_char_p))
+
+
+def _loaded(name: str) -> str | None:
+    """Return the file of a library that this process has loaded. The loader looks no further."""
+    try:
+        handle = ctypes.c_void_p(ctypes.CDLL(name, os.RTLD_NOLOAD)._handle)
+    except OSError:
+        return None
+    entry = ctypes.POINTER(_LinkMap)()
+    ctypes.CDLL(None).dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(entry))
+    return os.path.normpath(os.fsdecode(entry.contents.path))
+
+
+def _opened(name: str, binaries: list[Path], folders: list[Path]) -> str | None:
+    """Return where a library that the plugin opens at run time would come from."""
+    if path := _loaded(name):
+        return path
     for folder in folders:
         if (folder / name).is_file():
             return str(folder / name)
-    try:
-        ctypes.CDLL(name)
-    except OSError:
-        return None
-    return "the system"
+    # The loader looks for a preload where dlopen would, RUNPATH included. It is started directly,
+    # because ldd is a script, and its shell would really load the library.
+    env = os.environ | {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": name}
+    for binary in binaries:
+        traced = subprocess.run([_loader(), binary], env=env, capture_output=True, text=True)
+        listed: dict[str, str] = dict(_LDD_LINE.findall(traced.stdout))
+        if listed.get(name):
+            return os.path.normpath(listed[name])
+    return None
+
+
+def _loader() -> str:
+    """Return the path of the dynamic loader, which ldd lists for any program."""
+    return str(re.findall(r"(/\S*/ld[-\w.]*\.so\.\d+) ", _ldd(Path(sys.executable)).stdout)[0])
 
 
 def _is_in_the_venv(path: str) -> bool:
@@ -108,20 +157,18 @@ def _check_libraries(libraries: dict[str, str | None], rules: dict[str, Any]) ->
         raise StageFailure(rules["foreign"], f"not the set's own: {places}", library=list(foreign))
 
 
-def _check_symbols(
-    binaries: list[Path], folders: list[Path], libraries: dict[str, str | None]
-) -> None:
+def _check_symbols(binaries: list[Path], libraries: dict[str, str | None]) -> None:
     """Fail if a binary imports a symbol that neither its libraries nor Python define."""
     python = ctypes.CDLL(None)
     for binary in binaries:
-        ldd = _ldd(binary, folders, "-r")
-        # A library that only another binary finds is in the process all the same.
+        ldd = _ldd(binary, "-r")
+        # A library that only another binary or an import finds is in the process all the same.
         found_by_others = []
         for name, path in _LDD_LINE.findall(ldd.stdout):
             if not path:
                 found_by_others.append(Path(libraries[name] or "").parent)
         if found_by_others:
-            ldd = _ldd(binary, folders + found_by_others, "-r")
+            ldd = _ldd(binary, "-r", folders=found_by_others)
         undefined = []
         for symbol, importer in _UNDEFINED.findall(ldd.stdout + ldd.stderr):
             # The vendor's own libraries may leave symbols open that are never called.
