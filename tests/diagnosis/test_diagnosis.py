@@ -146,3 +146,11 @@ def test_the_causes_that_stages_and_platforms_name_are_in_the_catalogue():
         for rules in platform.link.values():
             named |= {rules.absent, rules.foreign}
     assert named <= {cause.id for cause in catalogue().causes}
+
+
+@pytest.mark.parametrize(("target", "has_hint"), [("gfx1102", True), ("gfx1152", False)])
+def test_a_refused_target_is_named_even_if_only_the_log_has_it(target, has_hint):
+    log = f"device (0) is of unsupported AMDGPU version '{target}' . The supported AMDGPU versions"
+    found = root_cause("INTERNAL: no supported devices found for platform ROCM", log)
+    assert found.explanation.startswith(f"The plugin refuses {target}")
+    assert ("HSA_OVERRIDE_GFX_VERSION=11.0.0" in found.fix) is has_hint

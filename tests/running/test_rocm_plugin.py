@@ -187,6 +187,15 @@ def test_a_runtime_that_misses_a_usable_gpu_fails_devices(project, rocm_venv):
     assert verdicts(project) == {"link": ("ok", None), "devices": ("fail", "device-not-found")}
 
 
+def test_a_target_that_the_plugin_refuses_is_named_with_its_override(project, rocm_venv):
+    amd_gpu(project.sysroot, 110002)
+    done = jaxcheck(project, rocm_venv, "--stages", "devices", status=1, STANDIN_TARGET="gfx1102")
+    assert verdicts(project) == {"devices": ("fail", "arch-unsupported")}
+    said = " ".join(done.text.split())
+    assert "The plugin refuses gfx1102" in said
+    assert "HSA_OVERRIDE_GFX_VERSION=11.0.0" in said
+
+
 def test_a_library_that_lacks_an_imported_function_fails_link(project, rocm_venv):
     # Hard links make the copy cheap. Its libraries are removed, so the originals are not rewritten.
     venv = shutil.copytree(rocm_venv, project.root / "venv", symlinks=True, copy_function=os.link)

@@ -135,7 +135,7 @@ def root_cause(error: str, log: str, *, machine_is_sound: bool = False) -> Findi
 
     direct = causes_in(error)
     if direct and not direct[0].cause.symptom:
-        return direct[0]
+        return _with_details_from(log, direct[0])
     found = causes_in(f"{log}\n{error}")
     if any(f.cause.layer == "load" and not f.cause.noisy for f in found):
         return found[0]
@@ -145,3 +145,12 @@ def root_cause(error: str, log: str, *, machine_is_sound: bool = False) -> Findi
     stray = (f for f in found if f.cause.noisy or (f.cause.layer == "host" and f.cause.symptom))
     doubtful = {f.cause.id for f in stray} - named
     return next((f for f in found if f.cause.id not in doubtful), None)
+
+
+def _with_details_from(log: str, found: Finding) -> Finding:
+    """Fill in a finding that names nothing. A plugin says only in its log which GPU it refuses."""
+    if not found.details:
+        for logged in diagnose(log):
+            if logged.cause.id == found.cause.id:
+                found.details = logged.details
+    return found
