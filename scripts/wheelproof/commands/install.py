@@ -11,7 +11,7 @@ from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, WheelproofError
 from wheelproof.report.recipe import settings
 from wheelproof.running.fresh import build_venv
-from wheelproof.sets import nightly
+from wheelproof.sets import moving
 from wheelproof.sets.install import InstallFailed
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.validation import find_set
@@ -29,8 +29,7 @@ def run(args: argparse.Namespace) -> int:
             f"{args.venv}: it exists already", "Choose another folder. Nothing was changed."
         )
     warn_of_faults(workspace, wheel_set, out)
-    if wheel_set.nightly:
-        _, wheel_set = nightly.newest(wheel_set)
+    wheel_set, _ = moving.pin_newest(wheel_set)
     try:
         wheel_set, packages = _build_or_leave_nothing(wheel_set, venv, out)
     except InstallFailed as failure:

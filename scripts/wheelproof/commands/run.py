@@ -7,6 +7,7 @@ from wheelproof.commands._conclusion import conclude
 from wheelproof.commands._evidence import gather, warn_of_faults
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.host.admission import system_rocm_problem
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _best_set(workspace: Workspace, out: Terminal) -> str:
-    """Return the recommended set's name; else one that is untried; else one that has failed."""
+    """Name a set that can run here: the recommended one, else an untried one, else a failed one."""
     host = probe_host()
     target = own_target(host)
     if target is None:
@@ -50,9 +51,12 @@ def _best_set(workspace: Workspace, out: Terminal) -> str:
             out.say("WSL hides which GPU it has: name a set to test that.")
     evidence = gather(workspace)
     advice = recommend(target, evidence.matrix.rows, evidence.sets)
-    with_a_session_file = {wheel_set.name for wheel_set in evidence.sets}
+    runnable = set()
+    for wheel_set in evidence.sets:
+        if not wheel_set.does_not_resolve and not system_rocm_problem(host, wheel_set):
+            runnable.add(wheel_set.name)
     for name in [advice.to_run, *advice.to_try, *(found.row.name for found in advice.avoid)]:
-        if name in with_a_session_file:
+        if name in runnable:
             return name
     raise CannotJudge(
         f"there is no set for {target} yet",

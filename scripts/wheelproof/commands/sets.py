@@ -13,7 +13,7 @@ from wheelproof.report.cells import provenance, stages_run
 from wheelproof.report.needs import stages_asking_for
 from wheelproof.report.rows import Row, natural, recency
 from wheelproof.report.targets import target_meant_by, target_of, target_order
-from wheelproof.sets import nightly
+from wheelproof.sets import moving
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
@@ -127,8 +127,7 @@ def _resolve(wheel_set: WheelSet) -> tuple[int, str]:
     system = PLATFORMS[wheel_set.platform].resolves_for
     installer = Installer(["--python-version", wheel_set.python, "--python-platform", system])
     try:
-        if wheel_set.nightly:
-            _, wheel_set = nightly.newest(wheel_set)
+        wheel_set, _ = moving.pin_newest(wheel_set)
         _, packages = installer.resolve(wheel_set)
     except InstallFailed as failure:
         return 1, f"does not resolve: {failure}"

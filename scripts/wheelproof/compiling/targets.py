@@ -37,7 +37,7 @@ def compile_target(wheel_set: WheelSet) -> CompileTarget:
             "Leave out --compile-only.",
         )
     family = _families()[wheel_set.platform]
-    name = wheel_set.target or family.default
+    name = wheel_set.runs_as or wheel_set.target or family.default
     if name not in family.targets:
         raise BadInput(
             f"{wheel_set.name}: wheelproof has no description of {name} to compile for",

@@ -235,7 +235,7 @@ class _Prospect:
             bool(self.compiling),
             self.wheel_set.framework.workload_stage in self.compiling,
             self.wheel_set.preferred,
-            not self.wheel_set.nightly,
+            not self.wheel_set.is_moving,
             natural(self.wheel_set.name),
         )
 

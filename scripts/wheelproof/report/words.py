@@ -147,6 +147,9 @@ def advice_for(stage: StageResult) -> tuple[str, str]:
 def _own_failure(stage: StageResult, failed: set[str]) -> Failure:
     # The record's words come first, because they name the details, such as which library.
     general = finding(stage.cause or CauseId.UNKNOWN)
+    fix = stage.fix or general.fix
+    if fix not in [hint.fix for hint in general.cause.hints]:  # A hint is not the workaround.
+        fix = _replacement_fix(stage, stage.cause, failed) or fix
     return Failure(
         stage=stage.name,
         workaround=None,
@@ -154,7 +157,7 @@ def _own_failure(stage: StageResult, failed: set[str]) -> Failure:
         cause=stage.cause,
         error=stage.error,
         explanation=stage.explanation or general.explanation,
-        fix=_replacement_fix(stage, stage.cause, failed) or stage.fix or general.fix,
+        fix=fix,
         log=stage.log,
     )
 

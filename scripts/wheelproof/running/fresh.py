@@ -27,7 +27,7 @@ from wheelproof.running.request import Installation, Prepared, Request
 from wheelproof.running.resume import START_AFRESH
 from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
 from wheelproof.running.verdict import Verdict
-from wheelproof.sets import environment, nightly
+from wheelproof.sets import environment, moving
 from wheelproof.sets.changes import Changes
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import Package, WheelSet
@@ -104,10 +104,10 @@ class FreshVenv:
         words = self.changes.in_words(self.wheel_set)
         if self.variant:
             words.insert(0, self.variant)
-        if wheel_set.nightly:
-            day, wheel_set = nightly.newest(wheel_set)
-            words.insert(0, f"nightly of {day}")
-            observer.note(f"The newest nightly with all its wheels is that of {day}.")
+        wheel_set, newest = moving.pin_newest(wheel_set)
+        if newest:
+            words.insert(0, newest)
+            observer.note(f"The newest that has all its wheels: {newest}.")
         variant = ", ".join(words) or None
         record = new_record(
             kind=request.kind, set=wheel_set, variant=variant, host=host, gpu=choice.gpu

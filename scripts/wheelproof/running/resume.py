@@ -29,7 +29,7 @@ def continuation(request: Request) -> tuple[Stored, Request]:
     if not jobs:
         problem = f"nothing to resume: every stage of {stored.path} has finished"
         raise BadInput(problem, START_AFRESH)
-    if not request.uses_device and any(job.stage.uses_device for job in jobs):
+    if not request.uses_device and any(map(request.opens_device, jobs)):
         raise BadInput(
             f"{stored.path}: what is left of that run needs the device",
             "Leave out --no-gpu and --stages, or leave out --resume to start a new run.",
