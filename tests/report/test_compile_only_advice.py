@@ -128,7 +128,7 @@ def any_record(make, statuses, kinds=({},)):
 @settings(max_examples=100)
 @given(
     st.lists(any_record(record, ["ok", "fault"], [{}, REPORTED]), max_size=3),
-    st.lists(any_record(compiled, ["ok", "miscompile", "timeout"]), max_size=3),
+    st.lists(any_record(compiled, ["ok", "miscompile"]), max_size=3),
     st.lists(any_record(compiled, ["ok"]), min_size=1, max_size=4),
     st.sampled_from([[], ["mjx"], ["cross_concat"]]),
 )
@@ -138,3 +138,12 @@ def test_passes_never_change_the_best_set_or_those_to_avoid(ran, mixed, passes, 
         return [each and (each.row.anchor, each.reasons) for each in (found.best, *found.avoid)]
 
     assert verdicts(*ran, *mixed, *passes) == verdicts(*ran, *mixed)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "is_cleared"),
+    [({"matmul": "timeout"}, True), ({"install": "fail"}, True), ({"matmul": "miscompile"}, False)],
+)
+def test_a_later_pass_clears_only_a_timeout_or_a_failed_install(earlier, is_cleared):
+    found = advice(compiled("a", earlier), compiled("a", {"install": "ok", "matmul": "ok"}))
+    assert (found.avoid == []) == is_cleared

@@ -7,9 +7,9 @@ from wheelproof.errors import WheelproofError
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU, PLATFORMS
-from wheelproof.report.advice import standing_failures
 from wheelproof.report.assessment import Standing, assess, workaround_reasons
 from wheelproof.report.cells import provenance, stages_run
+from wheelproof.report.compiled import standing_failures
 from wheelproof.report.needs import stages_asking_for
 from wheelproof.report.rows import Row, natural, recency
 from wheelproof.report.targets import target_meant_by, target_of, target_order

@@ -3,19 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wheelproof.records.model import Record
 from wheelproof.report.assessment import Assessment, Standing, assess
 from wheelproof.report.cells import columns
+from wheelproof.report.compiled import prospect_of, standing_failures
 from wheelproof.report.needs import framework_for, needed_stages
-from wheelproof.report.rows import Result, Row, device_of, natural, recency
+from wheelproof.report.rows import Row, device_of, natural, recency
 from wheelproof.report.targets import target_of
-from wheelproof.report.words import listed, stated_conditions
+from wheelproof.report.words import listed
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import INSTALL, role_of
-from wheelproof.text import count
-
-REAL = "real"
-"""The value of a condition, such as the meshes, when it is as in real work or is not stated."""
 
 
 @dataclass(frozen=True)
@@ -95,41 +91,6 @@ def _rows_to_judge(rows: Sequence[Row]) -> list[Row]:
     return judged
 
 
-def standing_failures(compiled: Row, rows: Sequence[Row]) -> Row | None:
-    """Return a row of just those compile-only failures that no pass on a GPU has overruled."""
-    standing = None
-    for failure in sorted(compiled.compile_failures, key=lambda result: recency(result.stored)):
-        if not any(_passes_on_a_gpu(row, failure) for row in rows):
-            standing = standing or Row(compiled.key, failure.stored)
-            standing.add(failure.stored, [failure.stage])
-    return standing
-
-
-def _passes_on_a_gpu(row: Row, failure: Result) -> bool:
-    """Say whether `row` shows a GPU passing the very set and stage that failed to compile."""
-    record, stage = failure.stored.record, failure.stage.name
-    if row.name != record.set.name or row.record.kind not in ("run", "reported"):
-        return False
-    if row.record.variant or record.variant or not row.passes(stage):
-        return False
-    if _has_other_versions(row.record, record):
-        return False
-    if stage == INSTALL:  # Wheels can vanish from an index.
-        return recency(row.newest) > recency(failure.stored)
-    for condition in role_of(stage).conditions:
-        was_real = stated_conditions(failure.stage).get(condition, REAL) == REAL
-        if was_real and not _was_real(row, stage, condition):
-            return False
-    return True
-
-
-def _has_other_versions(a: Record, b: Record) -> bool:
-    """Say whether two records of a set differ in a package that it names, as unpinned ones can."""
-    named = a.set.pins
-    in_a = {package.name: package.version for package in a.packages if package.name in named}
-    return any(in_a.get(package.name, package.version) != package.version for package in b.packages)
-
-
 def _rank(assessment: Assessment, sessions: dict[str, WheelSet]) -> tuple[object, ...]:
     """Return a sort key by which the better row is the greater."""
     row = assessment.row
@@ -174,17 +135,9 @@ def _has_retested(row: Row, stage: str, failing: Row) -> bool:
     if stage not in row.results:
         return False
     for condition in role_of(stage).conditions:
-        if _was_real(failing, stage, condition) and not _was_real(row, stage, condition):
+        if failing.was_real(stage, condition) and not row.was_real(stage, condition):
             return False
     return True
-
-
-def _was_real(row: Row, stage: str, condition: str) -> bool:
-    """Say whether any machine ran a stage with this condition as it is in real work."""
-    for result in row.results_of(stage):
-        if stated_conditions(result.stage).get(condition, REAL) == REAL:
-            return True
-    return False
 
 
 def _is_candidate(assessment: Assessment, ruled_out: set[str], unresolvable: set[str]) -> bool:
@@ -210,54 +163,10 @@ def _sets_to_try(
             why[row.name] = listed(
                 f"has results on {device_of(row.record)}", *candidate.reasons[:1]
             )
-    others = [_prospect_of(wheel_set, rows) for name, wheel_set in sets.items() if name not in why]
+    others = [prospect_of(wheel_set, rows) for name, wheel_set in sets.items() if name not in why]
     for prospect in sorted(others, key=lambda prospect: prospect.rank(needed), reverse=True):
         why[prospect.wheel_set.name] = prospect.reason
     for name in why:
         if sets[name].system_rocm:
             why[name] += "; needs a system ROCm"
     return why
-
-
-@dataclass(frozen=True)
-class _Prospect:
-    """A set that no GPU speaks for, and the stages that do and do not compile with it."""
-
-    wheel_set: WheelSet
-    compiling: set[str]
-    failing: set[str]
-
-    def rank(self, needed: Sequence[str]) -> tuple[object, ...]:
-        """Return a sort key by which the more promising set is the greater."""
-        return (
-            len(self.compiling.intersection(needed)),
-            not self.failing,
-            bool(self.compiling),
-            self.wheel_set.framework.workload_stage in self.compiling,
-            self.wheel_set.preferred,
-            not self.wheel_set.is_moving,
-            natural(self.wheel_set.name),
-        )
-
-    @property
-    def reason(self) -> str:
-        """What is known of the set, in a few words."""
-        if self.failing:
-            return f"fails {', '.join(sorted(self.failing))} when compiled with no GPU"
-        if not self.compiling:
-            return "untested"
-        stages = count(len(self.compiling), "stage")
-        if (workload := self.wheel_set.framework.workload_stage) in self.compiling:
-            stages += f", including {workload},"
-        return f"compiles {stages} with no GPU"
-
-
-def _prospect_of(wheel_set: WheelSet, rows: Sequence[Row]) -> _Prospect:
-    compiling: set[str] = set()
-    failing: set[str] = set()
-    for row in rows:
-        if row.compiles_only and row.name == wheel_set.name and not row.record.variant:
-            compiling.update(stage for stage in row.results if row.passes(stage))
-            if failures := standing_failures(row, rows):
-                failing.update(failures.results)
-    return _Prospect(wheel_set, compiling - failing, failing)

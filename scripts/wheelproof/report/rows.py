@@ -21,6 +21,8 @@ from wheelproof.sets.vendors import is_notable
 from wheelproof.stages import INSTALL, STAGES
 from wheelproof.text import slug
 
+REAL = "real"
+"""The value of a condition, such as the meshes, when it is as in real work or is not stated."""
 _MAX_VALUES_NAMED = 3
 
 
@@ -192,6 +194,13 @@ class Row:
         """Say whether a machine passed a stage in its newest run, and failed it in an earlier."""
         for machine in self.flaky.get(stage, ()):
             if self.results[stage][machine].stage.status == "ok":
+                return True
+        return False
+
+    def was_real(self, stage: str, condition: str) -> bool:
+        """Say whether any machine ran a stage with this condition as it is in real work."""
+        for result in self.results_of(stage):
+            if stated_conditions(result.stage).get(condition, REAL) == REAL:
                 return True
         return False
 
