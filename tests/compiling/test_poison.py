@@ -59,6 +59,25 @@ def test_poison_counts_only_on_a_path_that_a_lane_can_take(condition, use, is_fl
     assert bool(scanned(KERNEL.format(condition=condition, use=use)).miscompiled) == is_flagged
 
 
+def test_branches_in_a_row_inside_a_loop_do_not_multiply_the_paths(monkeypatch):
+    """As in a product of sines, where each sine is one such branch."""
+    lines = ["define amdgpu_kernel void @kernel() {", "entry:", "  br label %start0"]
+    for n in range(40):
+        lines += [
+            f"start{n}:",
+            f"  %c{n} = call i1 @any()",
+            f"  br i1 %c{n}, label %set{n}, label %Flow{n}",
+        ]
+        lines += [f"set{n}:", f"  br label %Flow{n}", f"Flow{n}:"]
+        lines += [f"  %x{n} = phi i32 [ poison, %start{n} ], [ 1, %set{n} ]"]
+        lines += [
+            f"  %y{n} = select i1 %c{n}, i32 %x{n}, i32 0",
+            f"  br label %start{(n + 1) % 40}",
+        ]
+    monkeypatch.setattr(poison, "MOST_STEPS", 500)
+    assert scanned("\n".join([*lines, "}"])) == poison.Scan()
+
+
 def test_ir_from_before_code_generation_is_not_counted_as_scanned():
     module = KERNEL.format(condition="%a", use=LOAD).replace("kernarg.segment.ptr", "other")
     assert scanned(module).kernels == 0

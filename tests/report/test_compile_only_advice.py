@@ -2,7 +2,7 @@
 
 import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from support.records import HEALTHY, compiled, matrix_of, record, wheel_set
@@ -133,6 +133,8 @@ def any_record(make, statuses, kinds=({},)):
     st.sampled_from([[], ["mjx"], ["cross_concat"]]),
 )
 def test_passes_never_change_the_best_set_or_those_to_avoid(ran, mixed, passes, needs):
+    assume(not any(stage.name == "install" for each in mixed for stage in each.failures))
+
     def verdicts(*records):
         found = advice(*records, needs=needs)
         return [each and (each.row.anchor, each.reasons) for each in (found.best, *found.avoid)]

@@ -9,7 +9,7 @@ from wheelproof.records.model import FINAL_SKIPS, NOT_INSTALLED, Record, StageRe
 from wheelproof.records.store import Stored
 from wheelproof.report.words import Failure, caveats, failures_of, title_of
 from wheelproof.running.pipeline import Result
-from wheelproof.stages import role_of
+from wheelproof.stages import INSTALL, role_of
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace, shown
 
@@ -44,7 +44,13 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
         for rule in known_bad(record.host, record.gpu):
             out.say()
             out.problem(f"on this machine, {rule.problem}", rule.fix, "warning")
-    counts = Counter(stage.status for stage in record.stages)
+    counts: Counter[str] = Counter()
+    for stage in record.stages:
+        only_compiled = stage.status == "ok" and record.kind == "compile-only"
+        if only_compiled and stage.name != INSTALL:
+            counts["compiled"] += 1
+        elif not only_compiled:
+            counts[stage.status] += 1
     tally = ", ".join(f"{number} {status}" for status, number in counts.items())
     out.say()
     out.say(f"{record.set.name}: {tally}", "fail" if record.failures else "bold")
@@ -67,7 +73,7 @@ def _grouped_failures(record: Record) -> list[list[StageResult]]:
     """Group the stages that failed alike, so that each kind of failure is explained once."""
     groups = defaultdict(list)
     for stage in record.failures:
-        ways = [(f.workaround, f.status, f.cause, f.fix) for f in failures_of(stage)]
+        ways = [(f.workaround, f.status, f.cause, f.explanation, f.fix) for f in failures_of(stage)]
         groups[*ways, *stage.cures].append(stage)
     return list(groups.values())
 

@@ -165,7 +165,8 @@ def _stages_that_fail_alike(row: Row) -> list[list[str]]:
         for failure, _ in workaround_problems(row, stage):
             with_workarounds.append((failure.outcome, failure.cause))
         if with_workarounds or row.failures(stage):
-            alike[_verdict(row, stage), tuple(with_workarounds)].append(stage)
+            explanation = problems_of(row, stage)[0].failure.explanation  # It may name a kernel.
+            alike[_verdict(row, stage), explanation, tuple(with_workarounds)].append(stage)
     return list(alike.values())
 
 

@@ -52,6 +52,8 @@ class _Instruction(NamedTuple):
 
 
 _Blocks = dict[str, list[_Instruction]]
+_Edge = tuple[str, str]
+"""A block, and one that it may branch to."""
 
 
 @dataclass
@@ -100,26 +102,30 @@ def _successors(block: str, blocks: _Blocks) -> list[str]:
     return [operand for operand in blocks[block][-1].operands if operand in blocks]
 
 
-def _live_values(blocks: _Blocks) -> dict[str, set[str]]:
-    """Return, for each block, the values that may still be used once a lane enters it."""
+def _live_values(blocks: _Blocks) -> dict[_Edge, set[str]]:
+    """Return, for each edge, the values that a lane may still use once it has taken that edge."""
+    live: dict[_Edge, set[str]] = {}
+    for block in blocks:
+        for successor in _successors(block, blocks):
+            live[block, successor] = set()
     used: dict[str, set[str]] = {block: set() for block in blocks}
     defined: dict[str, set[str | None]] = {block: set() for block in blocks}
     for block, instructions in blocks.items():
-        for instruction in instructions:
-            used[block].update(instruction.operands)
-            if not instruction.text.startswith("phi"):
-                defined[block].add(instruction.result)
-    live: dict[str, set[str]] = {block: set() for block in blocks}
+        for result, text, operands in instructions:
+            defined[block].add(result)
+            if text.startswith("phi"):  # It uses each value only on the edge that brings it.
+                for value, predecessor in _INCOMING.findall(text):
+                    live[predecessor, block].add(value)
+            else:
+                used[block].update(operands)
     changed = True
     while changed:
         changed = False
-        for block in reversed(blocks):
-            values = set(used[block])
-            for successor in _successors(block, blocks):
-                values |= live[successor]
-            values.difference_update(defined[block])
-            if values != live[block]:
-                live[block], changed = values, True
+        for (_, block), values in reversed(live.items()):
+            later = used[block].union(*(live[block, on] for on in _successors(block, blocks)))
+            before = len(values)
+            values |= later.difference(defined[block])
+            changed |= len(values) > before
     return live
 
 
@@ -142,7 +148,8 @@ def _uses_poison(blocks: _Blocks) -> bool | None:
             return True
         for successor, assumed in _ways_on(block, blocks, known):
             # Forgetting what is dead lets paths merge, without which there are far too many.
-            still_used = {name: state for name, state in assumed.items() if name in live[successor]}
+            wanted = live[block, successor]
+            still_used = {name: state for name, state in assumed.items() if name in wanted}
             waiting.append((successor, block, still_used))
     return False
 
