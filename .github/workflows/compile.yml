@@ -1,4 +1,4 @@
-# Does each set still compile as its newest compile-only record says? This needs no GPU.
+# Does each set still compile as its compile-only records say? This needs no GPU.
 # The sets that follow PyPI's newest plugins bring each release here within a week.
 name: Compile for GPUs
 
@@ -21,15 +21,16 @@ jobs:
         with:
           persist-credentials: false
       - id: list
-        name: Find each set's newest compile-only record
+        name: Find the newest record of each set and list of stages, without --env or the like
         run: |
           records=$(jq --null-input --compact-output '
-            [inputs | select(.kind == "compile-only") | {
+            [inputs | select(.kind == "compile-only")
+              | select(.variant // "JAX 0" | test("^JAX [0-9.]+$")) | {
               set: .set.name,
               started,
               path: input_filename,
               stages: [.stages[].name | select(. != "install")] | join(",")
-            }] | group_by(.set) | map(max_by(.started))' results/*/*.json)
+            }] | group_by([.set, .stages]) | map(max_by(.started))' results/*/*.json)
           echo "records=$records" >> "$GITHUB_OUTPUT"
 
   compile:
@@ -63,6 +64,6 @@ jobs:
       - if: always()
         uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.record.set }}
+          name: ${{ matrix.record.set }}-${{ strategy.job-index }}
           path: results/${{ matrix.record.set }}
           if-no-files-found: ignore

@@ -68,7 +68,7 @@ def test_a_program_that_does_not_compile_fails_and_replay_compiles_again(project
         import sys
         if sys.argv[0].endswith("boot.py"):
             import jax.numpy
-            jax.numpy.cross = lambda a, b: jax.ffi.ffi_call("no_such_kernel", a)(a, b)
+            jax.numpy.cross = lambda a, b: a + jax.lax.linalg.schur(b[:3])[0][0]
     """
     hooks = f"PYTHONPATH={project.write('hooks/sitecustomize.py', refuse).parent}"
     name = "gfx1201-jax0.11.2-system-rocm10"
@@ -76,7 +76,7 @@ def test_a_program_that_does_not_compile_fails_and_replay_compiles_again(project
     project.run("replay", name, "--yes", status=0, timeout=900)
     assert [stored.record.kind for stored in project.records()] == ["compile-only"] * 2
     project.run("run", name, *TRIGGER, "--env", hooks, status=1, timeout=900)
-    assert "no_such_kernel" in project.stage("cross_concat").error
+    assert project.stage("cross_concat").cause == "op-unsupported"
 
 
 @pytest.mark.wheels

@@ -78,6 +78,12 @@ def test_branches_in_a_row_inside_a_loop_do_not_multiply_the_paths(monkeypatch):
     assert scanned("\n".join([*lines, "}"])) == poison.Scan()
 
 
+def test_a_switch_is_not_called_clean():
+    switch = "switch i1 %a, label %set [\n    i1 false, label %Flow\n  ]"
+    module = KERNEL.format(condition="%a", use=LOAD)
+    assert scanned(module.replace("br i1 %a, label %set, label %Flow", switch)).unfinished
+
+
 def test_ir_from_before_code_generation_is_not_counted_as_scanned():
     module = KERNEL.format(condition="%a", use=LOAD).replace("kernarg.segment.ptr", "other")
     assert scanned(module).kernels == 0

@@ -2,7 +2,7 @@
 
 import msgspec
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.records import HEALTHY, compiled, matrix_of, record, wheel_set
@@ -133,8 +133,6 @@ def any_record(make, statuses, kinds=({},)):
     st.sampled_from([[], ["mjx"], ["cross_concat"]]),
 )
 def test_passes_never_change_the_best_set_or_those_to_avoid(ran, mixed, passes, needs):
-    assume(not any(stage.name == "install" for each in mixed for stage in each.failures))
-
     def verdicts(*records):
         found = advice(*records, needs=needs)
         return [each and (each.row.anchor, each.reasons) for each in (found.best, *found.avoid)]
@@ -144,8 +142,16 @@ def test_passes_never_change_the_best_set_or_those_to_avoid(ran, mixed, passes, 
 
 @pytest.mark.parametrize(
     ("earlier", "is_cleared"),
-    [({"matmul": "timeout"}, True), ({"install": "fail"}, True), ({"matmul": "miscompile"}, False)],
+    [
+        ({"matmul": "timeout"}, True),
+        ({"install": "fail"}, False),
+        ({"matmul": "miscompile"}, False),
+    ],
 )
-def test_a_later_pass_clears_only_a_timeout_or_a_failed_install(earlier, is_cleared):
+def test_a_later_pass_clears_only_a_timeout(earlier, is_cleared):
     found = advice(compiled("a", earlier), compiled("a", {"install": "ok", "matmul": "ok"}))
     assert (found.avoid == []) == is_cleared
+
+
+def test_a_set_that_follows_the_latest_release_is_not_suggested():
+    assert advice(sets=[wheel_set("a"), wheel_set("z", latest=True)]).to_try == ["a"]

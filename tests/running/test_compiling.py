@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from support.canned import HANG, CannedSource, dies, raises
+from support.canned import HANG, OK, CannedSource, dies, raises
 from wheelproof.display.summary import reached_nothing
 from wheelproof.errors import BadInput, CannotJudgeSet, Interrupted
 
@@ -13,7 +13,11 @@ MISCOMPILE = raises("poison", cause="miscompile", phase="checking", kernel=["fus
 
 
 def test_only_what_compiles_runs_and_no_failure_skips_or_probes(canned):
-    canned.outcomes = {"mjx_reset": MISCOMPILE, "matmul": HANG, "sort": dies("", 11)}
+    canned.outcomes = {
+        "mjx_reset": MISCOMPILE,
+        "matmul": replace(HANG, phase="compiling"),
+        "sort": replace(dies("", 11), phase="compiling"),
+    }
     record = canned.go(
         "link devices matmul mjx_reset mjx_step sort ppo", source=COMPILER
     ).stored.record
@@ -31,13 +35,29 @@ def test_a_run_in_which_nothing_could_compile_is_no_pass(canned):
     [
         raises("unable to find ld.lld", phase="opening"),
         replace(dies("", 11), phase="opening"),
-        raises("no optimised IR", cause="scan-incomplete", phase="checking"),
+        replace(HANG, phase="importing"),
     ],
 )
-def test_a_compiler_that_does_not_start_or_cannot_be_scanned_counts_against_no_set(canned, outcome):
+def test_a_compiler_that_does_not_start_counts_against_no_set(canned, outcome):
     canned.outcomes["matmul"] = outcome
     with pytest.raises(CannotJudgeSet):
         canned.go("matmul", source=COMPILER)
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        raises("no optimised IR", cause="scan-incomplete", phase="checking"),
+        raises("KeyError: '%switch'", phase="checking"),
+        raises("No FFI handler registered for hipsolver_getrf_ffi", phase="compiling"),
+        replace(HANG, phase="checking"),
+        replace(OK, exit_code=-11, phase="exiting"),
+    ],
+)
+def test_trouble_outside_the_compiler_skips_only_its_stage(canned, outcome):
+    canned.outcomes["matmul"] = outcome
+    assert canned.go("matmul sort", source=COMPILER).obstacle.cause == "scan-incomplete"
+    assert canned.verdicts() == {"matmul": ("skipped", "scan-incomplete"), "sort": ("ok", None)}
 
 
 def test_compiling_and_running_never_resume_each_other(canned):

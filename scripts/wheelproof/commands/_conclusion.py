@@ -2,6 +2,7 @@
 
 import argparse
 
+from wheelproof.diagnosis import CauseId
 from wheelproof.display.summary import reached_nothing, summarise
 from wheelproof.errors import BadInput
 from wheelproof.running.pipeline import Result
@@ -19,6 +20,8 @@ def conclude(result: Result, args: argparse.Namespace, out: Terminal) -> int:
     can_resume = "resume" in args and not (
         record.existing_environment and record.kind == "link-only"
     )
+    if result.obstacle and result.obstacle.cause == CauseId.SCAN_INCOMPLETE:
+        can_resume = False  # The other stages have run, and that one would end the same.
     if result.obstacle and not record.failures:
         error = result.obstacle.error()
         if result.is_saved:

@@ -38,22 +38,16 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
     if result.obstacle:
         out.say()
         out.problem(
-            f"the run stopped: {result.obstacle.problem}", result.obstacle.remedy, "warning"
+            f"not every stage was judged: {result.obstacle.problem}",
+            result.obstacle.remedy,
+            "warning",
         )
     if record.failures:
         for rule in known_bad(record.host, record.gpu):
             out.say()
             out.problem(f"on this machine, {rule.problem}", rule.fix, "warning")
-    counts: Counter[str] = Counter()
-    for stage in record.stages:
-        only_compiled = stage.status == "ok" and record.kind == "compile-only"
-        if only_compiled and stage.name != INSTALL:
-            counts["compiled"] += 1
-        elif not only_compiled:
-            counts[stage.status] += 1
-    tally = ", ".join(f"{number} {status}" for status, number in counts.items())
     out.say()
-    out.say(f"{record.set.name}: {tally}", "fail" if record.failures else "bold")
+    out.say(f"{record.set.name}: {_tally(record)}", "fail" if record.failures else "bold")
     if record.was_cut_short:
         out.say(
             "--timeout was far below the default, so its timeouts do not count against the set."
@@ -67,6 +61,17 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
     out.say("Next: " + "\n      ".join(_next_steps(result, can_resume)))
     if sweep:
         _report_sweep(record, out)
+
+
+def _tally(record: Record) -> str:
+    """Count the stages by status. What only compiled is not called ok."""
+    counts: Counter[str] = Counter()
+    for stage in record.stages:
+        if stage.status != "ok" or record.kind != "compile-only":
+            counts[stage.status] += 1
+        elif stage.name != INSTALL:
+            counts["compiled"] += 1
+    return ", ".join(f"{number} {status}" for status, number in counts.items())
 
 
 def _grouped_failures(record: Record) -> list[list[StageResult]]:

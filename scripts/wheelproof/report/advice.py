@@ -68,7 +68,9 @@ def recommend(
     unresolvable = {name for name, wheel_set in sessions.items() if wheel_set.does_not_resolve}
     candidates = [found for found in ranked if _is_candidate(found, ruled_out, unresolvable)]
     best = None
-    excluded = ruled_out | unresolvable
+    # A set that follows the latest release is there to be watched.
+    watched = {name for name, wheel_set in sessions.items() if wheel_set.latest}
+    excluded = ruled_out | unresolvable | watched
     if candidates and candidates[0].standing < Standing.UNTESTED:
         best = candidates[0]
         excluded.add(best.row.name)

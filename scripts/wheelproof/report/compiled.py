@@ -24,25 +24,16 @@ def standing_failures(compiled: Row, rows: Sequence[Row]) -> Row | None:
 
 
 def _was_temporary(failure: Result, compiled: Row) -> bool:
-    """Say whether a timeout or a failed install has been followed by a pass.
+    """Say whether a timeout has been followed by a pass.
 
-    What a compiler makes of a program does not change, but a machine's speed and an index do.
+    What a compiler makes of a program does not change, but a machine's speed does.
     """
-    stage = failure.stage
-    if stage.status == "fail" and stage.name != INSTALL:
+    if failure.stage.status == "fail":
         return False
-    if stage.name == INSTALL:  # Any other result shows that the compiler was installed.
-        later = [
-            result
-            for name in compiled.results
-            if name != INSTALL
-            for result in compiled.results_of(name)
-        ]
-    else:
-        later = [
-            result for result in compiled.results_of(stage.name) if result.stage.status == "ok"
-        ]
-    return any(recency(result.stored) > recency(failure.stored) for result in later)
+    for result in compiled.results_of(failure.stage.name):
+        if result.stage.status == "ok" and recency(result.stored) > recency(failure.stored):
+            return True
+    return False
 
 
 def _passes_on_a_gpu(row: Row, failure: Result) -> bool:

@@ -12,7 +12,7 @@ from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.running.verdict import Verdict, judge
-from wheelproof.stages.protocol import OPENING
+from wheelproof.stages.protocol import COMPILING, IMPORTING, OPENING
 
 # What the link stage finds when a plugin cannot load at all.
 _UNLOADABLE = (
@@ -34,8 +34,6 @@ class Facts:
     """The kernel killed some process for want of memory during the attempt."""
     link_failure: Finding | None = None
     """Why the link stage fails. It is needed only if `failed_to_open`."""
-    compiles_only: bool = False
-    """The plugin had no GPU and none of the vendor's libraries, as no real run of the set would."""
 
 
 def failed_to_open(verdict: Verdict, outcome: Outcome) -> bool:
@@ -77,9 +75,23 @@ def attribute(
     for obstacle in facts.obstacles:
         if _explains(obstacle, found, complaints, opening):
             return obstacle
-    if facts.compiles_only and outcome.phase == OPENING:
-        return Obstacle.from_cause(CauseId.COMPILER_UNUSABLE)
     return replace(verdict, finding=_cause_on_a_sound_machine(found, verdict, outcome, facts))
+
+
+def attribute_compiling(verdict: Verdict, outcome: Outcome) -> Verdict | Obstacle:
+    """Return a verdict from --compile-only if it is about the compiler, and else an obstacle.
+
+    There is no GPU and none of the vendor's libraries, as in no real run of the set. So only a
+    miscompile, and what goes wrong while a stage's program compiles, counts against it.
+    """
+    if verdict.finding is None:
+        return verdict
+    cause = verdict.finding.cause
+    if outcome.phase in (None, IMPORTING, OPENING):
+        return Obstacle.from_cause(CauseId.COMPILER_UNUSABLE)
+    if cause.id == CauseId.MISCOMPILE or (outcome.phase == COMPILING and cause.layer != "load"):
+        return verdict
+    return Obstacle.from_cause(CauseId.SCAN_INCOMPLETE)
 
 
 def _is_unexplained(found: Finding) -> bool:

@@ -7,7 +7,7 @@ from typing import Self
 from wheelproof.diagnosis import CauseId, finding
 from wheelproof.guard import Outcome
 from wheelproof.records.attempts import FullAttempt, fold, unfold
-from wheelproof.records.model import FINAL_SKIPS, NOT_STARTED, Attempt, StageResult, skipped
+from wheelproof.records.model import NOT_STARTED, Attempt, StageResult, skipped
 from wheelproof.running.verdict import Verdict
 from wheelproof.text import one_line
 
@@ -68,11 +68,6 @@ class History:
             if full.attempt.status in ("fault", "timeout") or full.attempt.outlived_sigkill:
                 return True
         return any(skip.cause == CauseId.GPU_UNRESPONSIVE for skip in self.skips.values())
-
-    def unfinished(self) -> list[str]:
-        """Return the stages that have no attempt yet, and could still have one."""
-        stages = self.results()
-        return [s.name for s in stages if not s.attempts and s.cause not in FINAL_SKIPS]
 
     def results(self) -> list[StageResult]:
         """Return every stage's result, as a record lists them."""

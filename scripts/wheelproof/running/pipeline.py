@@ -131,13 +131,13 @@ def _run_stages(runner: Runner, request: Request, recorder: Recorder, observer: 
     except OSError as error:
         obstacle = Obstacle(CauseId.MACHINE_ERROR, str(error), finding(CauseId.MACHINE_ERROR).fix)
     history = runner.history
+    left = [job.name for job in runner.jobs_left]
     if obstacle:
         if not request.resume and all(name == INSTALL for name, _ in history.attempts):
             recorder.discard()
             raise obstacle.error()
-        history = history.with_skip(history.unfinished(), Skip(obstacle.cause, obstacle.problem))
+        history = history.with_skip(left, Skip(obstacle.cause, obstacle.problem))
     stored = recorder.save(history)
-    left = [job.name for job in runner.jobs_left]
     for stage in stored.record.stages:
         if stage.name in left:
             observer.stage_finished(stage, stored.record)

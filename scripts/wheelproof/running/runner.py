@@ -10,7 +10,7 @@ from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.records.model import INTERRUPTED
 from wheelproof.records.store import Stored
-from wheelproof.running.attribution import Facts, attribute, failed_to_open
+from wheelproof.running.attribution import Facts, attribute, attribute_compiling, failed_to_open
 from wheelproof.running.history import History, Skip, ended_attempt, open_attempt
 from wheelproof.running.launcher import Launch, Launcher
 from wheelproof.running.machine import Machine
@@ -71,10 +71,12 @@ class Runner:
         """A fault or a hang has happened, perhaps before --resume, with no answer since."""
         self._stuck: Obstacle | None = None
         """Set once a process has outlived SIGKILL. Nothing may start after that."""
+        self._unjudged: Obstacle | None = None
+        """Why some stage could not be judged, although the others could go on."""
         self._link_verdict: Verdict | None = None
 
     def run(self) -> Obstacle | None:
-        """Run the jobs. Return what on the machine stopped them, if anything did."""
+        """Run the jobs. Return what on the machine kept any from being judged, if anything did."""
         try:
             while self.jobs_left:
                 self._run_job(self.jobs_left[0])
@@ -85,19 +87,30 @@ class Runner:
             return blocked.obstacle
         finally:
             self._launcher.start_early([])
-        return None
+        return self._unjudged
 
     def _run_job(self, job: Job) -> None:
         if skip := self._reason_to_skip(job):
             self.history = self.history.with_skip([job.name], skip)
         else:
-            while due := next_attempt(
-                job, self.history.result(job.name), self._request, self._subject.env
-            ):
-                self._wait_for_gpu()
-                self._attempt(job, due.workaround)
+            self._attempt_until_finished(job)
         record = self._save().record
         self._observer.stage_finished(record.stages[self.history.names.index(job.name)], record)
+
+    def _attempt_until_finished(self, job: Job) -> None:
+        env = self._subject.env
+        try:
+            while due := next_attempt(job, self.history.result(job.name), self._request, env):
+                self._wait_for_gpu()
+                self._attempt(job, due.workaround)
+        except _Blocked as blocked:
+            obstacle = blocked.obstacle
+            if obstacle.cause != CauseId.SCAN_INCOMPLETE:
+                raise
+            self.history = self.history.with_skip(
+                [job.name], Skip(obstacle.cause, obstacle.problem)
+            )
+            self._unjudged = obstacle
 
     def _reason_to_skip(self, job: Job) -> Skip | None:
         return reason_to_skip(job, self.history, self._subject, self._has_gpu)
@@ -126,7 +139,7 @@ class Runner:
         def keep_fault_or_hang(outcome: Outcome) -> None:
             # Killing such a process can take long, or freeze the machine, so record it first.
             verdict = judge(outcome)
-            if verdict.status != "fail":
+            if verdict.status != "fail" and self._request.opens_device(job):
                 keep(verdict, outcome)
 
         title = f"{job.name} with {launch.workaround.title}" if launch.workaround else job.name
@@ -179,16 +192,15 @@ class Runner:
         verdict = judge(outcome)
         if job.stage is LINK:
             self._link_verdict = verdict
-        if verdict.status != "fail":
-            return verdict
-        link_failure = self._link_failure() if failed_to_open(verdict, outcome) else None
-        facts = Facts(
-            self._machine.obstacles(job),
-            kernel_ran_out_of_memory,
-            link_failure,
-            compiles_only=self._request.source.compiles_only,
-        )
-        found = attribute(verdict, outcome, facts, memory_is_a_result=self._request.policy.measures)
+        compiles_only = self._request.source.compiles_only
+        found: Verdict | Obstacle = verdict
+        if verdict.status == "fail":
+            link_failure = self._link_failure() if failed_to_open(verdict, outcome) else None
+            facts = Facts(self._machine.obstacles(job), kernel_ran_out_of_memory, link_failure)
+            measures = self._request.policy.measures
+            found = attribute(verdict, outcome, facts, memory_is_a_result=measures)
+        if compiles_only and isinstance(found, Verdict):
+            found = attribute_compiling(found, outcome)
         if isinstance(found, Obstacle):
             said = f"{job.name} ended with: {one_line(verdict.error or '', _QUOTED_LENGTH)}"
             raise _Blocked(replace(found, problem=f"{found.problem.rstrip('.')} ({said})"))

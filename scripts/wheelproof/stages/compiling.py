@@ -28,6 +28,7 @@ class CompilingCheck(Check):
         super().__init__(*arguments)
         self._compile_for = compile_for
         self._scan = Scan()
+        self._programs: set[str] = set()
         self._kept = Path(tempfile.mkdtemp(dir=".")).absolute()
 
     def take_through(self, stage: Callable[[Check], None]) -> None:
@@ -93,6 +94,7 @@ class CompilingCheck(Check):
         """Scan the IR that compiling has left, and fail unless all of it is clean."""
         if not self._compile_for.is_scanned:
             return
+        seen_before = scan.kernels
         for path in sorted(self._kept.glob("*_opt.ll")):
             scan.add(path.read_text(errors="replace"))
             path.unlink()
@@ -105,9 +107,13 @@ class CompilingCheck(Check):
                 kernel=scan.miscompiled,
             )
         if scan.unfinished:
-            problem = f"too many paths to follow in {', '.join(scan.unfinished)}"
+            problem = f"the scan could not follow every path in {', '.join(scan.unfinished)}"
             raise StageFailure("scan-incomplete", problem)
-        if scan.kernels == 0 and _GENERATED.search(compiled.as_text()):
+        # A program that was compiled before comes from a cache, which leaves no IR.
+        program = compiled.as_text()
+        is_new = program not in self._programs
+        self._programs.add(program)
+        if scan.kernels == seen_before and is_new and _GENERATED.search(program):
             raise StageFailure("scan-incomplete", "the plugin left no optimised IR of its kernels")
 
 

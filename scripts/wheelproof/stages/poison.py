@@ -22,6 +22,7 @@ _LABEL = re.compile(r'("[^"]+"|[-\w.$]+):')
 _INCOMING = re.compile(rf"\[ (.+?), ({_VALUE}) \]")
 _COPIES_CONDITION = re.compile(r"extractvalue \{ i1,|.*@llvm\.amdgcn\.if\.i\d+\(")
 _NEGATES_CONDITION = re.compile(r"xor i1 \S+ true|.*@llvm\.amdgcn\.else")
+_KNOWN_ENDING = re.compile(r"br |ret |unreachable")  # Code generation leaves no `switch`.
 _TOUCHES_MEMORY = re.compile(r"(load|store|atomicrmw|cmpxchg) ")
 _MAY_DISCARD_POISON = re.compile(
     r"select|freeze|insertelement|insertvalue|shufflevector|.*@llvm\.amdgcn"
@@ -64,7 +65,7 @@ class Scan:
     """How many kernels were seen as code generation left them."""
     miscompiled: list[str] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
-    """The functions that have too many paths to follow."""
+    """The functions whose paths are too many, or of a form that is not understood."""
 
     def add(self, module: str) -> None:
         """Scan the text of one LLVM module."""
@@ -130,7 +131,9 @@ def _live_values(blocks: _Blocks) -> dict[_Edge, set[str]]:
 
 
 def _uses_poison(blocks: _Blocks) -> bool | None:
-    """Say whether some lane can load or store with poison; None if there are too many paths."""
+    """Say whether some lane can load or store with poison; None if its paths cannot be followed."""
+    if not all(_KNOWN_ENDING.match(instructions[-1].text) for instructions in blocks.values()):
+        return None
     live = _live_values(blocks)
     entry = next(iter(blocks))
     waiting: list[tuple[str, str, _Knowledge]] = [(entry, "", {})]

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Phase = Literal["importing", "opening", "compiling", "running", "checking", "exiting"]
+IMPORTING: Phase = "importing"
+COMPILING: Phase = "compiling"
 OPENING: Phase = "opening"
 """The phase in which a framework loads its plugin and opens the device."""
 
