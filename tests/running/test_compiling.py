@@ -60,6 +60,14 @@ def test_trouble_outside_the_compiler_skips_only_its_stage(canned, outcome):
     assert canned.verdicts() == {"matmul": ("skipped", "scan-incomplete"), "sort": ("ok", None)}
 
 
+def test_a_program_that_the_plugin_cannot_tune_without_a_gpu_needs_execution(canned):
+    """Plugin 0.12.0 aborts so on a convolution, since MIOpen offers no algorithm."""
+    abort = dies("@ 0x7fa9 xla::ConfigAssigner::AssignConfigs()\n@ 0x7faa PyObject_Vectorcall")
+    canned.outcomes["convolution"] = replace(abort, phase="compiling")
+    assert canned.go("convolution", source=COMPILER).obstacle is None
+    assert canned.verdicts() == {"convolution": ("skipped", "needs-execution")}
+
+
 def test_compiling_and_running_never_resume_each_other(canned):
     canned.outcomes["matmul"] = [Interrupted(2), MISCOMPILE]
     with pytest.raises(Interrupted):

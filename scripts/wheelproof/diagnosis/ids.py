@@ -7,6 +7,7 @@ class CauseId(StrEnum):
     """The id of a cause in catalogue.toml."""
 
     ABI_MISMATCH = "abi-mismatch"
+    AUTOTUNE_FAILED = "autotune-failed"
     BAD_ENVIRONMENT = "bad-environment"
     COMPILER_UNUSABLE = "compiler-unusable"
     CRASH = "crash"

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
+from wheelproof.records.model import NEEDS_EXECUTION
 from wheelproof.running.verdict import Verdict, judge
 from wheelproof.stages.protocol import COMPILING, IMPORTING, OPENING
 
@@ -89,6 +90,8 @@ def attribute_compiling(verdict: Verdict, outcome: Outcome) -> Verdict | Obstacl
     cause = verdict.finding.cause
     if outcome.phase in (None, IMPORTING, OPENING):
         return Obstacle.from_cause(CauseId.COMPILER_UNUSABLE)
+    if cause.id == CauseId.AUTOTUNE_FAILED:  # With a device, the libraries would offer choices.
+        return Obstacle(NEEDS_EXECUTION, "this plugin needs a GPU to choose its algorithms", "")
     if cause.id == CauseId.MISCOMPILE or (outcome.phase == COMPILING and cause.layer != "load"):
         return verdict
     return Obstacle.from_cause(CauseId.SCAN_INCOMPLETE)

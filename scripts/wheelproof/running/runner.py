@@ -8,7 +8,7 @@ from dataclasses import replace
 from wheelproof.diagnosis import CauseId, Finding, catalogue
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.records.model import INTERRUPTED
+from wheelproof.records.model import INTERRUPTED, NEEDS_EXECUTION
 from wheelproof.records.store import Stored
 from wheelproof.running.attribution import Facts, attribute, attribute_compiling, failed_to_open
 from wheelproof.running.history import History, Skip, ended_attempt, open_attempt
@@ -105,12 +105,13 @@ class Runner:
                 self._attempt(job, due.workaround)
         except _Blocked as blocked:
             obstacle = blocked.obstacle
-            if obstacle.cause != CauseId.SCAN_INCOMPLETE:
+            if obstacle.cause not in (NEEDS_EXECUTION, CauseId.SCAN_INCOMPLETE):
                 raise
             self.history = self.history.with_skip(
                 [job.name], Skip(obstacle.cause, obstacle.problem)
             )
-            self._unjudged = obstacle
+            if obstacle.cause == CauseId.SCAN_INCOMPLETE:
+                self._unjudged = obstacle
 
     def _reason_to_skip(self, job: Job) -> Skip | None:
         return reason_to_skip(job, self.history, self._subject, self._has_gpu)
