@@ -78,6 +78,13 @@ def test_it_finds_the_release_moves_the_family_and_leaves_nothing(project, relea
     assert not list(project.root.rglob("*.json"))
 
 
+def test_the_pjrt_is_the_one_that_the_plugin_asks_for(project, releases):
+    releases.add("jax-rocm7-plugin", "0.9.2.post1", requires=["jax-rocm7-pjrt==0.9.2"])
+    releases.add("jax-rocm7-pjrt", "0.9.2.post1")
+    found = project.json(*command(project, "assert jax < (0, 10)", "0.9.2", "0.10.0"), status=0)
+    assert found["packages"]["jax-rocm7-pjrt"][0] == "0.9.2"
+
+
 def test_it_finds_a_fix(project, releases):
     done = project.run(*command(project, "assert jax >= (0, 10, 2)", "0.11.1", "0.9.1"), status=0)
     assert "Last bad:   0.10.1\nFirst good: 0.10.2" in done.stdout

@@ -48,5 +48,9 @@ def _moved(
         same = same or [v for v in final if v.release == version.release[:3]]
         if not same:
             return None
-        pins[name] = str(max(same))
+        newest = max(same)
+        pins[name] = str(newest)
+        if name.endswith("-pjrt") and len(same) > 1 and not newest.local:
+            # The plugin says which it needs: 0.9.2.post1 wants 0.9.2, although there is a post1.
+            pins[name] = f"{newest.base_version}.*"
     return wheel_set.repinned(pins)
