@@ -110,6 +110,7 @@ def test_the_pages_and_the_bug_report_give_that_attempts_log(tmp_path):
     assert "/brax-shim.log)" in text
     assert "Without a workaround: fail (brax-needs-old-jax)" in text
     assert "Training with PPO: fault with the Brax shim." in html
+    assert "Training with Bench" not in html
     assert "the last words" in html
     report = bug_report(stored, stored.record.stage("ppo"))
     assert report.startswith("# ppo: fault with the Brax shim (page-fault) with a\n")

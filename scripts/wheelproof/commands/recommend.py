@@ -112,7 +112,8 @@ def _print_evidence(row: Row, out: Terminal) -> None:
     for group in columns([row]):
         found = cell(row, group)
         out.say(f"{group}: {with_remark(found.text, found.note)}", indent=2)
-    training = [stage.name for stage in row.record.set.framework.stages if stage.role.trains]
+    stages = row.record.set.framework.stages
+    training = [stage.name for stage in stages if stage.role.trains and stage.suite]
     if training and row.results.keys().isdisjoint(training):
         out.say("Training is untested.", indent=2)
     for stored in row.evidence[:_MAX_LISTED]:

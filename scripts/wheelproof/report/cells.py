@@ -59,7 +59,7 @@ def stages_in(group: str) -> list[str]:
 
 def training_columns() -> list[str]:
     """Return the columns that hold a stage that tests training."""
-    groups = {stage.group for stage in STAGES.values() if stage.role.trains}
+    groups = {stage.group for stage in STAGES.values() if stage.role.trains and stage.suite}
     return _in_column_order(groups)
 
 
