@@ -36,7 +36,7 @@ class Outcome:
     log: str
     seconds: float
     exit_code: int | None
-    """Negative for a signal; None if we killed the process."""
+    """Negative for a signal; None if we killed the process, or it goes on."""
     fault: str | None = None
     timed_out: bool = False
     busy: bool | None = None
@@ -45,6 +45,8 @@ class Outcome:
     phase: str | None = None
     result: dict[str, Any] | None = None
     stack: str = ""
+    goes_on: bool = False
+    """The process has given its result, and can be watched again."""
 
 
 class Guarded:
@@ -61,7 +63,7 @@ class Guarded:
         out, err, events, report = (self._listen(n) for n in ("out", "err", "events", "report"))
         stdin, release = os.pipe()
         lifeline, held = os.pipe()
-        self._release = os.fdopen(release, "wb")
+        self._release = os.fdopen(release, "wb", buffering=0)
         self._lifeline = os.fdopen(held, "wb")
         try:
             # A session of its own: Ctrl-C is for us to handle, and the keeper must outlive us.
@@ -98,6 +100,7 @@ class Guarded:
         *,
         release: bytes = b"",
         exit_timeout: float | None = None,
+        may_go_on: Callable[[dict[str, Any]], bool] | None = None,
         fault_finder: Callable[[], FaultFinder] | None = None,
         on_tick: Callable[[str | None], None] = lambda phase: None,
         before_kill: Callable[[Outcome], object] = lambda outcome: None,
@@ -106,11 +109,13 @@ class Guarded:
 
         Once the process has given its result, it has `exit_timeout` seconds left at most.
         `before_kill` gets what is known so far, if the process has to be killed.
+
+        With `may_go_on`, standard input stays open. If that accepts the process's result, this
+        returns at once and leaves the process running, to be released again.
         """
         # One finder a stream, so that a line written in pieces is not split by the other stream.
         finders = {name: fault_finder() for name in ("out", "err")} if fault_finder else {}
-        with contextlib.suppress(BrokenPipeError), self._release:
-            self._release.write(release)
+        self._send(release, is_last=may_go_on is None)
         started = time.monotonic()
         deadline = started + timeout
         while not (self._ended or self._fault):
@@ -119,7 +124,13 @@ class Guarded:
                 self._drain(finders)  # We may have been suspended while it finished in time.
                 break
             self._read(_TICK_SECONDS, finders)
-            if self._events.result is not None and exit_timeout is not None:
+            if self._events.result is None:
+                continue
+            if may_go_on and may_go_on(self._events.result):
+                self._drain(finders)
+                if not (self._ended or self._fault):
+                    return self._end_turn(time.monotonic() - started)
+            if exit_timeout is not None:
                 deadline = min(deadline, time.monotonic() + exit_timeout)
         outcome = self._last_words(time.monotonic() - started, finders)
         if not self._ended:
@@ -134,6 +145,20 @@ class Guarded:
             fault=self._fault,
             survived=survived,
             stack=self._events.stack,
+        )
+
+    def _send(self, data: bytes, *, is_last: bool) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            self._release.write(data)
+        if is_last:
+            self._release.close()
+
+    def _end_turn(self, seconds: float) -> Outcome:
+        """Return what the process has said, and forget it, so that its next turn starts clean."""
+        log, events = self._log, self._events
+        self._log, self._events = Log(), Events()
+        return Outcome(
+            log.text(), seconds, None, phase=events.phase, result=events.result, goes_on=True
         )
 
     def _last_words(self, seconds: float, finders: Mapping[str, FaultFinder]) -> Outcome:

@@ -1,5 +1,6 @@
 """Start stages under the guard. The next ones import early, then wait for their turn."""
 
+import contextlib
 import dataclasses
 import json
 import tempfile
@@ -7,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from wheelproof import stages
 from wheelproof.diagnosis import Workaround, fault_finder
@@ -16,10 +17,12 @@ from wheelproof.running.observer import Tick
 from wheelproof.running.plan import Job
 from wheelproof.running.subject import Subject
 from wheelproof.sets.environment import compile_caches
-from wheelproof.stages.protocol import Order
+from wheelproof.stages.protocol import Order, Turn
 
 EXIT_SECONDS = 30.0
 """How long a stage may take to exit once it has given its result."""
+MAX_TURNS = 300
+"""How many stages may share a process. Each leaves compiled code mapped, and maps run out."""
 _BOOT = Path(stages.__file__).with_name("boot.py")
 
 
@@ -33,6 +36,30 @@ class Launch:
     is_first: bool = True
     """It is the job's first attempt, the only one that may use a compile cache of the user's."""
 
+    @property
+    def shares(self) -> bool:
+        """Whether it may share a process. A further attempt may not, so as to be independent."""
+        return self.job.stage.shares_process and self.is_first
+
+    def can_stand_for(self, other: "Launch") -> bool:
+        """Say whether a process that was started for this launch can take the other's turn."""
+        if self.shares and other.shares:
+            return self._start_up == other._start_up
+        return self == other
+
+    @property
+    def _start_up(self) -> tuple[object, ...]:
+        job = self.job
+        return job.stage.imports, job.env, job.platform, job.prelude, job.cwd, self.workaround
+
+
+class _Shared(NamedTuple):
+    """A process in which every stage so far has passed, and the last of them."""
+
+    launch: Launch
+    process: Guarded
+    turns: int
+
 
 class Launcher(Protocol):
     """Turns launches into outcomes. Tests give canned ones."""
@@ -45,39 +72,78 @@ class Launcher(Protocol):
 
 
 class GuardedLauncher:
-    """Runs each launch as a fresh interpreter of the subject's, under the guard."""
+    """Runs launches in interpreters of the subject's, under the guard.
+
+    Each gets a fresh one, except that stages which share go on in one until any does not pass.
+    """
 
     def __init__(self, subject: Subject, scratch: Path) -> None:
         self._subject = subject
         self._scratch = scratch
         self._waiting: list[tuple[Launch, Guarded]] = []
+        self._shared: _Shared | None = None
 
     def start_early(self, launches: Sequence[Launch]) -> None:
-        """Have exactly these started and waiting for their turn, and discard any others."""
+        """Have processes waiting for exactly these, and discard any others.
+
+        Launches that can share get one between them, which is the spare if one is in use.
+        """
+        if self._shared and not any(self._shared.launch.can_stand_for(new) for new in launches):
+            self._end_sharing()
         for launch, process in list(self._waiting):
-            if launch not in launches:
+            if not any(launch.can_stand_for(wanted) for wanted in launches):
                 self._waiting.remove((launch, process))
                 process.close()
-        started = [launch for launch, _ in self._waiting]
         for launch in launches:
-            if launch not in started:
+            if not any(started.can_stand_for(launch) for started, _ in self._waiting):
                 self._waiting.append((launch, self._start(launch)))
 
     def run(self, launch: Launch, tick: Tick, before_kill: Callable[[Outcome], None]) -> Outcome:
         """Give a launch its turn. If it must be killed, first tell `before_kill` what is known."""
-        with self._take_or_start(launch) as process:
-            return process.watch(
+        shared = self._shared
+        if shared and shared.launch.can_stand_for(launch) and shared.turns < MAX_TURNS:
+            self._shared = None
+            outcome = self._give_turn(shared.process, shared.turns, launch, tick, before_kill)
+            if not _may_be_inherited(outcome):
+                return outcome
+        self._end_sharing()  # It has the device open.
+        return self._give_turn(self._take_or_start(launch), 0, launch, tick, before_kill)
+
+    def _give_turn(
+        self,
+        process: Guarded,
+        turns_before: int,
+        launch: Launch,
+        tick: Tick,
+        before_kill: Callable[[Outcome], None],
+    ) -> Outcome:
+        job = launch.job
+        params = self._subject.parameters(job.stage) | job.params
+        turn = Turn(job.stage.name, params, time.time() + launch.timeout)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(process)
+            outcome = process.watch(
                 launch.timeout,
-                release=f"{time.time() + launch.timeout}\n".encode(),
+                release=json.dumps(dataclasses.asdict(turn)).encode() + b"\n",
                 exit_timeout=_exit_timeout(launch),
+                may_go_on=_has_passed if launch.shares else None,
                 fault_finder=fault_finder,
                 on_tick=tick,
                 before_kill=before_kill,
             )
+            if outcome.goes_on:
+                self._shared = _Shared(launch, process, turns_before + 1)
+                stack.pop_all()
+        return outcome
+
+    def _end_sharing(self) -> None:
+        if self._shared:
+            self._shared.process.close()
+            self._shared = None
 
     def _take_or_start(self, launch: Launch) -> Guarded:
         for waiting, process in self._waiting:
-            if waiting == launch:
+            if waiting.can_stand_for(launch):
                 self._waiting.remove((waiting, process))
                 return process
         return self._start(launch)
@@ -95,11 +161,9 @@ class GuardedLauncher:
         if launch.workaround:
             prelude += launch.workaround.python
         return Order(
-            stage=job.stage.name,
             platform=job.platform or wheel_set.platform,
             target=wheel_set.target,
-            params=self._subject.parameters(job.stage) | job.params,
-            imports=wheel_set.imports if job.stage.imports else [],
+            imports=[*wheel_set.imports, *job.stage.imports] if job.stage.imports else [],
             prelude=prelude,
             timeout=launch.timeout,
             exit_timeout=_exit_timeout(launch),
@@ -116,6 +180,15 @@ class GuardedLauncher:
         if launch.workaround:
             return launch.workaround.applied_to(env)
         return env
+
+
+def _has_passed(result: dict[str, Any]) -> bool:
+    return result.get("ok") is True
+
+
+def _may_be_inherited(outcome: Outcome) -> bool:
+    """Say whether a process just died, as it can from memory that an earlier stage damaged."""
+    return outcome.result is None and not (outcome.fault or outcome.timed_out or outcome.survived)
 
 
 def _exit_timeout(launch: Launch) -> float:

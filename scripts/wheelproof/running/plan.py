@@ -62,9 +62,11 @@ def named_jobs(names: Sequence[str]) -> list[Job]:
 
 def suite_jobs(suite: str, framework: Framework) -> list[Job]:
     """Return jobs for a suite's stages that test this framework, or that need none."""
-    included = SUITES[: SUITES.index(suite) + 1]
-    jobs = []
+    names = set()
     for stage in SELECTABLE.values():
-        if stage.suite in included and (stage in framework.stages or not stage.imports):
-            jobs.append(job_for(stage))
-    return jobs
+        if stage.suite in SUITES[suite] and (stage in framework.stages or not stage.imports):
+            names.update([stage.name, *stage.needs])
+    if not names:
+        problem = f"the suite {suite} has no stage for {framework.title}"
+        raise BadInput(problem, "Choose another --suite.")
+    return [job_for(stage) for name, stage in SELECTABLE.items() if name in names]

@@ -43,7 +43,7 @@ def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
         verdict = _hang(outcome, report)
     elif report is None:
         verdict = _early_end(outcome, machine_is_sound)
-    elif outcome.exit_code != 0:
+    elif outcome.exit_code != 0 and not outcome.goes_on:
         error = f"the result was right, then at exit: {_ending(outcome)}"
         verdict = Verdict("fail", finding(CauseId.CRASH_AT_EXIT), error)
     elif outcome.survived:

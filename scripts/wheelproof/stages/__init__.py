@@ -6,8 +6,9 @@ Importing a module here registers its stages, in the order in which they run.
 # isort: off
 from . import link, basics, mjx, matmul, linalg, neural, program  # noqa: F401
 from . import training, ppo, onnx_runtime, bench, script  # noqa: F401
+from . import defects  # noqa: F401
 from .frameworks import FRAMEWORKS, Framework, framework_among
-from .registry import INSTALL, LOAD, STAGES, SUITES, Role, Stage, role_of
+from .registry import DEFECTS, INSTALL, LOAD, STAGES, SUITES, Role, Stage, role_of
 
 LINK = STAGES["link"]
 SCRIPT = STAGES["script"]
@@ -16,6 +17,7 @@ BENCHMARKS = {"step": STAGES["bench_step"], "ppo": STAGES["bench_ppo"]}
 
 __all__ = [
     "BENCHMARKS",
+    "DEFECTS",
     "FRAMEWORKS",
     "INSTALL",
     "LINK",

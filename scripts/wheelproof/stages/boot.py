@@ -1,7 +1,7 @@
 """The program that the guard starts for a stage: import early, wait for the turn, run, report.
 
-Its one argument is an `Order` as JSON. The turn comes as a line on standard input that holds the
-deadline. Phases, the result and any stack dump go to the guard's side channel.
+Its one argument is an `Order` as JSON, and each `Turn` is a line of JSON on standard input.
+Phases, the result and any stack dump go to the guard's side channel.
 """
 
 import dataclasses
@@ -14,11 +14,12 @@ import os
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wheelproof.stages.protocol import Order, Report
+    from wheelproof.stages.protocol import Order, Report, Turn
 
 _PACKAGE = "wheelproof_stages"
 _ERROR_LENGTH = 4000
@@ -45,6 +46,26 @@ def _import_early(modules: list[str]) -> None:
     gc.enable()
 
 
+def _new_check(stages: Any, order: "Order", phase: Callable[[str], None]) -> Any:
+    arguments: tuple[Any, ...] = (order.platform, order.target, {}, phase)
+    if order.compile_for:
+        compiling = importlib.import_module(f"{_PACKAGE}.compiling")
+        target = stages.protocol.CompileTarget(*order.compile_for)
+        return compiling.CompilingCheck(target, *arguments)
+    return stages.check.Check(*arguments)
+
+
+def _report_of(stages: Any, error: Exception, details: dict[str, Any]) -> "Report":
+    report: Report
+    if isinstance(error, stages.check.StageFailure):
+        text = str(error)[:_ERROR_LENGTH]
+        report = stages.protocol.Report(False, details, text, error.cause, error.named)
+    else:
+        text = f"{type(error).__name__}: {error}"[:_ERROR_LENGTH]
+        report = stages.protocol.Report(False, details, text)
+    return report
+
+
 def main(argument: str) -> int:
     """Carry out one order, and return the exit status."""
     stages = _load_stages()
@@ -63,39 +84,37 @@ def main(argument: str) -> int:
         if os.getpid() == pid:
             faulthandler.dump_traceback_later(max(seconds, 0.001), file=channel)
 
+    def wait_for_turn() -> "Turn":
+        faulthandler.cancel_dump_traceback_later()
+        line = sys.stdin.readline()
+        if not line:
+            sys.exit(0)
+        turn: Turn = protocol.Turn(**json.loads(line))
+        dump_stack_in(turn.deadline - time.time())
+        return turn
+
     faulthandler.enable(channel)
     dump_stack_in(order.timeout)
     send(phase="importing")
-    stage = stages.STAGES[order.stage]
-    arguments = (order.platform, order.target, order.params, lambda phase: send(phase=phase))
-    if order.compile_for:
-        compiling = importlib.import_module(f"{_PACKAGE}.compiling")
-        check = compiling.CompilingCheck(protocol.CompileTarget(*order.compile_for), *arguments)
-    else:
-        check = stages.check.Check(*arguments)
+    check = _new_check(stages, order, lambda phase: send(phase=phase))
     try:
-        _import_early([*order.imports, *stage.imports])
-        faulthandler.cancel_dump_traceback_later()
-        deadline = float(sys.stdin.readline())
-        dump_stack_in(deadline - time.time())
+        _import_early(order.imports)
+        turn = wait_for_turn()
         exec(order.prelude, {})
-        if order.compile_for:
-            check.take_through(stage.function)
-        else:
-            stage.function(check)
+        while True:
+            stage = stages.STAGES[turn.stage]
+            check.take_through(stage.function, turn.params)
+            result = dataclasses.asdict(protocol.Report(True, check.details))
+            if not stage.shares_process:
+                break
+            send(result=result)
+            turn = wait_for_turn()
     except Exception as error:
         traceback.print_exc()
-        report: Report
-        if isinstance(error, stages.check.StageFailure):
-            text = str(error)[:_ERROR_LENGTH]
-            report = protocol.Report(False, check.details, text, error.cause, error.named)
-        else:
-            text = f"{type(error).__name__}: {error}"[:_ERROR_LENGTH]
-            report = protocol.Report(False, check.details, text)
-        send(result=dataclasses.asdict(report))
+        send(result=dataclasses.asdict(_report_of(stages, error, check.details)))
         return 1
-    send(result=dataclasses.asdict(protocol.Report(True, check.details)), phase="exiting")
-    dump_stack_in(min(deadline - time.time(), order.exit_timeout))
+    send(result=result, phase="exiting")
+    dump_stack_in(min(turn.deadline - time.time(), order.exit_timeout))
     return 0
 
 

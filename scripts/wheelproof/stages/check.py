@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,6 +50,11 @@ class Check:
     """Facts for the record."""
     opened: list[Any] = field(default_factory=list)
 
+    def take_through(self, stage: Callable[["Check"], None], params: dict[str, Any]) -> None:
+        """Run a stage's function, with none of the details of any stage before it."""
+        self.params, self.details = params, {}
+        stage(self)
+
     def devices(self) -> list[Any]:
         """JAX's default devices, once they are shown to be the intended ones."""
         if not self.opened:
@@ -83,7 +88,19 @@ class Check:
         return self.fetch(compiled(*args))
 
     def run(self, function: Any, *args: Any, precision: str | None = "highest") -> Any:
+        """Compile a program, and call it once."""
         return self.call(self.compile(function, *args, precision=precision), *args)
+
+    def runs(
+        self, function: Any, *args: Any, precision: str | None = "highest", calls: int = 3
+    ) -> Iterator[Any]:
+        """Compile a program, and give the results of several calls.
+
+        A race shows only in some calls, and a GPU replays a recorded program from its second on.
+        """
+        compiled = self.compile(function, *args, precision=precision)
+        for _ in range(calls):
+            yield self.call(compiled, *args)
 
     def fetch(self, results: Any) -> Any:
         """Copy arrays to the host, once they are shown to come from the intended devices."""

@@ -1,7 +1,8 @@
 """What passes between the checker and a stage's process. Both sides import these types.
 
-The checker starts boot.py with an `Order`. The process answers on a side channel with JSON lines:
-`{"phase": Phase}` as it goes, and `{"result": Report}` once.
+The checker starts boot.py with an `Order`, and later writes a `Turn` to its standard input. The
+process answers on a side channel with JSON lines: `{"phase": Phase}` as it goes, and
+`{"result": Report}` once. After a stage that shares its process, another turn may follow.
 """
 
 from dataclasses import dataclass, field
@@ -40,20 +41,27 @@ class CompileTarget(NamedTuple):
 
 @dataclass(frozen=True)
 class Order:
-    """Which stage to run, on what, and for how long."""
+    """How to get ready for a stage: what to import, on what it will run, and for how long."""
 
-    stage: str
     platform: str
     target: str | None
-    params: dict[str, Any]
     imports: list[str]
-    """Modules to import before the stage's own."""
     prelude: str
-    """Python to run just before the stage."""
+    """Python to run just before the first stage."""
     timeout: float
     exit_timeout: float
     compile_for: CompileTarget | None = None
     """JSON makes a list of it."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Which stage to run now."""
+
+    stage: str
+    params: dict[str, Any]
+    deadline: float
+    """In seconds since the epoch."""
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,13 @@ from typing import Literal
 
 from .check import Check
 
-SUITES = ("quick", "default", "full")
-"""Each suite holds the ones before it."""
+SUITES = {
+    "quick": ("quick",),
+    "default": ("quick", "default"),
+    "full": ("quick", "default", "full", "defects"),
+    "defects": ("defects",),
+}
+"""Each suite, with the suites whose stages it holds."""
 
 Proof = Literal["install", "link", "device"]
 """What a pass shows: that the wheels install, that they link, or that the device computed."""
@@ -31,24 +36,31 @@ class Role:
     """It tests training, which counts against a set only for those who ask for it."""
     conditions: tuple[str, ...] = ()
     """The keys of its details that are part of its result, such as which meshes it used."""
+    is_defect: bool = False
+    """It looks for one known defect. Every build has some, so it counts against no set."""
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A check that runs in a process of its own. `stage` explains the fields."""
+    """A check that runs under the guard. `stage` explains the fields."""
 
     function: StageFunction
     role: Role
     suite: str | None
-    needs: tuple[str, ...]
-    imports: tuple[str, ...]
-    takes: tuple[str, ...]
-    works_until_exit: bool
-    can_compile: bool
+    needs: tuple[str, ...] = ("devices",)
+    imports: tuple[str, ...] = ("jax",)
+    takes: tuple[str, ...] = ()
+    works_until_exit: bool = False
+    can_compile: bool = True
+    shares_process: bool = False
+    upstream: str | None = None
+    """For a known defect, the address of its report."""
 
     @property
     def name(self) -> str:
         """The name by which users and records know it."""
+        if self.role.is_defect:
+            return DEFECT_PREFIX + self.function.__name__
         return self.function.__name__
 
     @property
@@ -73,6 +85,9 @@ INSTALL = "install"
 """The first stage of a session. The checker carries it out itself, so it is not in `STAGES`."""
 LOAD = "Load"
 """The column of the stages that come before any real work."""
+DEFECTS = Role("Defects", is_defect=True)
+DEFECT_PREFIX = "defect_"
+"""By this a reader knows a defect's result even if its own collection lacks that defect."""
 
 
 def stage(
@@ -84,6 +99,7 @@ def stage(
     takes: tuple[str, ...] = (),
     works_until_exit: bool = False,
     can_compile: bool = True,
+    shares_process: bool = False,
 ) -> Callable[[StageFunction], StageFunction]:
     """Register a function as a stage. The first paragraph of its docstring goes into the docs.
 
@@ -96,13 +112,46 @@ def stage(
     works_until_exit: it may leave real work to its threads, so its exit gets the whole time limit.
     can_compile: all its programs go through `check.compile` or `check.run`, and none depends on
         the result of another. Otherwise --compile-only skips it.
+    shares_process: it changes no setting, so it may run in a process in which others have passed.
     """
     declared = Role(role) if isinstance(role, str) else role
 
     def register(function: StageFunction) -> StageFunction:
         STAGES[function.__name__] = Stage(
-            function, declared, suite, needs, imports, takes, works_until_exit, can_compile
+            function,
+            declared,
+            suite,
+            needs,
+            imports,
+            takes,
+            works_until_exit,
+            can_compile,
+            shares_process,
         )
+        return function
+
+    return register
+
+
+def defect(
+    upstream: str | None, *, can_compile: bool = True
+) -> Callable[[StageFunction], StageFunction]:
+    """Register a function that fails where a known defect is present. Its docstring says what
+    goes wrong, in one sentence.
+
+    upstream: the address of the report, or None if `hunt` found it and no report is known.
+    """
+
+    def register(function: StageFunction) -> StageFunction:
+        known = Stage(
+            function,
+            DEFECTS,
+            "defects",
+            can_compile=can_compile,
+            shares_process=True,
+            upstream=upstream,
+        )
+        STAGES[known.name] = known
         return function
 
     return register
@@ -114,4 +163,6 @@ def role_of(name: str) -> Role:
         return Role(LOAD, proves="install")
     if name in STAGES:
         return STAGES[name].role
+    if name.startswith(DEFECT_PREFIX):
+        return DEFECTS
     return Role("Other")

@@ -74,7 +74,10 @@ _STAGE_OPTIONS: list[Option | OneOf] = [
         [
             Option("--stages", "run only these", takes="several", metavar="STAGE"),
             Option(
-                "--suite", "quick has no MJX; full adds training and large sizes", choices=SUITES
+                "--suite",
+                "quick has no MJX; full adds training, large sizes and the known defects, which "
+                "`defects` runs alone",
+                choices=list(SUITES),
             ),
         ]
     ),
