@@ -28,6 +28,7 @@ class CauseId(StrEnum):
     OLD_SYSTEM_LIBRARY = "old-system-library"
     OUT_OF_MEMORY = "out-of-memory"
     PLUGIN_MISSING = "plugin-missing"
+    PROGRAM_REFUSED = "program-refused"
     PROVIDER_NOT_LOADED = "provider-not-loaded"
     QUEUE_ABORTED = "queue-aborted"
     RUNTIME_REFUSED = "runtime-refused"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -101,6 +102,19 @@ class Check:
         compiled = self.compile(function, *args, precision=precision)
         for _ in range(calls):
             yield self.call(compiled, *args)
+
+    @contextlib.contextmanager
+    def refusing(self, pattern: str) -> Iterator[None]:
+        """Name an error that matches as the defect that it is: the refusal of a valid program."""
+        try:
+            yield
+        except StageFailure:
+            raise
+        except Exception as error:
+            text = f"{type(error).__name__}: {error}"
+            if re.search(pattern, text):
+                raise StageFailure("program-refused", text) from error
+            raise
 
     def fetch(self, results: Any) -> Any:
         """Copy arrays to the host, once they are shown to come from the intended devices."""

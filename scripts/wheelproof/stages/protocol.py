@@ -21,6 +21,7 @@ StageCause = Literal[
     "miscompile",
     "missing-library",
     "old-system-library",
+    "program-refused",
     "provider-not-loaded",
     "scan-incomplete",
     "version-mismatch",
