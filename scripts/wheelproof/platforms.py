@@ -54,6 +54,7 @@ class Platform:
     driver_file: str | None = None
     driver_test: str | None = None
     hidden_under_wsl: bool = False
+    takes_gpu_flags: bool = False
     container_flags: str | None = None
     least_driver: dict[str, int] = field(default_factory=dict)
     onnx_provider: str | None = None

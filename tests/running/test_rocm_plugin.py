@@ -150,6 +150,13 @@ def test_the_next_stage_runs_once_the_gpu_answers_again(project, rocm_venv):
     ]
 
 
+def test_a_gpu_that_passes_only_small_programs_has_not_recovered(project, rocm_venv):
+    amd_gpu(project.sysroot)
+    project.env |= {"STANDIN_FAULT": "scatter", "STANDIN_ADD_ONE": "1", "STANDIN_WEDGED": "1"}
+    jaxcheck(project, rocm_venv, "--stages", "scatter_set", "scatter_add", "--pause", "0", status=1)
+    assert verdicts(project)["scatter_add"] == ("skipped", "gpu-unresponsive")
+
+
 def test_the_rest_is_skipped_if_the_gpu_never_answers_and_resume_runs_it(project, rocm_venv):
     amd_gpu(project.sysroot)
     stages = ["--stages", "scatter_set", "scatter_add"]

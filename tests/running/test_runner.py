@@ -26,10 +26,14 @@ def test_a_healthy_run_launches_each_stage_once_and_leaves_only_its_record(canne
     assert canned.waiting == []
 
 
-def test_training_is_called_untested_only_until_it_has_run(canned):
-    untested = ["Training is untested: --suite full adds the ppo stage."]
-    assert caveats(canned.go("devices").stored.record) == untested
-    assert caveats(canned.go("ppo").stored.record) == []
+def test_a_run_says_which_kind_of_training_it_tested(canned):
+    cartpole, robot = "ppo (a cartpole)", "ppo_robot (a legged robot)"
+    for stages, note in {
+        "devices": f"Training is untested: --suite full adds {cartpole} and {robot}.",
+        "ppo": f"Training was tested with {cartpole}, but not with {robot}.",
+        "ppo ppo_robot": f"Training was tested with {cartpole} and {robot}.",
+    }.items():
+        assert caveats(canned.go(stages).stored.record) == [note]
 
 
 def test_the_record_names_a_stage_before_it_starts(canned):
@@ -46,7 +50,7 @@ def test_the_record_names_a_stage_before_it_starts(canned):
 
 
 def test_a_failed_prerequisite_skips_all_that_needs_it_and_nothing_else(canned):
-    canned.outcomes["mjx_reset"] = WRONG
+    canned.outcomes["mjx_reset"] = raises("ValueError: no")
     canned.go("devices mjx_reset mjx_step sort")
     assert canned.launched == ["devices", "mjx_reset", "sort"]
     assert canned.record().stage("mjx_step").error == "needs mjx_reset"

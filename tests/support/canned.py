@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelproof.diagnosis import catalogue
+from wheelproof.diagnosis import catalogue, combined, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
 from wheelproof.host.probe import probe_host
@@ -114,7 +114,9 @@ class Canned:
         self.waiting = [launch.job.name for launch in launches]
 
     def run(self, launch, tick, before_kill):
-        names = [name for name, w in catalogue().workarounds.items() if w == launch.workaround]
+        known = catalogue().workarounds
+        possible = [*known, *(combined("brax-shim", flag) for flag in known)]
+        names = [name for name in possible if workaround_named(name) == launch.workaround]
         key = "+".join([launch.job.name, *names])
         self.launched.append(key)
         outcome = self.outcomes.get(key, OK)

@@ -14,15 +14,17 @@ def conclude(result: Result, args: argparse.Namespace, out: Terminal) -> int:
     """Print how the run ended, and return its exit status.
 
     A failed stage gives 1 whatever else happened. Without one, what stopped the run is raised.
+    A known defect counts only if --stages asks about it by name.
     """
     path, record = result.stored
+    failures = record.failures if getattr(args, "stages", None) else record.set_failures
     # An environment is named after its GPU, so once it has one, this record is no longer its own.
     can_resume = "resume" in args and not (
         record.existing_environment and record.kind == "link-only"
     )
     if result.obstacle and result.obstacle.cause == CauseId.SCAN_INCOMPLETE:
         can_resume = False  # The other stages have run, and that one would end the same.
-    if result.obstacle and not record.failures:
+    if result.obstacle and not failures:
         error = result.obstacle.error()
         if result.is_saved:
             error.remedy += f" The stages that finished are in {shown(path)}."
@@ -32,7 +34,7 @@ def conclude(result: Result, args: argparse.Namespace, out: Terminal) -> int:
     summarise(result, out, sweep=args.sweep, can_resume=can_resume)
     if args.json:
         print_json({"path": path, "record": record})
-    if record.failures:
+    if failures:
         return 1
     if reached_nothing(record):
         return BadInput.exit_status

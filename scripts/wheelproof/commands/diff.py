@@ -1,11 +1,12 @@
-"""Compare two runs: their stages, packages, hosts and variables."""
+"""Compare two runs: their stages, known defects, packages, hosts and variables."""
 
 import argparse
 
 from wheelproof.commands._evidence import find_record
-from wheelproof.report.differences import Changes, changed_results, compare
+from wheelproof.report.defects import Upgrade
+from wheelproof.report.differences import Changes, changed_results, compare, defect_changes
 from wheelproof.terminal import Terminal, print_json
-from wheelproof.text import one_line
+from wheelproof.text import count, one_line
 from wheelproof.workspace import Workspace, shown
 
 _MAX_CELL_LENGTH = 160
@@ -17,13 +18,17 @@ def run(args: argparse.Namespace) -> int:
     a, b = find_record(workspace, args.a), find_record(workspace, args.b)
     differences = compare(a.record, b.record)
     changed = changed_results(a.record, b.record)
+    defects = defect_changes(a.record, b.record)
     status = 1 if args.check and changed else 0
     if args.json:
-        print_json({"a": a.path, "b": b.path, **differences, "changed": changed})
+        print_json(
+            {"a": a.path, "b": b.path, **differences, "defects": defects, "changed": changed}
+        )
         return status
     out = Terminal()
     out.say(f"A: {shown(a.path)}\nB: {shown(b.path)}")
     _print_tables(differences, out)
+    _print_defects(defects, out)
     if args.check:
         out.say()
         for line in changed:
@@ -43,6 +48,20 @@ def _print_tables(differences: dict[str, Changes], out: Terminal) -> None:
         for key, (in_a, in_b) in changes.items():
             rows.append([_table_cell(key), _table_cell(in_a), _table_cell(in_b)])
         out.table([aspect.capitalize(), "A", "B"], rows)
+
+
+def _print_defects(upgrade: Upgrade, out: Terminal) -> None:
+    for verb, sightings in (("fixes", upgrade.fixes), ("brings", upgrade.brings)):
+        if sightings:
+            out.say(f"\nB {verb} {count(len(sightings), 'known defect')}", "bold")
+        for sighting in sightings:
+            out.say(one_line(str(sighting)), indent=2)
+    for title, sightings in (
+        ("Known defects of both", upgrade.keeps),
+        ("Known defects of one, which the other did not judge", upgrade.not_compared),
+    ):
+        if sightings:
+            out.say(f"\n{title}: {one_line(', '.join(sighting.stage for sighting in sightings))}")
 
 
 def _table_cell(text: str | None) -> str:

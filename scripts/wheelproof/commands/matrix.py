@@ -50,5 +50,6 @@ def _as_json(row: Row) -> dict[str, Any]:
         "columns": {group: cell(row, group) for group in columns([row])},
         "stages": stages,
         "workaround_failures": workaround_failures,
+        "defects": row.defect_tally,
         "records": [stored.link for stored in row.evidence],
     }

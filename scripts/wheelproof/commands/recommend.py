@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from wheelproof.commands._evidence import Evidence, gather
-from wheelproof.diagnosis import catalogue
+from wheelproof.diagnosis import catalogue, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
@@ -12,12 +12,12 @@ from wheelproof.platforms import CPU
 from wheelproof.report.advice import Recommendation, recommend
 from wheelproof.report.assessment import Assessment
 from wheelproof.report.cells import cell, columns, provenance
-from wheelproof.report.needs import needed_stages
+from wheelproof.report.needs import parse_needs
 from wheelproof.report.problems import problems_of, unsafe_workarounds
 from wheelproof.report.recipe import commands_for
 from wheelproof.report.rows import Row
 from wheelproof.report.targets import could_be_target, target_meant_by, target_of, target_title
-from wheelproof.report.words import with_remark
+from wheelproof.report.words import training_note, with_remark
 from wheelproof.stages import role_of
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import did_you_mean
@@ -49,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
         out.say(f"For {question}, install {advice.best.row.name}", "bold green")
         _print_best(advice.best, evidence, out)
         _print_evidence(advice.best.row, out)
+        _print_defects(advice.best.row, out)
     else:
         out.say(f"There is no evidence yet of a set that works on {question}.", "bold")
         _print_sets_to_try(advice, args.need, out)
@@ -70,7 +71,7 @@ def _recipes(assessment: Assessment) -> dict[str, str]:
     """Return what to paste for each workaround that a set needs, by the workaround's title."""
     recipes = {}
     for name in assessment.workarounds:
-        if workaround := catalogue().workarounds.get(name):
+        if workaround := workaround_named(name):
             recipes[workaround.title] = workaround.recipe
     return recipes
 
@@ -86,6 +87,8 @@ def _as_json(assessment: Assessment) -> dict[str, Any]:
         "kind": row.record.kind,
         "reported": row.record.kind == "reported",
         "machines": row.machines,
+        "defects": row.defect_tally,
+        "training": training_note(row.record.set.framework, row.results),
         "evidence": [stored.link for stored in row.evidence],
     }
 
@@ -112,12 +115,17 @@ def _print_evidence(row: Row, out: Terminal) -> None:
     for group in columns([row]):
         found = cell(row, group)
         out.say(f"{group}: {with_remark(found.text, found.note)}", indent=2)
-    stages = row.record.set.framework.stages
-    training = [stage.name for stage in stages if stage.role.trains and stage.suite]
-    if training and row.results.keys().isdisjoint(training):
-        out.say("Training is untested.", indent=2)
+    if note := training_note(row.record.set.framework, row.results):
+        out.say(note, indent=2)
     for stored in row.evidence[:_MAX_LISTED]:
         out.say(f"  {stored.link}")
+
+
+def _print_defects(row: Row, out: Terminal) -> None:
+    if present := row.defect_tally.present:
+        out.say("\nIts known defects (every build has some)", "bold")
+        for sighting in present:
+            out.say(str(sighting), indent=2)
 
 
 def _print_sets_to_try(advice: Recommendation, needs: list[str], out: Terminal) -> None:
@@ -135,7 +143,7 @@ def _print_training_workaround(
     target: str, needs: list[str], evidence: Evidence, out: Terminal
 ) -> None:
     """Print the Brax shim for those who need training, unless it failed on this target."""
-    training = [stage for stage in needed_stages(needs) if role_of(stage).trains]
+    training = [stage for stage in parse_needs(needs).required if role_of(stage).trains]
     if not training:
         return
     for row in evidence.matrix.rows:

@@ -6,7 +6,9 @@ from wheelproof.diagnosis.catalogue import (
     MachineCheck,
     Workaround,
     catalogue,
+    combined,
     finding,
+    workaround_named,
 )
 from wheelproof.diagnosis.ids import CauseId
 from wheelproof.diagnosis.scan import diagnose, diagnose_stream, fault_finder, root_cause
@@ -18,9 +20,11 @@ __all__ = [
     "MachineCheck",
     "Workaround",
     "catalogue",
+    "combined",
     "diagnose",
     "diagnose_stream",
     "fault_finder",
     "finding",
     "root_cause",
+    "workaround_named",
 ]

@@ -33,10 +33,23 @@ class Workaround(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def recipe(self) -> str:
         """What a user pastes: Python for the top of their program, or shell commands."""
+        if self.python:
+            return self.setting_variables + self.python.strip()
         exports = [f"export {name}={value}" for name, value in self.env.items()]
         if self.xla_flag:
             exports.append(f'export XLA_FLAGS="$XLA_FLAGS {self.xla_flag}"')
-        return self.python.strip() or "\n".join(exports)
+        return "\n".join(exports)
+
+    @property
+    def setting_variables(self) -> str:
+        """Python that sets its variables. It goes first, as libraries read them as they load."""
+        lines = [f"os.environ[{name!r}] = {value!r}" for name, value in self.env.items()]
+        if self.xla_flag:
+            addition = f" {self.xla_flag}"
+            lines.append(
+                f"os.environ['XLA_FLAGS'] = os.environ.get('XLA_FLAGS', '') + {addition!r}"
+            )
+        return "\n".join(["import os", *lines, "\n"]) if lines else ""
 
 
 class Hint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,6 +69,7 @@ class Cause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     symptom: bool = False
     hangs: bool = False
     workarounds: list[str] = []
+    gpu_flags: list[str] = []
     hints: list[Hint] = []
     confirmed_by: list[MachineCheck] = []
     otherwise: str | None = None
@@ -81,6 +95,23 @@ class Catalogue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def catalogue() -> Catalogue:
     data = Path(__file__).with_name("catalogue.toml").read_bytes()
     return msgspec.toml.decode(data, type=Catalogue)
+
+
+def combined(code: str, flag: str) -> str:
+    """Return the name of a workaround in Python with a flag on top of it."""
+    return f"{code}+{flag}"
+
+
+def workaround_named(name: str) -> Workaround | None:
+    """Return a workaround of the catalogue's or a combination of two; None if it lacks either."""
+    known = catalogue().workarounds
+    if name in known:
+        return known[name]
+    code, _, flag = name.partition("+")
+    if code not in known or flag not in known:
+        return None
+    title = f"{known[code].title} and {known[flag].title}"
+    return msgspec.structs.replace(known[flag], title=title, python=known[code].python)
 
 
 @dataclass

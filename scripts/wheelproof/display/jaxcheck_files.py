@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from wheelproof.diagnosis import catalogue
+from wheelproof.diagnosis import workaround_named
 from wheelproof.display.progress import Progress
 from wheelproof.files import write_atomically
 from wheelproof.records.model import Attempt, Record, StageResult
@@ -50,8 +50,9 @@ class ProgressWithFiles(Progress):
             exit_code = next(a.exit_code for a in stage.plain_attempts if a.status == stage.status)
         lines = [_line(label, stage.name, stage, exit_code, record.environment)]
         for attempt in stage.attempts:
-            if attempt.workaround and (self._sweep or attempt in stage.workaround_failures):
-                env = catalogue().workarounds[attempt.workaround].applied_to(record.environment)
+            workaround = workaround_named(attempt.workaround or "")
+            if workaround and (self._sweep or attempt in stage.workaround_failures):
+                env = workaround.applied_to(record.environment)
                 line = _line(label, stage.name, attempt, attempt.exit_code, env)
                 lines.append(line | {"workaround": attempt.workaround})
         with self._warning_on_failure():

@@ -9,10 +9,12 @@ from rich.text import Text
 from wheelproof.records.model import Record, StageResult
 from wheelproof.report.words import outcome_of
 from wheelproof.running.observer import Observer, Tick
+from wheelproof.stages import STAGES, role_of
 from wheelproof.terminal import Terminal
 
 _HEARTBEAT_SECONDS = 30
 _WIDTH = 16
+_DEFECT_WIDTH = max(map(len, STAGES))
 
 
 class Progress(Observer):
@@ -44,19 +46,21 @@ class Progress(Observer):
             with self._out.console.status(Text(line(None))) as status:
                 yield lambda phase: status.update(Text(line(phase)))
             return
-        last_phase, last_printed = None, started
+        seen: set[str | None] = {None}  # A stage may go back and forth hundreds of times.
+        last_printed = started
 
         def print_if_news(phase: str | None) -> None:
-            nonlocal last_phase, last_printed
-            if phase != last_phase or time.monotonic() - last_printed > _HEARTBEAT_SECONDS:
-                last_phase, last_printed = phase, time.monotonic()
+            nonlocal last_printed
+            if phase not in seen or time.monotonic() - last_printed > _HEARTBEAT_SECONDS:
+                seen.add(phase)
+                last_printed = time.monotonic()
                 self._out.say(line(phase), indent=2)
 
         yield print_if_news
 
     def stage_finished(self, stage: StageResult, record: Record) -> None:
         """Print the stage's verdict on one line."""
-        name = f"  {stage.name:<{_WIDTH}}"
+        name = f"  {stage.name:<{_DEFECT_WIDTH if role_of(stage.name).is_defect else _WIDTH}}"
         if stage.status == "skipped":
             self._out.say(f"{name} skipped: {stage.error}", "skipped")
         else:
@@ -66,7 +70,7 @@ class Progress(Observer):
 
 def _style_of(stage: StageResult, record: Record) -> str:
     """Return the colour of a stage's line. Green is for what passed on a device or linked."""
-    if stage.cures:
+    if stage.cures or (stage.status != "ok" and role_of(stage.name).is_defect):
         return "warning"
     if stage.status == "ok" and record.kind == "compile-only":
         return "cyan"

@@ -3,11 +3,12 @@
 import shlex
 from collections import Counter, defaultdict
 
-from wheelproof.diagnosis import catalogue
+from wheelproof.diagnosis import workaround_named
 from wheelproof.host.hardware import known_bad
 from wheelproof.records.model import FINAL_SKIPS, NOT_INSTALLED, Record, StageResult
 from wheelproof.records.store import Stored
-from wheelproof.report.words import Failure, caveats, failures_of, title_of
+from wheelproof.report.defects import Tally
+from wheelproof.report.words import Failure, caveats, failures_of, listed, title_of
 from wheelproof.running.pipeline import Result
 from wheelproof.stages import INSTALL, role_of
 from wheelproof.terminal import Terminal
@@ -35,6 +36,7 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
     stored, record = result.stored, result.stored.record
     for stages in _grouped_failures(record):
         _explain(stored, stages, out)
+    _list_defects(stored, out)
     if result.obstacle:
         out.say()
         out.problem(
@@ -42,12 +44,12 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
             result.obstacle.remedy,
             "warning",
         )
-    if record.failures:
+    if record.set_failures:
         for rule in known_bad(record.host, record.gpu):
             out.say()
             out.problem(f"on this machine, {rule.problem}", rule.fix, "warning")
     out.say()
-    out.say(f"{record.set.name}: {_tally(record)}", "fail" if record.failures else "bold")
+    out.say(f"{record.set.name}: {_tally(record)}", "fail" if record.set_failures else "bold")
     if record.was_cut_short:
         out.say(
             "--timeout was far below the default, so its timeouts do not count against the set."
@@ -67,17 +69,36 @@ def _tally(record: Record) -> str:
     """Count the stages by status. What only compiled is not called ok."""
     counts: Counter[str] = Counter()
     for stage in record.stages:
+        if role_of(stage.name).is_defect and stage.status != "skipped":
+            continue
         if stage.status != "ok" or record.kind != "compile-only":
             counts[stage.status] += 1
         elif stage.name != INSTALL:
             counts["compiled"] += 1
-    return ", ".join(f"{number} {status}" for status, number in counts.items())
+    phrases = [f"{number} {status}" for status, number in counts.items()]
+    if defects := Tally.of(record.stages):
+        phrases += [defects.headline(compiled_only=record.kind == "compile-only"), defects.remark]
+    return listed(*phrases)
+
+
+def _list_defects(stored: Stored, out: Terminal) -> None:
+    """Name the known defects that showed, and say why any could not be judged."""
+    defects = Tally.of(stored.record.stages)
+    if defects.present:
+        out.say(
+            "\nKnown defects. Every build has some, so they do not count against it:", "warning"
+        )
+    for sighting in defects.present:
+        out.say(str(sighting), indent=2)
+    for stage in stored.record.stages:
+        if stage.name in defects.not_judged:
+            out.say(f"\n{stage.name} could not be judged: {stage.error}", "warning")
 
 
 def _grouped_failures(record: Record) -> list[list[StageResult]]:
     """Group the stages that failed alike, so that each kind of failure is explained once."""
     groups = defaultdict(list)
-    for stage in record.failures:
+    for stage in record.set_failures:
         ways = [(f.workaround, f.status, f.cause, f.explanation, f.fix) for f in failures_of(stage)]
         groups[*ways, *stage.cures].append(stage)
     return list(groups.values())
@@ -95,7 +116,7 @@ def _explain(stored: Stored, stages: list[StageResult], out: Terminal) -> None:
         if log := stored.log_path(failure.log):
             out.say(f"  log: {shown(log)}")
     for name in first.cures:
-        if cure := catalogue().workarounds.get(name):
+        if cure := workaround_named(name):
             out.say(f"It passed with {cure.title}:", "warning", indent=2)
             out.verbatim(f"\n{cure.recipe}")
 
@@ -118,7 +139,7 @@ def _next_steps(result: Result, can_resume: bool) -> list[str]:
             return ["nothing was tested. Choose stages whose packages are installed."]
         return ["nothing was tested. Choose other stages."]
     steps = []
-    if any(not stage.cures for stage in record.failures):
+    if any(not stage.cures for stage in record.set_failures):
         steps.append("`wheelproof recommend` names a set that works.")
     elif record.kind == "run" and not record.existing_environment and not record.variant:
         steps.append(f"`wheelproof install {record.set.name} --venv jax-env` builds it for you.")
@@ -132,9 +153,9 @@ def _report_sweep(record: Record, out: Terminal) -> None:
     out.say()
     if not record.failures:
         out.say("Sweep: every stage passed without a flag, so none helped.")
-    known = catalogue().workarounds
     for stage in record.failures:
-        helped = [f"{title_of(name)} {known[name].xla_flag}".strip() for name in stage.cures]
+        cures = filter(None, map(workaround_named, stage.cures))
+        helped = [f"{cure.title} {cure.xla_flag}".strip() for cure in cures]
         if helped:
             out.say(f"Sweep: {stage.name}: helped by {'; '.join(helped)}")
         else:

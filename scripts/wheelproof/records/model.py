@@ -9,6 +9,7 @@ import msgspec
 
 from wheelproof.host.model import Gpu, Host
 from wheelproof.sets.model import Package, WheelSet
+from wheelproof.stages import role_of
 
 FORMAT: Final = 1
 Status = Literal["ok", "skipped", "fail", "timeout", "incomplete", "fault"]
@@ -184,3 +185,8 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     @property
     def failures(self) -> list[StageResult]:
         return [stage for stage in self.stages if stage.status not in ("ok", "skipped")]
+
+    @property
+    def set_failures(self) -> list[StageResult]:
+        """The failures that count against the set, which known defects do not."""
+        return [stage for stage in self.failures if not role_of(stage.name).is_defect]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wheelproof.report.assessment import Assessment, Standing, assess
 from wheelproof.report.cells import columns
 from wheelproof.report.compiled import prospect_of, standing_failures
-from wheelproof.report.needs import framework_for, needed_stages
+from wheelproof.report.needs import framework_for, parse_needs
 from wheelproof.report.rows import Row, device_of, natural, recency
 from wheelproof.report.targets import target_of
 from wheelproof.report.words import listed
@@ -43,7 +43,7 @@ def recommend(
 
     `needs` holds the words after --need. A run that was cut short counts neither way.
     """
-    needed = needed_stages(needs)
+    needed, if_tested = parse_needs(needs)
     framework = framework_for(needed)
     sessions = {}
     for wheel_set in sets:
@@ -54,7 +54,7 @@ def recommend(
         record = row.record
         if row.target == target and record.set.framework == framework and not record.was_cut_short:
             relevant.append(row)
-    ranked = [assess(row, needed) for row in _rows_to_judge(relevant)]
+    ranked = [assess(row, needed, if_tested) for row in _rows_to_judge(relevant)]
     ranked.sort(key=lambda assessment: _rank(assessment, sessions), reverse=True)
 
     avoid = []

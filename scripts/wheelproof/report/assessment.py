@@ -47,12 +47,13 @@ class _StageAssessment(NamedTuple):
     cures: Sequence[str] = ()
 
 
-def assess(row: Row, needed: Sequence[str]) -> Assessment:
+def assess(row: Row, needed: Sequence[str], if_tested: Sequence[str] = ()) -> Assessment:
     """Judge a row by its framework's basics, by the needed stages and by how it loads.
 
-    With nothing needed, every stage that was run counts too, except training.
+    Those of `if_tested` that it has count as well. With nothing needed, every stage that was run
+    counts too, except training.
     """
-    counted = _stages_that_count(row, needed)
+    counted = _stages_that_count(row, [*needed, *filter(row.results.get, if_tested)])
     by_stage = {stage: _assess_stage(row, stage) for stage in counted}
     standing = max(found.standing for found in by_stage.values())
     reasons, workarounds = [], []

@@ -2,7 +2,7 @@
 
 import shlex
 
-from wheelproof.diagnosis import Workaround, catalogue
+from wheelproof.diagnosis import Workaround, workaround_named
 from wheelproof.host.model import facts
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import Record, StageResult
@@ -22,7 +22,7 @@ from wheelproof.report.words import (
 )
 from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import INSTALL, STAGES
+from wheelproof.stages import INSTALL, STAGES, role_of
 
 _LOG_BYTES = 6000
 
@@ -40,11 +40,11 @@ def program_for(stored: Stored, stage: StageResult) -> str | None:
     workaround = _workaround_of(failures[0]) if failures else None
     program = ""
     if workaround:
-        program += _setting_variables(workaround)  # First, since libraries read them as they load.
+        program += f"# The failure shows with {workaround.title}.\n{workaround.setting_variables}"
     for module in record.set.imports:
         program += f"__import__({module!r})\n"
-    if workaround and workaround.python:
-        program += f"# The failure shows with {workaround.title}:\n{workaround.recipe}\n\n\n"
+    if workaround:
+        program += f"{workaround.python}\n\n"
     return program + reproducer(stage.name, record.set.platform, record.set.target, params)
 
 
@@ -52,20 +52,7 @@ def _workaround_of(failure: Failure) -> Workaround | None:
     """Return the workaround under which it failed, if it had one that the catalogue knows."""
     if failure.workaround is None:
         return None
-    return catalogue().workarounds.get(failure.workaround)
-
-
-def _setting_variables(workaround: Workaround) -> str:
-    """Return Python that sets a workaround's environment variables, if it has any."""
-    lines = []
-    for name, value in workaround.env.items():
-        lines.append(f"os.environ[{name!r}] = {value!r}")
-    if workaround.xla_flag:
-        addition = f" {workaround.xla_flag}"
-        lines.append(f"os.environ['XLA_FLAGS'] = os.environ.get('XLA_FLAGS', '') + {addition!r}")
-    if not lines:
-        return ""
-    return "\n".join([f"# The failure shows with {workaround.title}:", "import os", *lines, "\n"])
+    return workaround_named(failure.workaround)
 
 
 def _notable_packages(record: Record) -> dict[str, str]:
@@ -89,6 +76,8 @@ def bug_report(stored: Stored, stage: StageResult) -> str:
         )
     if stage.name in STAGES:
         parts.append(escape(STAGES[stage.name].summary))
+        if upstream := STAGES[stage.name].upstream:
+            parts.append(f"This is a known defect, which is reported at <{upstream}>.")
     parts.append(f"Result: {escape(outcome_of(stage, record))}. {prose(failure.explanation)}")
     parts.append(fenced(failure.error or "(no error text)"))
     for other in others:
@@ -110,7 +99,10 @@ def bug_report(stored: Stored, stage: StageResult) -> str:
 def _stages_that_passed(record: Record) -> list[str]:
     """Return a paragraph that names them, or none if there are none."""
     verb = "passed"
-    names = [stage.name for stage in record.stages if stage.status == "ok"]
+    names = []
+    for stage in record.stages:
+        if stage.status == "ok" and not role_of(stage.name).is_defect:
+            names.append(stage.name)
     if record.kind == "compile-only":
         verb = "compiled"
         names = [name for name in names if name != INSTALL]

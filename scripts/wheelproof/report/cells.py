@@ -14,11 +14,18 @@ from wheelproof.report.words import (
     with_cause,
     with_workaround,
 )
-from wheelproof.stages import INSTALL, LOAD, STAGES, role_of
+from wheelproof.stages import DEFECTS, INSTALL, LOAD, STAGES, role_of
 
-Tone = Literal["ok", "compiled", "caution", "bad", "none"]
-SYMBOLS: dict[Tone, str] = {"ok": "✅", "compiled": "🔷", "caution": "⚠️", "bad": "❌", "none": ""}
-COLUMN_ORDER = (LOAD, "Math", "Scatter", "Neural", "MJX", "PPO", "ONNX")
+Tone = Literal["ok", "compiled", "caution", "bad", "info", "none"]
+SYMBOLS: dict[Tone, str] = {
+    "ok": "✅",
+    "compiled": "🔷",
+    "caution": "⚠️",
+    "bad": "❌",
+    "info": "🐞",
+    "none": "",
+}
+COLUMN_ORDER = (LOAD, "Math", "Scatter", "Neural", "MJX", "PPO", "ONNX", DEFECTS.group)
 """From small programs to large. Any other group follows these, in alphabetical order."""
 
 _BEST_TO_WORST: tuple[Tone, ...] = ("none", "ok", "compiled", "caution", "bad")
@@ -69,6 +76,8 @@ def columns(rows: list[Row]) -> list[str]:
     for row in rows:
         for stage in row.results:
             groups.add(role_of(stage).group)
+        if row.defects:
+            groups.add(DEFECTS.group)
     return _in_column_order(groups)
 
 
@@ -148,6 +157,8 @@ def _asides(row: Row, stage: str) -> list[str]:
 
 def cell(row: Row, group: str) -> Cell:
     """Sum up a column by its worst stage; or, when all is well, by how much of it was tested."""
+    if group == DEFECTS.group and (defects := row.defect_tally):
+        return Cell("info", defects.headline(compiled_only=row.compiles_only), defects.remark)
     names = stages_run(row, group)
     if not names:
         return Cell("none", "untested")
@@ -157,14 +168,23 @@ def cell(row: Row, group: str) -> Cell:
     passed = plain_pass(row)
     if worst.tone != passed.tone:
         faults = _workaround_faults(row, [name for name in names if name != worst_name])
-        note = listed(worst.note, _name_and_cause(row, worst_name), *faults, conditions)
+        coverage = _coverage(names, group) if role_of(worst_name).trains else ""
+        note = listed(worst.note, _name_and_cause(row, worst_name), *faults, coverage, conditions)
         return Cell(worst.tone, worst.text, note)
     faults = _workaround_faults(row, names)
     if group == LOAD:
         return Cell(passed.tone, _how_far_it_loaded(names), listed(*faults))
+    return Cell(passed.tone, passed.text, listed(*faults, _coverage(names, group), conditions))
+
+
+def _coverage(tested: list[str], group: str) -> str:
+    """Say how much of a column was tested, if not all. Of training, say what was trained."""
     whole = len(stages_in(group))
-    coverage = f"{len(names)} of {whole} stages" if len(names) < whole else ""
-    return Cell(passed.tone, passed.text, listed(*faults, coverage, conditions))
+    if len(tested) >= whole:
+        return ""
+    if learners := listed(*(role_of(name).learner for name in tested)):
+        return f"only {learners}"
+    return f"{len(tested)} of {whole} stages"
 
 
 def _conditions(row: Row, stages: list[str]) -> str:

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 from wheelproof.host.model import facts
 from wheelproof.records.model import Record
+from wheelproof.report.defects import Tally, Upgrade
 from wheelproof.report.words import outcome_and_cause_of
 from wheelproof.sets.model import PYPI
+from wheelproof.stages import role_of
 
 Changes = dict[str, tuple[str | None, str | None]]
 """By key, its value in the first run and in the second; None where a run lacks the key."""
@@ -24,6 +26,15 @@ def compare(a: Record, b: Record) -> dict[str, Changes]:
     """Return the changes in each aspect of two runs: stages, packages, host and environment."""
     first, second = _aspects(a), _aspects(b)
     return {aspect: changes(first[aspect], second[aspect]) for aspect in first}
+
+
+def defect_changes(a: Record, b: Record) -> Upgrade:
+    """Return the known defects that going from `a` to `b` fixes, brings and keeps."""
+    tallies = Tally.of(a.stages), Tally.of(b.stages)
+    if (a.kind == "compile-only") != (b.kind == "compile-only"):
+        for tally in tallies:
+            tally.absent.clear()  # Compiling shows other defects than running does.
+    return Upgrade.between(*tallies)
 
 
 def changed_results(a: Record, b: Record) -> list[str]:
@@ -49,8 +60,12 @@ def _aspects(record: Record) -> dict[str, dict[str, str]]:
     host = facts(record.host, record.gpu) | {"Python": record.python or record.set.python}
     if record.compiled_for:
         host["Compiled for"] = record.compiled_for
+    stages = {}
+    for stage in record.stages:
+        if not role_of(stage.name).is_defect:
+            stages[stage.name] = outcome_and_cause_of(stage, record)
     return {
-        "stages": {stage.name: outcome_and_cause_of(stage, record) for stage in record.stages},
+        "stages": stages,
         "packages": packages,
         "host": host,
         "environment": record.environment,

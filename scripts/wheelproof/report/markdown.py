@@ -30,6 +30,7 @@ _MAX_LINKS = 3
 _MAX_PROBLEMS = 12
 _MAX_FURTHER_PROBLEMS = 5
 _MAX_DIFFERENCES = 3
+_MAX_DEFECTS = 40
 _INTRODUCTION = """\
 # Compatibility matrix
 
@@ -41,7 +42,10 @@ A blank cell is untested; with no PPO result, training is. A **reported** row co
 else's checker, not from this suite.
 
 🔷 compiles: the set's compiler built the stage for that GPU, on a machine without one. Nothing ran,
-so this does not show that the set works. ❌ miscompiles: the code that it built is wrong."""
+so this does not show that the set works. ❌ miscompiles: the code that it built is wrong.
+
+🐞 counts the [known defects](docs/stages.md#known-defects) that a set has, which its evidence
+lists. Every build has some, so they count against none."""
 
 
 def rows_table(rows: list[Row], page: str) -> str:
@@ -137,11 +141,25 @@ def _evidence(row: Row) -> list[str]:
     items = [_problem_item(row, stages) for stages in _stages_that_fail_alike(row)[:_MAX_PROBLEMS]]
     if items:
         parts.append("\n".join(items))
+    if row.defects:
+        parts += _known_defects(row)
     if commands := commands_for(record):
         parts.append(fenced(commands[:4000], "sh"))
     elif record.set.packages:
         parts.append(f"Installed: {escape(', '.join(record.set.packages))}.")
     return parts
+
+
+def _known_defects(row: Row) -> list[str]:
+    defects = row.defect_tally
+    headline = with_remark(defects.headline(compiled_only=row.compiles_only), defects.remark)
+    items = []
+    for sighting in defects.present[:_MAX_DEFECTS]:
+        name = escape(sighting.stage, 60)
+        if sighting.upstream:
+            name = link(sighting.stage, sighting.upstream)
+        items.append(f"- {name} ({sighting.symptom}). {prose(sighting.description)}".strip())
+    return [f"🐞 {headline}:", "\n".join(items)] if items else [f"🐞 {headline}."]
 
 
 def _credit(source: Source) -> str:

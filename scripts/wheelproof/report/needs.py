@@ -1,33 +1,49 @@
 """From what a user needs of a set to the stages that must pass."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from wheelproof.errors import BadInput
 from wheelproof.report.cells import stages_in
-from wheelproof.stages import FRAMEWORKS, LOAD, STAGES, Framework
+from wheelproof.stages import FRAMEWORKS, LOAD, STAGES, SUITES, Framework
 from wheelproof.text import did_you_mean
 
 _DEFAULT_FRAMEWORK, *_OTHER_FRAMEWORKS = FRAMEWORKS
 
 
-def needed_stages(needs: Sequence[str]) -> list[str]:
-    """Return the stages for the words after --need. A column stands for all of its stages."""
-    selectable = [stage for stage in STAGES.values() if stage.suite]
+class Needs(NamedTuple):
+    """The stages that count for what a user needs."""
+
+    required: list[str]
+    if_tested: list[str]
+    """These count if they fail, and are not missed if they have not run."""
+
+
+def parse_needs(needs: Sequence[str]) -> Needs:
+    """Return the stages for the words after --need.
+
+    A column stands for all of its stages, but of those it requires only what a default run tests.
+    A column that only the full suite tests, such as training, is required whole.
+    """
+    selectable = [stage for stage in STAGES.values() if stage.suite and not stage.role.is_defect]
     groups = {stage.group.lower(): stage.group for stage in selectable}
     names = [stage.name for stage in selectable]
-    stages = []
+    found = Needs([], [])
     for need in " ".join(needs).lower().replace(",", " ").split():
         if groups.get(need) == LOAD:
             continue  # Every set is judged on loading anyway.
         if need in groups:
-            stages += stages_in(groups[need])
+            column = stages_in(groups[need])
+            usual = [name for name in column if STAGES[name].suite in SUITES["default"]]
+            found.required.extend(usual or column)
+            found.if_tested.extend(column)
         elif need in names:
-            stages.append(need)
+            found.required.append(need)
         else:
             otherwise = f"Use a stage, or one of {', '.join(groups)}."
             remedy = did_you_mean(need, [*groups, *names], otherwise)
             raise BadInput(f"--need: unknown need '{need}'", remedy)
-    return stages
+    return found
 
 
 def framework_for(needed: Sequence[str]) -> Framework:

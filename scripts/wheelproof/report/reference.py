@@ -27,7 +27,7 @@ def stage_table() -> str:
     """Return the table in docs/stages.md: one line for each stage of a suite."""
     rows = []
     for name, stage in STAGES.items():
-        if stage.suite:
+        if stage.suite and not stage.role.is_defect:
             needs = ", ".join(stage.needs)
             rows.append([f"`{name}`", stage.group, stage.suite, needs, stage.summary])
     return table(["Stage", "Column", "From suite", "Needs", "Checks"], rows)

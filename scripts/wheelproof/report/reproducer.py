@@ -27,7 +27,7 @@ class _Excerpt:
         source, statements = _parsed(module)
         for node in statements:
             if isinstance(node, ast.Import | ast.ImportFrom):
-                self._add_import(node, name)
+                self._add_import(module, node, name)
             elif name not in _names_defined_by(node):
                 continue
             elif module == _LAZY_IMPORTS and isinstance(node, ast.AnnAssign):
@@ -35,14 +35,15 @@ class _Excerpt:
             else:
                 self._add_definition(module, source, node)
 
-    def _add_import(self, node: ast.Import | ast.ImportFrom, name: str) -> None:
+    def _add_import(self, module: str, node: ast.Import | ast.ImportFrom, name: str) -> None:
         for alias in node.names:
             if alias.name.partition(".")[0] != name:
                 continue
             if isinstance(node, ast.Import):
                 self.imports.add(f"import {alias.name}")
             elif node.level:
-                self.add(node.module or "", name)
+                package = module.split(".")[: -node.level]
+                self.add(".".join([*package, node.module or ""]), name)
             else:
                 self.imports.add(f"from {node.module} import {name}")
 
@@ -71,7 +72,7 @@ class _Excerpt:
 @functools.cache
 def _parsed(module: str) -> tuple[str, list[ast.stmt]]:
     """Return the source of a module of the stages, and its top-level statements."""
-    source = (_FOLDER / f"{module}.py").read_text(encoding="utf-8")
+    source = (_FOLDER / f"{module.replace('.', '/')}.py").read_text(encoding="utf-8")
     return source, ast.parse(source).body
 
 
@@ -87,9 +88,9 @@ def _names_defined_by(node: ast.stmt) -> list[str]:
 
 def reproducer(name: str, platform: str, target: str | None, params: dict[str, object]) -> str:
     """Return a program that prints `ok` if the stage passes, and otherwise fails as it did."""
-    module = stages.STAGES[name].function.__module__.rpartition(".")[2]
+    function = stages.STAGES[name].function
     excerpt = _Excerpt()
-    excerpt.add(module, name)
+    excerpt.add(function.__module__.removeprefix(f"{stages.__name__}."), function.__name__)
     imports = "\n".join(sorted(excerpt.imports))
-    call = f'{name}(Check({platform!r}, {target!r}, {params!r}))\nprint("ok")'
+    call = f'{function.__name__}(Check({platform!r}, {target!r}, {params!r}))\nprint("ok")'
     return "\n\n\n".join([imports, *excerpt.definitions, call]) + "\n"

@@ -14,11 +14,12 @@ from msgspec.structs import replace
 from wheelproof.host.model import facts
 from wheelproof.records.model import Attempt, Record, StageResult, Throughput, severity
 from wheelproof.records.store import Stored
+from wheelproof.report.defects import Tally, weight_of
 from wheelproof.report.targets import target_of, target_order
 from wheelproof.report.words import stated_conditions
 from wheelproof.report.workarounds import failed_workarounds, overriding_attempt
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import INSTALL, STAGES
+from wheelproof.stages import INSTALL, role_of
 from wheelproof.text import slug
 
 REAL = "real"
@@ -123,6 +124,13 @@ class Row:
     """By stage: the workarounds with which it has failed in some run."""
     compile_failures: list[Result] = field(default_factory=list)
     """In a compile-only row, every failure, even one that a newer result has replaced."""
+    defects: dict[str, Result] = field(default_factory=dict)
+    """By known defect, its newest sighting, or else pass. They are in none of the fields above."""
+
+    @property
+    def defect_tally(self) -> Tally:
+        """The known defects that any of the row's runs has found."""
+        return Tally.of(self.defects[name].stage for name in sorted(self.defects))
 
     @property
     def compiles_only(self) -> bool:
@@ -168,6 +176,8 @@ class Row:
         for by_machine in self.results.values():
             for result in by_machine.values():
                 by_identity[id(result.stored)] = result.stored
+        for result in self.defects.values():
+            by_identity[id(result.stored)] = result.stored
         return sorted(by_identity.values(), key=recency, reverse=True)
 
     def results_of(self, stage: str) -> list[Result]:
@@ -225,6 +235,13 @@ class Row:
             if names := failed_workarounds(stage):
                 self.failed_workarounds[stage.name].update(names)
 
+    def add_defect(self, stored: Stored, stage: StageResult) -> None:
+        """Take in the result for a known defect, unless one that says more is there already."""
+        results = [Result(stage, stored)]
+        if stage.name in self.defects:
+            results.append(self.defects[stage.name])
+        self.defects[stage.name] = max(results, key=_defect_order)
+
     def differences(self, stage: str) -> list[str]:
         """Describe the facts that have no value in common between passing and failing machines."""
         passing, failing = [], []
@@ -255,6 +272,10 @@ def _failure_order(result: Result) -> tuple[object, ...]:
         result.workaround is not None,  # It says more than a run that never tried the workaround.
         recency(result.stored),
     )
+
+
+def _defect_order(result: Result) -> tuple[object, ...]:
+    return weight_of(result.stage), recency(result.stored)
 
 
 def _some_of(values: set[str]) -> str:
@@ -288,7 +309,6 @@ def collate(records: Iterable[Stored]) -> Matrix:
 
     To save memory, this drops from each record the packages that no report shows.
     """
-    unpublished = {name for name, stage in STAGES.items() if not stage.role.published}
     rows: dict[RowKey, Row] = {}
     measurements: dict[tuple[object, ...], Measurement] = {}
     for stored in records:
@@ -298,18 +318,27 @@ def collate(records: Iterable[Stored]) -> Matrix:
         if record.kind == "bench":
             continue
         for part in _split_if_cut_short(stored):
-            stages = []
-            for stage in part.record.stages:
-                if stage.status != "skipped" and stage.name not in unpublished:
-                    stages.append(stage)
-            if stages:
-                key = _key_of(part.record)
-                if key not in rows:
-                    rows[key] = Row(key, part)
-                rows[key].add(part, stages)
+            _add_to_its_row(rows, part)
     in_order = [measurements[place] for place in sorted(measurements)]
     with_results = [row for row in rows.values() if row.results]
     return Matrix(sorted(with_results, key=_row_order), in_order)
+
+
+def _add_to_its_row(rows: dict[RowKey, Row], stored: Stored) -> None:
+    stages: list[StageResult] = []
+    defects: list[StageResult] = []
+    for stage in stored.record.stages:
+        role = role_of(stage.name)
+        if stage.status != "skipped" and role.published:
+            (defects if role.is_defect else stages).append(stage)
+    if not (stages or defects):
+        return
+    key = _key_of(stored.record)
+    if key not in rows:
+        rows[key] = Row(key, stored)
+    rows[key].add(stored, stages)
+    for stage in defects:
+        rows[key].add_defect(stored, stage)
 
 
 def _split_if_cut_short(stored: Stored) -> list[Stored]:

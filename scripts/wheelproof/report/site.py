@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from wheelproof.diagnosis import catalogue
+from wheelproof.diagnosis import workaround_named
 from wheelproof.host.hardware import known_bad
 from wheelproof.report import cells, words
 from wheelproof.report.advice import Recommendation
@@ -15,6 +15,7 @@ from wheelproof.report.recipe import commands_for
 from wheelproof.report.rows import Matrix, device_of, group_by_target
 from wheelproof.report.selection import recent_measurements, shortlist
 from wheelproof.report.targets import target_title
+from wheelproof.stages import DEFECTS
 from wheelproof.text import printable
 
 MAX_ROWS = 400
@@ -60,7 +61,8 @@ def page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
         charts=charts,
         fastest=max(medians, default=1),
         read_log=_LogReader().read,
-        workarounds=catalogue().workarounds,
+        workaround_named=workaround_named,
+        defects_column=DEFECTS.group,
         known_bad=known_bad,
         commands_for=commands_for,
         device_of=device_of,

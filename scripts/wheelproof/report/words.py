@@ -4,20 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from wheelproof.diagnosis import CauseId, catalogue, finding
+from wheelproof.diagnosis import CauseId, finding, workaround_named
 from wheelproof.records.model import Attempt, Record, StageResult, Status, Throughput
+from wheelproof.report.defects import presence_of, symptom_of
 from wheelproof.report.workarounds import (
     failed_workarounds,
     new_failures,
     overriding_attempt,
     usual_workarounds,
 )
-from wheelproof.stages import INSTALL, role_of
+from wheelproof.stages import INSTALL, Framework, role_of
 
 
 def title_of(workaround: str) -> str:
     """Return a workaround's title, or its id if this version's catalogue does not know it."""
-    known = catalogue().workarounds.get(workaround)
+    known = workaround_named(workaround)
     return known.title if known else workaround
 
 
@@ -42,7 +43,12 @@ def listed(*phrases: str | None) -> str:
 
 def status_of(stage: StageResult, record: Record | None) -> str:
     """Return a stage's status; in a compile-only record, in words that claim no run."""
-    if record is None or record.kind != "compile-only":
+    compiled_only = record is not None and record.kind == "compile-only"
+    if stage.status == "skipped":
+        return stage.status
+    if role_of(stage.name).is_defect and not (compiled_only and stage.status == "ok"):
+        return listed(presence_of(stage), symptom_of(stage))
+    if not compiled_only:
         return stage.status
     if stage.name == INSTALL:
         return "compiler installed" if stage.status == "ok" else stage.status
@@ -231,7 +237,9 @@ def caveats(record: Record) -> list[str]:
         shown = "installs and links" if _checked_linking(record) else "installs"
         notes.append(f"No GPU was used, so this says only whether the set {shown}.")
     elif record.kind != "bench":
-        notes += _untested_training(record)
+        tested = [stage.name for stage in record.stages if stage.attempts]
+        if note := training_note(record.set.framework, tested):
+            notes.append(note)
     return notes
 
 
@@ -242,15 +250,20 @@ def _checked_linking(record: Record) -> bool:
     return False
 
 
-def _untested_training(record: Record) -> list[str]:
-    notes = []
-    for stage in record.set.framework.stages:
-        result = record.stage(stage.name)
-        if stage.role.trains and stage.suite and not (result and result.attempts):
-            notes.append(
-                f"Training is untested: --suite {stage.suite} adds the {stage.name} stage."
-            )
-    return notes
+def training_note(framework: Framework, tested: Collection[str]) -> str | None:
+    """Say which kinds of training are among these stages, and which are not."""
+    done: list[str] = []
+    left: list[str] = []
+    for stage in framework.stages:
+        if stage.role.trains and stage.suite:
+            named = with_remark(stage.name, stage.role.learner)
+            (done if stage.name in tested else left).append(named)
+    if not done:
+        return f"Training is untested: --suite full adds {' and '.join(left)}." if left else None
+    note = f"Training was tested with {' and '.join(done)}"
+    if left:
+        note += f", but not with {' or '.join(left)}"
+    return f"{note}."
 
 
 def rate_of(figure: Throughput) -> str:

@@ -161,9 +161,10 @@ class GuardedLauncher:
         if launch.workaround:
             prelude += launch.workaround.python
         return Order(
+            stage=job.stage.name,
             platform=job.platform or wheel_set.platform,
             target=wheel_set.target,
-            imports=[*wheel_set.imports, *job.stage.imports] if job.stage.imports else [],
+            imports=wheel_set.imports if job.stage.imports else [],
             prelude=prelude,
             timeout=launch.timeout,
             exit_timeout=_exit_timeout(launch),

@@ -55,7 +55,9 @@ def named_jobs(names: Sequence[str]) -> list[Job]:
     wanted = " ".join(names).replace(",", " ").lower().split()
     for name in wanted:
         if name not in SELECTABLE:
-            remedy = did_you_mean(name, SELECTABLE, f"The stages are {', '.join(SELECTABLE)}.")
+            usual = [known for known, stage in SELECTABLE.items() if not stage.role.is_defect]
+            otherwise = f"The stages are {', '.join(usual)}, and those of --suite defects."
+            remedy = did_you_mean(name, SELECTABLE, otherwise)
             raise BadInput(f"no stage is called '{name}'", remedy)
     return [job_for(stage) for name, stage in SELECTABLE.items() if name in wanted]
 

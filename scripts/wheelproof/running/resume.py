@@ -64,7 +64,8 @@ def _unfinished_jobs(record: Record, request: Request) -> list[Job]:
             job = job_for(SCRIPT)
         else:
             continue
-        if stage.cause in FINAL_SKIPS or not next_attempt(job, stage, request, record.environment):
+        due = next_attempt(job, stage, request, record.set.platform, record.environment)
+        if stage.cause in FINAL_SKIPS or not due:
             continue
         jobs.append(_given_script(request) if job.stage is SCRIPT else job)
     return jobs

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wheelproof.diagnosis import CauseId, Finding, catalogue
+from wheelproof.diagnosis import CauseId, Finding, workaround_named
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.records.model import INTERRUPTED, NEEDS_EXECUTION
@@ -98,9 +98,9 @@ class Runner:
         self._observer.stage_finished(record.stages[self.history.names.index(job.name)], record)
 
     def _attempt_until_finished(self, job: Job) -> None:
-        env = self._subject.env
+        where = (self._subject.wheel_set.platform, self._subject.env)
         try:
-            while due := next_attempt(job, self.history.result(job.name), self._request, env):
+            while due := next_attempt(job, self.history.result(job.name), self._request, *where):
                 self._wait_for_gpu()
                 self._attempt(job, due.workaround)
         except _Blocked as blocked:
@@ -170,7 +170,7 @@ class Runner:
         return Launch(
             job,
             self._request.options.timeout,
-            catalogue().workarounds[workaround] if workaround else None,
+            workaround_named(workaround) if workaround else None,
             is_first=not self.history.result(job.name).attempts,
         )
 

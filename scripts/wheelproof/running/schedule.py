@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from wheelproof.diagnosis import catalogue, finding
+from wheelproof.diagnosis import catalogue, combined, finding
+from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import (
     NEEDS_EXECUTION,
     NO_RULES,
     NOT_INSTALLED,
     PREREQUISITE,
+    Attempt,
     StageResult,
 )
 from wheelproof.running.history import History, Skip
 from wheelproof.running.plan import Job
 from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
-from wheelproof.stages import LINK
+from wheelproof.stages import JAX, LINK
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def _has_failed(stage: StageResult) -> bool:
 
 
 def next_attempt(
-    job: Job, stage: StageResult, request: Request, env: Mapping[str, str]
+    job: Job, stage: StageResult, request: Request, platform: str, env: Mapping[str, str]
 ) -> NextAttempt | None:
     """Return the attempt that follows those in `stage`, or None when the stage is finished.
 
@@ -72,8 +74,12 @@ def next_attempt(
         return NextAttempt()
     if not (request.policy.tries_workarounds and request.opens_device(job)):
         return None
+    if job.stage.role.is_defect and not options.sweep:
+        return None  # It is known already, and every build would pay for the tries.
+    # Elsewhere they change nothing, so they would get the credit when a race happened to pass.
+    takes_gpu_flags = PLATFORMS[platform].takes_gpu_flags and job.stage in JAX.stages
     faulted = {attempt.workaround for attempt in stage.attempts if attempt.status == "fault"}
-    for name in _workarounds_to_try(stage, request, env):
+    for name in _workarounds_to_try(stage, request, env, takes_gpu_flags):
         if tries[name] < options.repeat:
             return NextAttempt(name)
         if options.sweep:
@@ -83,13 +89,33 @@ def next_attempt(
     return None
 
 
-def _workarounds_to_try(stage: StageResult, request: Request, env: Mapping[str, str]) -> list[str]:
-    """Return the workarounds for the stage's cause, then any flags that the user asked to try."""
+def _workarounds_to_try(
+    stage: StageResult, request: Request, env: Mapping[str, str], takes_gpu_flags: bool
+) -> list[str]:
+    """Return the workarounds for the stage's own failure, in the order in which to try them.
+
+    One in Python, such as the Brax shim, may only let the stage get as far as its real failure. The
+    flags for that failure then follow, each on top of it.
+    """
     known = catalogue().workarounds
-    names = []
-    if stage.cause:
-        names += finding(stage.cause).cause.workarounds
-    if request.options.sweep or (stage.status == "fault" and request.options.retry_faults):
-        names += [name for name in known if not known[name].python and name not in names]
-    # A flag that is in force already would change nothing.
-    return [name for name in names if known[name].python or known[name].applied_to(env) != env]
+
+    def for_failure(failure: StageResult | Attempt) -> list[str]:
+        names = []
+        if failure.cause:
+            cause = finding(failure.cause).cause
+            names += cause.workarounds
+            if takes_gpu_flags:
+                names += cause.gpu_flags
+        if request.options.sweep or (failure.status == "fault" and request.options.retry_faults):
+            names += [name for name in known if not known[name].python and name not in names]
+        # A flag that is in force already would change nothing.
+        return [name for name in names if known[name].python or known[name].applied_to(env) != env]
+
+    to_try = for_failure(stage)
+    for attempt in stage.workaround_failures:
+        code = attempt.workaround
+        if code and code in to_try and code in known and known[code].python:
+            flags = [name for name in for_failure(attempt) if not known[name].python]
+            after = to_try.index(code) + 1
+            to_try[after:after] = [combined(code, flag) for flag in flags]
+    return to_try

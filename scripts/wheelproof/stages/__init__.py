@@ -6,8 +6,8 @@ Importing a module here registers its stages, in the order in which they run.
 # isort: off
 from . import link, basics, mjx, matmul, linalg, neural, program  # noqa: F401
 from . import training, ppo, onnx_runtime, bench, script  # noqa: F401
-from . import defects  # noqa: F401
-from .frameworks import FRAMEWORKS, Framework, framework_among
+from . import probe, defects  # noqa: F401
+from .frameworks import FRAMEWORKS, JAX, Framework, framework_among
 from .registry import DEFECTS, INSTALL, LOAD, STAGES, SUITES, Role, Stage, role_of
 
 LINK = STAGES["link"]
@@ -20,6 +20,7 @@ __all__ = [
     "DEFECTS",
     "FRAMEWORKS",
     "INSTALL",
+    "JAX",
     "LINK",
     "LOAD",
     "SCRIPT",

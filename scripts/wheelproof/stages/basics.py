@@ -25,13 +25,6 @@ def devices(check: Check) -> None:
         check.equal(f"a copy on {device}", check.fetch(jax.device_put(values, device)), values)
 
 
-@stage(Role(LOAD, published=False), suite=None, needs=())
-def probe(check: Check) -> None:
-    """The device answers again after a fault."""
-    values = whole(8)
-    check.equal("x + 1", check.run(lambda x: x + 1, values), values + 1)
-
-
 @stage(Role("Math", basic=True))
 def matmul(check: Check) -> None:
     """`sin(x) @ x.T` on 512 x 512 f32."""

@@ -56,14 +56,10 @@ def _new_check(stages: Any, order: "Order", phase: Callable[[str], None]) -> Any
 
 
 def _report_of(stages: Any, error: Exception, details: dict[str, Any]) -> "Report":
-    report: Report
+    report: type[Report] = stages.protocol.Report
     if isinstance(error, stages.check.StageFailure):
-        text = str(error)[:_ERROR_LENGTH]
-        report = stages.protocol.Report(False, details, text, error.cause, error.named)
-    else:
-        text = f"{type(error).__name__}: {error}"[:_ERROR_LENGTH]
-        report = stages.protocol.Report(False, details, text)
-    return report
+        return report(False, details, str(error)[:_ERROR_LENGTH], error.cause, error.named)
+    return report(False, details, f"{type(error).__name__}: {error}"[:_ERROR_LENGTH])
 
 
 def main(argument: str) -> int:
@@ -98,7 +94,7 @@ def main(argument: str) -> int:
     send(phase="importing")
     check = _new_check(stages, order, lambda phase: send(phase=phase))
     try:
-        _import_early(order.imports)
+        _import_early([*order.imports, *stages.STAGES[order.stage].imports])
         turn = wait_for_turn()
         exec(order.prelude, {})
         while True:

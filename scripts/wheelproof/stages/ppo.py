@@ -32,7 +32,12 @@ def train_ppo(check: Check, env: Any, environments: int, updates: int, **options
     )
 
 
-@stage(Role("PPO", trains=True), suite="full", imports=PPO_IMPORTS, can_compile=False)
+@stage(
+    Role("PPO", trains=True, learner="a cartpole"),
+    suite="full",
+    imports=PPO_IMPORTS,
+    can_compile=False,
+)
 def ppo(check: Check) -> None:
     """20 updates of Brax's PPO on Playground's `CartpoleBalance`. Every step is counted, the
     weights move and stay finite, and the trained policy's actions match NumPy's.

@@ -42,11 +42,13 @@ class CompileTarget(NamedTuple):
 
 @dataclass(frozen=True)
 class Order:
-    """How to get ready for a stage: what to import, on what it will run, and for how long."""
+    """Which stage to get ready for, on what, and for how long."""
 
+    stage: str
     platform: str
     target: str | None
     imports: list[str]
+    """Modules to import before the stage's own."""
     prelude: str
     """Python to run just before the first stage."""
     timeout: float

@@ -34,6 +34,8 @@ class Role:
     """Its result is evidence that other people can use."""
     trains: bool = False
     """It tests training, which counts against a set only for those who ask for it."""
+    learner: str = ""
+    """What it trains, such as "a cartpole"."""
     conditions: tuple[str, ...] = ()
     """The keys of its details that are part of its result, such as which meshes it used."""
     is_defect: bool = False

@@ -210,7 +210,7 @@ _COMMANDS = [
     ),
     Command(
         "diff",
-        "Compare two runs: their stages, packages, hosts and variables.",
+        "Compare two runs: their stages, known defects, packages, hosts and variables.",
         [
             replace(_RECORD, name="a", metavar="A"),
             replace(_RECORD, name="b", metavar="B"),

@@ -159,7 +159,11 @@ int hipDeviceGetAttribute(int *value, int attribute) {
 
 /* Memory. It is never freed: a stage is short, and a page that is not touched costs nothing. */
 
+static void fault_and_hang(const char *kernel);
+
 int hipMalloc(void **pointer, size_t size) {
+  if (getenv("STANDIN_WEDGED") && size >= 512 << 20) /* Small programs still pass. */
+    fault_and_hang("none");
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   *pointer = mmap(NULL, size ? size : 1, PROT_READ | PROT_WRITE, flags, -1, 0);
   return *pointer == MAP_FAILED ? OUT_OF_MEMORY : SUCCESS;

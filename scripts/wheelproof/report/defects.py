@@ -1,0 +1,142 @@
+"""Which known defects a set has. They are shown and compared, and never count against it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from wheelproof.diagnosis import CauseId
+from wheelproof.records.model import StageResult
+from wheelproof.stages import STAGES, role_of
+from wheelproof.text import count
+
+Presence = Literal["not judged", "absent", "present"]
+_WEAKEST_FIRST: tuple[Presence, ...] = ("not judged", "absent", "present")
+_SYMPTOMS: dict[str | None, str] = {
+    CauseId.WRONG_RESULT: "wrong values",
+    CauseId.MISCOMPILE: "a miscompile",
+    CauseId.PROGRAM_REFUSED: "an error",
+    "fault": "a GPU fault",
+    "timeout": "a hang",
+    "incomplete": "the machine went down",
+}
+
+
+def symptom_of(stage: StageResult) -> str | None:
+    """Say how a known defect showed, or return None if it did not.
+
+    An ordinary error, as from a device without f64, shows neither that it is there nor that it
+    is not.
+    """
+    if stage.status != "fail":
+        return _SYMPTOMS.get(stage.status)
+    if stage.cause in _SYMPTOMS:
+        return _SYMPTOMS[stage.cause]
+    if any((attempt.exit_code or 0) < 0 for attempt in stage.plain_attempts):
+        return "a crash"
+    return None
+
+
+def presence_of(stage: StageResult) -> Presence:
+    """Say what a stage that looks for a known defect has found."""
+    if stage.status == "ok":
+        return "absent"
+    return "present" if symptom_of(stage) else "not judged"
+
+
+def weight_of(stage: StageResult) -> int:
+    """Rank results for one defect. Some are races, so one sighting outweighs all passes."""
+    return _WEAKEST_FIRST.index(presence_of(stage))
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A known defect that a set has."""
+
+    stage: str
+    symptom: str
+    description: str
+    """Empty if this version's collection lacks the defect."""
+    upstream: str | None
+
+    @classmethod
+    def of(cls, stage: StageResult) -> "Sighting":
+        """Describe a defect by the collection's words, never by a record's."""
+        known = STAGES.get(stage.name)
+        symptom = symptom_of(stage) or ""
+        if known is None:
+            return cls(stage.name, symptom, "", None)
+        return cls(stage.name, symptom, known.summary, known.upstream)
+
+    def __str__(self) -> str:
+        return f"{self.stage} ({self.symptom}). {self.description} {self.upstream or ''}".strip()
+
+
+@dataclass
+class Tally:
+    """The known defects that were looked for, by what was found."""
+
+    present: list[Sighting] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
+    not_judged: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, stages: Iterable[StageResult]) -> "Tally":
+        """Sort the known defects among these stages. Those that were skipped are left out."""
+        tally = cls()
+        for stage in stages:
+            if not role_of(stage.name).is_defect or stage.status == "skipped":
+                continue
+            presence = presence_of(stage)
+            if presence == "present":
+                tally.present.append(Sighting.of(stage))
+            elif presence == "absent":
+                tally.absent.append(stage.name)
+            else:
+                tally.not_judged.append(stage.name)
+        return tally
+
+    def __bool__(self) -> bool:
+        return bool(self.present or self.absent or self.not_judged)
+
+    def headline(self, *, compiled_only: bool) -> str:
+        """Return "3 of 20 known defects". Most show only when they run, so compiling says less."""
+        if compiled_only:
+            return f"compiling shows {count(len(self.present), 'known defect')}"
+        judged = len(self.present) + len(self.absent)
+        return f"{len(self.present)} of {count(judged, 'known defect')}"
+
+    @property
+    def remark(self) -> str:
+        """What the headline leaves out, if anything."""
+        return f"{len(self.not_judged)} not judged" if self.not_judged else ""
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """What going from one run's wheels to another's does to the known defects."""
+
+    fixes: list[Sighting]
+    brings: list[Sighting]
+    keeps: list[Sighting]
+    not_compared: list[Sighting]
+    """Those that one run has, and the other did not judge."""
+
+    @classmethod
+    def between(cls, old: Tally, new: Tally) -> "Upgrade":
+        """Compare two tallies. Only a run in which a defect is absent shows that it is fixed."""
+        upgrade = cls([], [], [], [])
+        before = {sighting.stage for sighting in old.present}
+        after = {sighting.stage for sighting in new.present}
+        for sighting in old.present:
+            if sighting.stage in new.absent:
+                upgrade.fixes.append(sighting)
+            elif sighting.stage not in after:
+                upgrade.not_compared.append(sighting)
+        for sighting in new.present:
+            if sighting.stage in old.absent:
+                upgrade.brings.append(sighting)
+            elif sighting.stage in before:
+                upgrade.keeps.append(sighting)
+            else:
+                upgrade.not_compared.append(sighting)
+        return upgrade
