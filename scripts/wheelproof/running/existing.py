@@ -48,12 +48,17 @@ class ExistingVenv:
 
     @classmethod
     def inspect(
-        cls, python: Path, platform_name: str | None, label: str | None, image: str | None
+        cls,
+        python: Path,
+        platform_name: str | None,
+        label: str | None,
+        image: str | None,
+        without_a_plugin: Platform = _WITHOUT_A_PLUGIN,
     ) -> Self:
         """Find out what the environment holds, and which GPU it would use."""
         env = _callers_variables()
         venv = inspect_for_stages(python, env)
-        platform = _asked_platform(platform_name) or _installed_platform(venv)
+        platform = _asked_platform(platform_name) or _installed_platform(venv) or without_a_plugin
         env["JAX_PLATFORMS"] = platform.jax_platforms
         host = probe_host()
         try:
@@ -137,14 +142,14 @@ def _asked_platform(given: str | None) -> Platform | None:
     return PLATFORMS[name]
 
 
-def _installed_platform(venv: Venv) -> Platform:
-    """Return the platform whose plugin is installed."""
+def _installed_platform(venv: Venv) -> Platform | None:
+    """Return the platform whose plugin is installed, if any is."""
     for framework in FRAMEWORKS:
         for platform in PLATFORMS.values():
             rules = platform.link.get(framework.name)
             if rules and venv.glob(*rules.plugin):
                 return platform
-    return _WITHOUT_A_PLUGIN
+    return None
 
 
 def _as_set(venv: Venv, platform: Platform, target: str | None) -> WheelSet:

@@ -183,6 +183,10 @@ class GuardedLauncher:
         return env
 
 
+def ignore(_: object) -> None:
+    """Take a phase or an outcome that nobody needs."""
+
+
 def _has_passed(result: dict[str, Any]) -> bool:
     return result.get("ok") is True
 

@@ -120,7 +120,7 @@ def _record_installation(
 def _run_stages(runner: Runner, request: Request, recorder: Recorder, observer: Observer) -> Result:
     """Run the stages, and leave the record whole however that ends."""
     try:
-        with _device_to_ourselves(request, observer):
+        with device_to_ourselves(request, observer):
             obstacle = runner.run()
     except Interrupted:
         recorder.save(runner.history)
@@ -147,7 +147,8 @@ def _run_stages(runner: Runner, request: Request, recorder: Recorder, observer: 
 
 
 @contextlib.contextmanager
-def _device_to_ourselves(request: Request, observer: Observer) -> Iterator[None]:
+def device_to_ourselves(request: Request, observer: Observer) -> Iterator[None]:
+    """Hold the machine's GPU lock, if the request opens the device."""
     if not request.uses_device:
         yield
         return

@@ -1,44 +1,28 @@
 """Run jobs one after another: skip, attempt, judge, record, and let the GPU recover."""
 
 import os
-import time
 from collections.abc import Sequence
-from dataclasses import replace
 
-from wheelproof.diagnosis import CauseId, Finding, workaround_named
+from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.records.model import INTERRUPTED, NEEDS_EXECUTION
 from wheelproof.records.store import Stored
-from wheelproof.running.attribution import Facts, attribute, attribute_compiling, failed_to_open
 from wheelproof.running.history import History, Skip, ended_attempt, open_attempt
+from wheelproof.running.judging import Blocked, Judge
 from wheelproof.running.launcher import Launch, Launcher
 from wheelproof.running.machine import Machine
 from wheelproof.running.observer import Observer
-from wheelproof.running.plan import Job, job_for, probe_job
+from wheelproof.running.plan import Job, probe_job
 from wheelproof.running.recorder import Recorder
+from wheelproof.running.recovery import Recovery
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import next_attempt, reason_to_skip
 from wheelproof.running.subject import Subject
 from wheelproof.running.verdict import Verdict, judge
-from wheelproof.stages import LINK
-from wheelproof.text import one_line
 
 LOOK_AHEAD = min(os.cpu_count() or 1, 4)
 """How many stages import while another one runs."""
-PROBE_SECONDS = (15.0, 60.0)
-"""The least and the most that one probe gets. It has to import JAX and open the GPU."""
-SECONDS_BETWEEN_PROBES = 0.5
-"""So as not to hammer a driver that is resetting."""
-_QUOTED_LENGTH = 300
-
-
-class _Blocked(Exception):
-    """The machine is in the way, so the run stops."""
-
-    def __init__(self, obstacle: Obstacle) -> None:
-        super().__init__(obstacle.problem)
-        self.obstacle = obstacle
 
 
 class Runner:
@@ -67,13 +51,17 @@ class Runner:
         self._machine = machine
         self._recorder = recorder
         self._observer = observer
-        self._gpu_is_in_doubt = history.has_fault_or_hang()
-        """A fault or a hang has happened, perhaps before --resume, with no answer since."""
-        self._stuck: Obstacle | None = None
-        """Set once a process has outlived SIGKILL. Nothing may start after that."""
+        self._judge = Judge(request, launcher, machine, self._can_run)
+        self._recovery = Recovery(
+            request,
+            probe_job(subject.wheel_set.framework),
+            launcher,
+            observer,
+            self._can_run,
+            gpu_is_in_doubt=history.has_fault_or_hang(),
+        )
         self._unjudged: Obstacle | None = None
         """Why some stage could not be judged, although the others could go on."""
-        self._link_verdict: Verdict | None = None
 
     def run(self) -> Obstacle | None:
         """Run the jobs. Return what on the machine kept any from being judged, if anything did."""
@@ -82,8 +70,8 @@ class Runner:
                 self._run_job(self.jobs_left[0])
                 self.jobs_left.pop(0)
             if self._request.policy.confirms_recovery:
-                self._wait_for_gpu()
-        except _Blocked as blocked:
+                self._recovery.wait_for_gpu()
+        except Blocked as blocked:
             return blocked.obstacle
         finally:
             self._launcher.start_early([])
@@ -101,9 +89,9 @@ class Runner:
         where = (self._subject.wheel_set.platform, self._subject.env)
         try:
             while due := next_attempt(job, self.history.result(job.name), self._request, *where):
-                self._wait_for_gpu()
+                self._recovery.wait_for_gpu()
                 self._attempt(job, due.workaround)
-        except _Blocked as blocked:
+        except Blocked as blocked:
             obstacle = blocked.obstacle
             if obstacle.cause not in (NEEDS_EXECUTION, CauseId.SCAN_INCOMPLETE):
                 raise
@@ -116,6 +104,9 @@ class Runner:
     def _reason_to_skip(self, job: Job) -> Skip | None:
         return reason_to_skip(job, self.history, self._subject, self._has_gpu)
 
+    def _can_run(self, job: Job) -> bool:
+        return self._reason_to_skip(job) is None
+
     def _attempt(self, job: Job, workaround: str | None) -> None:
         """Run one process, and add its attempt to the history."""
         launch = self._launch(job, workaround)
@@ -124,7 +115,7 @@ class Runner:
         self.history = before
         self._recorder.save(before.with_attempt(job.name, open_attempt(workaround)))
         if self._recorder.obstacle:
-            raise _Blocked(self._recorder.obstacle)
+            raise Blocked(self._recorder.obstacle)
 
         def keep(verdict: Verdict, outcome: Outcome, kernel_log: Sequence[str] = ()) -> Stored:
             log = None
@@ -148,20 +139,13 @@ class Runner:
         with self._machine.kernel_log() as kernel_messages:
             with self._observer.activity(title) as tick:
                 outcome = self._launcher.run(launch, tick, keep_fault_or_hang)
-            verdict = self._judge(job, outcome, self._machine.oom_kills() > oom_kills)
+            verdict = self._judge.verdict(job, outcome, self._machine.oom_kills() > oom_kills)
             stored = keep(verdict, outcome)
             if verdict.status != "ok" and (messages := kernel_messages()):
                 stored = keep(verdict, outcome, messages)
         stage = stored.record.stages[self.history.names.index(job.name)]
         self._observer.attempt_finished(stage, stored.record, self._recorder.log_text(outcome))
-        self._note_aftermath(job, outcome)
-
-    def _note_aftermath(self, job: Job, outcome: Outcome) -> None:
-        if outcome.survived:
-            self._stuck = Obstacle.from_cause(CauseId.UNKILLABLE)
-        if self._request.opens_device(job) and (outcome.fault or outcome.timed_out):
-            self._gpu_is_in_doubt = True
-            self._launcher.start_early([])  # They have loaded the libraries of a GPU that is reset.
+        self._recovery.note(job, outcome)
 
     def _save(self) -> Stored:
         return self._recorder.save(self.history)
@@ -187,56 +171,3 @@ class Runner:
             if not self._reason_to_skip(job) and not self.history.result(job.name).attempts:
                 launches.append(self._launch(job))
         self._launcher.start_early(launches)
-
-    def _judge(self, job: Job, outcome: Outcome, kernel_ran_out_of_memory: bool) -> Verdict:
-        """Return the verdict on an outcome, or raise _Blocked if it is not about the wheels."""
-        verdict = judge(outcome)
-        if job.stage is LINK:
-            self._link_verdict = verdict
-        compiles_only = self._request.source.compiles_only
-        found: Verdict | Obstacle = verdict
-        if verdict.status == "fail":
-            link_failure = self._link_failure() if failed_to_open(verdict, outcome) else None
-            facts = Facts(self._machine.obstacles(job), kernel_ran_out_of_memory, link_failure)
-            measures = self._request.policy.measures
-            found = attribute(verdict, outcome, facts, memory_is_a_result=measures)
-        if compiles_only and isinstance(found, Verdict):
-            found = attribute_compiling(found, outcome)
-        if isinstance(found, Obstacle):
-            said = f"{job.name} ended with: {one_line(verdict.error or '', _QUOTED_LENGTH)}"
-            raise _Blocked(replace(found, problem=f"{found.problem.rstrip('.')} ({said})"))
-        return found
-
-    def _link_failure(self) -> Finding | None:
-        """Return why the link stage fails, running it now if it has not run."""
-        link = job_for(LINK)
-        if self._link_verdict is None and not self._reason_to_skip(link):
-            launch = Launch(link, self._request.policy.usual_timeout)
-            self._link_verdict = judge(self._launcher.run(launch, _ignore, _ignore))
-        return self._link_verdict.finding if self._link_verdict else None
-
-    def _wait_for_gpu(self) -> None:
-        """After a fault or a hang, probe until the GPU answers. Raises _Blocked if it does not."""
-        if self._stuck:
-            raise _Blocked(self._stuck)
-        probe = probe_job(self._subject.wheel_set.framework)
-        if not self._gpu_is_in_doubt or self._reason_to_skip(probe):
-            return
-        least, most = PROBE_SECONDS
-        deadline = time.monotonic() + self._request.options.pause
-        with self._observer.activity("GPU recovery") as tick:
-            while self._gpu_is_in_doubt:
-                timeout = min(max(deadline - time.monotonic(), least), most)
-                outcome = self._launcher.run(Launch(probe, timeout, is_first=False), tick, _ignore)
-                if outcome.survived:
-                    raise _Blocked(Obstacle.from_cause(CauseId.UNKILLABLE))
-                if judge(outcome).status == "ok":
-                    self._gpu_is_in_doubt = False
-                elif time.monotonic() >= deadline:
-                    raise _Blocked(Obstacle.from_cause(CauseId.GPU_UNRESPONSIVE))
-                else:
-                    time.sleep(SECONDS_BETWEEN_PROBES)
-
-
-def _ignore(_: object) -> None:
-    """Take a phase or an outcome that nobody needs."""
