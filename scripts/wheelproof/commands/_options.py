@@ -34,7 +34,7 @@ def jobs_from(args: argparse.Namespace, framework: Framework) -> list[Job]:
     elif args.suite or not args.script:
         jobs = suite_jobs(args.suite or "default", framework)
     if args.script:
-        jobs.append(script_job(args.script))
+        jobs.append(script_job(args.script, compile_only=getattr(args, "compile_only", False)))
     return jobs
 
 

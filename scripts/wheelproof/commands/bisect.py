@@ -27,7 +27,10 @@ def run(args: argparse.Namespace) -> int:
     """Search between the two ends, and print where the stage's result changes."""
     out = Terminal(stderr=args.json)
     wheel_set = _options.changes_from(args).applied_to(find_set(Workspace.find(), args.name))
-    job = script_job(args.script) if args.script else named_jobs([args.stage])[0]
+    if args.script:
+        job = script_job(args.script, compile_only=args.compile_only)
+    else:
+        job = named_jobs([args.stage])[0]
     if args.compile_only and not job.stage.can_compile:
         problem = f"{job.name} has to run, so --compile-only cannot judge it"
         raise BadInput(problem, "Name another --stage, or leave out --compile-only.")

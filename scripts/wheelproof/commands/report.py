@@ -15,7 +15,7 @@ from wheelproof.workspace import Workspace
 
 def run(args: argparse.Namespace) -> int:
     """Print the report, or write it and its reproducer into a folder."""
-    stored = find_record(Workspace.find(), args.record)
+    stored = find_record(Workspace.find(), _record_meant_by(args.record))
     stage = _failed_stage(stored, args.stage)
     report, program = bug_report(stored, stage), program_for(stored, stage)
     if args.out:
@@ -28,6 +28,17 @@ def run(args: argparse.Namespace) -> int:
     elif not args.out:
         print(report, end="")
     return 0
+
+
+def _record_meant_by(given: str) -> str:
+    """Return what names the record. A reproducer from `hunt` has its own beside it."""
+    if not (given.endswith(".py") and Path(given).is_file()):
+        return given
+    beside = Path(given).with_suffix(".json")
+    if not beside.is_file():
+        problem = f"{given}: there is no {beside.name} beside it"
+        raise BadInput(problem, "Give a reproducer where `wheelproof hunt` wrote it, or a record.")
+    return str(beside)
 
 
 def _failed_stage(stored: Stored, name: str | None) -> StageResult:

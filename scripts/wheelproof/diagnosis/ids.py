@@ -18,6 +18,7 @@ class CauseId(StrEnum):
     HANG = "hang"
     HANG_AT_EXIT = "hang-at-exit"
     HOST_OUT_OF_MEMORY = "host-out-of-memory"
+    HOST_SEGFAULT = "host-segfault"
     MACHINE_ERROR = "machine-error"
     MISCOMPILE = "miscompile"
     MISSING_LIBRARY = "missing-library"

@@ -3,12 +3,14 @@
 import shlex
 
 from wheelproof.diagnosis import Workaround, workaround_named
+from wheelproof.errors import BadInput
+from wheelproof.files import read_text
 from wheelproof.host.model import facts
-from wheelproof.platforms import PLATFORMS
+from wheelproof.platforms import CPU, PLATFORMS
 from wheelproof.records.model import Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report.markup import escape, fenced, prose, table
-from wheelproof.report.recipe import commands_for
+from wheelproof.report.recipe import commands_for, install_commands
 from wheelproof.report.reproducer import reproducer
 from wheelproof.report.rows import device_of
 from wheelproof.report.words import (
@@ -22,9 +24,11 @@ from wheelproof.report.words import (
 )
 from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import INSTALL, STAGES, role_of
+from wheelproof.stages import GENERATED, INSTALL, STAGES, role_of
+from wheelproof.text import printable
 
 _LOG_BYTES = 6000
+_PROGRAM_BYTES = 100_000
 
 
 def program_for(stored: Stored, stage: StageResult) -> str | None:
@@ -33,6 +37,8 @@ def program_for(stored: Stored, stage: StageResult) -> str | None:
     There is none for installing, whose commands reproduce it, or for a script, which we lack.
     """
     record = stored.record
+    if stage.name == GENERATED.name:
+        return _program_beside(stored)
     if stage.name not in STAGES or not STAGES[stage.name].suite:
         return None
     params = parameters_for(STAGES[stage.name], record.set, _notable_packages(record))
@@ -46,6 +52,14 @@ def program_for(stored: Stored, stage: StageResult) -> str | None:
     if workaround:
         program += f"{workaround.python}\n\n"
     return program + reproducer(stage.name, record.set.platform, record.set.target, params)
+
+
+def _program_beside(stored: Stored) -> str:
+    """Return the reproducer that `hunt` wrote beside a finding's record."""
+    path = stored.log_path(f"{stored.path.stem}.py")
+    if path is None:
+        raise BadInput(f"{stored.path}: its reproducer is not beside it", "Keep the two together.")
+    return printable(read_text(path, _PROGRAM_BYTES))
 
 
 def _workaround_of(failure: Failure) -> Workaround | None:
@@ -78,6 +92,8 @@ def bug_report(stored: Stored, stage: StageResult) -> str:
         parts.append(escape(STAGES[stage.name].summary))
         if upstream := STAGES[stage.name].upstream:
             parts.append(f"This is a known defect, which is reported at <{upstream}>.")
+    if stage.details.get("confirmed") is False:
+        parts.append("It was seen once, among other programs, and has not been confirmed.")
     parts.append(f"Result: {escape(outcome_of(stage, record))}. {prose(failure.explanation)}")
     parts.append(fenced(failure.error or "(no error text)"))
     for other in others:
@@ -119,7 +135,7 @@ def _other_failure(failure: Failure) -> str:
 
 def _steps_to_reproduce(stored: Stored, stage: StageResult, failure: Failure) -> list[str]:
     record = stored.record
-    parts = [fenced(commands_for(record) or "\n".join(record.set.packages), "sh")]
+    parts = [fenced(_how_to_install(record), "sh")]
     program = program_for(stored, stage)
     if record.kind == "compile-only":
         if not program:
@@ -146,8 +162,18 @@ def _steps_to_reproduce(stored: Stored, stage: StageResult, failure: Failure) ->
     return parts
 
 
+def _how_to_install(record: Record) -> str:
+    """Return the commands; or, where nobody knows the indexes, just the packages."""
+    if record.existing_environment and record.set.platform == CPU.name and record.set.packages:
+        return install_commands(record.set)  # PyPI has all that the CPU needs.
+    return commands_for(record) or "\n".join(record.set.packages)
+
+
 def _steps_to_compile(record: Record, stage: StageResult) -> list[str]:
     command = ["wheelproof", "run", record.set.name, "--compile-only"]
+    if stage.name == GENERATED.name:
+        command += ["--script", "repro.py"]
+        return ["With the program below, this needs no GPU:", fenced(shlex.join(command), "sh")]
     if stage.name != INSTALL:
         command += ["--stages", stage.name]
     parts = ["This needs no GPU:", fenced(shlex.join(command), "sh")]

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.errors import BadInput
-from wheelproof.stages import SCRIPT, STAGES, SUITES, Framework, Stage
+from wheelproof.stages import GENERATED, SCRIPT, STAGES, SUITES, Framework, Stage
+from wheelproof.stages.generated import REPRODUCER_MARK
 from wheelproof.text import did_you_mean
 
 SELECTABLE = {name: stage for name, stage in STAGES.items() if stage.suite}
@@ -40,12 +41,19 @@ def probe_job(framework: Framework) -> Job:
     return job_for(STAGES[framework.probe])
 
 
-def script_job(path: Path) -> Job:
-    """Return the job that runs the user's program."""
+def script_job(path: Path, *, compile_only: bool = False) -> Job:
+    """Return the job that runs the user's program.
+
+    A reproducer from `hunt` names its function and arguments, so it can also be just compiled.
+    """
     if not (path.is_file() and os.access(path, os.R_OK)):
         raise BadInput(
             f"{path}: no such script, or it cannot be read", "Give a Python file's path."
         )
+    if compile_only:
+        source = path.read_text(encoding="utf-8", errors="replace")
+        if source.startswith(REPRODUCER_MARK):
+            return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0})
     # It runs where the user is, or its relative paths would fail for no fault of the wheels.
     return Job(SCRIPT.name, SCRIPT, {"path": str(path.absolute())}, cwd=Path.cwd())
 

@@ -71,6 +71,15 @@ def _gpu_used(record: Record) -> Gpu | None:
     return record.gpu
 
 
+def log_text(outcome: Outcome, redactor: Redactor) -> str:
+    """Return what a process printed, and its stack, as a log may hold them."""
+    text = outcome.log.replace("\r", "\n")
+    if outcome.stack:
+        text += f"\n[Python stack]\n{outcome.stack}"
+    shared = redactor.text(printable(text))
+    return shared.encode()[-store.MAX_LOG_BYTES :].decode(errors="ignore")
+
+
 class Recorder:
     """Keeps one record and its logs on disk, redacted. A write that fails never raises."""
 
@@ -106,11 +115,7 @@ class Recorder:
 
     def log_text(self, outcome: Outcome) -> str:
         """Return what a process printed, and its stack, as a log may hold them."""
-        text = outcome.log.replace("\r", "\n")
-        if outcome.stack:
-            text += f"\n[Python stack]\n{outcome.stack}"
-        shared = self._redactor.text(printable(text))
-        return shared.encode()[-store.MAX_LOG_BYTES :].decode(errors="ignore")
+        return log_text(outcome, self._redactor)
 
     def save_log(self, stage: str, number: int, outcome: Outcome) -> str | None:
         """Write the log of a stage's numbered attempt, or at least its end; and return its name."""

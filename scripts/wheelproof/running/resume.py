@@ -73,7 +73,7 @@ def _unfinished_jobs(record: Record, request: Request) -> list[Job]:
 
 def _given_script(request: Request) -> Job:
     for job in request.jobs:
-        if job.stage is SCRIPT:
+        if job.name == SCRIPT.name:
             return job
     raise BadInput("the run to resume includes a script", "Give --script FILE again.")
 

@@ -5,12 +5,13 @@ Importing a module here registers its stages, in the order in which they run.
 
 # isort: off
 from . import link, basics, mjx, matmul, linalg, neural, program  # noqa: F401
-from . import training, ppo, onnx_runtime, bench, script  # noqa: F401
+from . import training, ppo, onnx_runtime, bench, script, generated  # noqa: F401
 from . import probe, defects  # noqa: F401
 from .frameworks import FRAMEWORKS, JAX, Framework, framework_among
 from .registry import DEFECTS, INSTALL, LOAD, STAGES, SUITES, Role, Stage, role_of
 
 LINK = STAGES["link"]
+GENERATED = STAGES["generated"]
 SCRIPT = STAGES["script"]
 BENCHMARKS = {"step": STAGES["bench_step"], "ppo": STAGES["bench_ppo"]}
 """By the workload that each measures."""
@@ -19,6 +20,7 @@ __all__ = [
     "BENCHMARKS",
     "DEFECTS",
     "FRAMEWORKS",
+    "GENERATED",
     "INSTALL",
     "JAX",
     "LINK",

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 Phase = Literal["importing", "opening", "compiling", "running", "checking", "exiting"]
 IMPORTING: Phase = "importing"
 COMPILING: Phase = "compiling"
+CHECKING: Phase = "checking"
 OPENING: Phase = "opening"
 """The phase in which a framework loads its plugin and opens the device."""
 
