@@ -237,6 +237,53 @@ _COMMANDS = [
         [Option("file", "the log, or - for standard input", required=True)],
     ),
     Command(
+        "hunt",
+        "Look for defects that nobody has reported, with generated programs.",
+        [
+            Option("name", "the set, unless --python is given"),
+            Option(
+                "--seconds",
+                "how long to search (default: {default})",
+                convert=number(float, 0.1, _WEEK),
+                default=60,
+                metavar="S",
+            ),
+            Option(
+                "--seed",
+                "the same seed gives the same programs (default: a new one, which is printed)",
+                convert=number(int, 0, 2**64),
+                metavar="N",
+            ),
+            Option("--python", "hunt in this venv, installing nothing into it", metavar="VENV"),
+            Option(
+                "--platform",
+                f"with --python: {', '.join(PLATFORMS)} (default: JAX_PLATFORMS, else the "
+                "plugin's, else cpu)",
+                metavar="NAME",
+            ),
+            replace(
+                _COMPILE_ONLY, help="only compile for the set's target, and scan; needs no GPU"
+            ),
+            Option(
+                "--out",
+                "where to write the findings (default: {default})",
+                convert=Path,
+                default=Path("findings"),
+                metavar="DIR",
+            ),
+            replace(
+                _TIMEOUT, help="seconds that a program may take (default: {default})", default=60
+            ),
+            _PAUSE,
+            Option(
+                "--retry-faults", "confirm and shrink a GPU fault too, and go on", takes="nothing"
+            ),
+            _ENV,
+        ],
+        details="Confirming and shrinking add up to 30 s, or half of --seconds if that is more. "
+        "Exit status: 0 no finding, 1 some, 2 bad input, 3 this machine cannot judge.",
+    ),
+    Command(
         "import",
         "Take a results.jsonl from strix-halo-jax in as reported results.",
         [
@@ -312,7 +359,7 @@ _COMMANDS = [
         "report",
         "Write an upstream bug report for a failed stage, with a standalone reproducer.",
         [
-            _RECORD,
+            replace(_RECORD, help=f"{WAYS_TO_NAME}; or a reproducer that `hunt` wrote"),
             Option("--stage", "the stage to report (default: the first that is not ok)"),
             Option(
                 "--out",

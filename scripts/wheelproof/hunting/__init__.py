@@ -1,0 +1,1 @@
+"""Look for defects that nobody has reported, with generated programs. It prints nothing."""

@@ -1,0 +1,152 @@
+"""Keep a finding on disk: its reproducer, and beside it a record from which `report` works."""
+
+import dataclasses
+import shutil
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wheelproof.files import write_atomically
+from wheelproof.hunting.operations import OPERATIONS
+from wheelproof.hunting.program import Program
+from wheelproof.hunting.source import source_of
+from wheelproof.hunting.trials import Symptom, Trial
+from wheelproof.records import store
+from wheelproof.records.model import Record
+from wheelproof.records.redaction import Redactor
+from wheelproof.running.history import History, ended_attempt
+from wheelproof.running.recorder import log_text
+from wheelproof.stages import GENERATED
+from wheelproof.stages.generated import REPRODUCER_MARK
+from wheelproof.text import one_line
+
+_MAIN = """
+
+def main():
+    print("JAX", jax.__version__, "on", jax.devices()[0].device_kind, flush=True)
+    wanted, compiled = expected(), jax.jit(function)
+    jax.config.update("jax_default_matmul_precision", "highest")
+    deadline = time.monotonic() + 10
+    for call in range(1, 1001):  # A race shows only in some calls.
+        for got, want in zip(observed(jax.device_get(compiled(*arguments))), wanted):
+            wrong = np.asarray(got != want)
+            if wrong.any():
+                print(f"call {{call}}: {{wrong.sum()}} of {{wrong.size}} elements are wrong")
+                print("got", np.asarray(got)[wrong][:5], "not", np.asarray(want)[wrong][:5])
+                return 1
+        if call >= 3 and time.monotonic() > deadline:
+            break
+    print("ok")
+    return 0
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["child"]:
+        sys.exit(main())
+    # In a child, so that a crash or a hang also ends in status 1.
+    status = subprocess.run([sys.executable, __file__, "child"], timeout={timeout:g}).returncode
+    sys.exit(f"killed by signal {{-status}}" if status < 0 else min(status, 1))
+"""
+
+
+@dataclass
+class Finding:
+    """One defect, as `--json` gives it."""
+
+    number: int
+    """That of the program which first showed it."""
+    symptom: Symptom
+    error: str
+    operations: list[str]
+    confirmed: bool
+    shrunk: bool
+    reproducer: Path
+    record: Path
+    found_after_seconds: float
+    repeats: int = 0
+    """How many later programs seemed to show the same defect."""
+
+    def is_like(self, symptom: Symptom | None, program: Program) -> bool:
+        """Say whether a failure seems to be this defect again.
+
+        It does if it has all of this one's operations, or differs only in incidental ones.
+        """
+        mine, theirs = set(self.operations), set(program.operations)
+        is_alike = mine <= theirs or _telling(mine) == _telling(theirs)
+        return symptom == self.symptom and is_alike
+
+
+def _telling(operations: set[str]) -> set[str]:
+    """Leave out transforms and incidental operations, unless there is nothing else."""
+    names = operations & OPERATIONS.keys()
+    return {name for name in names if not OPERATIONS[name].is_incidental} or names
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Where the findings of one hunt go."""
+
+    path: Path
+    seed: int
+    blank: Record
+    """All that each finding's record says, except its stage."""
+    redactor: Redactor
+    timeout: float
+    """After how many seconds a reproducer counts as hung."""
+
+    def write(
+        self, number: int, trial: Trial, seconds: float, *, confirmed: bool, shrunk: bool = False
+    ) -> Finding:
+        """Write the files of the numbered program's finding, in place of any earlier ones."""
+        assert trial.symptom
+        stem = f"{self.blank.set.name}-seed{self.seed}-{number}-{trial.symptom}"
+        found = Finding(
+            number=number,
+            symptom=trial.symptom,
+            error=self.redactor.text(one_line(trial.verdict.error or "", 300)),
+            operations=trial.program.operations,
+            confirmed=confirmed,
+            shrunk=shrunk,
+            reproducer=self.path / f"{stem}.py",
+            record=self.path / f"{stem}.json",
+            found_after_seconds=round(seconds, 1),
+        )
+        write_atomically(found.reproducer, self._reproducer(found, trial.program))
+        log = f"{stem}/{GENERATED.name}-1.log"
+        write_atomically(self.path / log, log_text(trial.outcome, self.redactor))
+        details = {"seed": self.seed, "number": number, "confirmed": confirmed, "shrunk": shrunk}
+        verdict = dataclasses.replace(trial.verdict, details=details)
+        attempt = ended_attempt(verdict, trial.outcome, log=log)
+        history = History((GENERATED.name,)).with_attempt(GENERATED.name, attempt)
+        record = replace(self.blank, stages=history.results())
+        store.write(found.record, self.redactor.record(record))
+        return found
+
+    def remove(self, found: Finding) -> None:
+        """Remove the files of a finding that has turned out to repeat another."""
+        found.reproducer.unlink(missing_ok=True)
+        found.record.unlink(missing_ok=True)
+        shutil.rmtree(found.record.with_suffix(""), ignore_errors=True)
+
+    def _reproducer(self, found: Finding, program: Program) -> str:
+        paragraphs = [
+            f"{found.symptom}: {found.error}",
+            "Exit status: 1 if JAX differs from NumPy, crashes or hangs; 0 if it is right. All "
+            "values are small whole numbers, so every order of evaluation gives the same.",
+        ]
+        if self.blank.compiled_for:
+            paragraphs.append(
+                f"This was only compiled for {self.blank.compiled_for}, and may well be right on "
+                "another device. To compile it again with no GPU, give it as --script to "
+                "`wheelproof run` or `wheelproof bisect`, with --compile-only."
+            )
+        if not found.confirmed:
+            paragraphs.append("It was seen once, and has not been confirmed.")
+        lines = [f"{REPRODUCER_MARK} on {self.blank.set.name}, with --seed {self.seed}."]
+        for paragraph in paragraphs:
+            lines += textwrap.wrap(paragraph, 100, initial_indent="# ", subsequent_indent="# ")
+        lines += ["import subprocess", "import sys", "import time", ""]
+        lines += [f"__import__({module!r})" for module in self.blank.set.imports]
+        return "\n".join([*lines, source_of(program)]) + _MAIN.format(timeout=self.timeout)

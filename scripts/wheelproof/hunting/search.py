@@ -1,0 +1,220 @@
+"""Try program after program, and follow up each that fails."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from wheelproof.diagnosis import CauseId, finding
+from wheelproof.host.obstacles import Obstacle
+from wheelproof.hunting.findings import Finding, Folder
+from wheelproof.hunting.lanes import Lanes
+from wheelproof.hunting.program import Line, Program, Recipe
+from wheelproof.hunting.shrinking import ALL_EDITS, Edits, fewer_steps, shrink
+from wheelproof.hunting.trials import Faulted, Trial
+from wheelproof.running.judging import Blocked
+from wheelproof.running.observer import Observer
+from wheelproof.text import count
+
+SHRINK_SECONDS = 20.0
+"""The most that shrinking one finding may take."""
+UNCONFIRMED = "unconfirmed"
+DISPUTED = "reference-in-doubt"
+_CONTROL = Program.of(Recipe(0, "float32", (8,), lines=(Line("unary", {}),)))
+"""`x * 2`. Where even that fails, a generated program's failure would say nothing new."""
+_QUICK_TO_RETRY = ("wrong-result", "miscompile")
+"""The symptoms that cost no process."""
+_PROGRESS_SECONDS = 10
+
+
+def follow_up_seconds(search_seconds: float) -> float:
+    """Return how much longer than its search a hunt may take, to confirm and shrink."""
+    return max(30.0, search_seconds / 2)
+
+
+@dataclass
+class Tally:
+    """What a hunt has done so far."""
+
+    programs: int = 0
+    """How many were tried, judged or not."""
+    search_seconds: float = 0.0
+    unjudged: Counter[str] = field(default_factory=Counter)
+    """How many showed neither a right result nor a defect, by the reason."""
+    findings: list[Finding] = field(default_factory=list)
+    stopped_by: Literal["fault", "machine"] | None = None
+    obstacle: Obstacle | None = None
+
+    @property
+    def judged(self) -> int:
+        """How many programs were right, or showed a defect."""
+        return self.programs - self.unjudged.total()
+
+
+class Search:
+    """One hunt in an environment that is ready. All that touches the world is passed in."""
+
+    def __init__(
+        self,
+        lanes: Lanes,
+        folder: Folder,
+        observer: Observer,
+        seconds: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.tally = Tally()
+        self._lanes = lanes
+        self._trials = lanes.all[0]
+        """A lane that is idle, for following up."""
+        self._number: int | None = None
+        """That of the program which is being followed up."""
+        self._folder = folder
+        self._observer = observer
+        self._seconds = seconds
+        self._clock = clock
+        self._started = clock()
+
+    def run(self) -> Tally:
+        """Search until the time is up, the GPU faults or the machine is in the way."""
+        tally = self.tally
+        try:
+            self._require_control()
+            for lane in self._lanes.all:
+                lane.on_fault = self._keep_fault
+            self._try_programs()
+        except Faulted as fault:
+            self._keep_fault(fault.trial)
+            tally.stopped_by = "fault"
+        except Blocked as blocked:
+            tally.stopped_by, tally.obstacle = "machine", blocked.obstacle
+        except OSError as error:
+            remedy = finding(CauseId.MACHINE_ERROR).fix
+            tally.stopped_by = "machine"
+            tally.obstacle = Obstacle(CauseId.MACHINE_ERROR, str(error), remedy)
+        finally:
+            self._lanes.close()
+        return tally
+
+    @property
+    def _elapsed(self) -> float:
+        return self._clock() - self._started
+
+    @property
+    def _spare_seconds(self) -> float:
+        """What is left of the time for all but searching."""
+        return follow_up_seconds(self._seconds) - (self._elapsed - self.tally.search_seconds)
+
+    def _require_control(self) -> None:
+        try:
+            verdict = self._trials.search(_CONTROL).verdict
+        except Faulted as fault:
+            verdict = fault.trial.verdict
+        if verdict.finding:
+            problem = f"even x * 2 fails here, so there is nothing to hunt for: {verdict.error}"
+            raise Blocked(Obstacle(verdict.finding.cause.id, problem, verdict.finding.fix))
+
+    def _try_programs(self) -> None:
+        tally = self.tally
+        most = self._seconds + follow_up_seconds(self._seconds)
+        with self._observer.activity("hunt") as tick:
+            progress, reported = "searching", 0.0
+            while tally.search_seconds < self._seconds and self._elapsed < most:
+                if tally.search_seconds >= reported + _PROGRESS_SECONDS:
+                    progress, reported = count(tally.programs, "program"), tally.search_seconds
+                tick(progress)
+                trial = self._next_trial()
+                if trial.unjudged:
+                    tally.unjudged[trial.unjudged] += 1
+                elif trial.symptom:
+                    self._follow_up(trial)
+
+    def _next_trial(self) -> Trial:
+        self._number, started = None, self._clock()
+        try:
+            self._number, trial, self._trials = self._lanes.next_result()
+        except Faulted:
+            self.tally.programs += 1
+            raise
+        finally:
+            self.tally.search_seconds += self._clock() - started
+        self.tally.programs += 1
+        return trial
+
+    def _follow_up(self, suspect: Trial) -> None:
+        """Confirm and shrink a failure, unless it seems to repeat a finding."""
+        has_peers = any(found.symptom == suspect.symptom for found in self._earlier_findings())
+        if has_peers and suspect.symptom in _QUICK_TO_RETRY:
+            program = self._shrunk(suspect, [fewer_steps])
+        else:
+            program = suspect.program
+        if self._count_as_repeat(suspect, program):
+            return
+        confirmed = self._confirmed(program)
+        if isinstance(confirmed, str):
+            if suspect.symptom != "fault":  # A fault is kept even if it does not come again.
+                self.tally.unjudged[confirmed] += 1
+            return
+        seconds = self._elapsed
+        found = self._keep(confirmed, seconds, confirmed=True)
+        self._observer.note(f"Confirmed a {found.symptom}: {found.reproducer}")
+        if self._spare_seconds <= 0:
+            return
+        smallest = self._shrunk(confirmed, ALL_EDITS)
+        again = confirmed if smallest is program else self._confirmed(smallest)
+        if isinstance(again, str) or again.symptom != confirmed.symptom:
+            return
+        if self._count_as_repeat(again, smallest):
+            self._observer.note("Once shrunk, it repeats an earlier finding, so it is dropped.")
+            self.tally.findings.remove(found)
+            self._folder.remove(found)
+        else:
+            self._keep(again, seconds, confirmed=True, shrunk=True)
+
+    def _earlier_findings(self) -> list[Finding]:
+        return [found for found in self.tally.findings if found.number != self._number]
+
+    def _count_as_repeat(self, suspect: Trial, program: Program) -> bool:
+        for found in self._earlier_findings():
+            if found.is_like(suspect.symptom, program):
+                found.repeats += 1
+                return True
+        return False
+
+    def _confirmed(self, program: Program) -> Trial | str:
+        """Return the trial in which a program fails alone, or why it does not count."""
+        trial = self._trials.confirm(program)
+        if trial.symptom is None:
+            return UNCONFIRMED
+        if trial.symptom == "wrong-result" and not self._trials.reference_is_sound(program):
+            return DISPUTED
+        return trial
+
+    def _shrunk(self, trial: Trial, passes: list[Edits]) -> Program:
+        deadline = self._clock() + min(SHRINK_SECONDS, self._spare_seconds)
+        return shrink(
+            trial.program,
+            passes,
+            still_fails=lambda program: self._trials.retry(program).symptom == trial.symptom,
+            has_time=lambda: self._clock() < deadline,
+        )
+
+    def _keep(
+        self, trial: Trial, seconds: float, *, confirmed: bool, shrunk: bool = False
+    ) -> Finding:
+        """Write the finding of the current program, in place of any that it had."""
+        assert self._number
+        found = self._folder.write(self._number, trial, seconds, confirmed=confirmed, shrunk=shrunk)
+        others = [other for other in self.tally.findings if other.record != found.record]
+        self.tally.findings = [*others, found]
+        return found
+
+    def _keep_fault(self, trial: Trial) -> None:
+        """Write a fault at once, since the machine may not outlive it."""
+        number = self._number or self._lanes.started  # With a GPU there is only one lane.
+        for found in self.tally.findings:
+            is_current = found.number == number
+            if found.symptom == "fault" and (is_current or found.is_like("fault", trial.program)):
+                return
+        found = self._folder.write(number, trial, self._elapsed, confirmed=False)
+        self.tally.findings.append(found)

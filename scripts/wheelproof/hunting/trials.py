@@ -1,0 +1,209 @@
+"""Try one program under the guard, and say whether it shows a defect."""
+
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from wheelproof.diagnosis import CauseId, finding
+from wheelproof.guard import Outcome
+from wheelproof.host.obstacles import Obstacle
+from wheelproof.hunting.program import Program
+from wheelproof.hunting.source import source_of
+from wheelproof.platforms import CPU
+from wheelproof.records.model import NEEDS_EXECUTION
+from wheelproof.running.judging import Blocked, Judge
+from wheelproof.running.launcher import Launch, Launcher, ignore
+from wheelproof.running.machine import Machine
+from wheelproof.running.observer import Observer
+from wheelproof.running.plan import Job, probe_job
+from wheelproof.running.recovery import Recovery
+from wheelproof.running.request import Request
+from wheelproof.running.subject import Subject
+from wheelproof.running.verdict import Verdict, judge
+from wheelproof.stages import GENERATED, JAX
+from wheelproof.stages.protocol import CHECKING, IMPORTING, OPENING
+
+Symptom = Literal["wrong-result", "miscompile", "crash", "internal-error", "hang", "fault"]
+
+INVALID = "invalid"
+"""Why a program is not judged if Python raised an exception for it, which may be our mistake."""
+_SEARCHING = {"calls": 10, "seconds": 0.005, "goes_on": True}
+_SHRINKING = {"calls": 30, "seconds": 0.1, "goes_on": True}
+_CONFIRMING = {"calls": 300, "seconds": 3.0}
+"""A race shows only in some calls. Each later use of a program gives it more of them."""
+_ONLY_THIS_PROGRAM = (
+    NEEDS_EXECUTION,
+    CauseId.SCAN_INCOMPLETE,
+    CauseId.OUT_OF_MEMORY,
+    CauseId.HOST_OUT_OF_MEMORY,
+)
+"""The obstacles after which another program may yet be judged."""
+_CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
+_INTERNAL_ERRORS = ("JaxRuntimeError: INTERNAL", "XlaRuntimeError: INTERNAL")
+_VARIABLES = {"OPENBLAS_NUM_THREADS": "1"}
+"""NumPy's idle threads would spin on the cores that the compiler needs."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What one program did."""
+
+    program: Program
+    verdict: Verdict
+    outcome: Outcome
+    symptom: Symptom | None = None
+    """Set if it shows a defect."""
+
+    @property
+    def unjudged(self) -> str | None:
+        """Why it shows neither a defect nor a right result, if it does not."""
+        if self.symptom or self.verdict.status == "ok":
+            return None
+        return INVALID if self.verdict.cause == CauseId.UNKNOWN else self.verdict.cause
+
+
+class Faulted(Exception):
+    """A program has faulted the GPU, and nothing may run again."""
+
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(trial.verdict.error)
+        self.trial = trial
+
+
+class Trials:
+    """Runs programs. Each method raises Blocked if the machine is in the way of all programs."""
+
+    def __init__(
+        self,
+        request: Request,
+        subject: Subject,
+        launcher: Launcher,
+        machine: Machine,
+        observer: Observer,
+    ) -> None:
+        self.on_fault: Callable[[Trial], object] = ignore
+        """Hears of a fault before its process is killed, since that can freeze the machine."""
+        self._request = request
+        self._subject = subject
+        self._launcher = launcher
+        self._machine = machine
+        self._cancelled = threading.Event()
+        self._judge = Judge(request, launcher, machine, self._can_run)
+        self._recovery = Recovery(request, probe_job(JAX), launcher, observer, self._can_run)
+
+    def search(self, program: Program) -> Trial:
+        """Try it quickly, in a process that others have used."""
+        return self._run(program, self._launch(source_of(program), _SEARCHING))
+
+    def retry(self, program: Program) -> Trial:
+        """Try it with more calls, in a process that others have used."""
+        return self._run(program, self._launch(source_of(program), _SHRINKING))
+
+    def confirm(self, program: Program) -> Trial:
+        """Try it with many calls and twice the time, alone in a fresh process."""
+        launch = self._launch(source_of(program), _CONFIRMING)
+        return self._run(program, replace(launch, is_first=False, timeout=2 * launch.timeout))
+
+    def reference_is_sound(self, program: Program) -> bool:
+        """Say whether JAX gives NumPy's result in some other way: op by op, on the CPU.
+
+        If it never does, the mistake may well be in our reference. Other dtypes take other
+        kernels, so they can vouch for a reference where a single operation is wrong.
+        """
+        dtypes = [program.recipe.dtype, "float64", "float32"]
+        if program.recipe.transform != "grad":
+            dtypes.append("int32")
+        for dtype in dict.fromkeys(dtypes):
+            launch = self._launch(source_of(program, dtype), _SEARCHING | {"op_by_op": True})
+            if self._subject.wheel_set.platform != CPU.name:
+                env = _VARIABLES | {"JAX_PLATFORMS": CPU.jax_platforms}
+                launch = replace(launch, job=replace(launch.job, platform=CPU.name, env=env))
+            if self._run(program, launch).verdict.status == "ok":
+                return True
+        return False
+
+    def cancel(self) -> None:
+        """Have the program that another thread is trying end with CancelledError."""
+        self._cancelled.set()
+
+    def close(self) -> None:
+        """End the processes that are waiting."""
+        self._launcher.start_early([])
+
+    def _stop_if_cancelled(self, phase: str | None) -> None:
+        if self._cancelled.is_set():
+            raise CancelledError
+
+    def _can_run(self, job: Job) -> bool:
+        compiles_only = self._request.source.compiles_only
+        return not compiles_only and None not in self._subject.parameters(job.stage).values()
+
+    def _launch(self, source: str, params: dict[str, Any]) -> Launch:
+        params = params | {"source": source}
+        if self._request.source.compiles_only:
+            params["calls"] = 0
+        job = Job(GENERATED.name, GENERATED, params, _VARIABLES)
+        return Launch(job, self._request.options.timeout)
+
+    def _run(self, program: Program, launch: Launch) -> Trial:
+        def tell_of_fault(outcome: Outcome) -> None:
+            verdict = judge(outcome)
+            if verdict.status == "fault" and _has_begun(outcome):
+                self.on_fault(Trial(program, verdict, outcome, "fault"))
+
+        self._recovery.wait_for_gpu()
+        if launch.shares:
+            self._launcher.start_early([launch])
+        oom_kills = self._machine.oom_kills()
+        outcome = self._launcher.run(launch, self._stop_if_cancelled, tell_of_fault)
+        self._recovery.note(launch.job, outcome)
+        verdict = self._verdict(launch.job, outcome, self._machine.oom_kills() > oom_kills)
+        trial = Trial(program, verdict, outcome, _symptom(verdict, outcome))
+        if trial.symptom == "fault" and not self._request.options.retry_faults:
+            raise Faulted(trial)
+        return trial
+
+    def _verdict(self, job: Job, outcome: Outcome, kernel_ran_out_of_memory: bool) -> Verdict:
+        try:
+            verdict = self._judge.verdict(job, outcome, kernel_ran_out_of_memory)
+        except Blocked as blocked:
+            obstacle = blocked.obstacle
+            if obstacle.cause not in _ONLY_THIS_PROGRAM or not _has_begun(outcome):
+                raise
+            cause = CauseId.AUTOTUNE_FAILED if obstacle.cause == NEEDS_EXECUTION else obstacle.cause
+            return Verdict("fail", finding(cause), obstacle.problem)
+        if verdict.finding and not _has_begun(outcome):
+            problem = f"JAX did not get as far as a program: {verdict.error}"
+            raise Blocked(Obstacle(verdict.finding.cause.id, problem, verdict.finding.fix))
+        if verdict.status == "ok" and "cause" in verdict.details:
+            return Verdict("fail", finding(verdict.details["cause"]), verdict.details["error"])
+        return verdict
+
+
+def _has_begun(outcome: Outcome) -> bool:
+    """Say whether the process had the device open. Before that, no program is to blame."""
+    return outcome.phase not in (IMPORTING, OPENING)
+
+
+def _symptom(verdict: Verdict, outcome: Outcome) -> Symptom | None:
+    """Return the kind of defect that a failure shows. One in doubt shows none."""
+    if verdict.finding is None:
+        return None
+    cause = verdict.finding.cause
+    if verdict.status == "fault":
+        return "fault"
+    if cause.id == CauseId.WRONG_RESULT:
+        return "wrong-result"
+    if cause.id == CauseId.MISCOMPILE:
+        return "miscompile"
+    if cause.id == CauseId.HANG:
+        return None if outcome.phase in (None, CHECKING) else "hang"  # NumPy may be the slow one.
+    is_unexplained = cause.id in (CauseId.CRASH, CauseId.CRASH_AT_EXIT, CauseId.HOST_SEGFAULT)
+    if is_unexplained and -(outcome.exit_code or 0) in _CRASH_SIGNALS:
+        return "crash"
+    if cause.id == CauseId.UNKNOWN and (verdict.error or "").startswith(_INTERNAL_ERRORS):
+        return "internal-error"
+    return None
