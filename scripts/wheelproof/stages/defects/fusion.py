@@ -1,8 +1,10 @@
 """Defects in how XLA fuses products, broadcasts and sums."""
 
+from typing import Any
+
 from ..check import Check
 from ..inputs import whole
-from ..libs import jnp, np
+from ..libs import jax, jnp, np
 from ..registry import defect
 
 
@@ -13,3 +15,36 @@ def broadcast_sum(check: Check) -> None:
     want = 2048 * column.sum(dtype=np.float64)
     for got in check.runs(lambda c: jnp.broadcast_to(c, (2, 1024, 1024)).sum(), column, calls=200):
         check.equal("the sum", got, want)
+
+
+@defect(None)
+def broadcast_dot_sum(check: Check) -> None:
+    """The row sums of a matrix times a broadcast column are wrong."""
+    matrix = whole(4, 2, most=3).astype(np.float64) + 4
+    column = whole(2, 1, seed=1, most=3).astype(np.float64) + 4
+    with jax.enable_x64(True):
+        got = check.run(lambda m, c: (m @ jnp.broadcast_to(c, (2, 1025))).sum(1), matrix, column)
+    check.equal("the row sums", got, 1025 * (matrix @ column)[:, 0])
+
+
+@defect("https://github.com/jax-ml/jax/issues/39103")
+def last_row_norm(check: Check) -> None:
+    """A 3 x 3 product and a sum of squares, under `vmap`, are wrong in the last of many rows."""
+    points, basis = whole(32769, 3, most=3) + 4, whole(3, 3, seed=1, most=3) + 4
+
+    def squared_norms(points: Any, basis: Any) -> Any:
+        return jax.vmap(lambda point: jnp.square(basis @ point).sum())(points)
+
+    got = check.run(squared_norms, points, basis)
+    check.equal("the squared norms", got, np.square(points @ basis.T).sum(1))
+
+
+@defect("https://github.com/jax-ml/jax/issues/39257")
+def high_rank_sum(check: Check) -> None:
+    """Multiplying arrays of eight dimensions and summing along one kills the process."""
+    weights, table = whole(6, 3, 5, most=7), whole(6, 3, 5, 7, 7, 7, 7, 7, seed=1, most=7)
+
+    def weighted_sum(weights: Any, table: Any) -> Any:
+        return (weights.reshape(6, 3, 5, 1, 1, 1, 1, 1) * table).sum(2)
+
+    check.equal("the sums", check.run(weighted_sum, weights, table), weighted_sum(weights, table))

@@ -1,0 +1,39 @@
+"""Defects in convolutions and in reductions over windows."""
+
+from typing import Any
+
+from ..check import Check
+from ..inputs import whole
+from ..libs import jax, np
+from ..registry import defect
+
+
+@defect("https://github.com/openxla/xla/issues/48714")
+def dilated_window(check: Check) -> None:
+    """`reduce_window` on a large array ignores base dilation along an axis whose window is 1."""
+    image = whole(96, 100)
+
+    def pool(image: Any) -> Any:
+        return jax.lax.reduce_window(
+            image, -np.inf, jax.lax.max, (3, 1), (3, 1), "VALID", base_dilation=(1, 2)
+        )
+
+    want = np.full((32, 199), -np.inf, np.float32)
+    want[:, ::2] = image.reshape(32, 3, 100).max(1)
+    # The holes are infinite, and a comparison takes only finite numbers.
+    got = check.run(pool, image)
+    check.equal("the maxima", np.maximum(got, -2000), np.maximum(want, -2000))
+
+
+@defect("https://github.com/openxla/xla/issues/48713")
+def cropping_convolution(check: Check) -> None:
+    """A convolution that crops one side and pads the other reads other memory as its padding."""
+    image, kernel = whole(1, 9, 7, 8, most=7), whole(1, 1, 8, 8, seed=1, most=7)
+
+    def convolve(image: Any, kernel: Any) -> Any:
+        return jax.lax.conv_general_dilated(
+            image, kernel, (1, 1), [(0, 0), (-4, 2)], dimension_numbers=("NHWC", "HWIO", "NHWC")
+        )
+
+    want = np.pad(image[:, :, 4:], [(0, 0), (0, 0), (0, 2), (0, 0)]) @ kernel[0, 0]
+    check.close("the convolution", check.run(convolve, image, kernel), want, 0.01)
