@@ -1,7 +1,7 @@
 """Runs in the venv under test: each named stage once as it is, then with one element wrong.
 
-Every array from the device that has a reference is damaged in turn. Prints one JSON line a
-stage, with the arrays whose damage went unnoticed.
+Every array from the device that has a reference is damaged in turn, or a sample where there are
+hundreds. Prints one JSON line a stage, with the arrays whose damage went unnoticed.
 """
 
 import contextlib
@@ -15,12 +15,15 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "scripts"))
 
-from wheelproof.stages import STAGES, mjx, ppo, training
+from wheelproof.stages import STAGES, adam, elementary, language, matmul, mjx, ppo, training
 from wheelproof.stages.check import Check, StageFailure
 from wheelproof.stages.libs import jax
 
 # MJX's workspace and bookkeeping, and PPO's weights: docs/stages.md says why they are only finite.
 NO_REFERENCE = (".data._impl", ".info", ".metrics", "[1]['params']", "[2]['params']")
+# Their inputs depend on no damaged result, so each call's results can be kept and given again.
+REPLAYED = ("sort", "elementwise", "embedding", "transformer", "attention", "matmul_large")
+SAMPLED = {"elementwise": 40, "optimiser": 8}
 
 
 def once(function):
@@ -36,10 +39,11 @@ def once(function):
 
 
 class Saboteur(Check):
-    def __init__(self, programs, victim=None, nudge=None):
+    def __init__(self, programs, victim=None, nudge=None, results=None):
         super().__init__("cpu", phase=lambda phase: None)
         self.programs, self.victim, self.nudge = programs, victim, nudge
         self.seen, self.compiles = [], 0
+        self.results, self.calls = results, 0
 
     def compile(self, function, *args, **options):
         self.compiles += 1
@@ -48,7 +52,17 @@ class Saboteur(Check):
         return self.programs[self.compiles]
 
     def call(self, compiled, *args):
-        return super().call(compiled, *(self.nudge(*args) if self.nudge else args))
+        if self.results is None:
+            return super().call(compiled, *(self.nudge(*args) if self.nudge else args))
+        self.calls += 1
+        if self.calls not in self.results:
+            self.results[self.calls] = compiled(*args)
+        return self.fetch(self.results[self.calls])
+
+    def close(self, what, got, want, tolerance):
+        # Until the damage is done, the comparisons are those that the clean run has passed.
+        if self.victim is None or len(self.seen) > self.victim:
+            super().close(what, got, want, tolerance)
 
     def received(self, values):
         if isinstance(values, np.ndarray):
@@ -61,10 +75,17 @@ class Saboteur(Check):
         if array.size and not name.startswith(NO_REFERENCE):
             self.seen.append(name)
             if len(self.seen) - 1 == self.victim:
-                # Finite and of a plausible size: the comparison must catch it, not a NaN check.
-                error = 1 if array.dtype.kind in "iub" else max(1, abs(array.flat[-1]) / 4)
-                array.flat[-1] += np.array(error).astype(array.dtype)
+                damage(array)
         return array
+
+
+def damage(array):
+    """Make the last element wrong but plausible: the comparison must catch it, not a NaN check."""
+    if not np.isfinite(array.flat[-1]):
+        array.flat[-1] = 1
+        return
+    error = 1 if array.dtype.kind in "iub" else max(1, abs(array.flat[-1]) / 4)
+    array.flat[-1] += np.array(error).astype(array.dtype)
 
 
 def few_ulps(seed, state, action):
@@ -106,25 +127,59 @@ def shortcuts(name):
     if name.startswith("train"):
         yield patch.object(training, "_train_in_numpy", once(training._train_in_numpy))
         yield patch.object(training, "STEPS", 3)
+    if name == "elementwise":
+        cases = functools.cache(elementary._elementary_cases)
+        yield patch.object(elementary, "_elementary_cases", cases)
+    if name in ("embedding", "transformer"):
+        for part in (f"_{name}_inputs", f"_{name}_in_numpy"):
+            yield patch.object(language, part, once(getattr(language, part)))
+    if name == "optimiser":
+        yield patch.object(adam, "_adam_inputs", once(adam._adam_inputs))
+    if name in ("matmul_tall", "matmul_large"):
+        yield patch.object(matmul, "product", once(matmul.product))
     if name == "ppo":
         yield patch.object(ppo, "load_environment", once(ppo.load_environment))
         yield patch.object(ppo, "train_ppo", remembering(ppo.train_ppo))
 
 
+def wrong_arcsin_of_one(programs):
+    """Return what `elementwise` says if f16 `arcsin(1.0)` alone is 1% too large."""
+
+    class WrongArcsin(Saboteur):
+        def call(self, compiled, arguments):
+            got = super().call(compiled, arguments)
+            (x,) = arguments["arcsin"]
+            if x.dtype == np.float16:
+                got["arcsin"][x == 1] *= 1.01
+            return got
+
+    try:
+        STAGES["elementwise"].function(WrongArcsin(programs))
+    except StageFailure as failure:
+        return str(failure)
+    return None
+
+
 def examine(name):
     programs = {}
-    clean = Saboteur(programs)
+    results = {} if name in REPLAYED else None
+    clean = Saboteur(programs, results=results)
     STAGES[name].function(clean)
-    causes = [cause_of(name, Saboteur(programs, victim)) for victim in range(len(clean.seen))]
+    count = len(clean.seen)
+    victims = np.linspace(0, count - 1, SAMPLED.get(name, count)).round().astype(int)
+    damaged = [clean.seen[victim] for victim in victims]
+    causes = [cause_of(name, Saboteur(programs, victim, results=results)) for victim in victims]
     report = {
         "stage": name,
-        "caught": [p for p, c in zip(clean.seen, causes, strict=True) if c == "wrong-result"],
-        "missed": [p for p, c in zip(clean.seen, causes, strict=True) if c != "wrong-result"],
+        "caught": [p for p, c in zip(damaged, causes, strict=True) if c == "wrong-result"],
+        "missed": [p for p, c in zip(damaged, causes, strict=True) if c != "wrong-result"],
         "details": clean.details,
     }
     if name == "mjx_step":
         nudges = (functools.partial(few_ulps, seed) for seed in range(10))
         report["nudged"] = [cause_of(name, Saboteur(programs, nudge=nudge)) for nudge in nudges]
+    if name == "elementwise":
+        report["arcsin"] = wrong_arcsin_of_one(programs)
     return report
 
 

@@ -8,13 +8,14 @@ import pytest
 
 from wheelproof.diagnosis import catalogue
 from wheelproof.running.plan import SELECTABLE
-from wheelproof.stages import mjx
+from wheelproof.stages import STAGES, mjx
 
 pytestmark = pytest.mark.wheels
 
 ORT = [name for name in SELECTABLE if name.startswith("ort_")]
-PARTLY_COMPARED = ["mjx_reset", "mjx_step", "ppo"]
-SMALL = [name for name in SELECTABLE if name not in ("link", *ORT, *PARTLY_COMPARED)]
+PARTLY_COMPARED = [name for name in SELECTABLE if STAGES[name].group in ("MJX", "PPO")]
+DEFECTS = [name for name in SELECTABLE if STAGES[name].role.is_defect]
+SMALL = [name for name in SELECTABLE if name not in ("link", *ORT, *PARTLY_COMPARED, *DEFECTS)]
 
 
 def sabotage(venv, *names, prelude=""):
@@ -34,6 +35,10 @@ def reports(jax_venv, real_venv):
 def test_one_wrong_element_in_any_result_fails(reports, name):
     assert reports[name]["caught"]
     assert reports[name]["missed"] == []
+
+
+def test_elementwise_names_a_slightly_wrong_f16_arcsin_of_one(reports):
+    assert reports["elementwise"]["arcsin"].startswith("float16 arcsin(1): ")
 
 
 @pytest.mark.parametrize("name", ["mjx_reset", "mjx_step"])

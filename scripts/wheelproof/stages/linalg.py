@@ -14,11 +14,11 @@ def lu(check: Check) -> None:
     """The LU factors and pivots of a batch of 64 x 64 matrices."""
     # One large element a column, so that every correct solver picks the same pivots.
     matrices = (normal(4, 64, 64) + 64 * np.eye(64, dtype=np.float32))[:, shuffled(1, 64)[0]]
-    factors, pivots, order = check.run(jax.lax.linalg.lu, matrices)
     want = [scipy_linalg.lu_factor(matrix.astype(np.float64)) for matrix in matrices]
-    check.equal("pivots", pivots, [pair[1] for pair in want])
-    check.equal("row order", order, np.abs(matrices).argmax(axis=1))
-    check.close("factors", factors, [pair[0] for pair in want], 128 * rounding(np.float32, 64))
+    for factors, pivots, order in check.runs(jax.lax.linalg.lu, matrices):
+        check.equal("pivots", pivots, [pair[1] for pair in want])
+        check.equal("row order", order, np.abs(matrices).argmax(axis=1))
+        check.close("factors", factors, [pair[0] for pair in want], 128 * rounding(np.float32, 64))
 
 
 @stage("Math")
@@ -26,9 +26,9 @@ def cholesky(check: Check) -> None:
     """The Cholesky factors of a batch of 64 x 64 matrices."""
     x = normal(4, 64, 64)
     matrices = x + x.transpose(0, 2, 1) + 64 * np.eye(64, dtype=np.float32)
-    got = check.run(jnp.linalg.cholesky, matrices)
     want = np.linalg.cholesky(matrices.astype(np.float64))
-    check.close("factors", got, want, 16 * rounding(np.float32, 64))
+    for got in check.runs(jnp.linalg.cholesky, matrices):
+        check.close("factors", got, want, 16 * rounding(np.float32, 64))
 
 
 @stage("Math")
@@ -36,13 +36,13 @@ def eigh_complex(check: Check) -> None:
     """The eigenvalues and eigenvectors of a complex Hermitian matrix with 96 rows."""
     basis = np.linalg.qr(normal(96, 96) + 1j * normal(96, 96, seed=1))[0]
     matrix = ((basis * np.arange(1, 97)) @ basis.conj().T).astype(np.complex64)
-    values, vectors = check.run(jnp.linalg.eigh, matrix)
     want_values, want_vectors = np.linalg.eigh(matrix.astype(np.complex128))
     # The norm is 96 and the eigenvalues lie 1 apart; a Jacobi solver rounds once for each rotation.
     tolerance = 96 * rounding(np.float32, 8 * 96**2)
-    check.close("eigenvalues", values, want_values, tolerance)
-    phases = np.exp(1j * np.angle(np.sum(want_vectors.conj() * vectors, axis=0)))
-    check.close("eigenvectors", vectors, want_vectors * phases, tolerance)
+    for values, vectors in check.runs(jnp.linalg.eigh, matrix):
+        check.close("eigenvalues", values, want_values, tolerance)
+        phases = np.exp(1j * np.angle(np.sum(want_vectors.conj() * vectors, axis=0)))
+        check.close("eigenvectors", vectors, want_vectors * phases, tolerance)
 
 
 @stage("Math")
@@ -51,10 +51,10 @@ def tridiagonal(check: Check) -> None:
     below, above = np.tanh(normal(2, 512))
     below[0] = above[-1] = 0
     diagonal, right = np.full(512, 4, np.float32), normal(512, 4, seed=1)
-    got = check.run(jax.lax.linalg.tridiagonal_solve, below, diagonal, above, right)
     dense = np.diag(diagonal) + np.diag(below[1:], -1) + np.diag(above[:-1], 1)
     want = np.linalg.solve(dense.astype(np.float64), right)
-    check.close("solution", got, want, 4 * rounding(np.float32, 512) * np.abs(want).max())
+    for got in check.runs(jax.lax.linalg.tridiagonal_solve, below, diagonal, above, right):
+        check.close("solution", got, want, 4 * rounding(np.float32, 512) * np.abs(want).max())
 
 
 @stage("Math")
@@ -63,6 +63,6 @@ def fft(check: Check) -> None:
     x = (normal(8, 1024) + 1j * normal(8, 1024, seed=1)).astype(np.complex64)
     half = np.fft.rfft(x.real).astype(np.complex64)
     for name, signal in (("fft", x), ("ifft", x), ("irfft", half)):
-        got = check.run(getattr(jnp.fft, name), signal)
         want = getattr(np.fft, name)(signal.astype(np.complex128))
-        check.close(name, got, want, 2 * rounding(np.float32, 1024) * np.abs(want).max())
+        for got in check.runs(getattr(jnp.fft, name), signal):
+            check.close(name, got, want, 2 * rounding(np.float32, 1024) * np.abs(want).max())

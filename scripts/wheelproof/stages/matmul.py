@@ -9,14 +9,16 @@ from .reference import product
 from .registry import stage
 
 
-def _check_product(check: Check, rows: int, inner: int, columns: int, dtype: Any) -> None:
+def _check_product(
+    check: Check, rows: int, inner: int, columns: int, dtype: Any, calls: int = 3
+) -> None:
     a, b = normal(rows, inner).astype(dtype), normal(inner, columns, seed=1).astype(dtype)
-    got = check.run(jnp.matmul, a, b)
     want, magnitude = product(a, b)
     # Half types are summed in f32, but a kernel may round partial sums, which are about this size.
     partial_sums = np.abs(want) + inner**0.5
     tolerance = rounding(np.float32, inner) * magnitude + 4 * _eps(dtype) * partial_sums
-    check.close("a @ b", got, want, tolerance)
+    for got in check.runs(jnp.matmul, a, b, calls=calls):
+        check.close("a @ b", got, want, tolerance)
 
 
 def _eps(dtype: Any) -> float:
@@ -44,4 +46,4 @@ def matmul_f16(check: Check) -> None:
 @stage("Math", suite="full")
 def matmul_large(check: Check) -> None:
     """A 4096 x 4096 product in f32."""
-    _check_product(check, 4096, 4096, 4096, np.float32)
+    _check_product(check, 4096, 4096, 4096, np.float32, calls=1)

@@ -1,4 +1,4 @@
-"""NumPy references that both the JAX and the ONNX Runtime stages use."""
+"""NumPy references that several stages use."""
 
 from typing import Any
 
@@ -19,3 +19,11 @@ def windows(images: Any) -> Any:
 
 def convolved(images: Any, filters: Any) -> Any:
     return np.einsum("nchwij,ocij->nohw", windows(images), filters, optimize=True)
+
+
+def typical_size(want: Any) -> Any:
+    """Return the size to which each element's error is proportional, after a chain of products.
+
+    That is its own size, and the array's root mean square for the terms that cancelled in it.
+    """
+    return np.abs(want) + np.sqrt(np.mean(np.square(want)))
