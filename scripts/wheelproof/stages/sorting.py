@@ -13,19 +13,19 @@ from .libs import jax, jnp, np
 from .registry import stage
 from .threefry import threefry_key, threefry_permutation, use_partitionable_threefry
 
+# A length that is no power of two takes long to compile for a GPU, so there are few.
 SORT_SHAPES = (
     (64, 33),  # Just longer than a wave.
     (8, 1000),
     (4096,),  # One full tile.
     (4608,),  # A tile and part of another.
-    (3, 5000),
-    (8192,),
+    (2, 8192),
     (16_384,),  # The most that XLA sorts itself on AMD's GPUs.
     (4, 16_384),
     (70_000,),
 )
 TOP_K_SHAPES = ((64, 33), (8, 1000), (1, 70_000))
-PERMUTATION_LENGTHS = (1000, 4608, 16_384, 40_000)
+PERMUTATION_LENGTHS = (1000, 4608, 8192, 16_384, 32_768)
 SORT_CALLS = 4
 """Each has other values, as the reported defect spoils only some inputs."""
 
