@@ -17,13 +17,13 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "scripts"))
 
 from wheelproof.stages import STAGES, adam, elementary, language, matmul, mjx, ppo, training
 from wheelproof.stages.check import Check, StageFailure
-from wheelproof.stages.libs import jax
+from wheelproof.stages.libs import jax, jnp
 
 # MJX's workspace and bookkeeping, and PPO's weights: docs/stages.md says why they are only finite.
 NO_REFERENCE = (".data._impl", ".info", ".metrics", "[1]['params']", "[2]['params']")
 # Their inputs depend on no damaged result, so each call's results can be kept and given again.
 REPLAYED = ("sort", "elementwise", "embedding", "transformer", "attention", "matmul_large")
-SAMPLED = {"elementwise": 40, "optimiser": 8}
+SAMPLED = {"sort": 32, "elementwise": 40, "optimiser": 8}
 
 
 def once(function):
@@ -81,8 +81,8 @@ class Saboteur(Check):
 
 def damage(array):
     """Make the last element wrong but plausible: the comparison must catch it, not a NaN check."""
-    if not np.isfinite(array.flat[-1]):
-        array.flat[-1] = 1
+    if array.dtype.kind not in "iub" and not abs(array.flat[-1]) < jnp.finfo(array.dtype).max / 2:
+        array.flat[-1] = 1  # Adding to it would change nothing, or overflow.
         return
     error = 1 if array.dtype.kind in "iub" else max(1, abs(array.flat[-1]) / 4)
     array.flat[-1] += np.array(error).astype(array.dtype)
