@@ -3,14 +3,16 @@
 usage: VENV/bin/python benchmarks/stage_margins.py [--round-all] [--split-sums] STAGE...
 
 With --round-all, every bf16 intermediate is rounded; otherwise XLA keeps some in f32.
-With --split-sums, each bf16 product is summed in eight parts, and each partial sum is rounded.
+With --split-sums, each product is summed in eight parts, rounded to bf16: for bf16 stages only.
 """
 
 import argparse
+import functools
 import os
 import sys
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import jax
 import numpy as np
@@ -37,23 +39,33 @@ class Measuring(Check):
             self.closest = share, what.partition("(")[0]
 
 
-def split_bf16_sums() -> None:
-    """Have every bf16 product round its partial sums, as a split-K kernel may."""
-    bind = jax.lax.dot_general_p.bind
+class Splitting(Measuring):
+    """A check whose bf16 products round their partial sums, as a split-K kernel may."""
 
-    def in_parts(a: Any, b: Any, **options: Any) -> Any:
-        (a_axes, b_axes), _ = options["dimension_numbers"]
-        if a.dtype != jax.numpy.bfloat16 or not a_axes:
-            return bind(a, b, **options)
-        a_parts = jax.numpy.split(a, PARTS, a_axes[-1])
-        b_parts = jax.numpy.split(b, PARTS, b_axes[-1])
-        total: Any = 0
-        for a_part, b_part in zip(a_parts, b_parts, strict=True):
-            part = jax.lax.reduce_precision(bind(a_part, b_part, **options), 8, 7)
-            total = jax.lax.reduce_precision(total + part, 8, 7)
-        return total
+    def compile(self, function: Any, *args: Any, precision: str | None = "highest") -> Any:
+        """Trace the program flat, gradients and all, so that each product is split just once."""
+        with jax.disable_jit():
+            traced, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
 
-    jax.lax.dot_general_p.bind = in_parts
+        def replayed(*args: Any) -> Any:
+            results = jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *jax.tree.leaves(args))
+            return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+        primitive = jax.lax.dot_general_p
+        with mock.patch.object(primitive, "bind", functools.partial(in_parts, primitive.bind)):
+            return super().compile(replayed, *args, precision=precision)
+
+
+def in_parts(bind: Any, a: Any, b: Any, **options: Any) -> Any:
+    """Work out a bf16 product as a sum of eight, each of them and each partial sum rounded."""
+    (a_axes, b_axes), _ = options["dimension_numbers"]
+    a_parts = jax.numpy.split(a, PARTS, a_axes[-1])
+    b_parts = jax.numpy.split(b, PARTS, b_axes[-1])
+    total: Any = 0
+    for a_part, b_part in zip(a_parts, b_parts, strict=True):
+        part = jax.lax.reduce_precision(bind(a_part, b_part, **options), 8, 7)
+        total = jax.lax.reduce_precision(total + part, 8, 7)
+    return total
 
 
 def main() -> None:
@@ -65,10 +77,9 @@ def main() -> None:
     options = parser.parse_args()
     if options.round_all:
         os.environ["XLA_FLAGS"] = "--xla_allow_excess_precision=false"
-    if options.split_sums:
-        split_bf16_sums()
+    kind = Splitting if options.split_sums else Measuring
     for name in options.stages:
-        check = Measuring("cpu", phase=lambda phase: None)
+        check = kind("cpu", phase=lambda phase: None)
         STAGES[name].function(check)
         share, what = check.closest
         print(f"{name}: {share:.2f} of the tolerance ({what})", flush=True)

@@ -1,10 +1,8 @@
-"""JAX's random numbers, and the same written in NumPy."""
+"""JAX's random generator written in NumPy, and the settings under which the two agree."""
 
 from typing import Any
 
-from .check import Check, rounding
-from .libs import jax, np, scipy_special
-from .registry import stage
+from .libs import jax, np
 
 
 def threefry_key(data: Any) -> Any:
@@ -33,7 +31,8 @@ def _threefry(key: Any, count: int) -> tuple[Any, Any]:
     return a, b
 
 
-def _threefry_bits(key: Any, count: int) -> Any:
+def threefry_bits(key: Any, count: int) -> Any:
+    """Return what `jax.random.bits` gives."""
     a, b = _threefry(key, count)
     return a ^ b
 
@@ -45,29 +44,5 @@ def threefry_permutation(key: Any, length: int) -> Any:
     order = np.arange(length)
     for _ in range(rounds):
         key, subkey = np.stack(_threefry(key, 2), axis=1)
-        order = order[np.argsort(_threefry_bits(subkey, length), kind="stable")]
+        order = order[np.argsort(threefry_bits(subkey, length), kind="stable")]
     return order
-
-
-@stage("Math")
-def random(check: Check) -> None:
-    """Random bits, uniforms and normals, against Threefry written in NumPy."""
-
-    def draw(data: Any) -> Any:
-        key = threefry_key(data)
-        return (
-            jax.random.bits(key, (10_000,), np.uint32),
-            jax.random.uniform(key, (10_000,), np.float32),
-            jax.random.normal(key, (10_000,), np.float32),
-        )
-
-    use_partitionable_threefry()
-    key = np.array([2026, 1151], np.uint32)
-    want = _threefry_bits(key, 10_000)
-    fractions = (want >> 9) / 2**23
-    z = scipy_special.ndtri(fractions + 2**-25)
-    for bits, uniforms, normals in check.runs(draw, key):
-        check.equal("bits", bits, want)
-        check.equal("uniform", uniforms, fractions)
-        # In the tails, the inverse distribution function magnifies each rounding by this much.
-        check.close("normal", normals, z, 2 * rounding(np.float32) * np.exp(z**2 / 2))
