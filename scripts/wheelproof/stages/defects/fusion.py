@@ -48,3 +48,13 @@ def high_rank_sum(check: Check) -> None:
         return (weights.reshape(6, 3, 5, 1, 1, 1, 1, 1) * table).sum(2)
 
     check.equal("the sums", check.run(weighted_sum, weights, table), weighted_sum(weights, table))
+
+
+@defect("https://github.com/jax-ml/jax/issues/39887")
+def minimum_with_nan(check: Check) -> None:
+    """The minimum of a long vector that ends in NaNs is not NaN."""
+    vector = whole(12001)
+    vector[-900:] = np.nan
+    # A comparison takes only finite numbers, so NaN becomes one that the vector does not hold.
+    got = check.run(lambda vector: jnp.nan_to_num(vector.min(), nan=0.5), vector)
+    check.equal("the minimum, with 0.5 for NaN", got, 0.5)

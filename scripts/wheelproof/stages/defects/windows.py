@@ -37,3 +37,31 @@ def cropping_convolution(check: Check) -> None:
 
     want = np.pad(image[:, :, 4:], [(0, 0), (0, 0), (0, 2), (0, 0)]) @ kernel[0, 0]
     check.close("the convolution", check.run(convolve, image, kernel), want, 0.01)
+
+
+@defect("https://github.com/openxla/xla/issues/48715")
+def crop_then_window(check: Check) -> None:
+    """Elements that `lax.pad` has cropped come back as the padding of a `reduce_window`."""
+    row = whole(1, 9).astype(np.int32)
+
+    def moving_sum(row: Any) -> Any:
+        # Interior padding does nothing to a single row, but it keeps the crop from being a slice.
+        cropped = jax.lax.pad(row, np.int32(0), [(0, 0, 2), (-2, 0, 0)])
+        return jax.lax.reduce_window(
+            cropped, np.int32(0), jax.lax.add, (1, 3), (1, 1), [(0, 0), (2, 0)]
+        )
+
+    padded = np.pad(row[:, 2:], [(0, 0), (2, 0)])
+    want = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    check.equal("the sums", check.run(moving_sum, row), want)
+
+
+@defect("https://github.com/openxla/xla/issues/48719")
+def cropping_window(check: Check) -> None:
+    """Compiling a `reduce_window` of single elements with negative padding kills the process."""
+    image = whole(6, 10)
+
+    def crop(image: Any) -> Any:
+        return jax.lax.reduce_window(image, 0.0, jax.lax.add, (1, 1), (1, 1), [(0, 0), (0, -3)])
+
+    check.equal("the cropped array", check.run(crop, image), image[:, :-3])

@@ -1,0 +1,60 @@
+"""Defects that are reported only on GPUs. No program here has been shown to trigger its defect."""
+
+from typing import Any
+
+from ..check import Check
+from ..inputs import whole
+from ..libs import jax, np
+from ..registry import defect
+
+
+@defect("https://github.com/ROCm/jax/issues/745")
+def conv_dense_gradient(check: Check) -> None:
+    """Compiling the gradient of a convolution and a dense layer kills the process (reported on
+    gfx1100, not reproduced)."""
+    images, kernels = whole(3, 1, 5, 5, most=3), whole(2, 1, 3, 3, seed=1, most=3)
+    dense = whole(50, 4, seed=2, most=3)
+
+    def total(kernels: Any, dense: Any, images: Any) -> Any:
+        features = jax.lax.conv(images, kernels, (1, 1), "SAME")
+        return (features.reshape(3, 50) @ dense).sum()
+
+    for_kernels, for_dense = check.run(jax.grad(total, (0, 1)), kernels, dense, images)
+    padded = np.pad(images[:, 0], [(0, 0), (1, 1), (1, 1)])
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+    want = np.einsum("nyxij,oyx->oij", patches, dense.sum(1).reshape(2, 5, 5))
+    # The results are whole numbers, but a GPU may convolve by a transform that rounds.
+    check.close("the kernels' gradient", for_kernels, want[:, None], 0.25)
+    features = np.einsum("nyxij,oij->oyx", patches, kernels[:, 0])
+    check.close("the dense gradient", for_dense, np.tile(features.reshape(50, 1), 4), 0.25)
+
+
+@defect("https://github.com/openxla/xla/issues/46110")
+def scaled_bias(check: Check) -> None:
+    """A constant that scales a dense layer is not applied to its bias (reported on NVIDIA sm_89
+    and sm_120, not reproduced)."""
+    inputs, weights = whole(96, 17, most=7), whole(17, 48, seed=1, most=7)
+    bias = whole(48, seed=2, most=100)
+
+    def layer(inputs: Any, weights: Any, bias: Any) -> Any:
+        return 0.25 * (inputs @ weights + bias)
+
+    # Numbers this small are exact in TF32 too.
+    got = check.run(layer, inputs, weights, bias, precision=None)
+    check.equal("the outputs", got, layer(inputs, weights, bias))
+
+
+@defect("https://github.com/openxla/xla/issues/49120")
+def clamped_update(check: Check) -> None:
+    """An update at a constant start that must be clamped is written to the wrong place (reported
+    on a GPU, not reproduced)."""
+    block = whole(4, 50, 1, 21).astype(np.int32)
+
+    def update(block: Any) -> Any:
+        plane = block[:, 37]
+        patch = jax.lax.dynamic_slice(plane, (0, 0, 0), (1, 1, 6)) * 2 + 5
+        return jax.lax.dynamic_update_slice(plane, patch, (2, 1, 19))
+
+    want = block[:, 37].copy()
+    want[2, 0, -6:] = want[0, 0, :6] * 2 + 5
+    check.equal("the updated plane", check.run(update, block), want)
