@@ -21,6 +21,15 @@ HEADS = 12
 NORM_EPSILON = 1e-5
 
 
+def _dense(x: Any, weights: Any) -> Any:
+    """Return `x @ weights`, as a product of two matrices.
+
+    With `x` in three dimensions, the CPU sums the weights' gradient in bf16 on JAX 0.11.2 and
+    0.12.0. That is another defect than these stages look for.
+    """
+    return (x.reshape(-1, x.shape[-1]) @ weights).reshape(*x.shape[:-1], -1)
+
+
 def _check_bf16_results(check: Check, program: Any, inputs: Any, wants: Any, factor: int) -> None:
     relative = factor * rounding(jnp.bfloat16)
     tolerances = {name: relative * typical_size(want) for name, want in wants.items()}
@@ -40,7 +49,7 @@ def embedding(check: Check) -> None:
 
     def descend(table: Any, projection: Any, tokens: Any, targets: Any) -> Any:
         def loss(projection: Any, tokens: Any, targets: Any) -> Any:
-            projected = table[tokens] @ projection.astype(jnp.bfloat16)
+            projected = _dense(table[tokens], projection.astype(jnp.bfloat16))
             errors = projected.astype(np.float32) - targets
             return jnp.sum(errors**2) / (2 * tokens.size), projected
 
@@ -132,12 +141,13 @@ def _transformer_block(weights: Any, x: Any) -> Any:
         scale = jax.lax.rsqrt(jnp.mean(wide**2, axis=-1, keepdims=True) + NORM_EPSILON)
         return (wide * scale * gain).astype(x.dtype)
 
-    qkv = norm(x, weights["attention_gain"]) @ weights["qkv"]
+    qkv = _dense(norm(x, weights["attention_gain"]), weights["qkv"])
     q, k, v = map(_split_heads, jnp.split(qkv, 3, axis=-1))
     scores = (q @ k.swapaxes(2, 3)).astype(np.float32) / q.shape[-1] ** 0.5
     shares = jax.nn.softmax(jnp.where(jnp.tri(x.shape[1], dtype=bool), scores, -1e30))
-    x += _join_heads(shares.astype(x.dtype) @ v) @ weights["merge"]
-    return x + jax.nn.silu(norm(x, weights["mlp_gain"]) @ weights["up"]) @ weights["down"]
+    x += _dense(_join_heads(shares.astype(x.dtype) @ v), weights["merge"])
+    hidden = jax.nn.silu(_dense(norm(x, weights["mlp_gain"]), weights["up"]))
+    return x + _dense(hidden, weights["down"])
 
 
 def _norm_in_numpy(x: Any, gain: Any) -> tuple[Any, Any]:
