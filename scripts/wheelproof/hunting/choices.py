@@ -30,7 +30,7 @@ def near(rng: random.Random, length: float) -> int:
 
 
 class Choices:
-    """Answers an operation's questions: at random if it has a generator, else as given before.
+    """Answers an operation's questions: as given, or else at random if it has a generator.
 
     The lowest answer is always the simplest. One that is out of range is brought into it, so a
     step still means something after the steps before it have changed.
@@ -54,7 +54,7 @@ class Choices:
     def number(self, name: str, most: int, *, chance: float = 1.0) -> int:
         """Choose from 0 to `most`; or, except by this chance, just 0."""
         require(most >= 0)
-        if self._rng is None:
+        if self._rng is None or name in self._given:
             self.made[name] = min(self._given.get(name, 0), most)
         elif self._rng.random() < chance:
             self.made[name] = self._rng.randint(0, most)

@@ -11,7 +11,7 @@ from wheelproof.errors import CannotJudgeSet, Interrupted
 from wheelproof.hunting.findings import Folder
 from wheelproof.hunting.lanes import Lanes
 from wheelproof.hunting.search import Search, Tally
-from wheelproof.hunting.trials import Trials
+from wheelproof.hunting.trials import Trials, hang_seconds
 from wheelproof.platforms import CPU
 from wheelproof.records.model import Record
 from wheelproof.running.launcher import GuardedLauncher, Launcher
@@ -52,7 +52,7 @@ def hunt(
         subject = _subject_with_jax(prepared, request)
         # No finding is written until a program has run on the intended device.
         blank = replace(prepared.record, kind=request.kind)
-        timeout = 2 * request.options.timeout + _REPRODUCER_CALLING_SECONDS
+        timeout = hang_seconds(request.options.timeout) + _REPRODUCER_CALLING_SECONDS
         folder = Folder(request.results, seed, blank, prepared.redactor, timeout)
         machine = make_machine(subject, scratch)
         lanes = []

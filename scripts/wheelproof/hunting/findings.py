@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wheelproof.files import write_atomically
-from wheelproof.hunting.operations import OPERATIONS
+from wheelproof.hunting.operations import INCIDENTAL, OPERATIONS
 from wheelproof.hunting.program import Program
 from wheelproof.hunting.source import source_of
 from wheelproof.hunting.trials import Symptom, Trial
@@ -26,11 +26,11 @@ _MAIN = """
 
 def main():
     print("JAX", jax.__version__, "on", jax.devices()[0].device_kind, flush=True)
-    wanted, compiled = expected(), jax.jit(function)
+    wanted, compiled, on_device = expected(), jax.jit(function), jax.device_put(arguments)
     jax.config.update("jax_default_matmul_precision", "highest")
     deadline = time.monotonic() + 10
     for call in range(1, 1001):  # A race shows only in some calls.
-        for got, want in zip(observed(jax.device_get(compiled(*arguments))), wanted):
+        for got, want in zip(observed(jax.device_get(compiled(*on_device))), wanted):
             wrong = np.asarray(got != want)
             if wrong.any():
                 print(f"call {{call}}: {{wrong.sum()}} of {{wrong.size}} elements are wrong")
@@ -81,7 +81,7 @@ class Finding:
 def _telling(operations: set[str]) -> set[str]:
     """Leave out transforms and incidental operations, unless there is nothing else."""
     names = operations & OPERATIONS.keys()
-    return {name for name in names if not OPERATIONS[name].is_incidental} or names
+    return names - INCIDENTAL or names
 
 
 @dataclass(frozen=True)

@@ -1,56 +1,116 @@
-"""Draw programs at random. Nothing here knows of any particular defect."""
+"""Draw programs at random. Nothing here knows of any particular defect.
+
+A compiler goes wrong where it merges operations, and it merges those that real programs put
+together. So each program has a theme, which favours a few operations and their usual sizes.
+"""
 
 import contextlib
 import math
 import random
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TypeVar
 
 from wheelproof.hunting.choices import near
 from wheelproof.hunting.operations import OPERATIONS
-from wheelproof.hunting.program import MOST_ELEMENTS, Line, Program, Recipe, Transform
-from wheelproof.hunting.values import Rejected, Shape
+from wheelproof.hunting.program import Line, Program, Recipe, Transform
+from wheelproof.hunting.values import Rejected, Shape, require
 
 T = TypeVar("T")
 
+
+@dataclass(frozen=True)
+class _Theme:
+    """One kind of program."""
+
+    operations: Mapping[str, int]
+    """How often each is drawn."""
+    sizes: tuple[int, int]
+    """The range of the binary logarithm of the first input's size."""
+    ranks: tuple[int, ...] = (1, 2, 2, 2, 3, 3, 4)
+    steps: tuple[int, ...] = (1, 2, 2, 3, 3, 4)
+    reduces: float = 0.15
+    """The chance that it then ends in a reduction, as a loss or a norm does."""
+    peaks: tuple[int, int] = (0, 0)
+    """The range of the binary logarithm of the least size that its last step must take."""
+    last_axis: tuple[int, ...] = ()
+    """The lengths that its last axis may have, if not any."""
+
+
+_ANYTHING = _Theme(
+    dict.fromkeys(OPERATIONS, 1), (2, 20), (1, 2, 2, 3, 3, 4, 5, 6), (2, 3, 4, 5), reduces=0.3
+)
+# Libraries and threads take over from generated loops only for large arrays.
+_ALGEBRA = _Theme(
+    {"dot": 5, "broadcast": 4, "binary": 3, "unary": 3, "reduce": 1, "transpose": 1, "reshape": 1},
+    (1, 20),
+    ranks=(1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 3, 3, 4, 7, 8),
+    steps=(1, 1, 2, 2, 3),
+    reduces=0.9,
+    peaks=(12, 20),
+)
+_IMAGES = _Theme(
+    {"convolution": 6, "window": 5, "pad": 1, "static_slice": 1, "binary": 1, "transpose": 1},
+    (7, 17),
+    ranks=(2, 3, 4, 4),
+    steps=(1, 1, 2, 2),
+)
+_BUFFERS = _Theme(
+    {"dynamic_slice": 5, "dynamic_update": 5, "gather": 1, "scatter": 1, "static_slice": 1}
+    | {"reshape": 3, "unary": 2, "concatenate": 1, "pad": 1, "reverse": 1, "transpose": 1},
+    (3, 14),
+    ranks=(1, 1, 2, 2, 3),
+    steps=(2, 3, 3, 4, 5),
+)
+_GEOMETRY = _Theme(
+    {"cross": 6, "concatenate": 6, "binary": 2, "dot": 1, "unary": 1, "reverse": 1, "select": 1},
+    (3, 12),
+    ranks=(1, 2, 2, 2, 3),
+    steps=(2, 3, 3, 4),
+    last_axis=(3, 3, 3, 4, 6),
+)
+_THEMES = (*[_ANYTHING] * 2, *[_ALGEBRA] * 3, *[_IMAGES] * 2, *[_BUFFERS] * 2, *[_GEOMETRY] * 2)
 _DTYPES = {"float32": 30, "float64": 5, "int32": 4, "bfloat16": 1, "float16": 1}
-_TRANSFORMS: dict[Transform | None, int] = {None: 13, "vmap": 4, "scan": 1, "grad": 2}
-_RANKS = {1: 4, 2: 10, 3: 6, 4: 5, 5: 1, 6: 1, 7: 1, 8: 1}
-_STEPS = {1: 2, 2: 5, 3: 5, 4: 3, 5: 1}
-_SIZES = {(2, 9): 3, (9, 15): 4, (15, 19): 3, (19, 21): 1}
-"""Ranges of the binary logarithm of the first input's size. Libraries and threads take over from
-generated loops only for large arrays, but small ones are quicker to try."""
+_TRANSFORMS: dict[Transform | None, int] = {None: 14, "vmap": 4, "scan": 1, "grad": 2}
 _TRIES = 12
 
 
 def generate(seed: int, number: int) -> Program:
     """Return the numbered program of a seed. It does not depend on the programs before it."""
     rng = random.Random(f"{seed} {number}")
+    theme = rng.choice(_THEMES)
     while True:
-        with contextlib.suppress(Rejected):
-            return _with_steps(Program.of(_start(rng)), rng)
+        names, peak = _operations(rng, theme), 2 ** rng.uniform(*theme.peaks)
+        rank = rng.choice(theme.ranks)
+        for _ in range(_TRIES):
+            with contextlib.suppress(Rejected):
+                program = _with_steps(Program.of(_start(rng, theme, rank)), names, rng)
+                require(program.values[-2].size * program.recipe.rows >= peak)
+                return program
 
 
-def _weighted(rng: random.Random, weights: dict[T, int]) -> T:
+def _weighted(rng: random.Random, weights: Mapping[T, int]) -> T:
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
-def _start(rng: random.Random) -> Recipe:
+def _start(rng: random.Random, theme: _Theme, rank: int) -> Recipe:
     """Choose all but the steps."""
     transform = _weighted(rng, _TRANSFORMS)
-    elements = 2 ** rng.uniform(*_weighted(rng, _SIZES))
-    rank, rows = _weighted(rng, _RANKS), 1
+    rows = 1
     if transform == "scan":
         rows = rng.randint(2, 6)
+    last = (rng.choice(theme.last_axis),) if theme.last_axis else ()
+    elements = 2 ** rng.uniform(*theme.sizes) / rows / math.prod(last)
     if transform == "vmap":
-        rows, *lengths = _shape(rng, rank + 1, elements)
-        shape = tuple(lengths)
+        lengths = _shape(rng, rank + 1 - len(last), elements)
+        rows, shape = lengths[0], lengths[1:] + last
     else:
-        shape = _shape(rng, rank, elements / rows)
+        shape = _shape(rng, rank - len(last), elements) + last
     return Recipe(
         seed=rng.randrange(1000),
         dtype=_weighted(rng, _DTYPES),
         shape=shape,
-        bound=rng.choice((2, 3, 3, 7, 50)),
+        bound=rng.choice((2, 2, 3, 3, 3, 7, 50)),
         is_constant=transform is None and rng.random() < 0.08,
         transform=transform,
         rows=rows,
@@ -60,30 +120,37 @@ def _start(rng: random.Random) -> Recipe:
 
 def _shape(rng: random.Random, rank: int, elements: float) -> Shape:
     """Return a shape of about this size. Some axes are short, and the others share the rest."""
-    short = rng.randrange(rank)
+    short = rng.randrange(rank) if rank else 0
     lengths = [rng.choice((1, 2, 2, 3, 3, 3, 4, 5, 6, 7, 8)) for _ in range(short)]
     for left in range(rank - short, 0, -1):
-        rest = max(min(elements, MOST_ELEMENTS) / math.prod(lengths), 1)
+        rest = max(elements / math.prod(lengths), 1)
         share = 1 if left == 1 else rng.uniform(0.6, 1.4) / left
         lengths.append(near(rng, rest**share))
     rng.shuffle(lengths)
     return tuple(lengths)
 
 
-def _with_steps(program: Program, rng: random.Random) -> Program:
-    """Add steps. A compiler merges like operations, so they often repeat within a program."""
-    weights = {name: operation.weight for name, operation in OPERATIONS.items()}
+def _operations(rng: random.Random, theme: _Theme) -> list[str]:
+    """Choose a program's operations. Compilers merge like ones, so they often come in pairs."""
     names: list[str] = []
-    for _ in range(_weighted(rng, _STEPS)):
+    for _ in range(rng.choice(theme.steps)):
         repeats = names and rng.random() < 0.2
-        names.append(names[-1] if repeats else _weighted(rng, weights))
-    if rng.random() < 0.35:
-        names.append("reduce")  # As a loss or a norm does.
+        names.append(names[-1] if repeats else _weighted(rng, theme.operations))
+    if rng.random() < theme.reduces:
+        names.append("reduce")
+    return names
+
+
+def _with_steps(program: Program, names: list[str], rng: random.Random) -> Program:
+    """Add steps, often along the axis of the one before. One that cannot follow is left out."""
     for name in names:
         for _ in range(_TRIES):
+            given = {}
+            if program.steps and rng.random() < 0.5:
+                before = program.recipe.lines[-1].choices
+                given = {"axis": before["axis"]} if "axis" in before else {}
             with contextlib.suppress(Rejected):
-                program = program.then(Line(name, {}), rng)
+                program = program.then(Line(name, given), rng)
                 break
-    if not program.steps:
-        raise Rejected
+    require(program.steps)
     return program

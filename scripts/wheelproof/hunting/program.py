@@ -84,7 +84,7 @@ class Program:
     def then(self, line: Line, rng: random.Random | None = None) -> Self:
         """Return this program with one more step, or raise Rejected. `rng` makes its choices."""
         choices = Choices(line.choices, self.values, _INPUT_NAMES[len(self.inputs) - 1 :], rng)
-        step = OPERATIONS[line.operation].function(self.values[-1], choices)
+        step = OPERATIONS[line.operation](self.values[-1], choices)
         value = Value(f"v{len(self.values)}", step.shape, step.bound)
         require(value.rank <= MOST_RANK and step.work * self.recipe.rows <= MOST_WORK)
         self._require_room(value.size)
@@ -137,7 +137,7 @@ class Program:
         recipe = self.recipe
         largest = max(value.bound for value in self.values)
         if recipe.dtype in ("float16", "bfloat16"):
-            # These only move and select values: gfx11's adder is inexact even on small numbers.
+            # No sums or products of arrays: gfx11's adder is inexact even on small numbers.
             require(largest <= max(recipe.bound, OPERAND_BOUND) and recipe.transform != "scan")
             require(self.steps[-1].bound <= max(self.values[-2].bound, OPERAND_BOUND))
         if recipe.transform == "scan":

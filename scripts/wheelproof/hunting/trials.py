@@ -47,6 +47,11 @@ _VARIABLES = {"OPENBLAS_NUM_THREADS": "1"}
 """NumPy's idle threads would spin on the cores that the compiler needs."""
 
 
+def hang_seconds(timeout: float) -> float:
+    """Return after how long a program counts as hung. A short --timeout must not make one."""
+    return max(2 * timeout, 120.0)
+
+
 @dataclass(frozen=True)
 class Trial:
     """What one program did."""
@@ -103,9 +108,10 @@ class Trials:
         return self._run(program, self._launch(source_of(program), _SHRINKING))
 
     def confirm(self, program: Program) -> Trial:
-        """Try it with many calls and twice the time, alone in a fresh process."""
+        """Try it with many calls and more time, alone in a fresh process."""
         launch = self._launch(source_of(program), _CONFIRMING)
-        return self._run(program, replace(launch, is_first=False, timeout=2 * launch.timeout))
+        timeout = hang_seconds(launch.timeout)
+        return self._run(program, replace(launch, is_first=False, timeout=timeout))
 
     def reference_is_sound(self, program: Program) -> bool:
         """Say whether JAX gives NumPy's result in some other way: op by op, on the CPU.
@@ -201,7 +207,7 @@ def _symptom(verdict: Verdict, outcome: Outcome) -> Symptom | None:
         return "miscompile"
     if cause.id == CauseId.HANG:
         return None if outcome.phase in (None, CHECKING) else "hang"  # NumPy may be the slow one.
-    is_unexplained = cause.id in (CauseId.CRASH, CauseId.CRASH_AT_EXIT, CauseId.HOST_SEGFAULT)
+    is_unexplained = cause.id in (CauseId.CRASH, CauseId.HOST_SEGFAULT)
     if is_unexplained and -(outcome.exit_code or 0) in _CRASH_SIGNALS:
         return "crash"
     if cause.id == CauseId.UNKNOWN and (verdict.error or "").startswith(_INTERNAL_ERRORS):

@@ -52,7 +52,7 @@ def select(x: Value, choose: Choices) -> Step:
 def reduce(x: Value, choose: Choices) -> Step:
     """A sum, a maximum or a minimum, over one axis, several or all."""
     axes = {choose.axis(x)}
-    extent = choose.one_of("extent", ("one", "one", "one", "several", "all"))
+    extent = choose.one_of("extent", ("one", "one", "several", "all"))
     for axis in range(x.rank):
         if extent == "all" or (extent == "several" and choose.flag(f"over {axis}")):
             axes.add(axis)
@@ -60,7 +60,7 @@ def reduce(x: Value, choose: Choices) -> Step:
     shape = x.shape
     for axis in sorted(axes, reverse=True):
         shape = with_length(shape, axis, 1) if keeps else with_length(shape, axis)
-    function = choose.one_of("function", ("sum", "sum", "sum", "sum", "max", "min"))
+    function = choose.one_of("function", (*["sum"] * 7, "max", "min"))
     text = f"xp.{function}({x}, {tuple(sorted(axes))}{', keepdims=True' if keeps else ''})"
     if function == "sum":
         return Step(text, shape, x.bound * (x.size // math.prod(shape)), ((x, 1),))
@@ -95,7 +95,8 @@ def dot(x: Value, choose: Choices) -> Step:
 def cross(x: Value, choose: Choices) -> Step:
     """Cross products of the first three elements along an axis."""
     axes = [axis for axis in range(x.rank) if x.shape[axis] >= 3]
-    axis = choose.one_of("axis", axes[::-1])
+    vector_axes = [axis for axis in axes if x.shape[axis] == 3]
+    axis = choose.one_of("axis", (vector_axes or axes)[::-1])
     shape = with_length(x.shape, axis, 3)
     y = choose.operand("other", shape)
     vectors = str(x) if shape == x.shape else f"{x}[{':, ' * axis}:3]"

@@ -87,11 +87,11 @@ def pad(x: Value, choose: Choices) -> Step:
 
 def concatenate(x: Value, choose: Choices) -> Step:
     """Join with one or two other arrays, which are often as long."""
-    axis = x.rank - 1 - choose.axis(x)
+    axis = x.rank - 1 - choose.number("axis from the end", x.rank - 1, chance=0.5)
     parts = []
     for number in range(2 if choose.flag("three", 0.25) else 1):
         shape = x.shape
-        if choose.flag(f"other length {number}"):
+        if choose.flag(f"other length {number}", 0.35):
             shape = with_length(shape, axis, choose.length(f"length {number}", _MOST_LENGTH))
         parts.append(choose.operand(f"part {number}", shape))
     parts.insert(choose.number("place", len(parts)), x)

@@ -35,10 +35,10 @@ def _sliding(choose: Choices, axis: int, *, may_crop: bool) -> _Sliding:
     return _Sliding(
         1 + choose.number(f"size {axis}", 4, chance=0.75),
         1 + choose.number(f"stride {axis}", 2, chance=0.5),
-        padding(f"low {axis}", 4, chance=0.6),
-        padding(f"high {axis}", 4, chance=0.6),
+        padding(f"low {axis}", 4, chance=0.7),
+        padding(f"high {axis}", 4, chance=0.7),
         1 + choose.number(f"base dilation {axis}", 2, chance=0.25),
-        1 + choose.number(f"dilation {axis}", 2, chance=0.25),
+        1 + choose.number(f"dilation {axis}", 2, chance=0.15),
     )
 
 

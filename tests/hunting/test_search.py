@@ -1,0 +1,274 @@
+"""What a hunt makes of each kind of outcome. No process is started."""
+
+import argparse
+import functools
+import json
+import signal
+from dataclasses import replace
+
+import pytest
+
+from support.canned import FAULT, HANG, OK, WRONG, Canned, CannedSource, dies, raises
+from wheelproof.commands import hunt as command
+from wheelproof.commands import report
+from wheelproof.errors import BadInput, CannotJudge, Interrupted
+from wheelproof.host.obstacles import Obstacle
+from wheelproof.hunting import driver, search
+from wheelproof.running.observer import Observer
+from wheelproof.running.plan import job_for, script_job
+from wheelproof.running.request import Options, Request
+from wheelproof.stages import GENERATED, SCRIPT
+from wheelproof.usage import COMMANDS, build_parser
+
+NOTED = replace(OK, result={"ok": True, "details": {"cause": "wrong-result", "error": "wrong"}})
+CRASH = dies("", signal.SIGSEGV)
+OUT_OF_MEMORY = raises("JaxRuntimeError: RESOURCE_EXHAUSTED: Out of memory allocating 8 bytes")
+
+
+class Device(Canned):
+    """Fails the programs that call `trigger`. Each launch takes a tenth of a second."""
+
+    trigger = "jnp.cross"
+    failure = WRONG
+    alone = None
+    """What such a program does in a fresh process, if that differs."""
+    op_by_op = OK
+    control = OK
+    now = 0.0
+
+    def run(self, launch, tick, before_kill):
+        self.now += 0.1
+        self.launched.append(launch)
+        outcome = self.outcome_of(launch)
+        if isinstance(outcome, BaseException):
+            raise outcome
+        if outcome.exit_code is None:
+            before_kill(outcome)
+        return outcome
+
+    def outcome_of(self, launch):
+        params = launch.job.params
+        if len(self.launched) == 1:
+            return self.control
+        if params.get("op_by_op"):
+            assert launch.job.platform == "cpu"
+            return self.op_by_op
+        if self.trigger not in params.get("source", ""):
+            return OK
+        if not launch.is_first:
+            return self.alone or self.failure
+        return NOTED if self.failure is WRONG else self.failure
+
+    def hunt(self, source=None, **options):
+        request = Request(
+            source=source or CannedSource(),
+            jobs=[job_for(GENERATED)],
+            results=self.results,
+            options=Options(pause=0, **options),
+        )
+        return self.drive(request, 0, 6, Observer()).tally
+
+    def drive(self, *arguments):
+        return driver.hunt(*arguments, make_launcher=lambda *_: self, make_machine=lambda *_: self)
+
+    def reproducers(self):
+        return sorted(self.results.glob("*.py"))
+
+
+@pytest.fixture
+def device(tmp_path, monkeypatch):
+    for variable in ("WHEELPROOF_SYSROOT", "XDG_CACHE_HOME", "XDG_STATE_HOME", "WHEELPROOF_ROOT"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.setenv("WHEELPROOF_LOCK", str(tmp_path / "gpu.lock"))
+    device = Device(tmp_path / "findings")
+    timed = functools.partial(search.Search, clock=lambda: device.now)
+    monkeypatch.setattr(driver, "Search", timed)
+    return device
+
+
+@pytest.fixture
+def run_command(device, monkeypatch):
+    def run(*words):
+        parser = build_parser(COMMANDS["hunt"], "hunt")
+        out = ["--out", str(device.results), "--seconds", "6", "--seed", "0"]
+        return command.run(parser.parse_args([*out, *words]))
+
+    monkeypatch.setattr(command, "hunt", device.drive)
+    return run
+
+
+@pytest.fixture
+def in_canned_set(run_command, monkeypatch):
+    monkeypatch.setattr(command, "_fresh", lambda *_: CannedSource())
+    return functools.partial(run_command, "canned")
+
+
+@pytest.mark.parametrize(
+    ("failure", "symptom"),
+    [
+        (WRONG, "wrong-result"),
+        (CRASH, "crash"),
+        (HANG, "hang"),
+        (raises("JaxRuntimeError: INTERNAL: RET_CHECK failure"), "internal-error"),
+    ],
+)
+def test_a_defect_is_confirmed_shrunk_and_reported_once(device, failure, symptom):
+    device.failure = failure
+    (found,) = device.hunt().findings
+    assert (found.symptom, found.operations) == (symptom, ["cross"])
+    assert found.confirmed
+    assert found.shrunk
+    assert found.repeats
+    assert device.reproducers() == [found.reproducer]
+    compile(found.reproducer.read_text(), "reproducer", "exec")
+    assert device.waiting == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"alone": OK}, "unconfirmed"),
+        ({"op_by_op": NOTED}, "reference-in-doubt"),
+        ({"failure": raises("TypeError: shapes do not match")}, "invalid"),
+        ({"failure": raises("JaxRuntimeError: INVALID_ARGUMENT: bad window")}, "invalid"),
+        ({"failure": raises("JaxRuntimeError: UNIMPLEMENTED: no such kernel")}, "op-unsupported"),
+        ({"failure": OUT_OF_MEMORY}, "out-of-memory"),
+        ({"failure": dies("", signal.SIGKILL)}, "crash"),
+        ({"failure": replace(HANG, phase="checking")}, "hang"),
+    ],
+)
+def test_a_failure_in_doubt_is_counted_and_is_no_finding(device, changes, reason):
+    vars(device).update(changes)
+    tally = device.hunt()
+    assert (tally.findings, device.reproducers()) == ([], [])
+    assert list(tally.unjudged) == [reason]
+    assert tally.judged
+
+
+def test_after_a_fault_nothing_runs(device, in_canned_set, capsys):
+    device.failure = FAULT
+    assert in_canned_set("--json") == 1
+    printed = capsys.readouterr()
+    (found,) = json.loads(printed.out)["findings"]
+    assert (found["symptom"], found["confirmed"], found["shrunk"]) == ("fault", False, False)
+    assert "--retry-faults" in printed.err
+    sources = [launch.job.params["source"] for launch in device.launched]
+    assert [source for source in sources if device.trigger in source] == sources[-1:]
+
+
+def test_a_fault_is_on_disk_before_its_process_is_killed(device, monkeypatch):
+    device.failure, run = FAULT, device.run
+
+    def freezes(launch, tick, before_kill):
+        if run(launch, tick, before_kill) is FAULT:
+            raise Interrupted(signal.SIGTERM)
+        return OK
+
+    monkeypatch.setattr(device, "run", freezes)
+    with pytest.raises(Interrupted):
+        device.hunt()
+    assert len(device.reproducers()) == 1
+
+
+def test_with_retry_faults_the_gpu_is_probed_and_the_fault_is_shrunk(device):
+    device.failure = FAULT
+    (found,) = device.hunt(retry_faults=True).findings
+    assert (found.operations, found.confirmed, found.shrunk) == (["cross"], True, True)
+    assert device.reproducers() == [found.reproducer]
+    for launch, following in zip(device.launched, device.launched[1:], strict=False):
+        if device.trigger in launch.job.params.get("source", ""):
+            assert following.job.name == "probe"
+
+
+def test_an_interruption_while_shrinking_loses_no_finding(device, monkeypatch):
+    def interrupted(*_, **__):
+        raise Interrupted(signal.SIGINT)
+
+    monkeypatch.setattr(search, "shrink", interrupted)
+    with pytest.raises(Interrupted):
+        device.hunt()
+    assert len(device.reproducers()) == 1
+    assert device.waiting == []
+
+
+def test_following_up_is_bounded(device):
+    device.trigger, device.alone = "def program", OK
+    device.run = functools.partial(slowly, device, device.run)
+    device.hunt()
+    assert device.now < 6 + search.follow_up_seconds(6) + 6
+
+
+def slowly(device, run, launch, *rest):
+    device.now += 0 if launch.is_first else 5
+    return run(launch, *rest)
+
+
+def test_no_finding_is_status_0(device, in_canned_set, capsys):
+    device.trigger = "nothing has this"
+    assert in_canned_set() == 0
+    assert "tried on rocm" in capsys.readouterr().out
+    assert not device.results.exists()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"trigger": "def program", "failure": OUT_OF_MEMORY},
+        {"control": NOTED},
+        {"control": FAULT},
+        {"control": raises("JAX uses the CPU", cause="cpu-fallback", phase="opening")},
+        {"failure": replace(CRASH, phase="importing")},
+        {"failure": CRASH, "found": [Obstacle("disk-full", "full", "", "disk", "everything")]},
+    ],
+)
+def test_a_hunt_that_could_not_judge_is_no_pass(device, in_canned_set, changes):
+    vars(device).update(changes)
+    with pytest.raises(CannotJudge):
+        in_canned_set()
+    assert device.reproducers() == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [],
+        ["cpu-jax0.11.1", "--python", "venv"],
+        ["cpu-jax0.11.1", "--platform", "cpu"],
+        ["--python", "venv", "--compile-only"],
+        ["--python", "venv", "--env", "A=b"],
+        ["--python", "venv", "--out", "results/here"],
+        ["--python", "venv", "--out", __file__],
+    ],
+)
+def test_bad_usage(device, run_command, words):
+    with pytest.raises(BadInput):
+        run_command(*words)
+    assert device.launched == []
+
+
+def report_on(path):
+    report.run(argparse.Namespace(record=str(path), stage=None, out=None, json=False))
+
+
+def test_report_takes_a_reproducer_or_its_record(device, capsys):
+    (found,) = device.hunt().findings
+    for path in (found.reproducer, found.record):
+        report_on(path)
+        text = capsys.readouterr().out
+        for part in ("uv pip install", found.reproducer.read_text(), found.error, "## System"):
+            assert part in text
+    found.record.unlink()
+    with pytest.raises(BadInput, match="beside it"):
+        report_on(found.reproducer)
+
+
+def test_a_miscompile_can_be_compiled_again(device, monkeypatch, capsys):
+    monkeypatch.setattr(driver, "_MOST_LANES", 1)
+    device.failure = raises("k: poison", cause="miscompile", phase="checking", kernel=["k"])
+    (found,) = device.hunt(CannedSource(compiles_only=True)).findings
+    assert found.symptom == "miscompile"
+    assert {launch.job.params["calls"] for launch in device.launched} == {0}
+    assert script_job(found.reproducer, compile_only=True).stage is GENERATED
+    assert script_job(found.reproducer).stage is SCRIPT
+    report_on(found.reproducer)
+    assert "--compile-only --script repro.py" in capsys.readouterr().out
