@@ -1,10 +1,10 @@
-"""Defects that are reported only on GPUs. No program here has been shown to trigger its defect."""
+"""Defects that are reported only on GPUs. A sentence says so if its program has never failed."""
 
 from typing import Any
 
 from ..check import Check
-from ..inputs import whole
-from ..libs import jax, np
+from ..inputs import shuffled, whole
+from ..libs import jax, jnp, np
 from ..registry import defect
 
 
@@ -58,3 +58,14 @@ def clamped_update(check: Check) -> None:
     want = block[:, 37].copy()
     want[2, 0, -6:] = want[0, 0, :6] * 2 + 5
     check.equal("the updated plane", check.run(update, block), want)
+
+
+@defect("https://github.com/jax-ml/jax/issues/34096")
+def inverse_permutation(check: Check) -> None:
+    """With 64-bit indices, the `argsort` of an `argsort` does not compile for a GPU."""
+    # Shown with --compile-only on the ROCm plugin of JAX 0.9.2.
+    # The ranks of the numbers from 0 to 29 are those numbers.
+    ranks = shuffled(1, 30)[0].astype(np.int64)
+    with jax.enable_x64(True), check.refusing(r"permutation_sort_simplifier"):
+        got = check.run(lambda values: jnp.argsort(jnp.argsort(values)), ranks)
+    check.equal("the ranks", got, ranks)
