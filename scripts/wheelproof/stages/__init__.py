@@ -4,7 +4,7 @@ Importing a module here registers its stages, in the order in which they run.
 """
 
 # isort: off
-from . import link, basics, mjx, matmul, linalg, neural, program  # noqa: F401
+from . import link, basics, mjx, rollout, matmul, linalg, neural, program  # noqa: F401
 from . import sorting, random_numbers, elementary, language, adam  # noqa: F401
 from . import training, ppo, onnx_runtime, bench, script, generated  # noqa: F401
 from . import probe, defects  # noqa: F401

@@ -116,6 +116,25 @@ class Check:
                 raise StageFailure("program-refused", text) from error
             raise
 
+    @contextlib.contextmanager
+    def library_programs(self) -> Iterator[None]:
+        """Let a library compile and call programs of its own with `pmap`, and follow its phases."""
+        self.devices()
+        phase_after: dict[str, Phase] = {
+            "/jax/core/compile/jaxpr_to_mlir_module_duration": "compiling",
+            "/jax/core/compile/backend_compile_duration": "running",
+        }
+
+        def follow(event: str, seconds: float, **labels: Any) -> None:
+            if event in phase_after:
+                self.phase(phase_after[event])
+
+        jax.monitoring.register_event_duration_secs_listener(follow)
+        try:
+            yield
+        finally:
+            phase_after.clear()  # Older versions of JAX cannot remove a listener.
+
     def fetch(self, results: Any) -> Any:
         """Copy arrays to the host, once they are shown to come from the intended devices."""
         for array in jax.tree.leaves(jax.block_until_ready(results)):

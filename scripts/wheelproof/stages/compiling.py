@@ -3,11 +3,12 @@
 The stage goes on with zeros for results, and its comparisons are off. So it is written only once.
 """
 
+import contextlib
 import importlib
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -72,6 +73,30 @@ class CompilingCheck(Check):
     def call(self, compiled: Any, *args: Any) -> Any:
         """Return zeros in the shape of the program's results."""
         return compiled(*args)
+
+    @contextlib.contextmanager
+    def library_programs(self) -> Iterator[None]:
+        """Compile each program that a library calls through `pmap`, and give it zeros back."""
+        real_pmap = jax.pmap
+
+        def pmap(function: Any, axis_name: str, **options: Any) -> Any:
+            mapped = real_pmap(function, axis_name, devices=self.devices(), **options)
+            compiled = None
+
+            def call(*args: Any) -> Any:
+                nonlocal compiled
+                compiled = compiled or self.compile(mapped, *args, precision=None)
+                return jax.device_put(compiled(*args))
+
+            return call
+
+        def replicate(tree: Any, devices: list[Any]) -> Any:
+            return jax.tree.map(lambda leaf: jnp.stack([leaf] * len(devices)), tree)
+
+        self.devices()
+        # Whether JAX still has `device_put_replicated` says nothing about its compiler.
+        with mock.patch.multiple("jax", pmap=pmap, device_put_replicated=replicate, create=True):
+            yield
 
     def fetch(self, results: Any) -> Any:
         """Return the zeros as they are."""
