@@ -141,7 +141,7 @@ def defect(
     """Register a function that fails where a known defect is present. Its docstring says what
     goes wrong, in one sentence.
 
-    upstream: the address of the report, or None if `hunt` found it and no report is known.
+    upstream: the address of the report, or None if wheelproof found it and no report is known.
     """
 
     def register(function: StageFunction) -> StageFunction:

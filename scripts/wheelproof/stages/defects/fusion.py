@@ -58,3 +58,18 @@ def minimum_with_nan(check: Check) -> None:
     # A comparison takes only finite numbers, so NaN becomes one that the vector does not hold.
     got = check.run(lambda vector: jnp.nan_to_num(vector.min(), nan=0.5), vector)
     check.equal("the minimum, with 0.5 for NaN", got, 0.5)
+
+
+@defect(None)
+def bf16_weight_gradient(check: Check) -> None:
+    """The gradient of a bf16 layer's weights, over a batch of sequences, loses much of its sum."""
+    x = np.ones((16, 128, 256), jnp.bfloat16)
+    slopes = (1 + np.abs(whole(16, 128, 576, most=3))).astype(jnp.bfloat16)
+    slopes[:, ::8] *= 16  # A running sum in bf16 then drops the small terms.
+
+    def gradient(x: Any, weights: Any, slopes: Any) -> Any:
+        return jax.vjp(lambda weights: x @ weights, weights)[1](slopes)[0]
+
+    got = check.run(gradient, x, np.ones((256, 576), jnp.bfloat16), slopes)
+    want = np.tile(slopes.astype(np.float64).sum((0, 1)), (256, 1))
+    check.close("the gradient", got, want, 0.05 * want)  # A GPU may round partial sums to bf16.
