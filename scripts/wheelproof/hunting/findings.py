@@ -26,11 +26,12 @@ _MAIN = """
 
 def main():
     print("JAX", jax.__version__, "on", jax.devices()[0].device_kind, flush=True)
-    wanted, compiled, on_device = expected(), jax.jit(function), jax.device_put(arguments)
+    wanted, compiled = expected(), jax.jit(function)
     jax.config.update("jax_default_matmul_precision", "highest")
-    deadline = time.monotonic() + 10
-    for call in range(1, 1001):  # A race shows only in some calls.
-        for got, want in zip(observed(jax.device_get(compiled(*on_device))), wanted):
+    deadline = time.monotonic() + 4
+    for call in range(1, 401):  # A race shows only in some calls.
+        result = compiled(*[jnp.array(argument) for argument in arguments])
+        for got, want in zip(observed(jax.device_get(result)), wanted):
             wrong = np.asarray(got != want)
             if wrong.any():
                 print(f"call {{call}}: {{wrong.sum()}} of {{wrong.size}} elements are wrong")
@@ -45,9 +46,12 @@ def main():
 if __name__ == "__main__":
     if sys.argv[1:] == ["child"]:
         sys.exit(main())
-    # In a child, so that a crash or a hang also ends in status 1.
-    status = subprocess.run([sys.executable, __file__, "child"], timeout={timeout:g}).returncode
-    sys.exit(f"killed by signal {{-status}}" if status < 0 else min(status, 1))
+    # In children, so that a crash or a hang also ends in status 1. There are three, because what
+    # a stray read finds in memory differs from process to process.
+    for _ in range(3):
+        child = subprocess.run([sys.executable, __file__, "child"], timeout={timeout:g})
+        if child.returncode:
+            sys.exit(f"killed by signal {{-child.returncode}}" if child.returncode < 0 else 1)
 """
 
 

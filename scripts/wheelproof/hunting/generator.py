@@ -63,11 +63,12 @@ _BUFFERS = _Theme(
     steps=(2, 3, 3, 4, 5),
 )
 _GEOMETRY = _Theme(
-    {"cross": 6, "concatenate": 6, "binary": 2, "dot": 1, "unary": 1, "reverse": 1, "select": 1},
-    (3, 12),
-    ranks=(1, 2, 2, 2, 3),
-    steps=(2, 3, 3, 4),
-    last_axis=(3, 3, 3, 4, 6),
+    {"cross": 9, "concatenate": 9, "binary": 2, "dot": 1, "unary": 1, "reverse": 1, "select": 1},
+    (4, 12),
+    ranks=(2, 2, 2, 3),
+    steps=(2, 2, 2, 3, 4),
+    reduces=0.05,
+    last_axis=(3, 3, 3, 3, 3, 3, 4, 6),
 )
 _THEMES = (*[_ANYTHING] * 2, *[_ALGEBRA] * 3, *[_IMAGES] * 2, *[_BUFFERS] * 2, *[_GEOMETRY] * 2)
 _DTYPES = {"float32": 30, "float64": 5, "int32": 4, "bfloat16": 1, "float16": 1}
