@@ -6,6 +6,7 @@ from wheelproof.diagnosis import CauseId
 from wheelproof.display.summary import reached_nothing, summarise
 from wheelproof.errors import BadInput
 from wheelproof.running.pipeline import Result
+from wheelproof.running.plan import named_jobs
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import shown
 
@@ -17,7 +18,8 @@ def conclude(result: Result, args: argparse.Namespace, out: Terminal) -> int:
     A known defect counts only if --stages asks about it by name.
     """
     path, record = result.stored
-    failures = record.failures if getattr(args, "stages", None) else record.set_failures
+    named = [job.name for job in named_jobs(getattr(args, "stages", None) or [])]
+    failures = record.set_failures or [stage for stage in record.failures if stage.name in named]
     # An environment is named after its GPU, so once it has one, this record is no longer its own.
     can_resume = "resume" in args and not (
         record.existing_environment and record.kind == "link-only"

@@ -136,6 +136,12 @@ def _print(result: Result, out: Terminal) -> None:
         out.say(f"Not judged: {_reasons(tally)}.")
     for found in tally.findings:
         _print_finding(found, out)
+    if tally.suspects:
+        out.say(
+            "\nWrong once, and not again. A rare race or failing memory can do that:", "warning"
+        )
+    for suspect in tally.suspects:
+        out.verbatim(f"  {suspect.reproducer}")
     if tally.stopped_by == "fault":
         out.problem(
             "the GPU faulted, so the hunt stopped without confirming or shrinking that program",
@@ -172,4 +178,5 @@ def _as_json(result: Result, seed: int) -> dict[str, Any]:
         "unjudged": dict(tally.unjudged),
         "stopped_by": tally.stopped_by,
         "findings": tally.findings,
+        "suspects": tally.suspects,
     }

@@ -8,6 +8,7 @@ from wheelproof.diagnosis.catalogue import (
     catalogue,
     combined,
     finding,
+    underneath,
     workaround_named,
 )
 from wheelproof.diagnosis.ids import CauseId
@@ -26,5 +27,6 @@ __all__ = [
     "fault_finder",
     "finding",
     "root_cause",
+    "underneath",
     "workaround_named",
 ]

@@ -102,6 +102,11 @@ def combined(code: str, flag: str) -> str:
     return f"{code}+{flag}"
 
 
+def underneath(name: str) -> str | None:
+    """Return the workaround in Python that a combination builds on; None for a single one."""
+    return name.rpartition("+")[0] or None
+
+
 def workaround_named(name: str) -> Workaround | None:
     """Return a workaround of the catalogue's or a combination of two; None if it lacks either."""
     known = catalogue().workarounds

@@ -68,22 +68,23 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
 def _tally(record: Record) -> str:
     """Count the stages by status. What only compiled is not called ok."""
     counts: Counter[str] = Counter()
+    defects = Tally.of_record(record)
     for stage in record.stages:
-        if role_of(stage.name).is_defect and stage.status != "skipped":
+        if defects and role_of(stage.name).is_defect:
             continue
         if stage.status != "ok" or record.kind != "compile-only":
             counts[stage.status] += 1
         elif stage.name != INSTALL:
             counts["compiled"] += 1
     phrases = [f"{number} {status}" for status, number in counts.items()]
-    if defects := Tally.of(record.stages):
+    if defects:
         phrases += [defects.headline(compiled_only=record.kind == "compile-only"), defects.remark]
     return listed(*phrases)
 
 
 def _list_defects(stored: Stored, out: Terminal) -> None:
     """Name the known defects that showed, and say why any could not be judged."""
-    defects = Tally.of(stored.record.stages)
+    defects = Tally.of_record(stored.record)
     if defects.present:
         out.say(
             "\nKnown defects. Every build has some, so they do not count against it:", "warning"
@@ -91,7 +92,7 @@ def _list_defects(stored: Stored, out: Terminal) -> None:
     for sighting in defects.present:
         out.say(str(sighting), indent=2)
     for stage in stored.record.stages:
-        if stage.name in defects.not_judged:
+        if stage.name in defects.not_judged and stage.status != "skipped":
             out.say(f"\n{stage.name} could not be judged: {stage.error}", "warning")
 
 

@@ -22,6 +22,7 @@ from wheelproof.stages import GENERATED
 from wheelproof.stages.generated import REPRODUCER_MARK
 from wheelproof.text import one_line
 
+_STANDARD_MODULES = ("os", "subprocess", "sys", "time", "traceback")
 _MAIN = """
 
 def main():
@@ -43,13 +44,23 @@ def main():
     return 0
 
 
+class NotJudged(SystemExit):
+    "An ordinary error, as from a JAX that lacks a function, says nothing about the defect."
+
+
 if __name__ == "__main__":
     if sys.argv[1:] == ["child"]:
-        sys.exit(main())
+        try:
+            sys.exit(main())
+        except Exception as error:
+            traceback.print_exc()
+            sys.exit(1 if str(error).startswith("INTERNAL") else 2)
     # In children, so that a crash or a hang also ends in status 1. There are three, because what
     # a stray read finds in memory differs from process to process.
     for _ in range(3):
         child = subprocess.run([sys.executable, __file__, "child"], timeout={timeout:g})
+        if child.returncode == 2:
+            raise NotJudged(2)
         if child.returncode:
             sys.exit(f"killed by signal {{-child.returncode}}" if child.returncode < 0 else 1)
 """
@@ -134,11 +145,23 @@ class Folder:
         found.record.unlink(missing_ok=True)
         shutil.rmtree(found.record.with_suffix(""), ignore_errors=True)
 
+    def _variables(self) -> list[str]:
+        """Return lines that set the hunt's variables, except those whose values are private."""
+        public = self.redactor.record(self.blank).set.env
+        lines = []
+        for name, value in self.blank.set.env.items():
+            if public.get(name) == value:
+                lines.append(f"os.environ.setdefault({name!r}, {value!r})")
+            else:
+                lines.append(f"# {name!r} was also set.")
+        return lines
+
     def _reproducer(self, found: Finding, program: Program) -> str:
         paragraphs = [
             f"{found.symptom}: {found.error}",
-            "Exit status: 1 if JAX differs from NumPy, crashes or hangs; 0 if it is right. All "
-            "values are small whole numbers, so every order of evaluation gives the same.",
+            "Exit status: 1 if JAX differs from NumPy, crashes or hangs; 0 if it is right; 2 after "
+            "any other error. All values are small whole numbers, so every order of evaluation "
+            "gives the same.",
         ]
         if self.blank.compiled_for:
             paragraphs.append(
@@ -151,6 +174,7 @@ class Folder:
         lines = [f"{REPRODUCER_MARK} on {self.blank.set.name}, with --seed {self.seed}."]
         for paragraph in paragraphs:
             lines += textwrap.wrap(paragraph, 100, initial_indent="# ", subsequent_indent="# ")
-        lines += ["import subprocess", "import sys", "import time", ""]
+        lines += [f"import {module}" for module in _STANDARD_MODULES]
+        lines += ["", *self._variables()]
         lines += [f"__import__({module!r})" for module in self.blank.set.imports]
         return "\n".join([*lines, source_of(program)]) + _MAIN.format(timeout=self.timeout)

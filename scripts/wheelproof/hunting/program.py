@@ -146,5 +146,6 @@ class Program:
             largest = max(largest, *self.gradient_bounds().values())
             require(largest <= _MOST_GRADIENT)
         if self.is_approximate:
-            require(largest <= _ROUNDS_BACK_UP_TO and recipe.dtype in ("float32", "float64"))
+            # MIOpen has no convolution in float64, and a healthy build aborts on one.
+            require(largest <= _ROUNDS_BACK_UP_TO and recipe.dtype == "float32")
         require(largest <= _EXACT_UP_TO[recipe.dtype])

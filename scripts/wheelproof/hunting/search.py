@@ -26,6 +26,7 @@ _CONTROL = Program.of(Recipe(0, "float32", (8,), lines=(Line("unary", {}),)))
 _QUICK_TO_RETRY = ("wrong-result", "miscompile")
 """The symptoms that cost no process."""
 _PROGRESS_SECONDS = 10
+_MOST_SUSPECTS = 5
 
 
 def follow_up_seconds(search_seconds: float) -> float:
@@ -43,6 +44,8 @@ class Tally:
     unjudged: Counter[str] = field(default_factory=Counter)
     """How many showed neither a right result nor a defect, by the reason."""
     findings: list[Finding] = field(default_factory=list)
+    suspects: list[Finding] = field(default_factory=list)
+    """Programs that were wrong once, and never again."""
     stopped_by: Literal["fault", "machine"] | None = None
     obstacle: Obstacle | None = None
 
@@ -151,6 +154,11 @@ class Search:
         if self._count_as_repeat(suspect, program):
             return
         confirmed = self._confirmed(program)
+        if confirmed == UNCONFIRMED and program is not suspect.program:
+            program = suspect.program  # Dropping steps can make a race rarer.
+            confirmed = self._confirmed(program)
+        if confirmed == UNCONFIRMED and suspect.symptom == "wrong-result":
+            self._keep_suspect(suspect)
         if isinstance(confirmed, str):
             if suspect.symptom != "fault":  # A fault is kept even if it does not come again.
                 self.tally.unjudged[confirmed] += 1
@@ -208,6 +216,13 @@ class Search:
         others = [other for other in self.tally.findings if other.record != found.record]
         self.tally.findings = [*others, found]
         return found
+
+    def _keep_suspect(self, trial: Trial) -> None:
+        """Write a program that was wrong once. It is no finding, but it may be a rare race."""
+        assert self._number
+        suspects = self.tally.suspects
+        if len(suspects) < _MOST_SUSPECTS and self._trials.reference_is_sound(trial.program):
+            suspects.append(self._folder.write(self._number, trial, self._elapsed, confirmed=False))
 
     def _keep_fault(self, trial: Trial) -> None:
         """Write a fault at once, since the machine may not outlive it."""

@@ -1,6 +1,5 @@
 """Try one program under the guard, and say whether it shows a defect."""
 
-import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
@@ -8,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from wheelproof.diagnosis import CauseId, finding
+from wheelproof.diagnosis.symptoms import LEAST_HANG_SECONDS, is_crash
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.hunting.program import Program
@@ -24,7 +24,7 @@ from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
 from wheelproof.running.verdict import Verdict, judge
 from wheelproof.stages import GENERATED, JAX
-from wheelproof.stages.protocol import CHECKING, IMPORTING, OPENING
+from wheelproof.stages.protocol import CHECKING, has_begun
 
 Symptom = Literal["wrong-result", "miscompile", "crash", "internal-error", "hang", "fault"]
 
@@ -41,15 +41,14 @@ _ONLY_THIS_PROGRAM = (
     CauseId.HOST_OUT_OF_MEMORY,
 )
 """The obstacles after which another program may yet be judged."""
-_CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
 _INTERNAL_ERRORS = ("JaxRuntimeError: INTERNAL", "XlaRuntimeError: INTERNAL")
 _VARIABLES = {"OPENBLAS_NUM_THREADS": "1"}
 """NumPy's idle threads would spin on the cores that the compiler needs."""
 
 
 def hang_seconds(timeout: float) -> float:
-    """Return after how long a program counts as hung. A short --timeout must not make one."""
-    return max(2 * timeout, 120.0)
+    """Return after how long a program counts as hung."""
+    return max(2 * timeout, LEAST_HANG_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -157,7 +156,7 @@ class Trials:
     def _run(self, program: Program, launch: Launch) -> Trial:
         def tell_of_fault(outcome: Outcome) -> None:
             verdict = judge(outcome)
-            if verdict.status == "fault" and _has_begun(outcome):
+            if verdict.status == "fault" and has_begun(outcome.phase):
                 self.on_fault(Trial(program, verdict, outcome, "fault"))
 
         self._recovery.wait_for_gpu()
@@ -177,21 +176,16 @@ class Trials:
             verdict = self._judge.verdict(job, outcome, kernel_ran_out_of_memory)
         except Blocked as blocked:
             obstacle = blocked.obstacle
-            if obstacle.cause not in _ONLY_THIS_PROGRAM or not _has_begun(outcome):
+            if obstacle.cause not in _ONLY_THIS_PROGRAM or not has_begun(outcome.phase):
                 raise
             cause = CauseId.AUTOTUNE_FAILED if obstacle.cause == NEEDS_EXECUTION else obstacle.cause
             return Verdict("fail", finding(cause), obstacle.problem)
-        if verdict.finding and not _has_begun(outcome):
+        if verdict.finding and not has_begun(outcome.phase):
             problem = f"JAX did not get as far as a program: {verdict.error}"
             raise Blocked(Obstacle(verdict.finding.cause.id, problem, verdict.finding.fix))
         if verdict.status == "ok" and "cause" in verdict.details:
             return Verdict("fail", finding(verdict.details["cause"]), verdict.details["error"])
         return verdict
-
-
-def _has_begun(outcome: Outcome) -> bool:
-    """Say whether the process had the device open. Before that, no program is to blame."""
-    return outcome.phase not in (IMPORTING, OPENING)
 
 
 def _symptom(verdict: Verdict, outcome: Outcome) -> Symptom | None:
@@ -207,8 +201,7 @@ def _symptom(verdict: Verdict, outcome: Outcome) -> Symptom | None:
         return "miscompile"
     if cause.id == CauseId.HANG:
         return None if outcome.phase in (None, CHECKING) else "hang"  # NumPy may be the slow one.
-    is_unexplained = cause.id in (CauseId.CRASH, CauseId.HOST_SEGFAULT)
-    if is_unexplained and -(outcome.exit_code or 0) in _CRASH_SIGNALS:
+    if is_crash(cause.id, outcome.exit_code):
         return "crash"
     if cause.id == CauseId.UNKNOWN and (verdict.error or "").startswith(_INTERNAL_ERRORS):
         return "internal-error"

@@ -1,5 +1,6 @@
 """Format 1 of a record. Readers ignore unknown keys, so adding one needs no new format."""
 
+import math
 import re
 from collections.abc import Iterable
 from datetime import datetime
@@ -7,6 +8,7 @@ from typing import Annotated, Any, Final, Literal
 
 import msgspec
 
+from wheelproof.diagnosis import CauseId, underneath
 from wheelproof.host.model import Gpu, Host
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.stages import role_of
@@ -76,12 +78,29 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     @property
     def cures(self) -> list[str]:
-        """The workarounds with which a stage that is not ok passed every time."""
+        """The workarounds with which a stage that is not ok passed every time, and not by luck."""
         if self.status == "ok":
             return []
         tried = dict.fromkeys(attempt.workaround for attempt in self.attempts)
         failed = {attempt.workaround for attempt in self.attempts if attempt.status != "ok"}
-        return [name for name in tried if name and name not in failed]
+        return [name for name in tried if name and name not in failed and not self.was_luck(name)]
+
+    def attempts_without(self, workaround: str) -> list[Attempt]:
+        """Return the attempts to compare it with: the plain ones, or those it was put on top of."""
+        beneath = underneath(workaround)
+        return [attempt for attempt in self.attempts if attempt.workaround == beneath]
+
+    def was_luck(self, workaround: str) -> bool:
+        """Say whether wrong values come and go, and chance can explain a workaround's passes.
+
+        That is Fisher's exact test: how likely is it that all failures fall on the other tries?
+        """
+        causes = [attempt.cause for attempt in self.attempts_without(workaround)]
+        wrong = causes.count(CauseId.WRONG_RESULT)
+        if not wrong or None not in causes:
+            return False
+        passes = sum(attempt.workaround == workaround for attempt in self.attempts)
+        return 20 * math.comb(len(causes), wrong) > math.comb(len(causes) + passes, wrong)
 
     @property
     def workaround_failures(self) -> list[Attempt]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wheelproof.report.assessment import Assessment, Standing, assess
-from wheelproof.report.cells import columns
 from wheelproof.report.compiled import prospect_of, standing_failures
 from wheelproof.report.needs import framework_for, parse_needs
 from wheelproof.report.rows import Row, device_of, natural, recency
@@ -105,7 +104,7 @@ def _rank(assessment: Assessment, sessions: dict[str, WheelSet]) -> tuple[object
         row.record.kind == "run",
         row.name in sessions and sessions[row.name].preferred,
         row.record.variant is None,
-        len(columns([row])),
+        len({role_of(stage).group for stage in row.results}),
         row.machines,
         natural(row.name),
         row.record.started,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from wheelproof.diagnosis import underneath
 from wheelproof.records.model import severity
 from wheelproof.report.problems import workaround_problems, workarounds_that_failed_before
 from wheelproof.report.rows import Result, Row
@@ -195,10 +196,14 @@ def _conditions(row: Row, stages: list[str]) -> str:
     return conditions_of(result.stage for result in results)
 
 
-def _badness(row: Row, stage: str) -> tuple[int, int]:
+def _badness(row: Row, stage: str) -> tuple[int, int, bool]:
+    """Rank a column's stages. Of two that are cured, the one that needs more is the worse."""
+    tone = _BEST_TO_WORST.index(stage_cell(row, stage).tone)
     failures = row.failures(stage)
-    worst_status = severity(failures[0].verdict) if failures else 0
-    return _BEST_TO_WORST.index(stage_cell(row, stage).tone), worst_status
+    if not failures:
+        return tone, 0, False
+    needs_two = any(underneath(cure) for cure in failures[0].stage.cures[:1])
+    return tone, severity(failures[0].verdict), needs_two
 
 
 def _name_and_cause(row: Row, stage: str) -> str:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wheelproof.diagnosis import CauseId
-from wheelproof.records.model import StageResult
+from wheelproof.diagnosis.symptoms import LEAST_HANG_SECONDS, is_crash
+from wheelproof.records.model import Attempt, Record, StageResult, severity
 from wheelproof.stages import STAGES, role_of
+from wheelproof.stages.protocol import has_begun
 from wheelproof.text import count
 
 Presence = Literal["not judged", "absent", "present"]
@@ -25,13 +27,18 @@ def symptom_of(stage: StageResult) -> str | None:
     """Say how a known defect showed, or return None if it did not.
 
     An ordinary error, as from a device without f64, shows neither that it is there nor that it
-    is not.
+    is not. Nor does anything that happens before the device is open.
     """
+    deciding = max(stage.plain_attempts, key=severity, default=Attempt(status=stage.status))
+    if not has_begun(deciding.phase):
+        return None
+    if stage.status == "timeout" and deciding.seconds < LEAST_HANG_SECONDS:
+        return None
     if stage.status != "fail":
         return _SYMPTOMS.get(stage.status)
     if stage.cause in _SYMPTOMS:
         return _SYMPTOMS[stage.cause]
-    if any((attempt.exit_code or 0) < 0 for attempt in stage.plain_attempts):
+    if is_crash(stage.cause, deciding.exit_code):
         return "a crash"
     return None
 
@@ -77,26 +84,34 @@ class Tally:
 
     present: list[Sighting] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
+    compiled: list[str] = field(default_factory=list)
+    """Those that compiling alone did not show. Most show only when they run."""
     not_judged: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, stages: Iterable[StageResult]) -> "Tally":
-        """Sort the known defects among these stages. Those that were skipped are left out."""
+    def of(cls, stages: Iterable[StageResult], *, compiled_only: bool) -> "Tally":
+        """Sort the known defects among these stages. If all were skipped, the tally is empty."""
         tally = cls()
-        for stage in stages:
-            if not role_of(stage.name).is_defect or stage.status == "skipped":
-                continue
+        defects = [stage for stage in stages if role_of(stage.name).is_defect]
+        if all(stage.status == "skipped" for stage in defects):
+            return tally
+        for stage in defects:
             presence = presence_of(stage)
             if presence == "present":
                 tally.present.append(Sighting.of(stage))
             elif presence == "absent":
-                tally.absent.append(stage.name)
+                (tally.compiled if compiled_only else tally.absent).append(stage.name)
             else:
                 tally.not_judged.append(stage.name)
         return tally
 
+    @classmethod
+    def of_record(cls, record: Record) -> "Tally":
+        """Sort the known defects of one run."""
+        return cls.of(record.stages, compiled_only=record.kind == "compile-only")
+
     def __bool__(self) -> bool:
-        return bool(self.present or self.absent or self.not_judged)
+        return bool(self.present or self.absent or self.compiled or self.not_judged)
 
     def headline(self, *, compiled_only: bool) -> str:
         """Return "3 of 20 known defects". Most show only when they run, so compiling says less."""

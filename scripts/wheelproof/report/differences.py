@@ -30,11 +30,14 @@ def compare(a: Record, b: Record) -> dict[str, Changes]:
 
 def defect_changes(a: Record, b: Record) -> Upgrade:
     """Return the known defects that going from `a` to `b` fixes, brings and keeps."""
-    tallies = Tally.of(a.stages), Tally.of(b.stages)
-    if (a.kind == "compile-only") != (b.kind == "compile-only"):
-        for tally in tallies:
-            tally.absent.clear()  # Compiling shows other defects than running does.
-    return Upgrade.between(*tallies)
+    old, new = Tally.of_record(a), Tally.of_record(b)
+    if (
+        a.kind == b.kind == "compile-only"
+    ):  # What compiling shows in one, it can clear in the other.
+        old.absent, new.absent = old.compiled, new.compiled
+    elif "compile-only" in (a.kind, b.kind):  # Compiling shows other defects than running does.
+        old.absent, new.absent = [], []
+    return Upgrade.between(old, new)
 
 
 def changed_results(a: Record, b: Record) -> list[str]:
@@ -42,6 +45,8 @@ def changed_results(a: Record, b: Record) -> list[str]:
     lines = []
     for before in a.stages:
         if before.status == "skipped":
+            continue
+        if role_of(before.name).is_defect and a.kind != "compile-only":  # Some are races.
             continue
         after = b.stage(before.name)
         if after and (after.status, after.cause) == (before.status, before.cause):

@@ -130,7 +130,8 @@ class Row:
     @property
     def defect_tally(self) -> Tally:
         """The known defects that any of the row's runs has found."""
-        return Tally.of(self.defects[name].stage for name in sorted(self.defects))
+        stages = [self.defects[name].stage for name in sorted(self.defects)]
+        return Tally.of(stages, compiled_only=self.compiles_only)
 
     @property
     def compiles_only(self) -> bool:

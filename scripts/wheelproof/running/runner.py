@@ -98,7 +98,7 @@ class Runner:
             self.history = self.history.with_skip(
                 [job.name], Skip(obstacle.cause, obstacle.problem)
             )
-            if obstacle.cause == CauseId.SCAN_INCOMPLETE:
+            if obstacle.cause == CauseId.SCAN_INCOMPLETE and not job.stage.role.is_defect:
                 self._unjudged = obstacle
 
     def _reason_to_skip(self, job: Job) -> Skip | None:
@@ -153,7 +153,7 @@ class Runner:
     def _launch(self, job: Job, workaround: str | None = None) -> Launch:
         return Launch(
             job,
-            self._request.options.timeout,
+            self._request.options.timeout * job.stage.time_factor,
             workaround_named(workaround) if workaround else None,
             is_first=not self.history.result(job.name).attempts,
         )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from wheelproof.diagnosis import catalogue, combined, finding
+from wheelproof.diagnosis import CauseId, catalogue, combined, finding, underneath
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import (
     NEEDS_EXECUTION,
@@ -19,6 +19,9 @@ from wheelproof.running.plan import Job
 from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
 from wheelproof.stages import JAX, LINK
+
+CONFIRMING_TRIES = 3
+"""How often wrong values must come without a flag, and stay away with it, for it to be a cure."""
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,23 @@ def next_attempt(
     for name in _workarounds_to_try(stage, request, env, takes_gpu_flags):
         if tries[name] < options.repeat:
             return NextAttempt(name)
-        if options.sweep:
-            continue
-        if name in stage.cures or (name in faulted and not options.retry_faults):
+        if name in stage.cures and (due := _confirming_attempt(stage, name)):
+            return due
+        has_faulted = name in faulted and not options.retry_faults
+        if not options.sweep and (name in stage.cures or stage.was_luck(name) or has_faulted):
             break
     return None
+
+
+def _confirming_attempt(stage: StageResult, name: str) -> NextAttempt | None:
+    """Alternate tries without and with a flag that seems to cure wrong values, as luck can."""
+    without = stage.attempts_without(name)
+    if any(attempt.cause != CauseId.WRONG_RESULT for attempt in without):
+        return None
+    with_it = [attempt for attempt in stage.attempts if attempt.workaround == name]
+    if len(with_it) >= CONFIRMING_TRIES:
+        return None
+    return NextAttempt(name if len(with_it) < len(without) else underneath(name))
 
 
 def _workarounds_to_try(

@@ -105,6 +105,7 @@ def main(argument: str) -> int:
                 break
             send(result=result)
             turn = wait_for_turn()
+            send(phase="checking")  # Until it compiles, a stage works in NumPy.
     except Exception as error:
         traceback.print_exc()
         send(result=dataclasses.asdict(_report_of(stages, error, check.details)))

@@ -72,7 +72,12 @@ def ppo(check: Check) -> None:
     _check_actions(check, make_policy, trained, env.action_size)
 
 
-@stage(Role("PPO", trains=True, conditions=("meshes",)), suite="full", imports=PPO_IMPORTS)
+@stage(
+    Role("PPO", trains=True, learner="a legged robot", conditions=("meshes",)),
+    suite="full",
+    imports=PPO_IMPORTS,
+    time_factor=4,
+)
 def ppo_robot(check: Check) -> None:
     """Three updates of Brax's PPO on Playground's `Op3Joystick`, at 128 and at 2,048 environments,
     with the flags, networks and settings of Playground's trainer. The checks are those of `ppo`,

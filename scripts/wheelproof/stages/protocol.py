@@ -15,6 +15,12 @@ CHECKING: Phase = "checking"
 OPENING: Phase = "opening"
 """The phase in which a framework loads its plugin and opens the device."""
 
+
+def has_begun(phase: str | None) -> bool:
+    """Say whether a process had the device open. Before that, no program is to blame."""
+    return phase not in (IMPORTING, OPENING)
+
+
 StageCause = Literal[
     "abi-mismatch",
     "bad-environment",

@@ -55,6 +55,7 @@ class Stage:
     works_until_exit: bool = False
     can_compile: bool = True
     shares_process: bool = False
+    time_factor: int = 1
     upstream: str | None = None
     """For a known defect, the address of its report."""
 
@@ -102,6 +103,7 @@ def stage(
     works_until_exit: bool = False,
     can_compile: bool = True,
     shares_process: bool = False,
+    time_factor: int = 1,
 ) -> Callable[[StageFunction], StageFunction]:
     """Register a function as a stage. The first paragraph of its docstring goes into the docs.
 
@@ -115,6 +117,7 @@ def stage(
     can_compile: all its programs go through `check.compile` or `check.run`, and none depends on
         the result of another. Otherwise --compile-only skips it.
     shares_process: it changes no setting, so it may run in a process in which others have passed.
+    time_factor: it gets this many times the time limit, which a healthy build could otherwise hit.
     """
     declared = Role(role) if isinstance(role, str) else role
 
@@ -129,6 +132,7 @@ def stage(
             works_until_exit,
             can_compile,
             shares_process,
+            time_factor,
         )
         return function
 

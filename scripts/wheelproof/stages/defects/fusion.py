@@ -27,6 +27,18 @@ def broadcast_dot_sum(check: Check) -> None:
     check.equal("the row sums", got, 1025 * (matrix @ column)[:, 0])
 
 
+@defect(None)
+def batched_tensordot_sum(check: Check) -> None:
+    """A `tensordot` that is followed by a sum, under `vmap`, is wrong."""
+    batch, weights = whole(4, 5, 19, 5, 33, most=3), whole(5, 3, seed=1, most=3)
+
+    def contract(batch: Any, weights: Any) -> Any:
+        return jax.vmap(lambda x: jnp.tensordot(x, weights, (0, 0)).sum(2))(batch)
+
+    want = np.tensordot(batch, weights, (1, 0)).sum(3)
+    check.equal("the sums", check.run(contract, batch, weights), want)
+
+
 @defect("https://github.com/jax-ml/jax/issues/39103")
 def last_row_norm(check: Check) -> None:
     """A 3 x 3 product and a sum of squares, under `vmap`, are wrong in the last of many rows."""

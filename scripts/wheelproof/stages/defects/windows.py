@@ -65,3 +65,17 @@ def cropping_window(check: Check) -> None:
         return jax.lax.reduce_window(image, 0.0, jax.lax.add, (1, 1), (1, 1), [(0, 0), (0, -3)])
 
     check.equal("the cropped array", check.run(crop, image), image[:, :-3])
+
+
+@defect(None)
+def window_over_padding(check: Check) -> None:
+    """A `reduce_window` whose windows lie wholly in the padding kills the process."""
+    image = whole(1, 2, 2044, 9)
+
+    def pool(image: Any) -> Any:
+        window, padding = (3, 1, 1, 1), [(3, 0), (0, 0), (0, 0), (0, 3)]
+        return jax.lax.reduce_window(image, -np.inf, jax.lax.max, window, window, padding)
+
+    # A comparison takes only finite numbers, and every element of the image is above -2000.
+    got = np.maximum(check.run(pool, image), -2000)
+    check.equal("the maxima", got, np.full((1, 2, 2044, 12), -2000))

@@ -1,0 +1,15 @@
+"""When one small program is to blame for how its process ended, in a hunt or a known defect."""
+
+import signal
+
+from wheelproof.diagnosis.ids import CauseId
+
+LEAST_HANG_SECONDS = 120.0
+"""A short --timeout must not make a hang of a program that is only slow."""
+_CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
+
+
+def is_crash(cause: str | None, exit_code: int | None) -> bool:
+    """Say whether a process died by its own doing, and for no reason that is known."""
+    is_unexplained = cause in (CauseId.CRASH, CauseId.HOST_SEGFAULT, CauseId.UNKNOWN)
+    return is_unexplained and -(exit_code or 0) in _CRASH_SIGNALS
