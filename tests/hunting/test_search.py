@@ -140,9 +140,25 @@ def test_a_defect_is_confirmed_shrunk_and_reported_once(device, failure, symptom
 def test_a_failure_in_doubt_is_counted_and_is_no_finding(device, changes, reason):
     vars(device).update(changes)
     tally = device.hunt()
-    assert (tally.findings, device.reproducers()) == ([], [])
+    assert tally.findings == []
+    assert device.reproducers() == sorted(suspect.reproducer for suspect in tally.suspects)
+    assert bool(tally.suspects) == (reason == "unconfirmed")
     assert list(tally.unjudged) == [reason]
     assert tally.judged
+
+
+def test_a_reproducer_sets_the_hunts_variables_but_no_secret(device, monkeypatch):
+    prepare = CannedSource.prepare
+
+    def with_variables(*arguments):
+        prepared = prepare(*arguments)
+        prepared.record.set.env.update(XLA_FLAGS="--it's", HF_TOKEN="hf_private")
+        return prepared
+
+    monkeypatch.setattr(CannedSource, "prepare", with_variables)
+    text = device.hunt().findings[0].reproducer.read_text()
+    assert """os.environ.setdefault('XLA_FLAGS', "--it's")""" in text.partition("import jax")[0]
+    assert "hf_private" not in text
 
 
 def test_after_a_fault_nothing_runs(device, in_canned_set, capsys):

@@ -57,3 +57,6 @@ def test_a_finding_has_a_reproducer_that_tells_a_broken_build_from_a_sound_one(p
 
     crashing = reproducer.read_text().replace("def main():", "def main():\n    os.abort()")
     project.call(python, project.write("crashing.py", f"import os\n{crashing}"), status=1)
+
+    lacking = reproducer.read_text().replace("def main():", "def main():\n    jax.not_yet_added")
+    project.call(python, project.write("lacking.py", lacking), status=2)

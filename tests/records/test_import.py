@@ -59,3 +59,10 @@ def test_a_try_with_a_workaround_stays_one(project):
     project.run("import", "in.jsonl", status=0)
     stage = project.stage("ppo")
     assert (stage.status, stage.workaround_failures[0].cause) == ("fail", "gpu-hang")
+
+
+def test_wrong_values_keep_their_cause(project):
+    error = "the sum: 1 of 1 elements are wrong; at [] got 3.0, expected 4.0 within 0"
+    project.write("in.jsonl", line(stage="defect_broadcast_sum", status="fail", error=error))
+    project.run("import", "in.jsonl", "--credit", "a forum post", status=0)
+    assert project.stage("defect_broadcast_sum").cause == "wrong-result"

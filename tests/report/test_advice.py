@@ -20,7 +20,8 @@ def advice(*records, needs=()):
 
 
 def with_ppo(name, **outcome):
-    return record(name, [*(stage(*pair) for pair in HEALTHY.items()), stage("ppo", **outcome)])
+    training = [stage("ppo", **outcome), stage("ppo_robot", **outcome)]
+    return record(name, [*(stage(*pair) for pair in HEALTHY.items()), *training])
 
 
 def test_with_no_evidence_it_names_what_to_try():

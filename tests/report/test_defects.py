@@ -1,11 +1,15 @@
 """Known defects are counted, named and compared, and never sway the advice."""
 
+import pytest
+
 from support.records import HEALTHY, compiled, matrix_of, record, stage, wheel_set
 from wheelproof.commands._evidence import Evidence
+from wheelproof.records.model import Attempt
 from wheelproof.report import markdown, site
 from wheelproof.report.advice import recommend
 from wheelproof.report.cells import Cell, cell, worst_tone
-from wheelproof.report.differences import defect_changes
+from wheelproof.report.defects import Tally, presence_of
+from wheelproof.report.differences import changed_results, defect_changes
 from wheelproof.stages import STAGES
 
 A, B, C, D = [name for name, known in STAGES.items() if known.upstream][:4]
@@ -36,6 +40,29 @@ def test_an_ordinary_error_is_neither_a_sighting_nor_a_pass():
     run = having(**{A: "ok"})
     run.stages += [stage(B, "fail", cause="op-unsupported"), stage(C, "skipped")]
     assert cell(row_of(run), "Defects") == Cell("info", "0 of 1 known defect", "1 not judged")
+    assert Tally.of_record(run).not_judged == [B, C]
+
+
+@pytest.mark.parametrize(
+    ("status", "cause", "attempt", "presence"),
+    [
+        ("fail", "crash", {"exit_code": -11, "phase": "running"}, "present"),
+        ("fail", "crash", {"exit_code": -11, "phase": "opening"}, "not judged"),
+        ("fail", "crash", {"exit_code": -9, "phase": "running"}, "not judged"),
+        ("fault", "page-fault", {"phase": "opening"}, "not judged"),
+        ("timeout", "hang", {"seconds": 600, "phase": "compiling"}, "present"),
+        ("timeout", "hang", {"seconds": 600, "phase": "importing"}, "not judged"),
+        ("timeout", "hang", {"seconds": 1, "phase": "compiling"}, "not judged"),
+    ],
+)
+def test_only_the_defects_own_program_can_show_it(status, cause, attempt, presence):
+    result = stage(A, status, cause=cause)
+    result.attempts = [Attempt(status=status, **attempt)]
+    assert presence_of(result) == presence
+
+
+def test_a_race_is_no_changed_result():
+    assert changed_results(having(**{A: "ok"}), having(**{A: "fail"})) == []
 
 
 def test_a_later_pass_does_not_hide_a_race():
@@ -47,6 +74,7 @@ def test_compiling_claims_no_absence_and_rules_out_no_set():
     only_compiled = compiled(stages={"matmul": "ok", A: "ok", B: "miscompile"})
     row = row_of(only_compiled)
     assert cell(row, "Defects").text == "compiling shows 1 known defect"
+    assert (row.defect_tally.absent, row.defect_tally.compiled) == ([], [A])
     advice = recommend("gfx1151", [row], [wheel_set()])
     assert (advice.avoid, advice.to_try) == ([], ["gfx1151-a"])
     upgrade = defect_changes(having(**{A: "fail"}), only_compiled)

@@ -143,5 +143,5 @@ def test_only_published_stages_get_columns_and_unknown_ones_come_last():
 def test_a_condition_of_a_result_is_shown():
     passing = record()
     passing.stage("mjx_step").details |= {"meshes": "stand-in", "other": "ignored"}
-    assert only_cell("MJX", passing).note == "stand-in meshes"
+    assert only_cell("MJX", passing).note == "2 of 3 stages, stand-in meshes"
     assert caveats(passing)[0] == "MJX ran with stand-in meshes."

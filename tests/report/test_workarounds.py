@@ -47,6 +47,10 @@ def run_with(*stages, name="a", machine="m1"):
     return record(name, [*others, *stages], machine)
 
 
+def robot(*tries):
+    return tried("ppo_robot", "fail", "brax-needs-old-jax", *tries or [("brax-shim", *PASS)])
+
+
 def row_of(*records):
     (row,) = matrix_of(*records).rows
     return row
@@ -70,7 +74,7 @@ def test_the_workarounds_failure_comes_first(status, cause):
     assert (own.title, own.cause) == ("ppo", "brax-needs-old-jax")
     found = cell(row_of(run_with(result)), "PPO")
     assert (found.tone, found.text) == ("bad", f"{status} with the Brax shim")
-    assert found.note == f"ppo: {cause}"
+    assert found.note == f"ppo: {cause}, only a cartpole"
 
 
 @pytest.mark.parametrize("outcome", [FAULT, ("fail", "brax-needs-old-jax")])
@@ -173,12 +177,18 @@ def test_a_cure_for_one_stage_is_not_advised_if_it_faults_another():
 
 
 def test_such_a_set_ranks_as_one_whose_training_is_broken():
-    rows = matrix_of(run_with(training(PASS)), run_with(training(FAULT), name="b")).rows
+    rows = matrix_of(run_with(training(PASS), robot()), run_with(training(FAULT), name="b")).rows
     advice = recommend("gfx1151", rows, [wheel_set("a"), wheel_set("b", preferred=True)], ["ppo"])
     assert (advice.best.row.name, advice.best.workarounds) == ("a", ["brax-shim"])
     (avoided,) = advice.avoid
     assert (avoided.row.name, avoided.standing, avoided.workarounds) == ("b", Standing.BROKEN, [])
     assert avoided.reasons == ["ppo: fault with the Brax shim (page-fault)"]
+
+
+def test_a_column_shows_the_cure_that_needs_most():
+    tries = ("brax-shim", "fail", "wrong-result"), ("brax-shim+command-buffers-off", *PASS)
+    found = cell(row_of(run_with(training(PASS), robot(*tries))), "PPO")
+    assert found.text == "ok with the Brax shim and command buffers off"
 
 
 def test_a_pass_on_other_machines_does_not_hide_it():

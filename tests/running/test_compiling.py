@@ -76,3 +76,11 @@ def test_compiling_and_running_never_resume_each_other(canned):
         canned.go("matmul", resume=True)
     canned.go("matmul", source=COMPILER, resume=True)
     assert canned.verdicts() == {"matmul": ("fail", "miscompile")}
+
+
+def test_a_known_defect_that_cannot_be_scanned_does_not_spoil_the_run(canned):
+    name = "defect_broadcast_sum"
+    canned.outcomes[name] = raises("no IR", cause="scan-incomplete", phase="checking")
+    result = canned.go(f"matmul {name}", source=COMPILER)
+    assert result.obstacle is None
+    assert canned.verdicts()[name] == ("skipped", "scan-incomplete")

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.canned import FAULT, WRONG, CannedSource, dies, raises
+from support.canned import FAULT, OK, WRONG, CannedSource, dies, raises
 from wheelproof.diagnosis import workaround_named
 from wheelproof.report.assessment import assess
 from wheelproof.report.rows import collate
@@ -19,11 +19,36 @@ NO_SHIM = raises("AttributeError: jax has no attribute 'device_put_replicated'")
 def test_the_flags_are_tried_in_turn_until_one_cures(canned, platform):
     canned.outcomes = {"sort": WRONG, "fft": WRONG, "fft+command-buffers-off": WRONG}
     canned.go("fft sort", source=CannedSource(platform=platform))
-    assert sorted(canned.launched) == [
+    assert canned.launched == [
         *("fft", "fft+command-buffers-off", "fft+triton-gemm-off"),
-        *("sort", "sort+command-buffers-off"),
+        *("fft", "fft+triton-gemm-off") * 2,
+        *("sort", "sort+command-buffers-off") * 3,
     ]
-    assert outcome_of(canned.record().stage("fft")) == "fail; ok with Triton GEMM off"
+    assert outcome_of(canned.record().stage("fft")) == "fail 3 of 3 times; ok with Triton GEMM off"
+
+
+@pytest.mark.parametrize("plain", [[WRONG, OK], [WRONG, WRONG, OK]])
+def test_a_race_that_goes_away_by_itself_is_cured_by_no_flag(canned, plain):
+    canned.outcomes = {"sort": list(plain)}
+    canned.go("sort")
+    assert canned.launched.count("sort") == len(plain)
+    assert (canned.record().stage("sort").status, canned.record().stage("sort").cures) == (
+        "fail",
+        [],
+    )
+
+
+def test_a_race_that_comes_back_under_a_flag_is_not_cured_by_it(canned):
+    canned.outcomes = {"sort": WRONG, "sort+command-buffers-off": [OK, OK, WRONG]}
+    canned.go("sort")
+    assert canned.record().stage("sort").cures == ["triton-gemm-off"]
+
+
+@pytest.mark.parametrize(("repeat", "cures"), [(4, []), (8, ["command-buffers-off"])])
+def test_enough_repeats_show_that_a_flag_cures_a_race(canned, repeat, cures):
+    canned.outcomes = {"sort": [WRONG, OK] * 4}
+    canned.go("sort", repeat=repeat)
+    assert canned.record().stage("sort").cures == cures
 
 
 def test_a_flag_that_can_change_nothing_gets_no_chance_of_the_credit(canned):
@@ -34,7 +59,7 @@ def test_a_flag_that_can_change_nothing_gets_no_chance_of_the_credit(canned):
     assert canned.launched == ["ort_matmul"]
     in_force = {"XLA_FLAGS": "--xla_gpu_enable_command_buffer="}
     canned.go("sort", source=CannedSource(env=in_force))
-    assert canned.launched == ["sort", "sort+triton-gemm-off"]
+    assert canned.launched == ["sort", "sort+triton-gemm-off"] * 3
 
 
 def test_a_known_defect_is_tried_once(canned):
@@ -48,7 +73,10 @@ def test_a_known_defect_is_tried_once(canned):
 def test_nan_under_the_shim_tries_the_flags_on_top_of_it_and_both_are_advised(canned, monkeypatch):
     canned.outcomes = {"ppo": NO_SHIM, "ppo+brax-shim": WRONG}
     result = canned.go("devices matmul ppo")
-    assert canned.launched[2:] == ["ppo", "ppo+brax-shim", "ppo+brax-shim+command-buffers-off"]
+    assert canned.launched[2:] == [
+        "ppo",
+        *("ppo+brax-shim", "ppo+brax-shim+command-buffers-off") * 3,
+    ]
     assert outcome_of(canned.record().stage("ppo")) == (
         "fail; ok with the Brax shim and command buffers off; "
         "fail with the Brax shim (wrong-result)"

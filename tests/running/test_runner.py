@@ -224,3 +224,15 @@ def test_a_hang_under_a_short_time_limit_makes_the_run_a_variant(canned):
     record = canned.go("matmul", timeout=5).stored.record
     assert (record.variant, record.set_variant) == ("timeout 5 s", None)
     assert canned.go("matmul", timeout=300).stored.record.variant is None
+
+
+def test_a_stage_that_compiles_for_minutes_gets_a_multiple_of_the_time_limit(canned, monkeypatch):
+    limits, run = {}, canned.run
+
+    def noting(launch, *rest):
+        limits[launch.job.name] = launch.timeout
+        return run(launch, *rest)
+
+    monkeypatch.setattr(canned, "run", noting)
+    canned.go("ppo ppo_robot", timeout=400)
+    assert limits == {"ppo": 400, "ppo_robot": 1600}
