@@ -60,3 +60,5 @@ def test_a_finding_has_a_reproducer_that_tells_a_broken_build_from_a_sound_one(p
 
     lacking = reproducer.read_text().replace("def main():", "def main():\n    jax.not_yet_added")
     project.call(python, project.write("lacking.py", lacking), status=2)
+    without_jax = reproducer.read_text().replace("import jax\n", "import no_such_jax\n")
+    project.call(python, project.write("without_jax.py", without_jax), status=2)

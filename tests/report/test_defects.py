@@ -52,13 +52,16 @@ def test_an_ordinary_error_is_neither_a_sighting_nor_a_pass():
         ("fault", "page-fault", {"phase": "opening"}, "not judged"),
         ("timeout", "hang", {"seconds": 600, "phase": "compiling"}, "present"),
         ("timeout", "hang", {"seconds": 600, "phase": "importing"}, "not judged"),
+        ("timeout", "hang", {"seconds": 600, "phase": "checking"}, "not judged"),
         ("timeout", "hang", {"seconds": 1, "phase": "compiling"}, "not judged"),
     ],
 )
 def test_only_the_defects_own_program_can_show_it(status, cause, attempt, presence):
     result = stage(A, status, cause=cause)
-    result.attempts = [Attempt(status=status, **attempt)]
+    result.attempts = [Attempt(status=status, cause=cause, **attempt)]
     assert presence_of(result) == presence
+    result.attempts.append(Attempt(status="fail", cause="wrong-result"))
+    assert presence_of(result) == "present"
 
 
 def test_a_race_is_no_changed_result():

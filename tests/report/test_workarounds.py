@@ -187,7 +187,7 @@ def test_such_a_set_ranks_as_one_whose_training_is_broken():
 
 def test_a_column_shows_the_cure_that_needs_most():
     tries = ("brax-shim", "fail", "wrong-result"), ("brax-shim+command-buffers-off", *PASS)
-    found = cell(row_of(run_with(training(PASS), robot(*tries))), "PPO")
+    found = cell(row_of(run_with(training(PASS), robot(*tries * 3))), "PPO")
     assert found.text == "ok with the Brax shim and command buffers off"
 
 

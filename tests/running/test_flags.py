@@ -27,15 +27,12 @@ def test_the_flags_are_tried_in_turn_until_one_cures(canned, platform):
     assert outcome_of(canned.record().stage("fft")) == "fail 3 of 3 times; ok with Triton GEMM off"
 
 
-@pytest.mark.parametrize("plain", [[WRONG, OK], [WRONG, WRONG, OK]])
-def test_a_race_that_goes_away_by_itself_is_cured_by_no_flag(canned, plain):
+@pytest.mark.parametrize("plain", [[WRONG, OK], [WRONG, WRONG, OK], [WRONG, FAULT]])
+def test_a_flag_gets_no_credit_unless_the_control_runs_are_wrong_too(canned, plain):
     canned.outcomes = {"sort": list(plain)}
     canned.go("sort")
     assert canned.launched.count("sort") == len(plain)
-    assert (canned.record().stage("sort").status, canned.record().stage("sort").cures) == (
-        "fail",
-        [],
-    )
+    assert canned.record().stage("sort").cures == []
 
 
 def test_a_race_that_comes_back_under_a_flag_is_not_cured_by_it(canned):

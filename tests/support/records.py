@@ -21,6 +21,8 @@ def wheel_set(name="gfx1151-a", **fields):
 
 def stage(name, status, cure=None, cause="wrong-result", tries=()):
     attempts = [Attempt(status=each) for each in tries or [status] if each != "skipped"]
+    if name.startswith("defect_") and status != "ok":
+        attempts = [Attempt(status=each.status, cause=cause) for each in attempts]
     attempts += [Attempt(status="ok", workaround=cure)] if cure else []
     cause = None if status == "ok" else cause
     return StageResult(

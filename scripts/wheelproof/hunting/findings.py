@@ -23,6 +23,17 @@ from wheelproof.stages.generated import REPRODUCER_MARK
 from wheelproof.text import one_line
 
 _STANDARD_MODULES = ("os", "subprocess", "sys", "time", "traceback")
+_START = """
+
+def exit_after(kind, error, trace):
+    traceback.print_exception(kind, error, trace)
+    is_defect = kind is subprocess.TimeoutExpired or str(error).startswith("INTERNAL")
+    sys.exit(1 if is_defect else 2)
+
+
+if __name__ == "__main__":
+    sys.excepthook = exit_after
+"""
 _MAIN = """
 
 def main():
@@ -50,11 +61,7 @@ class NotJudged(SystemExit):
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["child"]:
-        try:
-            sys.exit(main())
-        except Exception as error:
-            traceback.print_exc()
-            sys.exit(1 if str(error).startswith("INTERNAL") else 2)
+        sys.exit(main())
     # In children, so that a crash or a hang also ends in status 1. There are three, because what
     # a stray read finds in memory differs from process to process.
     for _ in range(3):
@@ -175,6 +182,6 @@ class Folder:
         for paragraph in paragraphs:
             lines += textwrap.wrap(paragraph, 100, initial_indent="# ", subsequent_indent="# ")
         lines += [f"import {module}" for module in _STANDARD_MODULES]
-        lines += ["", *self._variables()]
+        lines += [_START, *self._variables()]
         lines += [f"__import__({module!r})" for module in self.blank.set.imports]
         return "\n".join([*lines, source_of(program)]) + _MAIN.format(timeout=self.timeout)

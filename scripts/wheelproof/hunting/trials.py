@@ -24,7 +24,7 @@ from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
 from wheelproof.running.verdict import Verdict, judge
 from wheelproof.stages import GENERATED, JAX
-from wheelproof.stages.protocol import CHECKING, has_begun
+from wheelproof.stages.protocol import has_begun, is_in_jax
 
 Symptom = Literal["wrong-result", "miscompile", "crash", "internal-error", "hang", "fault"]
 
@@ -200,7 +200,7 @@ def _symptom(verdict: Verdict, outcome: Outcome) -> Symptom | None:
     if cause.id == CauseId.MISCOMPILE:
         return "miscompile"
     if cause.id == CauseId.HANG:
-        return None if outcome.phase in (None, CHECKING) else "hang"  # NumPy may be the slow one.
+        return "hang" if is_in_jax(outcome.phase) else None
     if is_crash(cause.id, outcome.exit_code):
         return "crash"
     if cause.id == CauseId.UNKNOWN and (verdict.error or "").startswith(_INTERNAL_ERRORS):

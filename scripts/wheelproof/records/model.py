@@ -79,25 +79,30 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     @property
     def cures(self) -> list[str]:
         """The workarounds with which a stage that is not ok passed every time, and not by luck."""
+        return [name for name in self.passed_with if not self.may_be_luck(name)]
+
+    @property
+    def passed_with(self) -> list[str]:
+        """The workarounds with which a stage that is not ok passed every time."""
         if self.status == "ok":
             return []
         tried = dict.fromkeys(attempt.workaround for attempt in self.attempts)
         failed = {attempt.workaround for attempt in self.attempts if attempt.status != "ok"}
-        return [name for name in tried if name and name not in failed and not self.was_luck(name)]
+        return [name for name in tried if name and name not in failed]
 
     def attempts_without(self, workaround: str) -> list[Attempt]:
         """Return the attempts to compare it with: the plain ones, or those it was put on top of."""
         beneath = underneath(workaround)
         return [attempt for attempt in self.attempts if attempt.workaround == beneath]
 
-    def was_luck(self, workaround: str) -> bool:
-        """Say whether wrong values come and go, and chance can explain a workaround's passes.
+    def may_be_luck(self, workaround: str) -> bool:
+        """Say whether chance can explain that wrong values stayed away with a workaround.
 
         That is Fisher's exact test: how likely is it that all failures fall on the other tries?
         """
         causes = [attempt.cause for attempt in self.attempts_without(workaround)]
         wrong = causes.count(CauseId.WRONG_RESULT)
-        if not wrong or None not in causes:
+        if not wrong:
             return False
         passes = sum(attempt.workaround == workaround for attempt in self.attempts)
         return 20 * math.comb(len(causes), wrong) > math.comb(len(causes) + passes, wrong)

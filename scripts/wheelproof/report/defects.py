@@ -8,7 +8,7 @@ from wheelproof.diagnosis import CauseId
 from wheelproof.diagnosis.symptoms import LEAST_HANG_SECONDS, is_crash
 from wheelproof.records.model import Attempt, Record, StageResult, severity
 from wheelproof.stages import STAGES, role_of
-from wheelproof.stages.protocol import has_begun
+from wheelproof.stages.protocol import has_begun, is_in_jax
 from wheelproof.text import count
 
 Presence = Literal["not judged", "absent", "present"]
@@ -29,18 +29,25 @@ def symptom_of(stage: StageResult) -> str | None:
     An ordinary error, as from a device without f64, shows neither that it is there nor that it
     is not. Nor does anything that happens before the device is open.
     """
-    deciding = max(stage.plain_attempts, key=severity, default=Attempt(status=stage.status))
-    if not has_begun(deciding.phase):
-        return None
-    if stage.status == "timeout" and deciding.seconds < LEAST_HANG_SECONDS:
-        return None
-    if stage.status != "fail":
-        return _SYMPTOMS.get(stage.status)
-    if stage.cause in _SYMPTOMS:
-        return _SYMPTOMS[stage.cause]
-    if is_crash(stage.cause, deciding.exit_code):
-        return "a crash"
+    if not stage.plain_attempts:  # A report may give only the result.
+        return _SYMPTOMS.get(stage.cause if stage.status == "fail" else stage.status)
+    for attempt in sorted(stage.plain_attempts, key=severity, reverse=True):
+        if symptom := _symptom_in(attempt):
+            return symptom
     return None
+
+
+def _symptom_in(attempt: Attempt) -> str | None:
+    if not has_begun(attempt.phase):
+        return None
+    if attempt.status == "timeout":
+        is_slow_at_most = attempt.seconds < LEAST_HANG_SECONDS or not is_in_jax(attempt.phase)
+        return None if is_slow_at_most else "a hang"
+    if attempt.status != "fail":
+        return _SYMPTOMS.get(attempt.status)
+    if is_crash(attempt.cause, attempt.exit_code):
+        return "a crash"
+    return _SYMPTOMS.get(attempt.cause)
 
 
 def presence_of(stage: StageResult) -> Presence:

@@ -98,7 +98,8 @@ class Runner:
             self.history = self.history.with_skip(
                 [job.name], Skip(obstacle.cause, obstacle.problem)
             )
-            if obstacle.cause == CauseId.SCAN_INCOMPLETE and not job.stage.role.is_defect:
+            is_one_of_many_defects = job.stage.role.is_defect and len(self._request.jobs) > 1
+            if obstacle.cause == CauseId.SCAN_INCOMPLETE and not is_one_of_many_defects:
                 self._unjudged = obstacle
 
     def _reason_to_skip(self, job: Job) -> Skip | None:

@@ -20,9 +20,6 @@ from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
 from wheelproof.stages import JAX, LINK
 
-CONFIRMING_TRIES = 3
-"""How often wrong values must come without a flag, and stay away with it, for it to be a cure."""
-
 
 @dataclass(frozen=True)
 class NextAttempt:
@@ -85,10 +82,10 @@ def next_attempt(
     for name in _workarounds_to_try(stage, request, env, takes_gpu_flags):
         if tries[name] < options.repeat:
             return NextAttempt(name)
-        if name in stage.cures and (due := _confirming_attempt(stage, name)):
+        if name in stage.passed_with and (due := _confirming_attempt(stage, name)):
             return due
         has_faulted = name in faulted and not options.retry_faults
-        if not options.sweep and (name in stage.cures or stage.was_luck(name) or has_faulted):
+        if not options.sweep and (name in stage.passed_with or has_faulted):
             break
     return None
 
@@ -96,11 +93,9 @@ def next_attempt(
 def _confirming_attempt(stage: StageResult, name: str) -> NextAttempt | None:
     """Alternate tries without and with a flag that seems to cure wrong values, as luck can."""
     without = stage.attempts_without(name)
-    if any(attempt.cause != CauseId.WRONG_RESULT for attempt in without):
+    if name in stage.cures or any(attempt.cause != CauseId.WRONG_RESULT for attempt in without):
         return None
     with_it = [attempt for attempt in stage.attempts if attempt.workaround == name]
-    if len(with_it) >= CONFIRMING_TRIES:
-        return None
     return NextAttempt(name if len(with_it) < len(without) else underneath(name))
 
 

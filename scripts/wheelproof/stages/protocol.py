@@ -21,6 +21,11 @@ def has_begun(phase: str | None) -> bool:
     return phase not in (IMPORTING, OPENING)
 
 
+def is_in_jax(phase: str | None) -> bool:
+    """Say whether a process was busy with its program, and not with starting or with NumPy."""
+    return has_begun(phase) and phase not in (None, CHECKING)
+
+
 StageCause = Literal[
     "abi-mismatch",
     "bad-environment",
