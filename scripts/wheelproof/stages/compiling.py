@@ -126,11 +126,12 @@ class CompilingCheck(Check):
             path.unlink()
         self.details["kernels_scanned"] = self._scan.kernels
         if scan.miscompiled:
+            names = list(dict.fromkeys(scan.miscompiled))
             raise StageFailure(
                 "miscompile",
-                f"{', '.join(scan.miscompiled)}: some lanes load or store with an undefined value "
+                f"{', '.join(names)}: some lanes load or store with an undefined value "
                 f"({len(scan.miscompiled)} of {scan.kernels} kernels)",
-                kernel=scan.miscompiled,
+                kernel=names,
             )
         if scan.unfinished:
             problem = f"the scan could not follow every path in {', '.join(scan.unfinished)}"
