@@ -11,8 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from against_peer import NINE, RUN
-
+RUN = Path(__file__).resolve().parents[1] / "scripts/run"
+NINE = ["devices", "matmul", "scatter_set", "scatter_add", "scatter_2d", "scatter_vmap"]
+NINE += ["scatter_oob", "mjx_reset", "mjx_step"]
 SET = "cpu-jax0.11.1"
 WORK = {
     "the nine stages": ["--stages", *NINE],

@@ -147,6 +147,22 @@ def test_a_failure_in_doubt_is_counted_and_is_no_finding(device, changes, reason
     assert tally.judged
 
 
+def test_shrinking_does_not_make_a_race_rare(device, monkeypatch):
+    tried = []
+
+    def wrong_only_now_and_then_once_smaller(launch):
+        outcome = Device.outcome_of(device, launch)
+        if outcome is NOTED:
+            tried.append(launch.job.params["source"])
+            if tried[-1] != tried[0] and tried.count(tried[-1]) > 1:
+                return OK
+        return outcome
+
+    monkeypatch.setattr(device, "outcome_of", wrong_only_now_and_then_once_smaller)
+    found = device.hunt().findings[0]
+    assert tried[0] in found.reproducer.read_text()
+
+
 def test_a_reproducer_sets_the_hunts_variables_but_no_secret(device, monkeypatch):
     prepare = CannedSource.prepare
 

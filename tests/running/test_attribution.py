@@ -144,3 +144,13 @@ def test_wsl_excuses_only_a_gpu_that_is_not_found():
 @pytest.mark.parametrize("result", [None, {}, {"ok": "yes"}, [1]])
 def test_a_report_of_another_shape_is_no_pass(result):
     assert judge(replace(OK, result=result)).cause == "no-result"
+
+
+def test_an_abort_is_described_by_its_failed_check_and_not_by_the_stack_trace():
+    log = (
+        "F1226 07:50:46.796452    9635 algebraic_simplifier.cc:616] Check failed: shapes[0] agree\n"
+        "*** Check failure stack trace: ***\n"
+        "    @     0x7fbade77050f  PyObject_Vectorcall\n"
+    )
+    error = judge(dies(log, signal.SIGABRT)).error
+    assert error == "killed by SIGABRT, after: Check failed: shapes[0] agree"

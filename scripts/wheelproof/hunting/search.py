@@ -25,6 +25,8 @@ _CONTROL = Program.of(Recipe(0, "float32", (8,), lines=(Line("unary", {}),)))
 """`x * 2`. Where even that fails, a generated program's failure would say nothing new."""
 _QUICK_TO_RETRY = ("wrong-result", "miscompile")
 """The symptoms that cost no process."""
+_WRONG_IN_A_ROW = 3
+"""A smaller program can make a race too rare for its reproducer, and yet show it once by luck."""
 _PROGRESS_SECONDS = 10
 _MOST_SUSPECTS = 5
 
@@ -200,12 +202,12 @@ class Search:
 
     def _shrunk(self, trial: Trial, passes: list[Edits]) -> Program:
         deadline = self._clock() + min(SHRINK_SECONDS, self._spare_seconds)
-        return shrink(
-            trial.program,
-            passes,
-            still_fails=lambda program: self._trials.retry(program).symptom == trial.symptom,
-            has_time=lambda: self._clock() < deadline,
-        )
+        times = _WRONG_IN_A_ROW if trial.symptom == "wrong-result" else 1
+
+        def still_fails(program: Program) -> bool:
+            return all(self._trials.retry(program).symptom == trial.symptom for _ in range(times))
+
+        return shrink(trial.program, passes, still_fails, lambda: self._clock() < deadline)
 
     def _keep(
         self, trial: Trial, seconds: float, *, confirmed: bool, shrunk: bool = False

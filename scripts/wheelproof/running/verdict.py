@@ -1,5 +1,6 @@
 """From what the guard saw to a verdict. Pure functions, which know nothing of the machine."""
 
+import re
 import signal
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +12,8 @@ from wheelproof.guard import Outcome
 from wheelproof.records.model import Status
 from wheelproof.stages.protocol import Report
 from wheelproof.text import one_line
+
+_FATAL_MESSAGE = re.compile(r"^F\d{4} [^]\n]*\] (.+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ def _early_end(outcome: Outcome, machine_is_sound: bool) -> Verdict:
     if outcome.exit_code == 0:
         return Verdict("fail", finding(CauseId.NO_RESULT), "exit status 0, with no result")
     error = _ending(outcome)
-    if last_line := one_line(outcome.log.rstrip().rpartition("\n")[2], 400):
+    if last_line := one_line(_last_message(outcome.log), 400):
         error += f", after: {last_line}"
     if outcome.exit_code is not None and outcome.exit_code > 0:
         found = root_cause(error, outcome.log, machine_is_sound=machine_is_sound)
@@ -118,6 +121,13 @@ def _early_end(outcome: Outcome, machine_is_sound: bool) -> Verdict:
     # The last line before a signal may be about anything, so it does not count as the error.
     found = root_cause(_ending(outcome), outcome.log, machine_is_sound=machine_is_sound)
     return Verdict("fail", found or finding(CauseId.CRASH), error)
+
+
+def _last_message(log: str) -> str:
+    """Return the log's last line, or XLA's fatal message, which a long stack trace follows."""
+    if fatal := _FATAL_MESSAGE.search(log):
+        return fatal[1]
+    return log.rstrip().rpartition("\n")[2]
 
 
 def _ending(outcome: Outcome) -> str:

@@ -30,12 +30,12 @@ def broadcast_dot_sum(check: Check) -> None:
 @defect(None)
 def batched_tensordot_sum(check: Check) -> None:
     """A `tensordot` that is followed by a sum, under `vmap`, is wrong."""
-    batch, weights = whole(4, 5, 19, 5, 33, most=3), whole(5, 3, seed=1, most=3)
+    batch, weights = whole(4, 5, 19, 5, 33, most=3), whole(4, 5, 3, seed=1, most=3)
 
     def contract(batch: Any, weights: Any) -> Any:
-        return jax.vmap(lambda x: jnp.tensordot(x, weights, (0, 0)).sum(2))(batch)
+        return jax.vmap(lambda x, w: jnp.tensordot(x, w, (0, 0)).sum(2))(batch, weights)
 
-    want = np.tensordot(batch, weights, (1, 0)).sum(3)
+    want = np.einsum("bkijl,bkm->bijm", batch, weights)
     check.equal("the sums", check.run(contract, batch, weights), want)
 
 
