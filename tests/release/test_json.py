@@ -40,7 +40,6 @@ def results(project):
         (f"diff {FULL_RUN} {REPORTED}", 0),
         ("matrix", 0),
         ("matrix --check", 1),
-        ("recommend --target cpu --need mjx ppo", 0),
         ("recommend --target gfx1151", 0),
         (f"report {FULL_RUN}", 0),
         ("site", 0),
@@ -49,6 +48,17 @@ def results(project):
 )
 def test_tasks_that_read_records(project, results, line, status):
     assert_keys(line, project.json(*line.split(), status=status))
+
+
+def test_a_set_for_training_is_one_to_try_until_it_has_trained_the_robot_too(project, results):
+    line = "recommend --target cpu --need mjx ppo"
+    project.copy_session("cpu-jax0.11.1")
+    released = project.json(*line.split(), status=0)
+    assert released["best"] is None
+    assert "ppo_robot is untested" in released["why_try"]["cpu-jax0.11.1"]
+    folder = "results/cpu-jax0.11.1"
+    shutil.copytree(CHECKOUT / folder, project.root / folder, dirs_exist_ok=True)
+    assert_keys(line, project.json(*line.split(), status=0))
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ class Assessment:
     row: Row
     standing: Standing
     reasons: list[str]
+    """Those that decide the standing come first."""
     workarounds: list[str]
     """The workarounds to apply. None of them was seen to fail."""
     other_failures: list[str]
@@ -57,7 +58,7 @@ def assess(row: Row, needed: Sequence[str], if_tested: Sequence[str] = ()) -> As
     by_stage = {stage: _assess_stage(row, stage) for stage in counted}
     standing = max(found.standing for found in by_stage.values())
     reasons, workarounds = [], []
-    for stage, found in by_stage.items():
+    for stage, found in sorted(by_stage.items(), key=lambda pair: -pair[1].standing):
         if standing == Standing.BROKEN and found.standing == Standing.UNTESTED:
             continue  # Beside a failure, what is untested is only noise.
         if found.reason:
