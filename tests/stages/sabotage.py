@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "scripts"))
 
 from wheelproof.stages import STAGES, adam, elementary, language, matmul, mjx, ppo, training
 from wheelproof.stages.check import Check, StageFailure
-from wheelproof.stages.libs import jax, jnp
+from wheelproof.stages.libs import jax
 
 # MJX's workspace and bookkeeping, and PPO's weights: docs/stages.md says why they are only finite.
 NO_REFERENCE = (".data._impl", ".info", ".metrics", "[1]['params']", "[2]['params']")
@@ -81,11 +81,11 @@ class Saboteur(Check):
 
 def damage(array):
     """Make the last element wrong but plausible: the comparison must catch it, not a NaN check."""
-    if array.dtype.kind not in "iub" and not abs(array.flat[-1]) < jnp.finfo(array.dtype).max / 2:
-        array.flat[-1] = 1  # Adding to it would change nothing, or overflow.
-        return
     error = 1 if array.dtype.kind in "iub" else max(1, abs(array.flat[-1]) / 4)
-    array.flat[-1] += np.array(error).astype(array.dtype)
+    with np.errstate(all="ignore"):
+        array.flat[-1] += np.array(error).astype(array.dtype)
+    if not np.isfinite(array.flat[-1]):
+        array.flat[-1] = 1  # Adding to it changed nothing, or overflowed.
 
 
 def few_ulps(seed, state, action):
