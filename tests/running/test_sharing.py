@@ -34,6 +34,7 @@ def check(project, venv, actions, *arguments, status=0):
                     def replaced(check):
                         with open({str(turns)!r}, "a") as file:
                             print(json.dumps([name, os.getpid()]), file=file)
+                        check.run(abs, 1)  # What fails before the device is open is not judged.
                         exec(bodies[name])
                         earlier.append(name)
                     if name in bodies:
