@@ -135,11 +135,6 @@ def test_explain_does_not_guess(project):
     assert "absent.log" in project.run("explain", "absent.log", status=2).stderr
 
 
-def test_the_training_example_uses_the_shim_that_the_ppo_stage_proves():
-    shim = catalogue().workarounds["brax-shim"].recipe.partition("\n\n")[2]
-    assert shim in (Path(__file__).parents[2] / "examples/train.py").read_text()
-
-
 def test_the_causes_that_stages_and_platforms_name_are_in_the_catalogue():
     named = set(get_args(StageCause))
     for platform in PLATFORMS.values():

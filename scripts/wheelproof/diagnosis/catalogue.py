@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from packaging.requirements import Requirement
 
 from wheelproof.diagnosis.ids import CauseId
 
@@ -52,9 +53,34 @@ class Workaround(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return "\n".join(["import os", *lines, "\n"]) if lines else ""
 
 
+@dataclass(frozen=True)
+class Setting:
+    """Where a failure happened. A run knows that, and a bare log does not say."""
+
+    packages: Mapping[str, str] = field(default_factory=dict)
+    target: str | None = None
+
+    def has(self, requirement: str) -> bool:
+        """Say whether a package is installed in a version that meets this requirement."""
+        wanted = Requirement(requirement)
+        version = self.packages.get(wanted.name)
+        return version is not None and wanted.specifier.contains(version, prereleases=True)
+
+
 class Hint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    when: str
+    """Better advice than a cause's own, for when more is known."""
+
     fix: str
+    explanation: str = ""
+    when: str = ""
+    installed: list[str] = []
+    target: str | None = None
+
+    def fits(self, details: str, setting: Setting) -> bool:
+        """Say whether each of its conditions is known to hold."""
+        if self.target and not (setting.target and re.fullmatch(self.target, setting.target)):
+            return False
+        return bool(re.search(self.when, details)) and all(map(setting.has, self.installed))
 
 
 class Cause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -126,19 +152,28 @@ class Finding:
     cause: Cause
     line: str = ""
     details: dict[str, list[str]] = field(default_factory=dict)
+    setting: Setting = field(default_factory=Setting)
 
     @property
     def explanation(self) -> str:
+        hint = self._hint()
+        if hint and hint.explanation:
+            return self._filled(hint.explanation)
         return self._filled(self.cause.explanation)
 
     @property
     def fix(self) -> str:
+        hint = self._hint()
+        return self._filled(hint.fix if hint else self.cause.fix)
+
+    def _hint(self) -> Hint | None:
+        """Return the first of the cause's hints that fits."""
         named = " ".join(value for values in self.details.values() for value in values)
-        hints = (hint.fix for hint in self.cause.hints if re.search(hint.when, named))
-        return self._filled(next(hints, self.cause.fix))
+        return next((hint for hint in self.cause.hints if hint.fits(named, self.setting)), None)
 
     def _filled(self, template: str) -> str:
-        named = {name: ", ".join(values) for name, values in self.details.items()}
+        named = {"target": self.setting.target} if self.setting.target else {}
+        named |= {name: ", ".join(values) for name, values in self.details.items()}
         return " ".join(template.split()).format_map(catalogue().details | named)
 
 

@@ -63,7 +63,8 @@ def _cause_section(cause: Cause) -> list[str]:
     for hint in cause.hints:
         # A Finding fills in the placeholders of a fix, so make one whose fix is the hint's.
         hinted = Finding(msgspec.structs.replace(cause, fix=hint.fix, hints=[]))
-        lines.append(f"  - For `{hint.when}`: {prose(hinted.fix)}")
+        conditions = [f"`{text}`" for text in (hint.when, *hint.installed, hint.target) if text]
+        lines.append(f"  - For {' with '.join(conditions)}: {prose(hinted.fix)}")
     if cause.patterns:
         lines.append(f"- Recognised by `{'`, `'.join(cause.patterns)}`")
     source = link(cause.source, cause.source) if web_address(cause.source) else cause.source
