@@ -5,8 +5,10 @@ import argparse
 from wheelproof.commands import _options
 from wheelproof.commands._conclusion import conclude
 from wheelproof.commands._evidence import warn_of_faults
+from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput
+from wheelproof.host.probe import probe_host
 from wheelproof.records.model import Throughput
 from wheelproof.report.words import rate_of, workload_of
 from wheelproof.running import pipeline
@@ -41,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
         options=Options(timeout=args.timeout, pause=args.pause),
         policy=BENCHMARKING,
     )
+    warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
     warn_of_faults(workspace, wheel_set, out)
     result = pipeline.run(request, Progress(out))
     out.say()

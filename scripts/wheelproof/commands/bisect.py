@@ -12,8 +12,10 @@ from wheelproof.bisecting.candidates import Candidate, candidates
 from wheelproof.bisecting.driver import Conclusion, bisect
 from wheelproof.bisecting.trials import Trials
 from wheelproof.commands import _options
+from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput
+from wheelproof.host.probe import probe_host
 from wheelproof.running.plan import Job, named_jobs, script_job
 from wheelproof.running.request import Options
 from wheelproof.sets.model import WheelSet
@@ -43,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
         f"{count(len(between) - 2, 'candidate')} between {args.good} and {args.bad}. "
         "If this is interrupted, run it again to resume."
     )
+    if job.stage.uses_device and not args.compile_only:
+        warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
     options = Options(timeout=args.timeout, repeat=args.repeat, pause=args.pause)
     source = _options.source_type(args.compile_only)
     trials = Trials(folder, job, options, Progress(out), good_end.wheel_set or wheel_set, source)

@@ -9,8 +9,10 @@ from typing import Any
 
 from wheelproof.commands import _options
 from wheelproof.commands._evidence import record_folders, warn_of_faults
+from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.host.probe import probe_host
 from wheelproof.hunting.driver import Result, hunt
 from wheelproof.hunting.findings import Finding
 from wheelproof.hunting.search import Tally, follow_up_seconds
@@ -65,6 +67,7 @@ def _fresh(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> Sou
         raise BadInput(f"{wheel_set.name} is not a set for JAX", "Name one that is.")
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
     if not args.compile_only:
+        warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
         warn_of_faults(workspace, wheel_set, out)
     return _options.source_type(args.compile_only)(wheel_set, _options.changes_from(args))
 
@@ -81,6 +84,9 @@ def _existing(args: argparse.Namespace, out: Terminal) -> Source:
     out.say(
         f"Hunting in {source.subject.venv.python} on {source.subject.wheel_set.platform}", "bold"
     )
+    target = source.subject.wheel_set.target
+    brings_rocm = "rocm-sdk-core" in source.subject.venv.packages
+    warn_of_host(source.host, target, out, uses_system_rocm=not brings_rocm)
     return source
 
 

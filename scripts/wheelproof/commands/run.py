@@ -5,6 +5,7 @@ import argparse
 from wheelproof.commands import _options
 from wheelproof.commands._conclusion import conclude
 from wheelproof.commands._evidence import gather, warn_of_faults
+from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.host.admission import system_rocm_problem
@@ -36,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
     )
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
     if request.uses_device:
+        warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
         warn_of_faults(workspace, wheel_set, out)
     return conclude(pipeline.run(request, Progress(out)), args, out)
 

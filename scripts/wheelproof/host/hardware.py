@@ -8,6 +8,9 @@ import msgspec
 
 from wheelproof.host.model import Gpu, Host, facts
 
+SYSTEM_ROCM = "system ROCm"
+"""The name of the fact that holds the version in /opt/rocm."""
+
 
 class KnownBad(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A value of one fact about a machine with which a target is known to fail."""
