@@ -13,6 +13,7 @@ from wheelproof.records.store import Stored
 from wheelproof.running.plan import SELECTABLE, Job, job_for
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import next_attempt
+from wheelproof.sets.environment import is_harmless
 from wheelproof.stages import SCRIPT
 
 START_AFRESH = "Leave out --resume to start a new run."
@@ -136,11 +137,14 @@ def _model(gpu: Gpu | None) -> tuple[str | None, str] | None:
 
 
 def _verdict_variables(record: Record) -> dict[str, str]:
-    """Leave out those that choose a GPU: changing one can be the cure for what stopped the run."""
+    """Leave out those that choose a GPU: changing one can be the cure for what stopped the run.
+
+    Leave out the harmless ones too, which older records hold.
+    """
     return {
         name: value
         for name, value in record.environment.items()
-        if not name.endswith("_VISIBLE_DEVICES")
+        if not name.endswith("_VISIBLE_DEVICES") and not is_harmless(name)
     }
 
 

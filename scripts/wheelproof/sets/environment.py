@@ -15,23 +15,31 @@ DEFAULTS = {
 _ALSO_RECORDED = r"CUDA_DEVICE_ORDER|MENAGERIE_ROOT|(OMP|MKL|OPENBLAS)_.*"
 
 
+def is_harmless(name: str) -> bool:
+    """Say whether a variable changes no verdict, although it is named like those that do."""
+    return re.fullmatch(vendors().harmless, name) is not None
+
+
+def _is_dropped(name: str) -> bool:
+    changing, kept = vendors().interfering, vendors().passed_through
+    return bool(re.fullmatch(changing, name)) and not re.fullmatch(kept, name)
+
+
 def interfering(env: Mapping[str, str]) -> list[str]:
     """Return the names of the variables that change verdicts, and that a session drops."""
-    changing, kept = vendors().interfering, vendors().passed_through
-    return sorted(
-        name for name in env if re.fullmatch(changing, name) and not re.fullmatch(kept, name)
-    )
+    return sorted(name for name in env if _is_dropped(name) and not is_harmless(name))
 
 
 def without_interference(env: Mapping[str, str]) -> dict[str, str]:
-    dropped = interfering(env)
-    return {name: value for name, value in env.items() if name not in dropped}
+    """Return the variables that a session keeps."""
+    return {name: value for name, value in env.items() if not _is_dropped(name)}
 
 
 def relevant(env: Mapping[str, str]) -> dict[str, str]:
-    """The variables that belong in a record."""
+    """Return the variables that belong in a record."""
     recorded = "|".join([vendors().interfering, vendors().passed_through, _ALSO_RECORDED])
-    return {name: env[name] for name in sorted(env) if re.fullmatch(recorded, name)}
+    names = [name for name in env if re.fullmatch(recorded, name) and not is_harmless(name)]
+    return {name: env[name] for name in sorted(names)}
 
 
 def compile_caches(folder: Path) -> dict[str, str]:

@@ -36,6 +36,7 @@ class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     nightly_days: int
     interfering: str
     passed_through: str
+    harmless: str
     caches: list[str]
     old_plugin: OldPlugin
     system_libraries: list[SystemLibrary]
