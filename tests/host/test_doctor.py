@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -85,3 +86,51 @@ def test_a_vendor_tool_may_answer_or_hang(project, answer, expected):
         doctor(project, PATH=f"{project.root / 'bin'}:{os.environ['PATH']}")["GPU"]["detail"]
         == expected
     )
+
+
+def partitions(project, number=64):
+    """An MI300X node's partitions, whose free memory differs slightly."""
+    for node in range(1, number + 1):
+        amd_gpu(project.sysroot, 90402, node=node, vram=24 * GIB, used=node << 24)
+
+
+def test_identical_gpus_are_reported_once(project):
+    partitions(project)
+    items = doctor(project)
+    assert [name for name in items if name.startswith("GPU")] == [
+        f"GPUs 0-63: {name}" for name in ("GPU", "Access", "Kernel fix", "Firmware", "Memory")
+    ]
+    assert items["GPUs 0-63: Memory"]["detail"].endswith("23 GiB to 24 GiB free")
+    assert len(project.json("doctor")["host"]["gpus"]) == 64
+
+
+def test_a_full_or_inaccessible_gpu_leaves_its_group(project):
+    partitions(project, 8)
+    amd_gpu(project.sysroot, 90402, node=4, vram=24 * GIB, used=24 * GIB)
+    items = doctor(project)
+    assert items["GPUs 0-2, 4-7: Access"]["verdict"] == "ok"
+    assert items["GPU 3: Access"]["verdict"] == "warning"
+    assert "other programs hold" in items["GPU 3: Access"]["detail"]
+    items = doctor(project, 1, ROCR_VISIBLE_DEVICES="3")
+    assert items["GPU 3: Access"]["verdict"] == "fail"
+    assert items["GPUs 0-2, 4-7: Access"]["verdict"] == "ok"
+    (project.sysroot / "dev/dri/renderD135").unlink()
+    assert "may not open" in doctor(project, 1)["GPU 7: Access"]["detail"]
+
+
+def test_scattered_gpus_are_listed_once(project):
+    partitions(project, 16)
+    for node in range(1, 17):
+        if node % 4 != 1:
+            shutil.rmtree(project.sysroot / f"sys/class/drm/renderD{127 + node}")
+    items = doctor(project)
+    assert items["GPU 1 and 11 more: GPU"]["detail"].endswith("(GPUs 1-3, 5-7, 9-11, 13-15)")
+    assert items["GPU 1 and 11 more: Memory"]["detail"] == "not shown by the driver"
+
+
+def test_harmless_variables_and_a_needed_override_are_no_warning(project):
+    assert doctor(project, PYTHONUNBUFFERED="1", CUDA_VERSION="13")["Variables"]["verdict"] == "ok"
+    amd_gpu(project.sysroot, 100302)
+    needed = doctor(project, HSA_OVERRIDE_GFX_VERSION="10.3.0")["Variables"]
+    assert (needed["verdict"], needed["detail"][-7:]) == ("ok", "gfx1032")
+    assert doctor(project, HSA_OVERRIDE_GFX_VERSION="11.0.0")["Variables"]["verdict"] == "warning"

@@ -1,7 +1,11 @@
 """Say what is known to be bad about this machine, before a command opens its GPU."""
 
+from collections.abc import Sequence
+
+from wheelproof.host.coverage import why_no_set
 from wheelproof.host.hardware import SYSTEM_ROCM, KnownBad, known_bad
 from wheelproof.host.model import Host
+from wheelproof.sets.model import WheelSet
 from wheelproof.terminal import Terminal
 
 
@@ -19,3 +23,11 @@ def warn_of_host(
     for rule in dict.fromkeys(rules):
         if uses_system_rocm or rule.fact != SYSTEM_ROCM:
             out.problem(rule.problem, rule.fix, "warning")
+
+
+def warn_of_no_set(host: Host, target: str | None, sets: Sequence[WheelSet], out: Terminal) -> bool:
+    """Warn if none of `sets` can run JAX on this AMD target, with the way on. Say whether so."""
+    error = why_no_set(host, target, sets)
+    if error:
+        out.problem(error.problem, error.remedy, "warning")
+    return error is not None

@@ -5,7 +5,9 @@ import os
 
 from wheelproof.host.checkup import checkup
 from wheelproof.host.probe import probe_host
+from wheelproof.sets.validation import load_all
 from wheelproof.terminal import Terminal, print_json
+from wheelproof.workspace import Workspace
 
 _VENDOR_TOOL_SECONDS = 0.5
 
@@ -13,7 +15,8 @@ _VENDOR_TOOL_SECONDS = 0.5
 def run(args: argparse.Namespace) -> int:
     """Print the findings, changing nothing. The status is 1 if something is known to be broken."""
     host = probe_host(_VENDOR_TOOL_SECONDS)
-    items = list(checkup(host, os.environ))
+    sets, _ = load_all(Workspace.find())  # Faulty session files are for `validate` to report.
+    items = list(checkup(host, os.environ, sets))
     if args.json:
         print_json({"checks": items, "host": host})
     else:

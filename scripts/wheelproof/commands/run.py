@@ -9,6 +9,7 @@ from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.host.admission import system_rocm_problem
+from wheelproof.host.coverage import why_no_set
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU
@@ -60,8 +61,7 @@ def _best_set(workspace: Workspace, out: Terminal) -> str:
     for name in [advice.to_run, *advice.to_try, *(found.row.name for found in advice.avoid)]:
         if name in runnable:
             return name
-    raise CannotJudge(
-        f"there is no set for {target} yet",
-        f"Start one: `wheelproof new-session {target}-jax0.11.1 "
-        "--like gfx1151-jax0.11.1-rocm10.1.0`.",
+    raise why_no_set(host, target, evidence.sets) or CannotJudge(
+        f"there is no set for {target} that can run here",
+        "`wheelproof sets --all` lists the sets, and `wheelproof new-session` starts one.",
     )

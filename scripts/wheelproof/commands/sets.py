@@ -3,8 +3,11 @@
 import argparse
 
 from wheelproof.commands._evidence import gather
+from wheelproof.commands._host_warnings import warn_of_no_set
 from wheelproof.errors import WheelproofError
+from wheelproof.host.coverage import targets_to_compute_on
 from wheelproof.host.gpu_choice import own_target
+from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU, PLATFORMS
 from wheelproof.report.assessment import Standing, assess, workaround_reasons
@@ -33,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     if args.names:
         chosen = [find_set(workspace, name) for name in args.names]
     else:
-        chosen = _fitting_sets(evidence.sets, args)
+        chosen = _fitting_sets(evidence.sets, args, out)
     entries = [_entry(wheel_set, evidence.matrix.rows) for wheel_set in chosen]
     worst_status = 0
     if args.resolve:
@@ -50,20 +53,23 @@ def run(args: argparse.Namespace) -> int:
     return worst_status
 
 
-def _fitting_sets(sets: list[WheelSet], args: argparse.Namespace) -> list[WheelSet]:
-    """Return the sets for every target, for the one that was asked for, or for this machine's."""
-    if not args.all:
-        targets = {target_meant_by(args.target)} if args.target else _own_targets()
-        sets = [wheel_set for wheel_set in sets if target_of(wheel_set) in targets]
-    return sorted(sets, key=_set_order)
+def _fitting_sets(sets: list[WheelSet], args: argparse.Namespace, out: Terminal) -> list[WheelSet]:
+    """Return the sets for every target, for the one that was asked for, or for this machine's.
 
-
-def _own_targets() -> set[str | None]:
+    Warn of each such GPU on which no set runs JAX.
+    """
+    if args.all:
+        return sorted(sets, key=_set_order)
     host = probe_host()
-    targets = {CPU.default_target, own_target(host)}
-    for gpu in host.gpus:
-        targets.add(gpu.target)
-    return targets
+    gpus = [target_meant_by(args.target)] if args.target else targets_to_compute_on(host)
+    for target in gpus:
+        warn_of_no_set(host, target, sets, out)
+    targets = gpus if args.target else _own_targets(host)
+    return sorted((each for each in sets if target_of(each) in targets), key=_set_order)
+
+
+def _own_targets(host: Host) -> list[str | None]:
+    return [CPU.default_target, own_target(host), *(gpu.target for gpu in host.gpus)]
 
 
 def _set_order(wheel_set: WheelSet) -> tuple[object, ...]:

@@ -3,19 +3,22 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from wheelproof.errors import CannotJudge
-from wheelproof.host.admission import usable_gpu
-from wheelproof.host.gpu_choice import no_gpu, no_permission
-from wheelproof.host.hardware import KnownBad, hardware, known_bad
+from wheelproof.host.coverage import needed_override, targets_to_compute_on, why_no_set
+from wheelproof.host.gpu_choice import choose_gpu, no_gpu, no_permission, own_target
+from wheelproof.host.gpu_groups import Group, grouped, is_full
+from wheelproof.host.hardware import SYSTEM_ROCM, KnownBad, hardware, known_bad
 from wheelproof.host.model import Gpu, Host, gibibytes
-from wheelproof.host.obstacles import missing_system_libraries, noexec_folder
+from wheelproof.host.obstacles import held_gpu_memory, missing_system_libraries, noexec_folder
 from wheelproof.platforms import platform_for_vendor
 from wheelproof.sets.environment import interfering, without_interference
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.override import OVERRIDE
 from wheelproof.sets.pythons import pyenv_pythons, uv_pythons
 from wheelproof.sets.vendors import vendors
 from wheelproof.workspace import cache_path
@@ -33,14 +36,15 @@ class Item:
     fix: str | None = None
 
 
-def checkup(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
+def checkup(host: Host, env: Mapping[str, str], sets: Sequence[WheelSet]) -> Iterator[Item]:
     """Yield the findings about this machine and these variables, in the order of the report."""
     yield _system(host)
     yield from _gpus(host, env)
+    yield from _missing_sets(host, sets)
     yield _system_rocm(host)
     if host.system == "Linux":
         yield _libraries(host, env)
-    yield _variables(env)
+    yield _variables(host, env, sets)
     yield _pythons(env)
     yield _disk()
 
@@ -65,10 +69,10 @@ def _gpus(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
     elif not host.gpus:
         fix = f"{no_gpu(host, platform_for_vendor('amd')).remedy} The CPU sets need none."
         yield Item("GPU", "warning", "none found", fix)
-    for number, gpu in enumerate(host.gpus):
-        for item in _gpu(host, gpu, env):
+    for group in grouped(host.gpus):
+        for item in _group(host, group, env):
             if len(host.gpus) > 1:
-                yield replace(item, name=f"GPU {number}: {item.name}")
+                yield replace(item, name=f"{group.title}: {item.name}")
             else:
                 yield item
     if len({gpu.target for gpu in host.gpus if gpu.target}) > 1:
@@ -78,29 +82,54 @@ def _gpus(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
         yield Item("Several GPUs", "warning", "they differ, and JAX takes the first", fix)
 
 
-def _gpu(host: Host, gpu: Gpu, env: Mapping[str, str]) -> Iterator[Item]:
-    yield Item("GPU", "ok", _joined([gpu.target, gpu.name, gpu.driver]))
-    yield _access(host, gpu, env)
+def _group(host: Host, group: Group, env: Mapping[str, str]) -> Iterator[Item]:
+    gpu = group.gpus[0]
+    detail = _joined([gpu.target, gpu.name, gpu.driver])
+    if group.is_scattered:
+        detail += f" (GPUs {', '.join(group.spans)})"
+    yield Item("GPU", "ok", detail)
+    yield _access(host, group, env)
     if gpu.vendor == "nvidia" and gpu.driver is None:
         fix = "If it hangs, the GPU has probably faulted: reboot."
         yield Item("Driver", "warning", "nvidia-smi is missing, or did not answer at once", fix)
     if gpu.vendor == "amd":
         yield from _amd_driver(host, gpu)
-        yield _amd_memory(gpu)
+        yield _amd_memory(group)
     elif gpu.memory_total:
-        detail = f"{gibibytes(gpu.memory_free)} of {gibibytes(gpu.memory_total)} free"
-        yield Item("Memory", "ok", detail)
+        free = _free_memory(group) or "unknown"
+        yield Item("Memory", "ok", f"{free} of {gibibytes(gpu.memory_total)} free")
 
 
-def _access(host: Host, gpu: Gpu, env: Mapping[str, str]) -> Item:
+def _access(host: Host, group: Group, env: Mapping[str, str]) -> Item:
+    """Check that a run could use these GPUs. A full one fails only if a run would take it."""
+    gpu = group.gpus[0]
     platform = platform_for_vendor(gpu.vendor)
     try:
         if not gpu.accessible:
             raise no_permission(platform)
-        usable_gpu(host, platform, gpu.target, env)
+        chosen = choose_gpu(host, platform, gpu.target, env).gpu
     except CannotJudge as error:
         return Item("Access", "fail", error.problem, error.remedy)
-    return Item("Access", "ok", "this user may use it")
+    held = held_gpu_memory(gpu)
+    if held is None or not is_full(gpu):
+        return Item("Access", "ok", "this user may use it")
+    return Item("Access", "fail" if chosen in group.gpus else "warning", held.problem, held.remedy)
+
+
+def _free_memory(group: Group) -> str | None:
+    """Return what each GPU has free, as a range where that differs."""
+    sizes = [gpu.memory_free for gpu in group.gpus if gpu.memory_free is not None]
+    if not sizes:
+        return None
+    least, most = gibibytes(min(sizes)), gibibytes(max(sizes))
+    return least if least == most else f"{least} to {most}"
+
+
+def _missing_sets(host: Host, sets: Sequence[WheelSet]) -> Iterator[Item]:
+    for target in targets_to_compute_on(host):
+        if error := why_no_set(host, target, sets):
+            name = f"Sets for {target}" if target else "Sets"
+            yield Item(name, "warning", error.problem, error.remedy)
 
 
 def _broken_rule(host: Host, gpu: Gpu, fact: str) -> KnownBad | None:
@@ -124,10 +153,16 @@ def _amd_driver(host: Host, gpu: Gpu) -> Iterator[Item]:
         yield Item("Firmware", "ok", f"MES {gpu.mes_firmware or 'version not shown'}")
 
 
-def _amd_memory(gpu: Gpu) -> Item:
-    detail = f"VRAM {gibibytes(gpu.vram_total)}, GTT {gibibytes(gpu.gtt_total)}"
-    detail += f", {gibibytes(gpu.memory_free)} free"
-    if gpu.target in hardware().apus and (gpu.vram_total or 0) > (gpu.gtt_total or 0):
+def _amd_memory(group: Group) -> Item:
+    gpu = group.gpus[0]
+    words: list[str | None] = []
+    for pool, size in (("VRAM", gpu.vram_total), ("GTT", gpu.gtt_total)):
+        if size is not None:
+            words.append(f"{pool} {gibibytes(size)}")
+    if free := _free_memory(group):
+        words.append(f"{free} free")
+    detail = _joined(words) or "not shown by the driver"
+    if gpu.target in hardware().apus and gpu.gtt_total and (gpu.vram_total or 0) > gpu.gtt_total:
         fix = "If memory runs out, choose the smallest carve-out in the BIOS, so that GTT is used."
         return Item("Memory", "warning", f"{detail}; the carve-out is the limit", fix)
     return Item("Memory", "ok", detail)
@@ -135,9 +170,9 @@ def _amd_memory(gpu: Gpu) -> Item:
 
 def _system_rocm(host: Host) -> Item:
     if host.system_rocm is None:
-        return Item("System ROCm", "ok", "none; the sets bring their own")
+        return Item("System ROCm", "ok", "none; most sets bring their own")
     for gpu in host.gpus:
-        if rule := _broken_rule(host, gpu, "system ROCm"):
+        if rule := _broken_rule(host, gpu, SYSTEM_ROCM):
             return Item("System ROCm", "warning", f"{host.system_rocm}: {rule.problem}", rule.fix)
     fix = "The link stage tells when a set takes libraries from it. Keep it out of LD_LIBRARY_PATH."
     return Item("System ROCm", "warning", f"{host.system_rocm} in /opt/rocm", fix)
@@ -154,11 +189,17 @@ def _libraries(host: Host, env: Mapping[str, str]) -> Item:
     return Item("Libraries", "warning", missing[0].problem, missing[0].remedy)
 
 
-def _variables(env: Mapping[str, str]) -> Item:
-    if names := interfering(env):
+def _variables(host: Host, env: Mapping[str, str], sets: Sequence[WheelSet]) -> Item:
+    names = interfering(env)
+    detail = "none that interfere"
+    target = own_target(host)
+    if OVERRIDE in names and env[OVERRIDE] == needed_override(target, sets):
+        names.remove(OVERRIDE)
+        detail = f"{OVERRIDE}={env[OVERRIDE]}, which JAX needs on {target}"
+    if names:
         fix = "Sessions ignore them. jaxcheck and your own programs do not: unset any stray ones."
         return Item("Variables", "warning", ", ".join(names), fix)
-    return Item("Variables", "ok", "none that interfere")
+    return Item("Variables", "ok", detail)
 
 
 def _pythons(env: Mapping[str, str]) -> Item:

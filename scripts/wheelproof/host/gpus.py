@@ -22,11 +22,12 @@ def amd_gpus() -> list[Gpu]:
 
 
 def _amd_gpu(properties: dict[str, int]) -> Gpu:
-    number = properties.get("gfx_target_version", 0)
-    target = f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}"
+    target = _amd_target(properties)
     render = f"renderD{properties.get('drm_render_minor')}"
     device = system_path(f"sys/class/drm/{render}/device")
     vram = read_number(device / "mem_info_vram_total")
+    if vram is None:
+        vram = properties.get("local_mem_size") or None  # Only old kernels fill this in.
     gtt = read_number(device / "mem_info_gtt_total")
     if target in hardware().apus and (gtt or 0) > (vram or 0):
         total, used = gtt, read_number(device / "mem_info_gtt_used")
@@ -35,7 +36,7 @@ def _amd_gpu(properties: dict[str, int]) -> Gpu:
     firmware = read_number(device / "fw_version/mes_fw_version")
     return Gpu(
         vendor="amd",
-        name=read(device / "product_name") or hardware().names.get(target, "AMD GPU"),
+        name=read(device / "product_name") or _amd_name(target, properties),
         target=target,
         accessible=may_open("dev/kfd") and may_open(f"dev/dri/{render}"),
         memory_total=total,
@@ -46,6 +47,25 @@ def _amd_gpu(properties: dict[str, int]) -> Gpu:
         cwsr_size="cwsr_size" in properties,
         driver=read(system_path("sys/module/amdgpu/version")),
     )
+
+
+def _amd_target(properties: dict[str, int]) -> str | None:
+    """Return the target that the kernel gives, or else the one that the PCI device id implies."""
+    if number := properties.get("gfx_target_version"):
+        return f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}"
+    for target, ids in hardware().device_ids.items():
+        if properties.get("device_id") in ids:
+            return target
+    return None
+
+
+def _amd_name(target: str | None, properties: dict[str, int]) -> str:
+    """Name a GPU that has no product name. Without a target, its id is all that tells its kind."""
+    if target:
+        return hardware().names.get(target, "AMD GPU")
+    if device_id := properties.get("device_id"):
+        return f"AMD GPU 1002:{device_id:04x}"
+    return "AMD GPU"
 
 
 def nvidia_gpus(timeout: float) -> list[Gpu]:

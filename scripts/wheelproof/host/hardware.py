@@ -22,12 +22,23 @@ class KnownBad(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fix: str
 
 
+class WithoutSet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What is known of JAX on some targets that no set is made for."""
+
+    targets: str
+    known: str
+    like: str | None = None
+    runs_as: str | None = None
+
+
 class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """All of hardware.toml."""
 
     apus: list[str]
     names: dict[str, str]
+    device_ids: dict[str, list[int]]
     known_bad: list[KnownBad]
+    without_set: list[WithoutSet]
 
 
 @functools.cache

@@ -1,0 +1,96 @@
+"""Why no set for JAX can run on one of AMD's GPUs, and what its owner can do."""
+
+import re
+from collections.abc import Sequence
+
+from wheelproof.errors import CannotJudge
+from wheelproof.host.admission import system_rocm_problem
+from wheelproof.host.gpu_choice import own_target
+from wheelproof.host.hardware import WithoutSet, hardware
+from wheelproof.host.model import Host
+from wheelproof.platforms import platform_for_vendor
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.override import override_for
+from wheelproof.stages import JAX
+
+_ROCM = platform_for_vendor("amd")
+_USUAL_SET_TO_COPY = "gfx1151-jax0.11.1-rocm10.1.0"
+
+
+def targets_to_compute_on(host: Host) -> list[str | None]:
+    """Return this machine's targets, less that of an integrated GPU beside a more capable one."""
+    targets = []
+    for gpu in host.gpus:
+        if gpu.target not in hardware().apus or gpu.target == own_target(host):
+            targets.append(gpu.target)
+    return list(dict.fromkeys(targets))
+
+
+def why_no_set(host: Host, target: str | None, sets: Sequence[WheelSet]) -> CannotJudge | None:
+    """Return why none of `sets` runs JAX on `target` here; None if one can, or it is not AMD's.
+
+    A GPU whose target is unknown has None for it, or from `own_target` the platform's name.
+    """
+    if target is None or target == _ROCM.default_target:
+        return _unknown_target(host)
+    if not _ROCM.has_target(target):
+        return None
+    own = [each for each in sets if each.target == target and each.framework is JAX]
+    if not own:
+        return _no_set_is_made(target, sets)
+    is_here = any(gpu.target == target for gpu in host.gpus)
+    if is_here and all(system_rocm_problem(host, each) for each in own):
+        found = f"it holds {host.system_rocm}" if host.system_rocm else "there is none"
+        return CannotJudge(
+            f"every JAX set for {target} needs a fitting ROCm in /opt/rocm, and {found}",
+            "Install the ROCm that a set's plugin is for: ROCm 7 for jax-rocm7-plugin. "
+            "`wheelproof sets` lists the sets.",
+        )
+    return None
+
+
+def needed_override(target: str | None, sets: Sequence[WheelSet]) -> str | None:
+    """Return the HSA_OVERRIDE_GFX_VERSION without which the plugin refuses `target`, if any."""
+    for wheel_set in sets:
+        if wheel_set.target == target and wheel_set.runs_as:
+            return override_for(wheel_set.runs_as)
+    note = _note_on(target or "")
+    if note and note.runs_as:
+        return override_for(note.runs_as)
+    return None
+
+
+def _note_on(target: str) -> WithoutSet | None:
+    for note in hardware().without_set:
+        if re.fullmatch(note.targets, target):
+            return note
+    return None
+
+
+def _unknown_target(host: Host) -> CannotJudge | None:
+    for gpu in host.gpus:
+        if _ROCM.runs_on(gpu.vendor) and gpu.target is None:
+            return CannotJudge(
+                f"the kernel does not say which target the {gpu.name} is, so no set can be chosen",
+                "Boot Linux 5.15 or later, which does. Or find the target with `rocminfo`, and "
+                "name a set from `wheelproof sets --target TARGET`.",
+            )
+    return None
+
+
+def _no_set_is_made(target: str, sets: Sequence[WheelSet]) -> CannotJudge:
+    problem = f"there is no JAX set for {target}"
+    start = f"Start one: `wheelproof new-session {target}-jax0.11.1 --like"
+    note = _note_on(target)
+    if note is None:
+        return CannotJudge(f"{problem} yet", f"{start} {_USUAL_SET_TO_COPY}`.")
+    if note.like is None:
+        remedy = "Run JAX on the CPU: `wheelproof recommend --target cpu`."
+        if others := [each.name for each in sets if each.target == target]:
+            remedy += f" For ONNX Runtime on this GPU, there is {others[0]}."
+    else:
+        remedy = f"{start} {note.like}`."
+        if note.runs_as:
+            remedy += f' Add the line runs_as = "{note.runs_as}" at the top of its file.'
+        remedy += " It needs ROCm 7 in /opt/rocm, and is untested."
+    return CannotJudge(problem, f"{note.known}. {remedy}")
