@@ -5,9 +5,11 @@ import argparse
 from wheelproof.commands import _options
 from wheelproof.commands._conclusion import conclude
 from wheelproof.commands._evidence import gather, warn_of_faults
+from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.host.admission import system_rocm_problem
+from wheelproof.host.coverage import why_no_set
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU
@@ -36,6 +38,7 @@ def run(args: argparse.Namespace) -> int:
     )
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
     if request.uses_device:
+        warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
         warn_of_faults(workspace, wheel_set, out)
     return conclude(pipeline.run(request, Progress(out)), args, out)
 
@@ -58,8 +61,7 @@ def _best_set(workspace: Workspace, out: Terminal) -> str:
     for name in [advice.to_run, *advice.to_try, *(found.row.name for found in advice.avoid)]:
         if name in runnable:
             return name
-    raise CannotJudge(
-        f"there is no set for {target} yet",
-        f"Start one: `wheelproof new-session {target}-jax0.11.1 "
-        "--like gfx1151-jax0.11.1-rocm10.1.0`.",
+    raise why_no_set(host, target, evidence.sets) or CannotJudge(
+        f"there is no set for {target} that can run here",
+        "`wheelproof sets --all` lists the sets, and `wheelproof new-session` starts one.",
     )
