@@ -4,27 +4,16 @@
     JAX_PLATFORMS=rocm,cpu jax-env/bin/python examples/train.py
 
 Naming the platform makes JAX fail, rather than fall back to the CPU, if the GPU is not usable.
+In a venv that `install` did not build, start it with `rocm-run`, which mends Brax and Playground.
 """
 
 import functools
 from collections.abc import Mapping
 
 import jax
-import numpy as np
 from brax.training.agents.ppo import networks
 from brax.training.agents.ppo import train as ppo
 from mujoco_playground import registry, wrapper
-
-# Brax 0.14.2 calls this function, which JAX 0.10.0 removed.
-if not hasattr(jax, "device_put_replicated"):
-
-    def replicate(tree: object, devices: list[object]) -> object:
-        mesh = jax.sharding.Mesh(np.array(devices), ("i",))
-        one_each = jax.NamedSharding(mesh, jax.sharding.PartitionSpec("i"))
-        copies = jax.tree.map(lambda x: jax.numpy.stack([x] * len(devices)), tree)
-        return jax.device_put(copies, one_each)
-
-    jax.device_put_replicated = replicate
 
 EPISODE = 500
 
@@ -35,8 +24,7 @@ def report(step: int, metrics: Mapping[str, float]) -> None:
 
 print("Training on", jax.devices())
 ppo.train(
-    # Playground's default is Warp, which has no ROCm backend.
-    registry.load("CartpoleBalance", config_overrides={"impl": "jax"}),
+    registry.load("CartpoleBalance"),
     wrap_env_fn=wrapper.wrap_for_brax_training,
     network_factory=functools.partial(
         networks.make_ppo_networks,

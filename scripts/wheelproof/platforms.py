@@ -55,6 +55,7 @@ class Platform:
     driver_test: str | None = None
     hidden_under_wsl: bool = False
     takes_gpu_flags: bool = False
+    runs_warp: bool = False
     container_flags: str | None = None
     least_driver: dict[str, int] = field(default_factory=dict)
     onnx_provider: str | None = None

@@ -1,5 +1,7 @@
-"""Run your own program in your venv, with the library paths that old ROCm plugins need,
-preallocation off unless you set it, and one compile cache for each jaxlib and plugin build.
+"""Run your own program in your venv, with what `wheelproof install` would have given that venv:
+the library paths that old ROCm plugins need, the Brax shim, impl="jax" where Warp cannot run,
+MENAGERIE_ROOT, and preallocation off. Your own settings win. It also keeps one compile cache for
+each jaxlib and plugin build. WHEELPROOF_DEFAULTS=off leaves Brax and Playground as they are.
 The venv is COMMAND's own if its path lies in one, else the active one, else that of rocm-run.
 """
 
@@ -12,6 +14,7 @@ from pathlib import Path
 
 from wheelproof import hints
 from wheelproof.errors import BadInput
+from wheelproof.installing.defaults import Defaults, write_for_python_path
 from wheelproof.sets import environment
 from wheelproof.sets.vendors import is_notable
 from wheelproof.sets.venv import Venv, chosen_python, inspect_venv
@@ -30,6 +33,10 @@ def run(argv: list[str]) -> int:
     venv = inspect_venv(chosen_python(_venv_holding(command[0])), os.environ)
     env = environment.with_library_paths(environment.DEFAULTS | dict(os.environ), venv)
     env |= _caches(venv)
+    if venv.defaults is None and venv.packages.keys() & {"brax", "playground"}:
+        runs_warp = any(platform.runs_warp for platform in venv.plugin_platforms())
+        folder = write_for_python_path(Defaults(gpu_runs_warp=runs_warp), cache_path() / "defaults")
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))
     env["PATH"] = os.pathsep.join([str(venv.python.parent), env.get("PATH", os.defpath)])
     if not shutil.which(command[0], path=env["PATH"]):
         raise BadInput(f"{command[0]}: no such program", "For a script: `rocm-run python FILE`.")

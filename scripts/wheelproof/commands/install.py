@@ -1,47 +1,91 @@
-"""Build a set as your own venv."""
+"""Build a set as your own venv, ready to train."""
 
 import argparse
+import contextlib
+import os
 import shlex
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
-from wheelproof.commands import _options
+from wheelproof.commands._consent import ask_to_install, show_contents
 from wheelproof.commands._evidence import warn_of_faults
+from wheelproof.commands._host_warnings import warn_of_host
+from wheelproof.commands._wheels import has_session_file, wheels_named
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, WheelproofError
+from wheelproof.host.probe import probe_host
+from wheelproof.installing.defaults import defaults_for, write_into_venv
+from wheelproof.installing.training import training_command
+from wheelproof.installing.wheels import Wheels
+from wheelproof.platforms import PLATFORMS
 from wheelproof.report.recipe import settings
-from wheelproof.running.fresh import build_venv
-from wheelproof.sets import moving
+from wheelproof.running.device_check import DeviceCheck, check_device
+from wheelproof.running.fresh import installer_for
+from wheelproof.running.observer import Observer
+from wheelproof.running.subject import with_checked_menagerie
+from wheelproof.sets import environment
 from wheelproof.sets.install import InstallFailed
 from wheelproof.sets.model import Package, WheelSet
-from wheelproof.sets.validation import find_set
+from wheelproof.sets.uv import run_uv
+from wheelproof.sets.venv import inspect_venv
 from wheelproof.terminal import Terminal, print_json
-from wheelproof.workspace import Workspace, expand_home
+from wheelproof.workspace import Workspace, expand_home, shown
 
 
 def run(args: argparse.Namespace) -> int:
-    """Install the set into a new folder, and print how to use it."""
+    """Install the wheels into a new folder, check the device, and print how to train."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
-    wheel_set = _options.changes_from(args).applied_to(find_set(workspace, args.name))
-    venv = expand_home(args.venv).absolute()
-    if _is_taken(venv):
+    folder = expand_home(args.venv).absolute()
+    if _is_taken(folder):
         raise BadInput(
             f"{args.venv}: it exists already", "Choose another folder. Nothing was changed."
         )
+    wheels = wheels_named(args, workspace)
+    wheel_set, host = wheels.wheel_set, probe_host()
+    menagerie = with_checked_menagerie({**os.environ, **wheel_set.env}).get("MENAGERIE_ROOT")
     warn_of_faults(workspace, wheel_set, out)
-    wheel_set, _ = moving.pin_newest(wheel_set)
-    try:
-        wheel_set, packages = _build_or_leave_nothing(wheel_set, venv, out)
-    except InstallFailed as failure:
-        problem = f"{wheel_set.name} does not install: {failure}"
-        raise WheelproofError(problem, failure.finding.fix) from None
-    activate = shlex.quote(str(venv / "bin/activate"))
-    commands = [f"source {activate}", *settings(wheel_set, linked=True)]
-    out.say(f"Installed {wheel_set.name}. To use it:", "ok")
-    out.verbatim("\n" + "\n".join(commands) + "\n")
-    out.say(f"Then `jaxcheck --platform {wheel_set.platform}` tests it.")
+    warn_of_host(host, wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
+    if wheels.run and wheels.is_exact and not (args.yes or _is_vouched_for(wheels, workspace)):
+        show_contents(wheels.run, out)
+        ask_to_install(out)
+
+    with _nothing_left_on_error(folder):
+        packages = _build(wheels, folder, out)
+        venv = inspect_venv(folder / "bin/python", environment.without_interference(os.environ))
+        defaults = defaults_for(wheel_set, venv, wheels.workarounds, menagerie)
+        file = None if args.plain else write_into_venv(defaults, folder, wheel_set.name)
+    out.say(f"Installed {wheel_set.name}. {wheels.origin(packages)}", "ok")
+    changes = [] if args.plain else defaults.in_words(venv.packages)
+    if file and changes:
+        _print_changes(changes, file, out)
+
+    commands = [f"source {shlex.quote(str(folder / 'bin/activate'))}"]
+    exports = settings(wheel_set, linked=True)
+    variables = {}
+    if args.plain:  # Check it as those exports will leave it.
+        variables = environment.with_library_paths(wheel_set.env, venv, wheel_set.library_paths)
+    out.say("\nChecking the device", "bold")
+    check = check_device(wheel_set, venv.python, variables, host, Progress(out))
+    _print_check(check, folder, wheel_set, out)
+
+    training = None
+    if (folder / "bin/train-jax-ppo").exists() and not (args.plain or check.failures):
+        training = training_command(check.selection | _no_fallback(wheel_set))
+    _print_usage(commands + exports if args.plain else commands, training, out)
     if args.json:
-        print_json({"venv": venv, "commands": commands, "packages": packages})
+        print_json(
+            {
+                "venv": folder,
+                "commands": commands + exports,
+                "packages": packages,
+                "run": wheels.run and wheels.run.run_id,
+                "defaults": file,
+                "changes": changes,
+                "check": check,
+                "train": training,
+            }
+        )
     return 0
 
 
@@ -54,15 +98,79 @@ def _is_taken(path: Path) -> bool:
     return path.exists()
 
 
-def _build_or_leave_nothing(
-    wheel_set: WheelSet, venv: Path, out: Terminal
-) -> tuple[WheelSet, list[Package]]:
-    """Build the venv, or put the folder back as it was: half a venv would block the next try."""
-    existed = venv.exists()
+def _is_vouched_for(wheels: Wheels, workspace: Workspace) -> bool:
+    """Say whether a session file defines the record's set, and draws in each of its packages."""
+    if wheels.run is None or not has_session_file(wheels.run.set, workspace):
+        return False
     try:
-        return build_venv(wheel_set, venv, Progress(out))
+        with installer_for(wheels.wheel_set, Observer()) as installer:
+            _, drawn_in = Wheels(wheels.wheel_set, wheels.run).resolve(installer)
+    except InstallFailed:
+        return False
+    return {package.name for package in wheels.run.packages} <= {p.name for p in drawn_in}
+
+
+@contextlib.contextmanager
+def _nothing_left_on_error(folder: Path) -> Iterator[None]:
+    """Put the folder back as it was if building fails: half a venv would block the next try."""
+    existed = folder.exists()
+    try:
+        yield
     except BaseException:
-        shutil.rmtree(venv, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
         if existed:
-            venv.mkdir()
+            folder.mkdir()
         raise
+
+
+def _build(wheels: Wheels, folder: Path, out: Terminal) -> list[Package]:
+    """Install the wheels and pip, and return the wheels' packages."""
+    try:
+        with installer_for(wheels.wheel_set, Progress(out)) as installer:
+            wheel_set, packages = wheels.resolve(installer)
+            installer.build(wheel_set, packages, folder, compile=True)
+    except InstallFailed as failure:
+        problem = f"{wheels.wheel_set.name} does not install: {failure}"
+        raise WheelproofError(problem, failure.finding.fix) from None
+    # Without a pip of its own, `pip install` in the active venv would change another Python.
+    if run_uv("pip", "install", "--python", folder, "pip", timeout=600).exit_code != 0:
+        remedy = "Once the venv is active, `python -m ensurepip --default-pip` adds it."
+        out.problem("pip could not be installed into the venv", remedy, "warning")
+    return packages
+
+
+def _no_fallback(wheel_set: WheelSet) -> dict[str, str]:
+    """Return the variable that makes JAX fail without its GPU, and not go on with the CPU."""
+    platform = PLATFORMS[wheel_set.platform]
+    return {"JAX_PLATFORMS": platform.jax_platforms} if platform.vendor else {}
+
+
+def _print_changes(changes: list[str], file: Path, out: Terminal) -> None:
+    out.say("\nFor each Python program in it, unless you say otherwise:", "bold")
+    for change in changes:
+        out.say(change, indent=2)
+    out.say(f"That is all in {shown(file)}")
+    out.say("WHEELPROOF_DEFAULTS=off switches it off, and --plain leaves it out.")
+
+
+def _print_check(check: DeviceCheck, folder: Path, wheel_set: WheelSet, out: Terminal) -> None:
+    jaxcheck = f"`jaxcheck --python {shlex.quote(shown(folder))} --platform {wheel_set.platform}`"
+    if check.failures:
+        stage = check.failures[0]
+        out.say(f"The venv is built, but does not work here: {stage.name} failed.", "fail")
+        out.say(f"error: {stage.error}\ncause: {stage.explanation}\nfix: {stage.fix}", indent=2)
+        out.say(f"{jaxcheck} keeps the log, and looks for a repair.")
+    elif check.not_checked:
+        out.say(f"The device was not checked: {check.not_checked}.", "warning")
+        out.say(f"{jaxcheck} does that.")
+    else:
+        out.say(f"It computes on its device. {jaxcheck} tests much more.")
+
+
+def _print_usage(commands: list[str], training: str | None, out: Terminal) -> None:
+    if training:
+        out.say("\nTo use it, and to train a cart to balance a pole:", "bold")
+        commands = [*commands, training]
+    else:
+        out.say("\nTo use it:", "bold")
+    out.verbatim("\n" + "\n".join(commands))

@@ -1,10 +1,10 @@
 """Start a session file as a copy of another set."""
 
 import argparse
-import json
 import re
 
 import msgspec
+import tomli_w
 
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
@@ -64,17 +64,4 @@ def _as_toml(wheel_set: WheelSet) -> str:
     """Write a set as a session file, without its name."""
     table = msgspec.to_builtins(wheel_set)
     del table["name"]
-    sections = [f"[[index]]\n{_assignments(index)}" for index in table.pop("index", [])]
-    for key in ("env", "symlinks"):
-        if key in table:
-            sections.append(f"[{key}]\n{_assignments(table.pop(key))}")
-    return "\n".join([_assignments(table), *sections])
-
-
-def _assignments(table: dict[str, object]) -> str:
-    """Write a line for each key. JSON's strings, lists and booleans are also TOML's."""
-    text = ""
-    for key, value in table.items():
-        written_key = key if key.isidentifier() else json.dumps(key)
-        text += f"{written_key} = {json.dumps(value, indent=4, ensure_ascii=False)}\n"
-    return text
+    return tomli_w.dumps(table)

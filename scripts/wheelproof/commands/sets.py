@@ -131,7 +131,7 @@ def _strength(row: Row) -> tuple[object, ...]:
 def _resolve(wheel_set: WheelSet) -> tuple[int, str]:
     """Resolve a set for its own system. Return an exit status, and the outcome in words."""
     system = PLATFORMS[wheel_set.platform].resolves_for
-    installer = Installer(["--python-version", wheel_set.python, "--python-platform", system])
+    installer = Installer.for_own_system(wheel_set)
     try:
         wheel_set, _ = moving.pin_newest(wheel_set)
         _, packages = installer.resolve(wheel_set)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
@@ -14,6 +15,7 @@ from wheelproof.host.gpu_choice import Choice, choose_gpu
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS, Platform
+from wheelproof.records.model import Record
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
@@ -24,11 +26,12 @@ from wheelproof.sets import environment
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.vendors import is_notable, vendors
 from wheelproof.sets.venv import Venv
-from wheelproof.stages import FRAMEWORKS
 from wheelproof.text import slug
 
 _WITHOUT_A_PLUGIN = PLATFORMS["rocm"]
 """What to test when nothing says: assuming the CPU would pass a venv that has lost its plugin."""
+_DEFAULTS_SWITCH = "WHEELPROOF_DEFAULTS"
+_WITH_DEFAULTS = "with wheelproof's defaults"
 _PERSONAL_VARIABLES = ("PYTHON", "JAX_PLATFORMS", *vendors().caches)
 """How those begin that differ between two machines which run the same thing."""
 
@@ -54,13 +57,19 @@ class ExistingVenv:
         label: str | None,
         image: str | None,
         without_a_plugin: Platform = _WITHOUT_A_PLUGIN,
+        variables: Mapping[str, str] | None = None,
     ) -> Self:
-        """Find out what the environment holds, and which GPU it would use."""
-        env = _callers_variables()
+        """Find out what the environment holds, and which GPU it would use.
+
+        It gets the caller's variables, and `variables` on top of those.
+        """
+        env = _callers_variables() | dict(variables or {})
         venv = inspect_for_stages(python, env)
-        platform = _asked_platform(platform_name) or _installed_platform(venv) or without_a_plugin
-        env["JAX_PLATFORMS"] = platform.jax_platforms
+        env = with_checked_menagerie(env | (venv.defaults or {}))
         host = probe_host()
+        platform = _asked_platform(platform_name, env) or _installed_platform(venv, host)
+        platform = platform or without_a_plugin
+        env["JAX_PLATFORMS"] = platform.jax_platforms
         try:
             choice = choose_gpu(host, platform, None, env)
         except CannotJudge:
@@ -101,6 +110,7 @@ class ExistingVenv:
         record = new_record(
             kind=kind,
             set=self.subject.wheel_set,
+            variant=None if venv.defaults is None else _WITH_DEFAULTS,
             existing_environment=True,
             label=self.given_label,
             image=self.image,
@@ -115,8 +125,7 @@ class ExistingVenv:
     def _places(self) -> dict[Path, str]:
         """Return stand-ins for the folders that a record must not name."""
         places = {Path(sys.prefix): "<tools>"}
-        folder = self.subject.venv.python.parent.parent
-        if (folder / "pyvenv.cfg").exists():
+        if folder := self.subject.venv.folder:
             places[folder] = "<venv>"
         return places
 
@@ -130,9 +139,9 @@ def _callers_variables() -> dict[str, str]:
     return env
 
 
-def _asked_platform(given: str | None) -> Platform | None:
+def _asked_platform(given: str | None, env: Mapping[str, str]) -> Platform | None:
     """Return the platform that --platform or JAX_PLATFORMS names. `gpu` names none."""
-    name = (given or os.environ.get("JAX_PLATFORMS", "")).partition(",")[0].strip().lower()
+    name = (given or env.get("JAX_PLATFORMS", "")).partition(",")[0].strip().lower()
     if name in ("", "gpu"):
         return None
     if name not in PLATFORMS:
@@ -142,22 +151,33 @@ def _asked_platform(given: str | None) -> Platform | None:
     return PLATFORMS[name]
 
 
-def _installed_platform(venv: Venv) -> Platform | None:
-    """Return the platform whose plugin is installed, if any is."""
-    for framework in FRAMEWORKS:
-        for platform in PLATFORMS.values():
-            rules = platform.link.get(framework.name)
-            if rules and venv.glob(*rules.plugin):
-                return platform
-    return None
+def _installed_platform(venv: Venv, host: Host) -> Platform | None:
+    """Return the platform whose plugin is installed; of several, one whose GPU is here."""
+    installed = venv.plugin_platforms()
+    for platform in installed:
+        if any(platform.runs_on(gpu.vendor) for gpu in host.gpus):
+            return platform
+    return installed[0] if installed else None
+
+
+def without_defaults(record: Record) -> Record:
+    """Return a record as if its venv had been plain, to build its packages again from."""
+    if not record.existing_environment or _DEFAULTS_SWITCH not in record.set.env:
+        return record
+    variables = dict(record.set.env)
+    del variables[_DEFAULTS_SWITCH]
+    return replace(record, set=replace(record.set, env=variables), variant=None)
 
 
 def _as_set(venv: Venv, platform: Platform, target: str | None) -> WheelSet:
     """Describe an environment as a set, named after what it holds: equal ones share a row."""
     variables = {}
-    for name in environment.interfering(os.environ):
+    given = {**os.environ, **(venv.defaults or {})}
+    for name in environment.interfering(given):
         if not name.startswith(_PERSONAL_VARIABLES):
-            variables[name] = os.environ[name]
+            variables[name] = given[name]
+    if venv.defaults is not None:  # What passes with them says nothing of the plain packages.
+        variables[_DEFAULTS_SWITCH] = "on"
     wheel_set = WheelSet(
         name="existing",
         description="An environment that already existed",

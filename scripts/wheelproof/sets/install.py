@@ -2,9 +2,11 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -13,6 +15,7 @@ from packaging.utils import parse_wheel_filename
 
 from wheelproof.diagnosis import CauseId, Finding, diagnose
 from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.index import public_url, require_reachable
 from wheelproof.sets.mirror import refuse_if_stale
 from wheelproof.sets.model import PYPI, Index, Package, WheelSet, package_name
@@ -39,6 +42,13 @@ def _gist(log: str) -> str:
     return one_line(log[max(log.find("error: "), 0) :].removeprefix("error: "))
 
 
+class _UvOutcome(NamedTuple):
+    succeeded: bool
+    log: str
+    output: str
+    """The text of the file that uv was to write."""
+
+
 @dataclass(frozen=True)
 class Installer:
     python: Sequence[str | Path]
@@ -47,23 +57,36 @@ class Installer:
     left_out: Sequence[str] = ()
     """Packages not to resolve, even if others depend on them."""
 
-    def resolve(self, wheel_set: WheelSet) -> tuple[WheelSet, list[Package]]:
-        """Pin every package. The set comes back with each vendor package that it draws in named."""
+    @classmethod
+    def for_own_system(cls, wheel_set: WheelSet) -> "Installer":
+        """Return one that resolves for the system that the set is made for, on any machine."""
+        system = PLATFORMS[wheel_set.platform].resolves_for
+        return cls(["--python-version", wheel_set.python, "--python-platform", system])
+
+    def resolve(
+        self, wheel_set: WheelSet, preferred: Sequence[Package] = ()
+    ) -> tuple[WheelSet, list[Package]]:
+        """Pin every package. The set comes back with each vendor package that it draws in named.
+
+        A package keeps its `preferred` version wherever that still fits.
+        """
         while True:
-            log, pins = self._compile(wheel_set)
+            outcome = self._compile(wheel_set, preferred=preferred)
+            log = outcome.log
             named = {package_name(text) for text, _ in wheel_set.requirements}
             drawn_in = re.findall(r"([\w-]+)(?:\[[\w,-]+\])?(?:==|>=)", log)
             strays = {name for name in drawn_in if is_placeholder(name)} - named
             if not strays:
                 break
             wheel_set = _routed(wheel_set, min(strays))
-        if pins is None:
+        if not outcome.succeeded:
             failure = self._failure(wheel_set, log)
-            _require_the_same(log, *self._compile(wheel_set, "--refresh"))
+            _require_the_same(log, self._compile(wheel_set, "--refresh"))
             refuse_if_stale(wheel_set, log)
             raise failure
         if any(found.cause.id == CauseId.UNKNOWN_EXTRA for found in diagnose(log)):
             raise self._failure(wheel_set, log)
+        pins = [line for line in outcome.output.splitlines() if line[:1].isalnum()]
         return wheel_set, [_package(wheel_set, Requirement(line)) for line in pins]
 
     def build(
@@ -74,15 +97,16 @@ class Installer:
         if created.exit_code != 0:
             remedy = "Check that the folder can be written and that the disk has room."
             raise CannotJudge(f"the venv could not be made: {_gist(created.log)}", remedy)
-        exact = _exact(wheel_set, packages)
+        exact = exactly(wheel_set, packages)
         # Without bytecode, each stage would spend seconds compiling JAX's Python again.
         options = ["--no-deps", *(["--compile-bytecode"] if compile else []), "-r"]
         into_venv = Installer(["--python", venv], self.on_tick)
-        log, pins = into_venv._uv(exact, "installing", "pip", "install", *options)
-        if pins is None:
+        outcome = into_venv._uv(exact, "installing", ["pip", "install", *options])
+        if not outcome.succeeded:
+            log = outcome.log
             failure = self._failure(exact, log)
-            again = into_venv._uv(exact, "installing", "pip", "install", "--refresh", *options)
-            _require_the_same(log, *again)
+            again = into_venv._uv(exact, "installing", ["pip", "install", "--refresh", *options])
+            _require_the_same(log, again)
             refuse_if_stale(exact, log)
             raise failure
         for link, destination in wheel_set.symlinks.items():
@@ -90,33 +114,65 @@ class Installer:
             if path.parent.is_dir() and not path.is_symlink() and not path.exists():
                 path.symlink_to(destination)
 
-    def _compile(self, wheel_set: WheelSet, *options: str) -> tuple[str, list[str] | None]:
-        command = ["pip", "compile", "--no-header", "--no-annotate", *options]
-        return self._uv(wheel_set, "resolving", *command)
+    def addresses(self, exact: WheelSet) -> dict[str, str]:
+        """Return the address of the file that each package of an exact set's indexes installs from.
 
-    def _uv(self, wheel_set: WheelSet, phase: str, *command: str) -> tuple[str, list[str] | None]:
-        """Return uv's output, and the pins in it, or None if it failed."""
+        It ends with the file's hash, if the index gives that.
+        """
+        on_indexes = replace(exact, packages=[])
+        if not on_indexes.requirements:
+            return {}
+        command = ["pip", "compile", "--no-deps", "-o", "pylock.toml"]
+        outcome = self._uv(on_indexes, "resolving", command, output="pylock.toml")
+        if not outcome.succeeded:
+            raise self._failure(on_indexes, outcome.log)
+        addresses = {}
+        for package in tomllib.loads(outcome.output)["packages"]:
+            file = package["wheels"][0] if package.get("wheels") else package["sdist"]
+            address = public_url(file["url"]) if "url" in file else Path(file["path"]).as_uri()
+            if digest := file.get("hashes", {}).get("sha256"):
+                address += f"#sha256={digest}"
+            addresses[package["name"]] = address
+        return addresses
+
+    def _compile(
+        self, wheel_set: WheelSet, *options: str, preferred: Sequence[Package] = ()
+    ) -> _UvOutcome:
+        command = ["pip", "compile", "--no-header", "--no-annotate", *options, "-o", "pins.txt"]
+        # uv keeps the versions that it finds in the file that it is to write.
+        files = {"pins.txt": "".join(f"{p.name}=={p.version}\n" for p in preferred)}
+        if self.left_out:
+            files["left-out.txt"] = "\n".join(self.left_out)
+            command += ["--excludes", "left-out.txt"]
+        return self._uv(wheel_set, "resolving", command, files, output="pins.txt")
+
+    def _uv(
+        self,
+        wheel_set: WheelSet,
+        phase: str,
+        command: list[str],
+        files: Mapping[str, str] | None = None,
+        output: str | None = None,
+    ) -> _UvOutcome:
+        """Run uv on the set's pyproject.toml, in a new folder with these files beside it."""
         # Nightly indexes change under one address, and `rocm` is built for the GPU that it finds.
         fresh = [f"--refresh-package={package_name(t)}" for t, i in wheel_set.requirements if i]
         with tempfile.TemporaryDirectory(prefix="wheelproof-") as name:
-            (Path(name) / "pyproject.toml").write_text(pyproject(wheel_set), encoding="utf-8")
-            pins = Path(name) / "pins.txt"
-            extra = [*fresh, "-o", pins.name] if phase == "resolving" else []
-            if self.left_out:
-                (Path(name) / "left-out.txt").write_text("\n".join(self.left_out), encoding="utf-8")
-                extra += ["--excludes", "left-out.txt"]
+            folder = Path(name)
+            for filename, text in {"pyproject.toml": pyproject(wheel_set), **(files or {})}.items():
+                (folder / filename).write_text(text, encoding="utf-8")
             outcome = run_uv(
                 *command,
                 "pyproject.toml",
                 *self.python,
-                *extra,
-                cwd=Path(name),
+                *(fresh if phase == "resolving" else []),
+                cwd=folder,
                 env={"MACOSX_DEPLOYMENT_TARGET": "14.0", **wheel_set.env},
                 on_tick=lambda _: self.on_tick(phase),
             )
-            lines = pins.read_text(encoding="utf-8").splitlines() if pins.exists() else []
-        found = [line for line in lines if line[:1].isalnum()]
-        return outcome.log, found if outcome.exit_code == 0 else None
+            succeeded = outcome.exit_code == 0
+            written = (folder / output).read_text(encoding="utf-8") if output and succeeded else ""
+        return _UvOutcome(succeeded, outcome.log, written)
 
     def _failure(self, wheel_set: WheelSet, log: str) -> InstallFailed:
         """Return the set's failure, or raise CannotJudge if the machine or an index is why.
@@ -142,12 +198,12 @@ class Installer:
         return InstallFailed(found, log)
 
 
-def _require_the_same(first_log: str, second_log: str, second_pins: list[str] | None) -> None:
+def _require_the_same(first_log: str, second: _UvOutcome) -> None:
     """Raise CannotJudge unless a second try failed as the first did.
 
     One stray 403, or a page from uv's cache that is out of date, looks just like a missing wheel.
     """
-    if second_pins is None and _packages_named(second_log) == _packages_named(first_log):
+    if not second.succeeded and _packages_named(second.log) == _packages_named(first_log):
         return
     raise CannotJudge(
         f"an index answered differently when it was asked again: {_gist(first_log)}",
@@ -187,8 +243,8 @@ def _package(wheel_set: WheelSet, pin: Requirement) -> Package:
     )
 
 
-def _exact(wheel_set: WheelSet, packages: list[Package]) -> WheelSet:
-    """The set with every package pinned, each from where the set says that it comes."""
+def exactly(wheel_set: WheelSet, packages: list[Package]) -> WheelSet:
+    """Return the set with every package pinned, each from where the set says that it comes."""
     direct = {package_name(text): text for text in wheel_set.packages if Requirement(text).url}
     homes = {package_name(text): index for text, index in wheel_set.requirements}
 

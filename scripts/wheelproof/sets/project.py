@@ -1,25 +1,31 @@
 """A set as a pyproject.toml, the one form in which uv takes each package from one index only."""
 
-import json
+from typing import Any
+
+import tomli_w
 
 from wheelproof.sets.model import WheelSet, package_name
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)  # A JSON string is also a TOML string.
-
-
 def pyproject(wheel_set: WheelSet) -> str:
-    lines = ["[project]", 'name = "wheel-set"', 'version = "0"', "dependencies = ["]
-    lines += [f"  {_quoted(text)}," for text, _ in wheel_set.requirements]
-    lines.append("]")
-    sources = []
+    """Return the text of a pyproject.toml that depends on the set's packages."""
+    return tomli_w.dumps(project_table(wheel_set))
+
+
+def project_table(wheel_set: WheelSet) -> dict[str, Any]:
+    """Return the tables of that file. An explicit index is asked only for its own packages."""
+    dependencies = [text for text, _ in wheel_set.requirements]
+    table: dict[str, Any] = {
+        "project": {"name": "wheel-set", "version": "0", "dependencies": dependencies}
+    }
+    indexes, sources = [], {}
     for number, index in enumerate(wheel_set.index, 1):
-        lines += ["[[tool.uv.index]]", f'name = "index{number}"', f"url = {_quoted(index.url)}"]
-        lines += ["explicit = true", *(['format = "flat"'] if index.find_links else [])]
-        sources += [
-            f'{package_name(text)} = {{ index = "index{number}" }}' for text in index.packages
-        ]
-    if sources:
-        lines += ["[tool.uv.sources]", *sources]
-    return "\n".join(lines) + "\n"
+        name = f"index{number}"
+        indexes.append({"name": name, "url": index.url, "explicit": True})
+        if index.find_links:
+            indexes[-1]["format"] = "flat"
+        for text in index.packages:
+            sources[package_name(text)] = {"index": name}
+    if indexes:
+        table["tool"] = {"uv": {"index": indexes, "sources": sources}}
+    return table

@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -31,20 +33,31 @@ def run_uv(
         for name, value in without_interference(os.environ).items()
         if not name.startswith("UV_") or _HARMLESS.fullmatch(name)
     }
-    argv = [_executable(), "--no-config", "--color", "never", *arguments]
+    argv = [uv_executable(), "--no-config", "--color", "never", *arguments]
     outcome = guard.run(argv, timeout, env={**inherited, **(env or {})}, cwd=cwd, on_tick=on_tick)
     if outcome.timed_out:
         raise CannotJudge(f"uv did not finish in {timeout:.0f} s", "Check the network, and retry.")
     return outcome
 
 
-def _executable() -> str:
+def uv_executable() -> str:
+    """Return the path of the uv that comes with wheelproof, or else the user's."""
     try:
         from uv import find_uv_bin
 
         return find_uv_bin()
     except (ImportError, FileNotFoundError):
         return shutil.which("uv") or "uv"
+
+
+def uv_command() -> str:
+    """Return what this user can type to run uv: its name if they have it, else the path of ours."""
+    found = shutil.which("uv")
+    # nox and `uv run` put their own folder on PATH, and a pyenv shim may have no uv behind it.
+    is_theirs = found and not Path(found).is_relative_to(sys.prefix)
+    if found and is_theirs and guard.ask([found, "--version"], 10).startswith("uv "):
+        return "uv"
+    return shlex.quote(uv_executable())
 
 
 def mirror() -> str | None:

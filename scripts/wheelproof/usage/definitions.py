@@ -22,6 +22,16 @@ WAYS_TO_NAME = "a record's path, its run id, or a set's name for its newest run"
 
 _SET = Option("name", "the set", required=True)
 _RECORD = Option("record", WAYS_TO_NAME, required=True)
+_SET_OR_RECORD = Option(
+    "name",
+    "a set, for the packages of its newest passing run; or a record's path or run id",
+    required=True,
+)
+_NEWEST = Option(
+    "--newest",
+    "take the newest of what the set does not pin, and not what was tested",
+    takes="nothing",
+)
 _CHECK = Option("--check", "write nothing; fail if a file is stale", takes="nothing")
 _TIMEOUT = Option(
     "--timeout",
@@ -237,6 +247,22 @@ _COMMANDS = [
         [Option("file", "the log, or - for standard input", required=True)],
     ),
     Command(
+        "export",
+        "Print a set's or a record's exact wheels as a file for your own project.",
+        [
+            _SET_OR_RECORD,
+            Option(
+                "--format",
+                "pyproject for uv, or requirements for pip or uv (default: {default})",
+                choices=["pyproject", "requirements"],
+                default="pyproject",
+            ),
+            _NEWEST,
+            _PYTHON,
+        ],
+        fixed={"variables": []},
+    ),
+    Command(
         "hunt",
         "Look for defects that nobody has reported, with generated programs.",
         [
@@ -310,9 +336,9 @@ _COMMANDS = [
     ),
     Command(
         "install",
-        "Build a set as your own venv.",
+        "Build a set as your own venv, ready to train.",
         [
-            _SET,
+            _SET_OR_RECORD,
             Option(
                 "--venv",
                 "a folder that does not exist yet",
@@ -320,9 +346,18 @@ _COMMANDS = [
                 convert=Path,
                 metavar="DIR",
             ),
+            Option(
+                "--plain",
+                "only install the wheels, and leave out what they need in order to train",
+                takes="nothing",
+            ),
+            _NEWEST,
             _PYTHON,
-            _ENV,
+            replace(_ENV, help="set a variable for the venv's programs; repeatable"),
+            Option("--yes", "do not ask before installing a stranger's record", takes="nothing"),
         ],
+        details="It ends with a quick check of the device. Exit status 0 means that the venv was "
+        "built, whatever that check shows.",
     ),
     Command("matrix", "Write MATRIX.md and the README's table from the records.", [_CHECK]),
     Command(

@@ -1,0 +1,58 @@
+"""From the NAME or RECORD that `install` and `export` take to the wheels that it stands for."""
+
+import argparse
+from pathlib import Path
+
+from wheelproof.commands import _options
+from wheelproof.commands._consent import refuse_if_unsafe
+from wheelproof.commands._evidence import find_record, record_folders
+from wheelproof.errors import BadInput
+from wheelproof.installing.wheels import Wheels, newest_passing_run
+from wheelproof.records import store
+from wheelproof.running.existing import without_defaults
+from wheelproof.sets import moving
+from wheelproof.sets.definition import is_same_definition
+from wheelproof.sets.files import discover
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.validation import find_set, load_all
+from wheelproof.workspace import Workspace
+
+
+def wheels_named(args: argparse.Namespace, workspace: Workspace) -> Wheels:
+    """Return the wheels of the set or the record that the arguments name, with their changes."""
+    changes = _options.changes_from(args)
+    if _names_a_record(args.name, workspace):
+        stored = find_record(workspace, args.name)
+        if args.newest:
+            problem = "--newest takes a set, since a record stands for its exact packages"
+            raise BadInput(problem, "Drop it, or name a set.")
+        if stored.record.kind == "compile-only":
+            problem = f"{stored.path}: that run only compiled, so it has only some of the packages"
+            raise BadInput(problem, f"Name its set, {stored.record.set.name}, or another record.")
+        refuse_if_unsafe(stored)
+        record = without_defaults(stored.record)
+        return Wheels(changes.applied_to(record.set), record, is_exact=True)
+    session = find_set(workspace, args.name)
+    wheel_set = changes.applied_to(session)
+    if session.is_moving:
+        session = wheel_set = moving.pin_newest(wheel_set)[0]
+    if args.newest:
+        return Wheels(wheel_set)
+    records = store.read_all(workspace.folders("results"), [], session.name)
+    return Wheels(wheel_set, newest_passing_run(session, records))
+
+
+def _names_a_record(word: str, workspace: Workspace) -> bool:
+    """Say whether a word that is no set's name is a path, a run id or an environment's name."""
+    if word.strip().lower() in discover(workspace.folders("sessions")):
+        return False
+    if word.endswith(".json") or Path(word).is_file():
+        return True
+    paths = store.record_paths(record_folders(workspace))
+    return any(word in (path.stem, path.parent.name) for path in paths)
+
+
+def has_session_file(recorded: WheelSet, workspace: Workspace) -> bool:
+    """Say whether a session file defines this set, so that its indexes are not just a record's."""
+    sets, _ = load_all(workspace)
+    return any(is_same_definition(session, recorded) for session in sets)

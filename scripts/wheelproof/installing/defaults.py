@@ -1,0 +1,115 @@
+"""The file that makes a venv work as it is. Its text is in defaults.py.jinja."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jinja2
+
+from wheelproof.diagnosis import Workaround, catalogue
+from wheelproof.files import write_atomically
+from wheelproof.host.hardware import hardware
+from wheelproof.platforms import PLATFORMS
+from wheelproof.sets import environment
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.venv import Venv
+
+MODULE = "wheelproof_defaults"
+_READ_AT_START = ("LD_", "PYTHON")
+"""How the variables begin that the loader and Python read only when a process starts."""
+
+# Python runs only the first sitecustomize on its path, so this one hands over to any other.
+_SITECUSTOMIZE = """\
+import os, sys
+import {module}
+sys.path.remove(os.path.dirname(__file__))
+del sys.modules["sitecustomize"]
+import sitecustomize
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defaults:
+    """What the file applies, besides the mends for Brax and Playground."""
+
+    variables: dict[str, str] = field(default_factory=dict)
+    library_paths: list[str] = field(default_factory=list)
+    imports: list[str] = field(default_factory=list)
+    """Modules to import just before the framework."""
+    framework: str = ""
+    gpu_runs_warp: bool = False
+
+    @property
+    def needs_restart(self) -> bool:
+        """Whether some of it takes effect only in a new process."""
+        is_read_at_start = any(name.startswith(_READ_AT_START) for name in self.variables)
+        return is_read_at_start or bool(self.library_paths)
+
+    def text(self, written_by: str) -> str:
+        """Return the file, with only the parts that these defaults need."""
+        templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).parent),
+            trim_blocks=True,
+            keep_trailing_newline=True,
+            undefined=jinja2.StrictUndefined,
+        )
+        templates.filters["literal"] = ascii
+        shim = catalogue().workarounds["brax-shim"].python.strip()
+        template = templates.get_template("defaults.py.jinja")
+        return template.render(defaults=self, written_by=written_by, brax_shim=shim)
+
+    def in_words(self, packages: Mapping[str, str]) -> list[str]:
+        """List each change that they make to the programs of a venv with these packages."""
+        changes = [f"{name}={value}" for name, value in self.variables.items()]
+        changes += [f"LD_LIBRARY_PATH gains {folder}" for folder in self.library_paths]
+        changes += [f"{module} is imported before {self.framework}" for module in self.imports]
+        if "brax" in packages:
+            changes.append("Brax gets jax.device_put_replicated back, if JAX lacks it (the shim)")
+        if "playground" in packages:
+            when = "unless MJX can load Warp" if self.gpu_runs_warp else "since Warp needs CUDA"
+            changes.append(f'Playground defaults to impl="jax", {when}')
+            changes.append("Playground takes its robots from MENAGERIE_ROOT, if that is set")
+        return changes
+
+
+def defaults_for(
+    wheel_set: WheelSet, venv: Venv, workarounds: Iterable[Workaround], menagerie: str | None
+) -> Defaults:
+    """Gather what a set is known to need in its new venv."""
+    variables = dict(wheel_set.env)
+    if wheel_set.target in hardware().apus:  # Its memory is the system's, which JAX would take.
+        variables = environment.DEFAULTS | variables
+    for workaround in workarounds:
+        variables = workaround.applied_to(variables)
+    if menagerie:
+        variables["MENAGERIE_ROOT"] = menagerie
+    variables = environment.with_library_paths(variables, venv, wheel_set.library_paths)
+    folders = variables.pop("LD_LIBRARY_PATH", "").split(":")
+    return Defaults(
+        variables=variables,
+        library_paths=[folder for folder in folders if folder],
+        imports=wheel_set.imports,
+        framework=wheel_set.framework.name,
+        gpu_runs_warp=PLATFORMS[wheel_set.platform].runs_warp,
+    )
+
+
+def write_into_venv(defaults: Defaults, venv: Path, set_name: str) -> Path:
+    """Write the file, and the one line that makes Python run it. Return the file's path."""
+    site_packages = next(venv.glob("lib/python*/site-packages"))
+    path = site_packages / f"{MODULE}.py"
+    write_atomically(path, defaults.text(f"wheelproof install {set_name}"))
+    write_atomically(site_packages / f"{MODULE}.pth", f"import {MODULE}\n")
+    return path
+
+
+def write_for_python_path(defaults: Defaults, cache: Path) -> Path:
+    """Write the file below `cache`, and return a folder that applies it from PYTHONPATH."""
+    text = defaults.text("rocm-run")
+    module = f"{MODULE}_of_rocm_run"  # It must not hide the file of another venv.
+    folder = cache / hashlib.sha256(f"{text}{_SITECUSTOMIZE}".encode()).hexdigest()[:12]
+    if not (folder / "sitecustomize.py").exists():
+        write_atomically(folder / f"{module}.py", text)
+        write_atomically(folder / "sitecustomize.py", _SITECUSTOMIZE.format(module=module))
+    return folder

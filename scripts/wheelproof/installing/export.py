@@ -1,0 +1,79 @@
+"""Exact wheels as a file for the user's own project."""
+
+import textwrap
+
+import tomli_w
+
+from wheelproof.platforms import PLATFORMS
+from wheelproof.sets.environment import has_old_plugin
+from wheelproof.sets.install import Installer, exactly
+from wheelproof.sets.model import Package, WheelSet, package_name
+from wheelproof.sets.project import project_table
+from wheelproof.text import one_line
+
+_WIDTH = 98
+
+
+def as_pyproject(wheel_set: WheelSet, packages: list[Package], origin: str) -> str:
+    """Return a pyproject.toml for uv, in which each index serves only its own packages."""
+    table = project_table(exactly(wheel_set, packages))
+    release = ".".join(wheel_set.python.removesuffix("t").split(".")[:2])
+    table["project"] |= {"name": "my-project", "requires-python": f"=={release}.*"}
+    if system := PLATFORMS[wheel_set.platform].system:
+        # uv locks for every system at once, and these wheels are for one.
+        settings = table.setdefault("tool", {}).setdefault("uv", {})
+        settings["environments"] = [f"sys_platform == '{system.lower()}'"]
+    usage = "Save this as pyproject.toml, and run `uv sync`."
+    if wheel_set.index:
+        usage += " pip does not read the indexes in it: for pip, export requirements."
+    return _header(wheel_set, packages, origin, [usage]) + tomli_w.dumps(table)
+
+
+def as_requirements(
+    wheel_set: WheelSet, packages: list[Package], origin: str, installer: Installer
+) -> str:
+    """Return a requirements file for pip or uv, with each of an index's packages by its address.
+
+    pip treats all indexes alike, so with a second one it could take PyPI's placeholder.
+    """
+    exact = exactly(wheel_set, packages)
+    addresses = installer.addresses(exact)
+    lines = list(exact.packages)
+    for index in exact.index:
+        lines += [f"{name} @ {addresses[name]}" for name in map(package_name, index.packages)]
+    release = ".".join(wheel_set.python.split(".")[:2])
+    usage = [
+        "Save this as requirements.txt, and run:",
+        f"python{release} -m venv jax-env && jax-env/bin/python -m pip install -r requirements.txt",
+    ]
+    return _header(wheel_set, packages, origin, usage) + "\n".join(lines) + "\n"
+
+
+def _header(wheel_set: WheelSet, packages: list[Package], origin: str, usage: list[str]) -> str:
+    """Return comments on what the file is, how to use it, and what it cannot hold."""
+    paragraphs = [f"{wheel_set.name}, on Python {wheel_set.python}. {origin}", *usage]
+    paragraphs += _other_needs(wheel_set, {package.name: package.version for package in packages})
+    lines = []
+    for paragraph in paragraphs:
+        whole = one_line(paragraph, 2000)
+        lines += textwrap.wrap(whole, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "".join(f"# {line}\n" for line in lines) + "\n"
+
+
+def _other_needs(wheel_set: WheelSet, packages: dict[str, str]) -> list[str]:
+    """Return a sentence for each thing that the set needs besides its wheels."""
+    needs = [f"It needs the variable {name}={value}" for name, value in wheel_set.env.items()]
+    if wheel_set.system_rocm:
+        needs.append("It needs a system ROCm in /opt/rocm.")
+    if wheel_set.library_paths:
+        folders = ", ".join(wheel_set.library_paths)
+        needs.append(f"It needs these folders of site-packages on LD_LIBRARY_PATH: {folders}.")
+    for link, destination in wheel_set.symlinks.items():
+        needs.append(f"It needs a link in site-packages from {link} to {destination}.")
+    needs += [f"Import {module} first in your programs." for module in wheel_set.imports]
+    if "playground" in packages or has_old_plugin(packages):
+        needs.append(
+            "Start your programs with wheelproof's `rocm-run`, which applies what Brax, Playground "
+            "and older ROCm plugins need."
+        )
+    return needs

@@ -1,0 +1,1 @@
+"""From a failure in an existing environment to the commands that mend it."""

@@ -1,0 +1,84 @@
+"""The quick check of a venv that `install` has just built. It leaves no record."""
+
+import dataclasses
+import os
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wheelproof.errors import WheelproofError
+from wheelproof.host.admission import usable_gpu
+from wheelproof.host.model import Host
+from wheelproof.platforms import PLATFORMS
+from wheelproof.records.model import StageResult
+from wheelproof.running import pipeline
+from wheelproof.running.existing import ExistingVenv
+from wheelproof.running.observer import Observer
+from wheelproof.running.plan import named_jobs
+from wheelproof.running.request import Policy, Request
+from wheelproof.sets.model import WheelSet
+from wheelproof.stages import LINK
+
+
+@dataclass
+class DeviceCheck:
+    """How the check went."""
+
+    passed: bool = False
+    """The basics ran on the set's device, and nothing failed."""
+    failures: list[StageResult] = field(default_factory=list)
+    not_checked: str | None = None
+    """Why the device could not be checked."""
+    selection: dict[str, str] = field(default_factory=dict)
+    """The variables that choose the set's GPU, on a machine that has another too."""
+
+
+def check_device(
+    wheel_set: WheelSet, python: Path, variables: dict[str, str], host: Host, observer: Observer
+) -> DeviceCheck:
+    """Check that the venv links and computes, with the caller's variables and these on top.
+
+    Where the set's GPU is not to be had, as on a cluster's login node, only linking is checked.
+    """
+    check = DeviceCheck()
+    names = [LINK.name]
+    try:
+        platform = PLATFORMS[wheel_set.platform]
+        check.selection = usable_gpu(host, platform, wheel_set.target, os.environ).env
+        names += wheel_set.framework.basics
+    except WheelproofError as error:
+        check.not_checked = error.problem
+    try:
+        stages = _run(names, wheel_set, python, variables | check.selection, observer)
+    except WheelproofError as error:
+        check.not_checked = error.problem
+        return check
+    check.failures = [stage for stage in stages if stage.status not in ("ok", "skipped")]
+    unrun = [stage for stage in stages if stage.status == "skipped" and stage.name != LINK.name]
+    if unrun and not check.failures:
+        check.not_checked = f"{unrun[0].name} was skipped: {unrun[0].error}"
+    check.passed = not (check.failures or check.not_checked)
+    return check
+
+
+def _run(
+    names: list[str],
+    wheel_set: WheelSet,
+    python: Path,
+    variables: dict[str, str],
+    observer: Observer,
+) -> list[StageResult]:
+    """Run these stages once each, with no workaround that the user's programs would not have."""
+    source = ExistingVenv.inspect(python, wheel_set.platform, None, None, variables=variables)
+    importing = replace(source.subject.wheel_set, imports=wheel_set.imports)
+    subject = dataclasses.replace(source.subject, wheel_set=importing)
+    with tempfile.TemporaryDirectory(prefix="wheelproof-") as results:
+        request = Request(
+            source=dataclasses.replace(source, subject=subject),
+            jobs=named_jobs(names),
+            results=Path(results),
+            policy=Policy(),
+        )
+        return pipeline.run(request, observer).stored.record.stages
