@@ -45,6 +45,7 @@ def test_submit_commits_only_the_session_the_record_and_its_logs(clone):
     assert git(clone, "diff", "--cached", "--name-only") == "notes.txt"
     assert stored.path.read_text() in done.stdout
     assert "ZeroDivisionError" in done.stdout
+    assert "Your script is not shared" in done.stdout
     assert "no run that is not committed" in clone.run("submit", status=2).stderr
 
 

@@ -9,15 +9,19 @@ from wheelproof.files import write_atomically
 from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report.bug_report import bug_report, program_for
+from wheelproof.sets.validation import load_all
+from wheelproof.stages import SCRIPT
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace
 
 
 def run(args: argparse.Namespace) -> int:
     """Print the report, or write it and its reproducer into a folder."""
-    stored = find_record(Workspace.find(), _record_meant_by(args.record))
+    workspace = Workspace.find()
+    stored = find_record(workspace, _record_meant_by(args.record))
     stage = _failed_stage(stored, args.stage)
-    report, program = bug_report(stored, stage), program_for(stored, stage)
+    sets, _ = load_all(workspace)
+    report, program = bug_report(stored, stage, sets), program_for(stored, stage)
     if args.out:
         files = {args.out / "report.md": report}
         if program:
@@ -27,6 +31,8 @@ def run(args: argparse.Namespace) -> int:
         print_json({"stage": stage.name, "report": report, "reproducer": program})
     elif not args.out:
         print(report, end="")
+    if program and stage.name == SCRIPT.name:
+        Terminal(stderr=True).say("The report holds your script. Read it before you post it.")
     return 0
 
 

@@ -16,6 +16,7 @@ from wheelproof.report.rows import Row, collate, place_of
 from wheelproof.repository import Repository
 from wheelproof.sets.files import discover
 from wheelproof.sets.validation import credentials_in, load
+from wheelproof.stages import SCRIPT
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace
 
@@ -32,6 +33,8 @@ def run(args: argparse.Namespace) -> int:
     files = _files_to_share(stored, workspace, uncommitted)
     rows = collate([stored]).rows
     _show_files(files, workspace, out)
+    if stored.record.stage(SCRIPT.name):
+        out.say("Your script is not shared, except for the lines that a log or a stack quotes.")
     _show_rows(rows, out)
     title = f"Add a result of {stored.record.set.name} {place_of(stored.record)}"
     body = _pull_request_body(stored, rows)

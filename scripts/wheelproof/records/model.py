@@ -30,10 +30,19 @@ Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 Number = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 # No part starts with a dot, so it cannot leave the record's folder.
 LogPath = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)*\.log$", max_length=250)]
+ScriptPath = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+-]*/script-\w+\.txt$", max_length=250)]
 
 
 def worst(statuses: Iterable[Status]) -> Status:
     return max(statuses, key=SEVERITY.index, default="skipped")
+
+
+class ScriptCopy(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """Where the user's script is kept as it ran. The file stays on their machine."""
+
+    file: ScriptPath | None = None
+    redacted: bool = False
+    too_large: bool = False
 
 
 class Attempt(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -49,6 +58,7 @@ class Attempt(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     outlived_sigkill: bool = False
     workaround: str | None = None
     log: LogPath | None = None
+    script: ScriptCopy | None = None
 
 
 def severity(result: "Attempt | StageResult") -> int:

@@ -18,6 +18,7 @@ from wheelproof.usage.definitions import WAYS_TO_NAME
 
 MAX_RECORD_BYTES = 1_000_000
 MAX_LOG_BYTES = 2_000_000
+MAX_SCRIPT_BYTES = 100_000
 # People read records in pull requests, so each package gets one line and not five.
 _PACKAGE = re.compile(rb'\{\n +("name": .*)\n +("version": .*)\n +("index": .*)\n +\}')
 _DECODER = msgspec.json.Decoder(Record)

@@ -1,18 +1,21 @@
 """A report for the people who can fix a failure."""
 
 import shlex
+from collections.abc import Sequence
 
 from wheelproof.diagnosis import Workaround, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text
 from wheelproof.host.model import facts
-from wheelproof.platforms import CPU, PLATFORMS
+from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import Record, StageResult
 from wheelproof.records.store import Stored
+from wheelproof.report.existing_recipe import recipe_for_existing
 from wheelproof.report.markup import escape, fenced, prose, table
-from wheelproof.report.recipe import commands_for, install_commands
+from wheelproof.report.recipe import commands_for
 from wheelproof.report.reproducer import reproducer
 from wheelproof.report.rows import device_of
+from wheelproof.report.script_steps import command_steps, script_steps, script_text
 from wheelproof.report.words import (
     Failure,
     failures_of,
@@ -22,9 +25,10 @@ from wheelproof.report.words import (
     with_cause,
     with_remark,
 )
+from wheelproof.sets.model import WheelSet
 from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import GENERATED, INSTALL, STAGES, role_of
+from wheelproof.stages import GENERATED, INSTALL, SCRIPT, STAGES, role_of
 from wheelproof.text import printable
 
 _LOG_BYTES = 6000
@@ -34,15 +38,18 @@ _PROGRAM_BYTES = 100_000
 def program_for(stored: Stored, stage: StageResult) -> str | None:
     """Return a program that reproduces a stage's main failure, with the workaround that it had.
 
-    There is none for installing, whose commands reproduce it, or for a script, which we lack.
+    There is none for installing, whose commands reproduce it. A script is given as it ran, if its
+    copy is there.
     """
     record = stored.record
     if stage.name == GENERATED.name:
         return _program_beside(stored)
+    failures = failures_of(stage)
+    if stage.name == SCRIPT.name and failures:
+        return script_text(stored, stage, failures[0])
     if stage.name not in STAGES or not STAGES[stage.name].suite:
         return None
     params = parameters_for(STAGES[stage.name], record.set, _notable_packages(record))
-    failures = failures_of(stage)
     workaround = _workaround_of(failures[0]) if failures else None
     program = ""
     if workaround:
@@ -73,10 +80,11 @@ def _notable_packages(record: Record) -> dict[str, str]:
     return {each.name: each.version for each in record.packages if is_notable(each.name)}
 
 
-def bug_report(stored: Stored, stage: StageResult) -> str:
+def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet] = ()) -> str:
     """Return a report in Markdown on a stage that failed, ready to paste into an issue.
 
     It is about the failure that matters most, which may be a workaround's, and lists the others.
+    `sets` may know the indexes of an existing environment's packages.
     """
     record = stored.record
     failure, *others = failures_of(stage)
@@ -88,7 +96,7 @@ def bug_report(stored: Stored, stage: StageResult) -> str:
             f"This was found by compiling for {escape(device_of(record))} with no GPU. Nothing "
             "ran, and only the packages that compiling needs were installed."
         )
-    if stage.name in STAGES:
+    if stage.name in STAGES and stage.name != SCRIPT.name:
         parts.append(escape(STAGES[stage.name].summary))
         if upstream := STAGES[stage.name].upstream:
             parts.append(f"This is a known defect, which is reported at <{upstream}>.")
@@ -99,7 +107,8 @@ def bug_report(stored: Stored, stage: StageResult) -> str:
     for other in others:
         parts.append(_other_failure(other))
     parts += _stages_that_passed(record)
-    parts += ["## To reproduce", *_steps_to_reproduce(stored, stage, failure)]
+    steps = _steps_for_a_script if stage.name == SCRIPT.name else _steps_for_a_stage
+    parts += ["## To reproduce", *steps(stored, stage, failure, sets)]
     parts += ["## System", _system_table(record)]
     log = stored.log_tail(failure.log, _LOG_BYTES)
     if log.strip():
@@ -133,9 +142,28 @@ def _other_failure(failure: Failure) -> str:
     return f"{escape(verdict)} {prose(failure.explanation)}"
 
 
-def _steps_to_reproduce(stored: Stored, stage: StageResult, failure: Failure) -> list[str]:
+def _steps_for_a_script(
+    stored: Stored, stage: StageResult, failure: Failure, sets: Sequence[WheelSet]
+) -> list[str]:
     record = stored.record
-    parts = [fenced(_how_to_install(record), "sh")]
+    script = script_steps(stored, stage, failure)
+    if record.kind == "compile-only":
+        return [*script, *_steps_to_compile(record, stage)]
+    parts = [*_steps_to_install(record, sets), *script]
+    workaround = _workaround_of(failure)
+    if failure.workaround:
+        parts.append(f"The failure shows with {escape(title_of(failure.workaround))}.")
+    if workaround and workaround.python:
+        parts += ["Put this at the top of the script:", fenced(workaround.python, "python")]
+    env = workaround.applied_to(record.environment) if workaround else record.environment
+    return [*parts, *command_steps(record, env)]
+
+
+def _steps_for_a_stage(
+    stored: Stored, stage: StageResult, failure: Failure, sets: Sequence[WheelSet]
+) -> list[str]:
+    record = stored.record
+    parts = _steps_to_install(record, sets)
     program = program_for(stored, stage)
     if record.kind == "compile-only":
         if not program:
@@ -162,11 +190,21 @@ def _steps_to_reproduce(stored: Stored, stage: StageResult, failure: Failure) ->
     return parts
 
 
-def _how_to_install(record: Record) -> str:
-    """Return the commands; or, where nobody knows the indexes, just the packages."""
-    if record.existing_environment and record.set.platform == CPU.name and record.set.packages:
-        return install_commands(record.set)  # PyPI has all that the CPU needs.
-    return commands_for(record) or "\n".join(record.set.packages)
+def _steps_to_install(record: Record, sets: Sequence[WheelSet]) -> list[str]:
+    """Return the commands, and for an environment that existed, what is not known of it."""
+    if not record.existing_environment:
+        commands = commands_for(record)
+        return [fenced(commands, "sh") if commands else "The record names no packages."]
+    recipe = recipe_for_existing(record, sets)
+    words = "The environment existed already, so it is not recorded where its packages came from."
+    if recipe.indexes_of:
+        words += f" The indexes are those of {escape(recipe.indexes_of)}, which has the same pins."
+    if recipe.unknown:
+        words += (
+            f" The index of {escape(', '.join(recipe.unknown))} is unknown. PyPI does not have "
+            "these builds, and under some of their names it holds only placeholders."
+        )
+    return [words, fenced(recipe.commands, "sh")]
 
 
 def _steps_to_compile(record: Record, stage: StageResult) -> list[str]:
@@ -174,12 +212,15 @@ def _steps_to_compile(record: Record, stage: StageResult) -> list[str]:
     if stage.name == GENERATED.name:
         command += ["--script", "repro.py"]
         return ["With the program below, this needs no GPU:", fenced(shlex.join(command), "sh")]
-    if stage.name != INSTALL:
+    script = ["--script", "repro.py"] if stage.name == SCRIPT.name else []
+    if script:
+        command += script
+    elif stage.name != INSTALL:
         command += ["--stages", stage.name]
     parts = ["This needs no GPU:", fenced(shlex.join(command), "sh")]
     if record.set_variant:
         parts.append(f"The record is of a variant ({escape(record.set_variant)}). To repeat that:")
-        parts.append(fenced(shlex.join(["wheelproof", "replay", record.run_id]), "sh"))
+        parts.append(fenced(shlex.join(["wheelproof", "replay", record.run_id, *script]), "sh"))
     return parts
 
 

@@ -7,7 +7,7 @@ from typing import Self
 from wheelproof.diagnosis import CauseId, finding
 from wheelproof.guard import Outcome
 from wheelproof.records.attempts import FullAttempt, fold, unfold
-from wheelproof.records.model import NOT_STARTED, Attempt, StageResult, skipped
+from wheelproof.records.model import NOT_STARTED, Attempt, ScriptCopy, StageResult, skipped
 from wheelproof.running.verdict import Verdict
 from wheelproof.text import one_line
 
@@ -74,10 +74,12 @@ class History:
         return [self.result(name) for name in self.names]
 
 
-def open_attempt(workaround: str | None) -> FullAttempt:
+def open_attempt(workaround: str | None, script: ScriptCopy | None = None) -> FullAttempt:
     """Return what is on disk while an attempt runs, and stays if it takes the machine down."""
     found = finding(CauseId.WENT_DOWN)
-    attempt = Attempt(status="incomplete", cause=found.cause.id, workaround=workaround)
+    attempt = Attempt(
+        status="incomplete", cause=found.cause.id, workaround=workaround, script=script
+    )
     return FullAttempt(attempt, "it started and never ended", found.explanation, found.fix)
 
 
@@ -88,6 +90,7 @@ def ended_attempt(
     workaround: str | None = None,
     log: str | None = None,
     kernel_log: Sequence[str] = (),
+    script: ScriptCopy | None = None,
 ) -> FullAttempt:
     """Return the attempt that a verdict and its outcome make. `log` names its log file."""
     attempt = Attempt(
@@ -104,6 +107,7 @@ def ended_attempt(
         return FullAttempt(attempt, details=verdict.details)
     attempt.error = one_line(verdict.error or "", _ERROR_LENGTH)
     attempt.phase = outcome.phase
+    attempt.script = script
     fix = verdict.finding.fix
     if outcome.survived and verdict.cause != CauseId.UNKILLABLE:
         fix = f"{finding(CauseId.UNKILLABLE).fix} {fix}"

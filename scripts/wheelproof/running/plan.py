@@ -29,6 +29,8 @@ class Job:
     """Python to run just before the stage."""
     cwd: Path | None = None
     """Where to start, if not in a scratch folder."""
+    script: Path | None = None
+    """The user's program, of which an attempt that is not ok keeps a copy."""
 
 
 def job_for(stage: Stage) -> Job:
@@ -50,12 +52,13 @@ def script_job(path: Path, *, compile_only: bool = False) -> Job:
         raise BadInput(
             f"{path}: no such script, or it cannot be read", "Give a Python file's path."
         )
+    path = path.absolute()
     if compile_only:
         source = path.read_text(encoding="utf-8", errors="replace")
         if source.startswith(REPRODUCER_MARK):
-            return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0})
+            return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0}, script=path)
     # It runs where the user is, or its relative paths would fail for no fault of the wheels.
-    return Job(SCRIPT.name, SCRIPT, {"path": str(path.absolute())}, cwd=Path.cwd())
+    return Job(SCRIPT.name, SCRIPT, {"path": str(path)}, cwd=Path.cwd(), script=path)
 
 
 def named_jobs(names: Sequence[str]) -> list[Job]:

@@ -18,11 +18,12 @@ from wheelproof.host.obstacles import Obstacle
 from wheelproof.host.probe import machine_id
 from wheelproof.records import store
 from wheelproof.records.live import Marker
-from wheelproof.records.model import FORMAT, Record
+from wheelproof.records.model import FORMAT, Record, ScriptCopy
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.history import History
 from wheelproof.running.request import Request
+from wheelproof.running.script_copy import copy_of
 from wheelproof.running.throughput import figures
 from wheelproof.text import printable
 
@@ -129,6 +130,27 @@ class Recorder:
             else:
                 return name
         return None
+
+    def save_script(self, script: Path) -> ScriptCopy:
+        """Write a copy of the user's script beside the logs, and return what the record says."""
+        copy, text = copy_of(script, self.path.stem, self._redactor)
+        if copy.file:
+            try:
+                write_atomically(self.path.parent / copy.file, text)
+            except OSError as error:
+                self._give_way(error)
+                return ScriptCopy()
+        return copy
+
+    def remove_unused_scripts(self, history: History) -> None:
+        """Remove the copies of scripts that passed or were interrupted, and an empty folder."""
+        used = [full.attempt.script.file for _, full in history.attempts if full.attempt.script]
+        folder = self.path.with_suffix("")
+        with contextlib.suppress(OSError):
+            for path in folder.glob("script-*.txt"):
+                if f"{folder.name}/{path.name}" not in used:
+                    path.unlink()
+            folder.rmdir()
 
     def discard(self) -> None:
         """Remove the record. Only for one in which no stage has finished."""

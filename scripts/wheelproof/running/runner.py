@@ -75,6 +75,7 @@ class Runner:
             return blocked.obstacle
         finally:
             self._launcher.start_early([])
+            self._recorder.remove_unused_scripts(self.history)
         return self._unjudged
 
     def _run_job(self, job: Job) -> None:
@@ -114,7 +115,8 @@ class Runner:
         self._start_early(launch)
         before = self.history.with_skip([job.name], Skip(INTERRUPTED, "interrupted"))
         self.history = before
-        self._recorder.save(before.with_attempt(job.name, open_attempt(workaround)))
+        script = self._recorder.save_script(job.script) if job.script else None
+        self._recorder.save(before.with_attempt(job.name, open_attempt(workaround, script)))
         if self._recorder.obstacle:
             raise Blocked(self._recorder.obstacle)
 
@@ -124,7 +126,12 @@ class Runner:
                 number = len(before.result(job.name).attempts) + 1
                 log = self._recorder.save_log(job.name, number, outcome)
             attempt = ended_attempt(
-                verdict, outcome, workaround=workaround, log=log, kernel_log=kernel_log
+                verdict,
+                outcome,
+                workaround=workaround,
+                log=log,
+                kernel_log=kernel_log,
+                script=script,
             )
             self.history = before.with_attempt(job.name, attempt)
             return self._save()

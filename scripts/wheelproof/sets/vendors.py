@@ -32,6 +32,7 @@ class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     placeholders: str
     families: list[list[str]]
     notable: str
+    gpu_libraries: str
     simulators: str
     nightly_days: int
     interfering: str
@@ -58,6 +59,20 @@ def is_up_to(version: str | None, last: str) -> bool:
 
 def is_placeholder(package: str) -> bool:
     return re.fullmatch(vendors().placeholders, package) is not None
+
+
+def is_on_pypi(package: str, version: str) -> bool:
+    """Say whether PyPI can have this build: it is no placeholder, local build or nightly."""
+    try:
+        parsed = Version(version)
+    except InvalidVersion:
+        return False
+    return not (is_placeholder(package) or parsed.local or parsed.is_devrelease)
+
+
+def is_gpu_library(package: str) -> bool:
+    """Say whether a package from PyPI holds libraries that a plugin loads."""
+    return re.fullmatch(vendors().gpu_libraries, package) is not None
 
 
 @functools.lru_cache(maxsize=4096)
