@@ -27,6 +27,7 @@ RENAMED = {
     "rocm-dmesg-mes-hang": "mes-hang",
     "cuda-dmesg-xid": "nvidia-xid",
     "rocm-jax-cpu-fallback": None,
+    "cuda-mjx-cusolver": "cuda-library-failed",
 }
 CUDA = "ILLEGAL_ADDRESS LAUNCH_TIMEOUT ASSERT HARDWARE_STACK_ERROR ILLEGAL_INSTRUCTION"
 CUDA += " MISALIGNED_ADDRESS INVALID_ADDRESS_SPACE INVALID_PC LAUNCH_FAILED ECC_UNCORRECTABLE"
@@ -45,6 +46,10 @@ FAULTS = [
     "HIP_ERROR_LaunchTimeOut",
     "Caused GPU Hang Error (00000003)",
     "cudaErrorLaunchFailure",
+    "HIP_ERROR_LaunchFailure",
+    "hipErrorLaunchFailure",
+    "hipError_t(719)",
+    "unspecified launch failure",
     *(f"CUDA_ERROR_{name}" for name in CUDA.split()),
     *("cudaError" + name.title().replace("_", "") for name in CUDA.split()),
 ]
@@ -73,6 +78,8 @@ def test_every_documented_fault_text_is_seen(text):
         "GPU core dump is disabled",
         "CUDA_ERROR_OUT_OF_MEMORY",
         "aborting with error handling on",
+        "hipError_t(7190)",
+        "ROCM_ERROR_LAUNCH_OUT_OF_RESOURCES",
     ],
 )
 def test_lookalikes_are_no_fault(text):

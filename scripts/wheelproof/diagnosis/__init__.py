@@ -9,11 +9,19 @@ from wheelproof.diagnosis.catalogue import (
     catalogue,
     combined,
     finding,
+    hinted_findings,
     underneath,
     workaround_named,
 )
 from wheelproof.diagnosis.ids import CauseId
-from wheelproof.diagnosis.scan import diagnose, diagnose_stream, fault_finder, root_cause
+from wheelproof.diagnosis.ranking import may_be_noise
+from wheelproof.diagnosis.scan import (
+    diagnose,
+    diagnose_stream,
+    explain_log,
+    fault_finder,
+    root_cause,
+)
 
 __all__ = [
     "Cause",
@@ -26,8 +34,11 @@ __all__ = [
     "combined",
     "diagnose",
     "diagnose_stream",
+    "explain_log",
     "fault_finder",
     "finding",
+    "hinted_findings",
+    "may_be_noise",
     "root_cause",
     "underneath",
     "workaround_named",

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -67,6 +67,15 @@ class Setting:
         return version is not None and wanted.specifier.contains(version, prereleases=True)
 
 
+class Candidate(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One of several causes that print the same text."""
+
+    reason: str
+    tell: str
+    """What sets it apart from the others."""
+    fix: str
+
+
 class Hint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Better advice than a cause's own, for when more is known."""
 
@@ -75,6 +84,7 @@ class Hint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     when: str = ""
     installed: list[str] = []
     target: str | None = None
+    candidates: list[Candidate] = []
 
     def fits(self, details: str, setting: Setting) -> bool:
         """Say whether each of its conditions is known to hold."""
@@ -90,12 +100,14 @@ class Cause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fix: str
     source: str
     patterns: list[str] = []
+    unless: str | None = None
     fault: Literal["runtime", "kernel"] | None = None
     noisy: bool = False
     symptom: bool = False
     hangs: bool = False
     workarounds: list[str] = []
     gpu_flags: list[str] = []
+    candidates: list[Candidate] = []
     hints: list[Hint] = []
     confirmed_by: list[MachineCheck] = []
     otherwise: str | None = None
@@ -163,8 +175,34 @@ class Finding:
 
     @property
     def fix(self) -> str:
-        hint = self._hint()
-        return self._filled(hint.fix if hint else self.cause.fix)
+        """All the advice in one paragraph, which says so if the cause is not certain."""
+        if not self.candidates:
+            return self.general_fix
+        sentences = ["This text does not tell which cause it is."]
+        for number, one in enumerate(self.candidates, start=1):
+            sentences.append(f"({number}) {one.reason} How to tell: {one.tell} Fix: {one.fix}")
+        sentences.append(f"If none fits: {self.general_fix}")
+        return " ".join(sentences)
+
+    @property
+    def general_fix(self) -> str:
+        """The fix without the candidates. If there are some, it is for when none of them fits."""
+        advice = self._hint() or self.cause
+        return self._filled(advice.fix)
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """The causes that fit what is known. There are none if the finding is certain."""
+        advice = self._hint() or self.cause
+        return [
+            Candidate(self._filled(one.reason), self._filled(one.tell), self._filled(one.fix))
+            for one in advice.candidates
+        ]
+
+    @property
+    def workarounds(self) -> list[str]:
+        """The workarounds that the fix advises. A hint's fix advises none of the cause's."""
+        return [] if self._hint() else self.cause.workarounds
 
     def _hint(self) -> Hint | None:
         """Return the first of the cause's hints that fits."""
@@ -175,6 +213,13 @@ class Finding:
         named = {"target": self.setting.target} if self.setting.target else {}
         named |= {name: ", ".join(values) for name, values in self.details.items()}
         return " ".join(template.split()).format_map(catalogue().details | named)
+
+
+def hinted_findings(cause: Cause) -> Iterator[tuple[Hint, Finding]]:
+    """Yield each hint of a cause, with the finding that it gives where its conditions hold."""
+    for hint in cause.hints:
+        unconditional = msgspec.structs.replace(hint, when="", installed=[], target=None)
+        yield hint, Finding(msgspec.structs.replace(cause, hints=[unconditional]))
 
 
 def finding(cause_id: str) -> Finding:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from wheelproof.diagnosis.catalogue import Cause, Finding, catalogue
+from wheelproof.diagnosis.ids import CauseId
+from wheelproof.diagnosis.ranking import noise_last
 from wheelproof.text import one_line
 
 _REACH = 500
@@ -65,6 +67,8 @@ def _matches(data: bytes, rules: Iterable[_Rule]) -> Iterator[tuple[Cause, re.Ma
             # Within one huge line, step on by less than we look, or a match could be cut in two.
             stop, end = (end, end) if end >= 0 else (at + 2 * _REACH, at + _REACH)
             line = text[start:stop]
+            if rule.cause.unless and _compiled(rule.cause.unless).search(line):
+                continue
             for match in _compiled(rule.pattern).finditer(line):
                 yield rule.cause, match, line
 
@@ -102,7 +106,7 @@ def _whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def diagnose_stream(pieces: Iterable[bytes]) -> list[Finding]:
-    """Every cause that the text shows, the root cause first."""
+    """Return every cause that the text shows, in the catalogue's order."""
     found: dict[str, Finding] = {}
     for data in _whole_lines(pieces):
         # A cause that is known already is worth more searching only for further details.
@@ -121,7 +125,20 @@ def diagnose_stream(pieces: Iterable[bytes]) -> list[Finding]:
 
 
 def diagnose(text: str) -> list[Finding]:
+    """Return every cause that the text shows, in the catalogue's order."""
     return diagnose_stream([text.encode(errors="replace")])
+
+
+def explain_log(pieces: Iterable[bytes]) -> list[Finding]:
+    """Return the causes that a log shows, the root cause first and possible noise last."""
+    return noise_last([found for found in diagnose_stream(pieces) if not _is_full_memory(found)])
+
+
+def _is_full_memory(found: Finding) -> bool:
+    """Say whether ROCm shut a queue down only because device memory was full, which is no fault."""
+    if found.cause.id != CauseId.QUEUE_ABORTED:
+        return False
+    return any(other.cause.id == CauseId.OUT_OF_MEMORY for other in diagnose(found.line))
 
 
 def root_cause(error: str, log: str, *, machine_is_sound: bool = False) -> Finding | None:
@@ -138,7 +155,7 @@ def root_cause(error: str, log: str, *, machine_is_sound: bool = False) -> Findi
         return _with_details_from(log, direct[0])
     found = causes_in(f"{log}\n{error}")
     if any(f.cause.layer == "load" and not f.cause.noisy for f in found):
-        return found[0]
+        return noise_last(found)[0]
     # Nothing failed to load, so what healthy runs also print explains nothing; and a complaint
     # about the machine may come from any library that looked for another vendor's GPU.
     named = {f.cause.id for f in direct}

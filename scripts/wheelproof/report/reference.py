@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from wheelproof.diagnosis import Cause, Finding, catalogue
+from wheelproof.diagnosis import Cause, Finding, catalogue, hinted_findings
 from wheelproof.records.model import Record
 from wheelproof.report.markup import fenced, link, prose, table, web_address
 from wheelproof.sets.files import MAX_TARGETS
@@ -59,17 +59,30 @@ def _cause_section(cause: Cause) -> list[str]:
     explanation = prose(general.explanation)
     if cause.fault:
         explanation += " This is a GPU fault."
-    lines = [f"- Fix: {prose(general.fix)}"]
-    for hint in cause.hints:
-        # A Finding fills in the placeholders of a fix, so make one whose fix is the hint's.
-        hinted = Finding(msgspec.structs.replace(cause, fix=hint.fix, hints=[]))
+    lines = _advice_items("Fix", general)
+    for hint, hinted in hinted_findings(cause):
         conditions = [f"`{text}`" for text in (hint.when, *hint.installed, hint.target) if text]
-        lines.append(f"  - For {' with '.join(conditions)}: {prose(hinted.fix)}")
+        lines += _advice_items(f"For {' with '.join(conditions)}", hinted)
     if cause.patterns:
         lines.append(f"- Recognised by `{'`, `'.join(cause.patterns)}`")
+    if cause.unless:
+        lines.append(f"- Not in a line with `{cause.unless}`")
     source = link(cause.source, cause.source) if web_address(cause.source) else cause.source
     lines.append(f"- Source: {source}")
     return [f"### {cause.id}", explanation, "\n".join(lines)]
+
+
+def _advice_items(label: str, found: Finding) -> list[str]:
+    """Return the list item for one fix, with its candidates numbered below it."""
+    if not found.candidates:
+        return [f"- {label}: {prose(found.fix)}"]
+    lines = [f"- {label}: several causes fit."]
+    for number, candidate in enumerate(found.candidates, start=1):
+        lines.append(f"  {number}. {prose(candidate.reason)}")
+        lines.append(f"     - How to tell: {prose(candidate.tell)}")
+        lines.append(f"     - Fix: {prose(candidate.fix)}")
+    lines.append(f"  - If none fits: {prose(found.general_fix)}")
+    return lines
 
 
 def _schema_file(schema: dict[str, Any]) -> str:
