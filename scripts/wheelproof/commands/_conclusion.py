@@ -3,6 +3,7 @@
 import argparse
 
 from wheelproof.diagnosis import CauseId
+from wheelproof.display.repair import Advice, print_advice
 from wheelproof.display.summary import reached_nothing, summarise
 from wheelproof.errors import BadInput
 from wheelproof.running.pipeline import Result
@@ -11,8 +12,10 @@ from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import shown
 
 
-def conclude(result: Result, args: argparse.Namespace, out: Terminal) -> int:
-    """Print how the run ended, and return its exit status.
+def conclude(
+    result: Result, args: argparse.Namespace, out: Terminal, advice: Advice | None = None
+) -> int:
+    """Print how the run ended, with any advice on a repair last, and return its exit status.
 
     A failed stage gives 1 whatever else happened. Without one, what stopped the run is raised.
     A known defect counts only if --stages asks about it by name.
@@ -34,8 +37,11 @@ def conclude(result: Result, args: argparse.Namespace, out: Terminal) -> int:
             error.remedy += " Add --resume to run the rest."
         raise error
     summarise(result, out, sweep=args.sweep, can_resume=can_resume)
+    if advice:
+        print_advice(advice, out)
     if args.json:
-        print_json({"path": path, "record": record})
+        repair = {"repair": advice.as_json()} if advice else {}
+        print_json({"path": path, "record": record, **repair})
     if failures:
         return 1
     if reached_nothing(record):

@@ -1,24 +1,38 @@
 """jaxcheck: test an environment that already exists, installing nothing into it."""
 
 import argparse
+import os
+import shlex
 
+from wheelproof import hints
 from wheelproof.commands import _options
 from wheelproof.commands._conclusion import conclude
+from wheelproof.commands._evidence import gather
+from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.jaxcheck_files import ProgressWithFiles
+from wheelproof.display.repair import Advice
+from wheelproof.errors import CannotJudge
+from wheelproof.platforms import PLATFORMS
+from wheelproof.records.store import Stored
+from wheelproof.repairing.case import Case, case_of, is_for_another_vendor
+from wheelproof.repairing.commands import Repair
+from wheelproof.repairing.repairs import is_about_the_wheels, repair_for
 from wheelproof.running import pipeline
 from wheelproof.running.existing import ExistingVenv
 from wheelproof.running.request import Request
 from wheelproof.sets.venv import chosen_python
+from wheelproof.stages import role_of
 from wheelproof.terminal import Terminal
 from wheelproof.text import one_line
+from wheelproof.workspace import Workspace, shown
 
 
 def run(args: argparse.Namespace) -> int:
-    """Test the environment, and write a record and jaxcheck's own files."""
+    """Test the environment, write a record and jaxcheck's own files, and say how to repair it."""
     out = Terminal(stderr=args.json)
     label = one_line(args.label, 200) if args.label else None
     source = ExistingVenv.inspect(chosen_python(args.python), args.platform, label, args.image)
-    wheel_set = source.subject.wheel_set
+    wheel_set, venv = source.subject.wheel_set, source.subject.venv
     request = Request(
         source=source,
         jobs=_options.jobs_from(args, wheel_set.framework),
@@ -26,6 +40,54 @@ def run(args: argparse.Namespace) -> int:
         options=_options.options_from(args),
         resume=args.resume,
     )
-    out.say(f"Checking {source.subject.venv.python} on {wheel_set.platform}", "bold")
+    out.say(f"Checking {venv.python} on {wheel_set.platform}", "bold")
+    if venv.defaults is not None:
+        out.say("It has wheelproof's defaults. WHEELPROOF_DEFAULTS=off tests the plain packages.")
+    if request.uses_device:
+        brings_rocm = "rocm-sdk-core" in venv.packages
+        warn_of_host(source.host, wheel_set.target, out, uses_system_rocm=not brings_rocm)
     observer = ProgressWithFiles(out, args.out, args.label, sweep=args.sweep)
-    return conclude(pipeline.run(request, observer), args, out)
+    try:
+        result = pipeline.run(request, observer)
+        advice = _advice(source, result.stored, args) if result.stored.record.set_failures else None
+        return conclude(result, args, out, advice)
+    except CannotJudge as error:
+        if PLATFORMS[wheel_set.platform].vendor and is_for_another_vendor(venv, source.host):
+            # The machine has a GPU, so it is the venv that is to change.
+            raise CannotJudge(error.problem, str(_advice(source, None, args))) from None
+        raise
+
+
+def _advice(source: ExistingVenv, stored: Stored | None, args: argparse.Namespace) -> Advice:
+    """Work out what to do about a run that failed, or that found no GPU for the venv."""
+    evidence = gather(Workspace.find())
+    case = case_of(source.subject, source.host, stored, evidence.sets, evidence.matrix.rows)
+    repair = repair_for(case)
+    if repair and (repair.commands or repair.needs_rocm_run):
+        commands = [*repair.commands, _check_again(case, repair, args)]
+        return Advice(repair.reason, commands, case.nearest)
+    if repair:
+        return Advice(repair.reason, [], None)
+    if stored and case.failure and not case.failure.cures and is_about_the_wheels(case.failure):
+        reason = "wheelproof knows no change of packages that cures this. To write a bug report:"
+        report = shlex.join(["wheelproof", "report", shown(stored.path)])
+        return Advice(reason, [report], case.nearest)
+    return Advice("", [], case.nearest)
+
+
+def _check_again(case: Case, repair: Repair, args: argparse.Namespace) -> str:
+    """Return the command that shows whether a repair has worked."""
+    folder = repair.new_venv or case.venv.folder or case.venv.python
+    words = ["--python", os.fspath(folder)]
+    if not PLATFORMS[case.platform].vendor:
+        words += ["--platform", case.platform]
+    if case.failure and not role_of(case.failure.name).published:
+        words += ["--script", os.fspath(args.script)]
+    elif case.failure and role_of(case.failure.name).proves == "device":
+        words += ["--stages", case.failure.name]
+    elif case.failure and args.stages:
+        words += ["--stages", *args.stages]
+    if not repair.needs_rocm_run:
+        return shlex.join(["jaxcheck", *words])
+    active = f"VIRTUAL_ENV={shlex.quote(os.fspath(folder))}"
+    return f"{active} {hints.spell('rocm-run')} {hints.spell('jaxcheck')} {shlex.join(words)}"

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from wheelproof.commands._evidence import Evidence, gather
+from wheelproof.commands._host_warnings import warn_of_host, warn_of_no_set
 from wheelproof.diagnosis import catalogue, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.host.gpu_choice import own_target
@@ -14,10 +15,11 @@ from wheelproof.report.assessment import Assessment
 from wheelproof.report.cells import cell, columns, provenance
 from wheelproof.report.needs import parse_needs
 from wheelproof.report.problems import problems_of, unsafe_workarounds
-from wheelproof.report.recipe import commands_for
+from wheelproof.report.recipe import commands_for, with_uv_as
 from wheelproof.report.rows import Row
 from wheelproof.report.targets import could_be_target, target_meant_by, target_of, target_title
 from wheelproof.report.words import training_note, with_remark
+from wheelproof.sets.uv import uv_command
 from wheelproof.stages import role_of
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import did_you_mean
@@ -32,9 +34,12 @@ _TRAINING_WORKAROUND = "brax-shim"
 def run(args: argparse.Namespace) -> int:
     """Print the advice for the target that was asked for, or else for this machine's."""
     evidence = gather(Workspace.find())
-    target = target_meant_by(args.target or own_target(probe_host()) or CPU.default_target)
+    host = probe_host()
+    target = target_meant_by(args.target or own_target(host) or CPU.default_target)
     _require_known_target(target, evidence)
     advice = recommend(target, evidence.matrix.rows, evidence.sets, args.need)
+    on_system_rocm = any(each.system_rocm for each in evidence.sets if each.name == advice.to_run)
+    warn_of_host(host, target, Terminal(stderr=args.json), uses_system_rocm=on_system_rocm)
     if args.json:
         best = _as_json(advice.best) if advice.best else None
         avoid = [_as_json(assessment) for assessment in advice.avoid]
@@ -50,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         _print_best(advice.best, evidence, out)
         _print_evidence(advice.best.row, out)
         _print_defects(advice.best.row, out)
-    else:
+    elif advice.to_try or not warn_of_no_set(host, target, evidence.sets, out):
         out.say(f"There is no evidence yet of a set that works on {question}.", "bold")
         _print_sets_to_try(advice, args.need, out)
         _print_training_workaround(target, args.need, evidence, out)
@@ -95,10 +100,11 @@ def _as_json(assessment: Assessment) -> dict[str, Any]:
 
 def _print_best(best: Assessment, evidence: Evidence, out: Terminal) -> None:
     row = best.row
-    out.verbatim(f"\n{commands_for(row.record)}\n")
+    out.verbatim(f"\n{with_uv_as(uv_command(), commands_for(row.record) or '')}\n")
     has_session_file = any(wheel_set.name == row.name for wheel_set in evidence.sets)
     if has_session_file and not row.record.variant:
-        out.say(f"Or in one step: `wheelproof install {row.name} --venv jax-env`")
+        out.say(f"Or, ready to train, in one step: `wheelproof install {row.name} --venv jax-env`")
+        out.say(f"For a project of your own, or for pip: `wheelproof export {row.name}`")
     for reason in best.reasons:
         out.say(f"Note: {reason}.", "warning")
     for title, recipe in _recipes(best).items():
@@ -152,7 +158,10 @@ def _print_training_workaround(
         for stage in training:
             if _TRAINING_WORKAROUND in unsafe_workarounds(row, stage):
                 return
-    out.say("From JAX 0.10.0, Brax needs this at the top of your program, on any device:")
+    out.say(
+        "From JAX 0.10.0, Brax needs a shim on any device. A venv from `wheelproof install` and "
+        "`rocm-run` apply it. Without those, put it at the top of your program:"
+    )
     out.verbatim(f"\n{catalogue().workarounds[_TRAINING_WORKAROUND].recipe}")
 
 

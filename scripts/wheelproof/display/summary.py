@@ -109,11 +109,12 @@ def _explain(stored: Stored, stages: list[StageResult], out: Terminal) -> None:
     """Explain stages that failed alike, by the first of them."""
     first = stages[0]
     names = ", ".join(stage.name for stage in stages)
+    path = shlex.quote(shown(stored.path))
     for failure in failures_of(first):
         out.say()
         out.say(f"{names}: {failure.outcome} ({failure.cause})", failure.status)
         for line in _details(first, failure):
-            out.say(line, indent=2)
+            out.say(line.replace("report RECORD`", f"report {path}`"), indent=2)
         if log := stored.log_path(failure.log):
             out.say(f"  log: {shown(log)}")
     for name in first.cures:
@@ -140,9 +141,11 @@ def _next_steps(result: Result, can_resume: bool) -> list[str]:
             return ["nothing was tested. Choose stages whose packages are installed."]
         return ["nothing was tested. Choose other stages."]
     steps = []
-    if any(not stage.cures for stage in record.set_failures):
+    if record.existing_environment:
+        pass  # jaxcheck goes on to a repair.
+    elif any(not stage.cures for stage in record.set_failures):
         steps.append("`wheelproof recommend` names a set that works.")
-    elif record.kind == "run" and not record.existing_environment and not record.variant:
+    elif record.kind == "run" and not record.variant:
         steps.append(f"`wheelproof install {record.set.name} --venv jax-env` builds it for you.")
     submit = "wheelproof submit"
     if not path.resolve().is_relative_to(Workspace.find().results.resolve()):

@@ -95,7 +95,7 @@ class Trials:
         self._launcher = launcher
         self._machine = machine
         self._cancelled = threading.Event()
-        self._judge = Judge(request, launcher, machine, self._can_run)
+        self._judge = Judge(request, subject, launcher, machine, self._can_run)
         self._recovery = Recovery(request, probe_job(JAX), launcher, observer, self._can_run)
 
     def search(self, program: Program) -> Trial:

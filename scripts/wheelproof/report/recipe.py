@@ -36,6 +36,11 @@ def install_commands(wheel_set: WheelSet, reported: Sequence[str] = ()) -> str:
     return "\n".join([*lines, *settings(wheel_set, linked=False)])
 
 
+def with_uv_as(uv: str, commands: str) -> str:
+    """Return the commands for someone who types `uv` to run uv, which may be a path."""
+    return re.sub(r"^uv(?= )", lambda _: uv, commands, flags=re.MULTILINE)
+
+
 def _pip_install(arguments: Sequence[str]) -> str:
     """Return the command, wrapped so that a page shows all of it without scrolling."""
     lines = ["uv pip install"]

@@ -51,7 +51,7 @@ class Runner:
         self._machine = machine
         self._recorder = recorder
         self._observer = observer
-        self._judge = Judge(request, launcher, machine, self._can_run)
+        self._judge = Judge(request, subject, launcher, machine, self._can_run)
         self._recovery = Recovery(
             request,
             probe_job(subject.wheel_set.framework),

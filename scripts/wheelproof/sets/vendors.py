@@ -31,6 +31,8 @@ class SystemLibrary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     placeholders: str
     families: list[list[str]]
+    same_version: dict[str, str]
+    competing: dict[str, str]
     notable: str
     gpu_libraries: str
     simulators: str
@@ -68,6 +70,11 @@ def is_on_pypi(package: str, version: str) -> bool:
     except InvalidVersion:
         return False
     return not (is_placeholder(package) or parsed.local or parsed.is_devrelease)
+
+
+def is_simulator(package: str) -> bool:
+    """Say whether only simulation and training need a package."""
+    return re.fullmatch(vendors().simulators, package) is not None
 
 
 def is_gpu_library(package: str) -> bool:

@@ -196,8 +196,10 @@ def _check_versions(packages: dict[str, str]) -> None:
         and all(_release(version) == jaxlib for version in plugins.values())
         and all({f"{family}-plugin", f"{family}-pjrt"} <= plugins.keys() for family in families)
         and len({version.partition("+")[2] for version in plugins.values()} - {""}) <= 1
-        and len(families) <= 1
     )
+    if len(families) > 1:
+        message = f"more than one plugin is installed: {', '.join(sorted(families))}"
+        raise StageFailure("version-mismatch", message, plugins=sorted(families))
     if not together:
         listed = ", ".join(f"{name} {version}" for name, version in versions.items())
         raise StageFailure("version-mismatch", f"these do not make one whole release: {listed}")

@@ -1,0 +1,171 @@
+"""Choose the smallest change that mends a venv. Each rule is one function."""
+
+import json
+import re
+from importlib.metadata import Distribution
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from wheelproof.diagnosis import CauseId, finding
+from wheelproof.platforms import PLATFORMS
+from wheelproof.records.model import StageResult
+from wheelproof.repairing.case import Case, is_for_another_vendor
+from wheelproof.repairing.commands import Repair, VenvCommands
+from wheelproof.repairing.moving import move_to
+from wheelproof.sets.environment import has_old_plugin
+from wheelproof.sets.index import public_url
+from wheelproof.sets.vendors import is_on_pypi, is_placeholder
+from wheelproof.sets.venv import distributions_on
+from wheelproof.stages import role_of
+
+_PLUGIN = re.compile(r"(jax-([a-z]+)(\d*))-(?:plugin|pjrt)")
+_NEEDS_LIBRARY_PATHS = (CauseId.MISSING_LIBRARY, CauseId.LINKER_MISSING, CauseId.BITCODE_MISSING)
+
+
+def repair_for(case: Case) -> Repair | None:
+    """Return the repair of the first rule that has one."""
+    rules = (
+        _other_vendors_plugin,
+        _second_plugin,
+        _overwritten_runtime,
+        _unmet_requirements,
+        _started_without_rocm_run,
+        _other_wheels,
+    )
+    for rule in rules:
+        if repair := rule(case):
+            return repair
+    return None
+
+
+def _other_vendors_plugin(case: Case) -> Repair | None:
+    if not (PLATFORMS[case.platform].vendor and is_for_another_vendor(case.venv, case.host)):
+        return None
+    gpu = case.host.gpus[0]
+    reason = (
+        f"This venv's plugin is for {case.venv.plugin_platforms()[0].vendor}'s GPUs, and this "
+        f"machine has {gpu.target or gpu.name}."
+    )
+    if case.nearest is None:
+        return Repair(f"{reason} No set is known for that: `wheelproof doctor` says more.")
+    return move_to(case.nearest, case.venv, reason)
+
+
+def _second_plugin(case: Case) -> Repair | None:
+    plugins: dict[str, list[str]] = {}
+    for name in case.venv.packages:
+        if match := _PLUGIN.fullmatch(name):
+            plugins.setdefault(match[1], []).append(name)
+    if len(plugins) < 2 or case.failure is None:
+        return None
+    kept = max(plugins, key=lambda plugin: _fitness(plugins[plugin], case))
+    others = [name for plugin, names in plugins.items() if plugin != kept for name in names]
+    reason = f"Keep only {kept}, the plugin that best fits this machine and this jaxlib."
+    return Repair(reason, [VenvCommands(case.venv).uninstall(others)])
+
+
+def _fitness(names: list[str], case: Case) -> tuple[bool, ...]:
+    """Return a sort key by which the plugin with these packages is the greater, the better."""
+    match = _PLUGIN.fullmatch(names[0])
+    assert match
+    platform, major = match[2], match[3].replace("60", "6")  # jax-rocm60 is for ROCm 6.
+    packages = case.venv.packages
+    if platform == "rocm":
+        runtime = packages.get("rocm-sdk-core") or case.host.system_rocm
+    else:
+        runtime = packages.get(
+            f"nvidia-cuda-runtime-cu{major}", packages.get("nvidia-cuda-runtime")
+        )
+    release = packages[names[0]].partition("+")[0].partition(".post")[0]
+    return (
+        platform == case.platform,
+        (runtime or "").partition(".")[0] == major,
+        release == packages.get("jaxlib") and len(names) == 2,
+        case.nearest is not None and names[0] in case.nearest.wheel_set.pins,
+    )
+
+
+def _overwritten_runtime(case: Case) -> Repair | None:
+    """ONNX Runtime's builds have different names and the same files, so the last one wins."""
+    if "onnxruntime" not in case.venv.packages or not PLATFORMS[case.platform].vendor:
+        return None
+    for name, build in distributions_on(case.venv.paths).items():
+        if name.startswith("onnxruntime-") and _has_lost_files(build):
+            source = _source_of(name, build)
+            if source is None:
+                return None
+            commands = VenvCommands(case.venv)
+            again = commands.install(["--force-reinstall", "--no-deps", source])
+            reason = f"The plain onnxruntime has overwritten {name}. Remove it, and put that back."
+            return Repair(reason, [commands.uninstall(["onnxruntime"]), again])
+    return None
+
+
+def _has_lost_files(distribution: Distribution) -> bool:
+    """Say whether one of a package's libraries is no longer the file that it installed."""
+    for file in distribution.files or []:
+        path = Path(str(file.locate()))
+        if file.suffix == ".so" and path.exists() and file.size not in (None, path.stat().st_size):
+            return True
+    return False
+
+
+def _source_of(name: str, distribution: Distribution) -> str | None:
+    """Return what installs this build again: its address, or its pin if PyPI can have it."""
+    if origin := distribution.read_text("direct_url.json"):
+        return f"{name} @ {public_url(json.loads(origin)['url'])}"
+    if is_on_pypi(name, distribution.version):
+        return f"{name}=={distribution.version}"
+    return None
+
+
+def _unmet_requirements(case: Case) -> Repair | None:
+    needed: dict[str, SpecifierSet] = {}
+    for unmet in case.unmet:
+        needed[unmet.name] = needed.get(unmet.name, SpecifierSet()) & unmet.specifier
+    # JAX's own packages move only together, and PyPI has placeholders for ROCm's.
+    if not needed or any(name.startswith("jax") or is_placeholder(name) for name in needed):
+        return None
+    wanted = [f"{name}{specifier}" for name, specifier in sorted(needed.items())]
+    reason = "Install the versions that its packages need."
+    return Repair(reason, [VenvCommands(case.venv).install(wanted)])
+
+
+def _started_without_rocm_run(case: Case) -> Repair | None:
+    if case.failure is None:
+        return None
+    packages = case.venv.packages
+    has_paths = "_rocm_sdk_core" in case.env.get("LD_LIBRARY_PATH", "")
+    needs_paths = has_old_plugin(packages) and "rocm-sdk-core" in packages and not has_paths
+    if needs_paths and case.failure.cause in _NEEDS_LIBRARY_PATHS:
+        need = "This plugin cannot find ROCm's wheels by itself."
+    elif case.failure.cause in (CauseId.BRAX_NEEDS_OLD_JAX, CauseId.WARP_UNUSABLE):
+        need = "Brax and Playground need a little help with these wheels."
+        if case.venv.defaults is not None:
+            return None  # They have that already.
+    else:
+        return None
+    return Repair(f"{need} Start your programs through rocm-run.", needs_rocm_run=True)
+
+
+def _other_wheels(case: Case) -> Repair | None:
+    """Move to the nearest good set, unless the failure has another cure or is the user's own."""
+    failure, nearest = case.failure, case.nearest
+    if failure is None or nearest is None or not nearest.differences or failure.cures:
+        return None
+    if not is_about_the_wheels(failure):
+        return None
+    return move_to(nearest, case.venv, "")
+
+
+def is_about_the_wheels(failure: StageResult) -> bool:
+    """Say whether other wheels could cure this failure."""
+    if failure.cause in (CauseId.SYSTEM_ROCM, CauseId.UNKNOWN_XLA_FLAG, CauseId.OUT_OF_MEMORY):
+        return False
+    if role_of(failure.name).published or failure.status == "fault":
+        return True
+    # The user's own program can fail for any reason.
+    return finding(failure.cause or "").cause.layer in ("load", "compile") and (
+        failure.cause != CauseId.MISSING_MODULE
+    )
