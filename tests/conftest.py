@@ -10,6 +10,9 @@ pytest.register_assert_rewrite("support")
 from support.index import LoopbackIndex  # noqa: E402
 from support.project import CHECKOUT, Project  # noqa: E402
 
+# Most tests are about the plain packages, and share a venv with those of install's defaults.
+os.environ["WHEELPROOF_DEFAULTS"] = "off"
+
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -52,7 +55,10 @@ def pypi(project):
 
 @pytest.fixture(scope="session")
 def real_venv(tmp_path_factory, _tools):
-    """Build a set from PyPI with `wheelproof install`, once for all test processes."""
+    """Build a set from PyPI with `wheelproof install`, once for all test processes.
+
+    What `install` printed is beside the venv, in NAME.txt.
+    """
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
 
@@ -62,7 +68,8 @@ def real_venv(tmp_path_factory, _tools):
             if not (shared / name).exists():
                 builder = Project(shared / f"{name}-builder")
                 builder.copy_session(name)
-                builder.run("install", name, "--venv", shared / name, status=0, timeout=900)
+                done = builder.run("install", name, "--venv", shared / name, status=0, timeout=900)
+                (shared / f"{name}.txt").write_text(done.stdout)
         return shared / name
 
     return build

@@ -57,7 +57,7 @@ def rocm_venv(tmp_path_factory):
     with LoopbackIndex(missing=403) as index:
         index.add_rocm(ROCM_VERSION, files=DRIVER_FILES)
         copy_session(builder, index)
-        builder.run("install", SET, "--venv", venv, status=0, timeout=900)
+        builder.run("install", SET, "--venv", venv, "--plain", status=0, timeout=900)
     site = site_packages(venv)
     stand_ins.build(stand_ins.required_libraries(site), SOURCES, site / ROCM_FOLDER)
     yield venv

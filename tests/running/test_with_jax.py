@@ -192,7 +192,7 @@ def test_a_gpu_fault_under_the_brax_shim_is_shown_everywhere(project, jax_venv):
     train += "t.train = train"
     done = project.call(*sabotaged(project, jax_venv, "ppo", ppo=train), status=1)
     assert "ppo: fault with the Brax shim (page-fault)" in done.stdout
-    assert "Put the Brax shim" not in done.stdout
+    assert "applies the Brax shim" not in done.stdout
     lines = (project.root / "results/results.jsonl").read_text().splitlines()
     assert [json.loads(line)["status"] for line in lines] == ["fail", "fault"]
     project.run("matrix", status=0)

@@ -83,10 +83,10 @@ def _check_again(case: Case, repair: Repair, args: argparse.Namespace) -> str:
         words += ["--platform", case.platform]
     if case.failure and not role_of(case.failure.name).published:
         words += ["--script", os.fspath(args.script)]
+    elif args.stages:
+        words += ["--stages", *args.stages]
     elif case.failure and role_of(case.failure.name).proves == "device":
         words += ["--stages", case.failure.name]
-    elif case.failure and args.stages:
-        words += ["--stages", *args.stages]
     if not repair.needs_rocm_run:
         return shlex.join(["jaxcheck", *words])
     active = f"VIRTUAL_ENV={shlex.quote(os.fspath(folder))}"

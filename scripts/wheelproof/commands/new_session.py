@@ -4,7 +4,6 @@ import argparse
 import re
 
 import msgspec
-import tomli_w
 
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
@@ -12,6 +11,7 @@ from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.files import NAME_RULE, discover, is_session_name
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.override import OVERRIDE, refusal_note
+from wheelproof.sets.toml_text import toml_text
 from wheelproof.sets.validation import find_set
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace, shown
@@ -64,4 +64,4 @@ def _as_toml(wheel_set: WheelSet) -> str:
     """Write a set as a session file, without its name."""
     table = msgspec.to_builtins(wheel_set)
     del table["name"]
-    return tomli_w.dumps(table)
+    return toml_text(table)

@@ -203,6 +203,8 @@ def _symptom(verdict: Verdict, outcome: Outcome) -> Symptom | None:
         return "hang" if is_in_jax(outcome.phase) else None
     if is_crash(cause.id, outcome.exit_code):
         return "crash"
-    if cause.id == CauseId.UNKNOWN and (verdict.error or "").startswith(_INTERNAL_ERRORS):
+    # That a vendor's library refused a call is only a symptom, and says no more than the error.
+    is_unexplained = cause.id == CauseId.UNKNOWN or (cause.symptom and cause.layer == "run")
+    if is_unexplained and (verdict.error or "").startswith(_INTERNAL_ERRORS):
         return "internal-error"
     return None

@@ -2,13 +2,12 @@
 
 import textwrap
 
-import tomli_w
-
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.install import Installer, exactly
 from wheelproof.sets.model import Package, WheelSet, package_name
 from wheelproof.sets.project import project_table
+from wheelproof.sets.toml_text import toml_text
 from wheelproof.text import one_line
 
 _WIDTH = 98
@@ -26,7 +25,7 @@ def as_pyproject(wheel_set: WheelSet, packages: list[Package], origin: str) -> s
     usage = "Save this as pyproject.toml, and run `uv sync`."
     if wheel_set.index:
         usage += " pip does not read the indexes in it: for pip, export requirements."
-    return _header(wheel_set, packages, origin, [usage]) + tomli_w.dumps(table)
+    return _header(wheel_set, packages, origin, [usage]) + toml_text(table)
 
 
 def as_requirements(

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-import tomli_w
+import tomlkit
 
 from wheelproof.sets.model import WheelSet, package_name
+from wheelproof.sets.toml_text import toml_text
 
 
 def pyproject(wheel_set: WheelSet) -> str:
     """Return the text of a pyproject.toml that depends on the set's packages."""
-    return tomli_w.dumps(project_table(wheel_set))
+    return toml_text(project_table(wheel_set))
 
 
 def project_table(wheel_set: WheelSet) -> dict[str, Any]:
@@ -25,7 +26,7 @@ def project_table(wheel_set: WheelSet) -> dict[str, Any]:
         if index.find_links:
             indexes[-1]["format"] = "flat"
         for text in index.packages:
-            sources[package_name(text)] = {"index": name}
+            sources[package_name(text)] = tomlkit.inline_table().add("index", name)
     if indexes:
         table["tool"] = {"uv": {"index": indexes, "sources": sources}}
     return table
