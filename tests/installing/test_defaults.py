@@ -12,7 +12,7 @@ from support.project import CHECKOUT
 from support.records import stage
 
 SHOW = "import json, os; print(json.dumps(dict(os.environ)))"
-FLAGS = '[env]\nXLA_FLAGS = "--a=1 --b="\nODD = "it\'s \\"$(x)\\" {{ é }}\\n"'
+FLAGS = '[env]\nXLA_FLAGS = "--a=1 --b="\nODD = "it\'s \\"$(x)\\" {{ é }}\\nb"'
 # Just enough of each for the mends to have something to act on.
 PLAYGROUND = {
     "ml_collections/__init__.py": "",
@@ -45,7 +45,7 @@ def test_programs_get_the_sets_variables_without_activating_anything(project, in
     indexes(FLAGS)
     answer = install(project)
     env = variables(project)
-    assert (env["XLA_FLAGS"], env["ODD"]) == ("--a=1 --b=", 'it\'s "$(x)" {{ é }}\n')
+    assert (env["XLA_FLAGS"], env["ODD"]) == ("--a=1 --b=", 'it\'s "$(x)" {{ é }}\nb')
     assert env["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
     assert env["JAX_ROCM_PLUGIN_INTERNAL_LLD_PATH"].endswith("_rocm_sdk_core/lib/llvm/bin")
     listed = " ".join(answer["changes"])

@@ -115,8 +115,11 @@ def test_pip_takes_no_placeholder_from_exported_requirements(project, pypi, amd,
     if flat:
         path = project.root / "sessions/s.toml"
         path.write_text(path.read_text().replace(amd.url, f"{amd.url}flat/") + "find_links = true")
+    for tag in ("cp39-cp39-manylinux_2_28_x86_64", "py3-none-macosx_11_0_ppc"):  # Not for us.
+        amd.add("rocm-sdk-core", "7.13.0", tag=tag)
     text = project.run("export", "s", "--format", "requirements", status=0).stdout
     project.write("requirements.txt", text)
+    pypi.requests.clear()
     subprocess.run([sys.executable, "-m", "venv", project.root / "v"], check=True)
     pip = ["v/bin/python", "-m", "pip", "--isolated", "install", "--index-url", pypi.url]
     project.call(*pip, "-r", "requirements.txt", status=0, PIP_CONFIG_FILE=os.devnull)

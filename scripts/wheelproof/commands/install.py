@@ -16,7 +16,7 @@ from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, WheelproofError
 from wheelproof.host.probe import probe_host
 from wheelproof.installing.defaults import defaults_for, write_into_venv
-from wheelproof.installing.training import training_command
+from wheelproof.installing.training import FULL_TRAINING, training_command
 from wheelproof.installing.wheels import Wheels
 from wheelproof.platforms import PLATFORMS
 from wheelproof.report.recipe import settings
@@ -169,7 +169,8 @@ def _print_check(check: DeviceCheck, folder: Path, wheel_set: WheelSet, out: Ter
 
 def _print_usage(commands: list[str], training: str | None, out: Terminal) -> None:
     if training:
-        out.say("\nTo use it, and to train a cart to balance a pole:", "bold")
+        out.say("\nTo use it, and to try Playground's trainer on a cart and pole:", "bold")
+        out.say(f"This is a short trial. To train in full, on a GPU: `{FULL_TRAINING}`")
         commands = [*commands, training]
     else:
         out.say("\nTo use it:", "bold")

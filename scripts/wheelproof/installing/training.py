@@ -3,6 +3,9 @@
 import shlex
 from collections.abc import Mapping
 
+FULL_TRAINING = "train-jax-ppo --env_name CartpoleBalance --num_videos 0"
+"""With Playground's own sizes, 60 million steps."""
+
 _TRAINER = [
     "train-jax-ppo --env_name CartpoleBalance --num_timesteps 500000 --num_evals 4",
     "--num_envs 128 --batch_size 16 --num_minibatches 8 --num_updates_per_batch 4",

@@ -26,7 +26,7 @@ def move_to(nearest: Nearest, venv: Venv, reason: str) -> Repair:
     commands = VenvCommands(venv)
     steps = []
     if wheel_set.index:
-        file = str(venv.python.parent.parent / "requirements.txt")
+        file = str(venv.python.parent.parent / "wheelproof-requirements.txt")
         export = ["wheelproof", "export", wheel_set.name, "--format", "requirements"]
         if (python := venv.version.rpartition(".")[0]) != wheel_set.python:
             export += ["--python", python]
