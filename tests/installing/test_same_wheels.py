@@ -69,6 +69,15 @@ def test_a_record_cannot_add_a_package_unasked(project, pypi, passing_run):
     assert "intruder" in installed(project, "w")
 
 
+def test_a_record_with_other_versions_than_its_set_pins_is_asked_about(project, pypi, passing_run):
+    pypi.add("jax", "0.4.0")
+    record = passing_run(stage("mjx_step", "fail"))
+    packages = [replace(p, version="0.4.0") if p.name == "jax" else p for p in record.packages]
+    path = project.keep(replace(record, packages=packages))
+    assert "not confirmed" in project.run("install", path, "--venv", "v", status=2).stderr
+    assert "FAILED mjx_step" in project.run("export", path, status=0).stdout
+
+
 def test_a_record_of_a_session_file_installs_exactly_and_without_asking(project, pypi, passing_run):
     record = passing_run()
     pypi.add("helper", "2")
@@ -89,6 +98,7 @@ def test_a_record_with_no_session_file_is_asked_about(project, passing_run):
 def test_what_cannot_stand_for_wheels_is_refused(project, passing_run, task):
     assert "Did you mean" in project.run(*task, "ss", status=2).stderr
     assert "no such record" in project.run(*task, "gone.json", status=2).stderr
+    assert "a session file" in project.run(*task, "sessions/s.toml", status=2).stderr
     compiled = passing_run(kind="compile-only")
     assert "only compiled" in project.run(*task, compiled.run_id, status=2).stderr
     odd = passing_run(packages=[Package("helper", "1\n--index-url x", "pypi")])

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from support.machines import put
 from support.records import HEALTHY, matrix_of, record, stage, wheel_set
 from wheelproof.host.model import Gpu, Host
-from wheelproof.repairing.case import Case
+from wheelproof.repairing.case import Case, is_for_another_vendor
 from wheelproof.repairing.nearest import nearest_set
 from wheelproof.repairing.repairs import repair_for
 from wheelproof.sets.model import Index
@@ -109,8 +110,25 @@ def test_an_indexs_packages_never_come_by_name(venv):
     with_rocm = named("0.11", index=[Index("http://127.0.0.1/", ["rocm==7"])])
     failure = stage("link", "fail", cause="missing-library")
     export, install = repair(mine, failure, nearest(mine, [with_rocm])).commands
-    assert export.startswith("wheelproof export gfx1151-0.11 --format requirements >")
-    assert "rocm==" not in install
+    assert export.startswith("wheelproof export gfx1151-0.11 --format requirements |")
+    assert ("rocm==" in install, "playground" in install) == (False, False)
+    assert not export.endswith("/requirements.txt")  # The venv may be the project's folder.
+
+
+@pytest.mark.parametrize(("platform", "cause"), [("rocm", "unknown"), ("cpu", "missing-library")])
+def test_no_plugin_is_removed_for_a_failure_that_is_not_the_plugins(venv, platform, cause):
+    both = venv(pins("0.11") | pins("0.11", "jax-cuda13"))
+    failure = stage("script", "fail", cause=cause)
+    assert repair_for(Case(both, platform, {}, HOST, failure, [], None)) is None
+
+
+def test_a_card_whose_driver_is_not_loaded_keeps_its_plugin(venv, tmp_path, monkeypatch):
+    monkeypatch.setenv("WHEELPROOF_SYSROOT", str(tmp_path))
+    put(tmp_path, "jax_plugins/xla_cuda13/xla_cuda_plugin.so")
+    assert is_for_another_vendor(venv({}), HOST)
+    put(tmp_path, "sys/bus/pci/devices/0000:01:00.0/vendor", "0x10de")
+    put(tmp_path, "sys/bus/pci/devices/0000:01:00.0/class", "0x030000")
+    assert not is_for_another_vendor(venv({}), HOST)
 
 
 @pytest.mark.parametrize(
@@ -141,17 +159,26 @@ def test_an_old_plugin_beside_rocms_wheels_only_needs_rocm_run(venv):
         ("AttributeError: x", "a", "f", True),
         ("TypeError: shapes differ", "a", "f", False),
         ("AttributeError: x", "other", "<module>", False),
+        ('  File "/me/train.py", line 2, in step\nAttributeError: x', "a", "jit", False),
     ],
 )
 def test_an_unmet_requirement_is_blamed_only_where_the_error_arose(
     venv, tmp_path, error, module, where, is_blamed
 ):
-    needs = ["b>=2", "c; extra == 'x'", "d; python_version < '3.11'", "not valid!"]
+    needs = [
+        "b>=2",
+        "c; extra == 'x'",
+        "d; python_version < '3.11'",
+        "not valid!",
+        "e; os_name ~= 'x'",
+    ]
     info = tmp_path / "a-1.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("\nRequires-Dist: ".join(["Name: a\nVersion: 1", *needs]))
     (info / "RECORD").write_text("a.py,,\n")
     (tmp_path / "a.py").touch()
+    (tmp_path / "old-1.dist-info").mkdir()
+    (tmp_path / "old-1.dist-info/METADATA").write_bytes(b"Name: old\nVersion: 1\nAuthor: \xe9")
     log = f'  File "/v/site-packages/{module}.py", line 1, in {where}\n{error}'
     unmet = unmet_behind(error, log, venv({"a": "1", "b": "1"}))
     assert list(map(str, unmet)) == ["a 1 needs b>=2, but 1 is installed"] * is_blamed

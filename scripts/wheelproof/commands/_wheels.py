@@ -1,7 +1,6 @@
 """From the NAME or RECORD that `install` and `export` take to the wheels that it stands for."""
 
 import argparse
-from pathlib import Path
 
 from wheelproof.commands import _options
 from wheelproof.commands._consent import refuse_if_unsafe
@@ -46,7 +45,10 @@ def _names_a_record(word: str, workspace: Workspace) -> bool:
     """Say whether a word that is no set's name is a path, a run id or an environment's name."""
     if word.strip().lower() in discover(workspace.folders("sessions")):
         return False
-    if word.endswith(".json") or Path(word).is_file():
+    if word.lower().endswith(".toml"):
+        remedy = "Give the set's name. `wheelproof sets --all` lists those in sessions/."
+        raise BadInput(f"{word}: that is a session file, and not a set's name", remedy)
+    if word.lower().endswith(".json"):
         return True
     paths = store.record_paths(record_folders(workspace))
     return any(word in (path.stem, path.parent.name) for path in paths)

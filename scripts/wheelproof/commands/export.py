@@ -9,6 +9,7 @@ from wheelproof.installing.export import as_pyproject, as_requirements
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import WheelSet
+from wheelproof.sets.pythons import find_python
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import printable
 from wheelproof.workspace import Workspace
@@ -45,5 +46,7 @@ def run(args: argparse.Namespace) -> int:
 def _installer_for(wheel_set: WheelSet) -> Installer:
     """Return one that resolves for this machine, unless the set is for another system."""
     if PLATFORMS[wheel_set.platform].system in (None, platform.system()):
-        return Installer(["--python-version", wheel_set.python.removesuffix("t")])
+        if wheel_set.python.endswith("t"):  # Only an interpreter tells uv that it is free-threaded.
+            return Installer(["--python", find_python(wheel_set.python)])
+        return Installer(["--python-version", wheel_set.python])
     return Installer.for_own_system(wheel_set)

@@ -99,7 +99,7 @@ def _is_taken(path: Path) -> bool:
 
 
 def _is_vouched_for(wheels: Wheels, workspace: Workspace) -> bool:
-    """Say whether a session file defines the record's set, and draws in each of its packages."""
+    """Say whether a session file defines the record's set, and allows each of its packages."""
     if wheels.run is None or not has_session_file(wheels.run.set, workspace):
         return False
     try:
@@ -107,7 +107,8 @@ def _is_vouched_for(wheels: Wheels, workspace: Workspace) -> bool:
             _, drawn_in = Wheels(wheels.wheel_set, wheels.run).resolve(installer)
     except InstallFailed:
         return False
-    return {package.name for package in wheels.run.packages} <= {p.name for p in drawn_in}
+    recorded = {(package.name, package.version) for package in wheels.run.packages}
+    return recorded <= {(package.name, package.version) for package in drawn_in}
 
 
 @contextlib.contextmanager
@@ -158,7 +159,8 @@ def _print_check(check: DeviceCheck, folder: Path, wheel_set: WheelSet, out: Ter
     if check.failures:
         stage = check.failures[0]
         out.say(f"The venv is built, but does not work here: {stage.name} failed.", "fail")
-        out.say(f"error: {stage.error}\ncause: {stage.explanation}\nfix: {stage.fix}", indent=2)
+        for line in (f"error: {stage.error}", f"cause: {stage.explanation}", f"fix: {stage.fix}"):
+            out.say(line, indent=2)
         out.say(f"{jaxcheck} keeps the log, and looks for a repair.")
     elif check.not_checked:
         out.say(f"The device was not checked: {check.not_checked}.", "warning")

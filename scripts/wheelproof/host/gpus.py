@@ -8,6 +8,18 @@ from wheelproof.host.hardware import hardware
 from wheelproof.host.model import Gpu
 from wheelproof.host.sysfs import may_open, read, read_number, system_path
 
+_PCI_VENDORS = {"amd": 0x1002, "nvidia": 0x10DE}
+_PCI_DISPLAY_CLASS = 0x03
+
+
+def vendors_on_the_bus() -> list[str]:
+    """Return the vendors that have a GPU in this machine, even one whose driver is not loaded."""
+    found = set()
+    for device in system_path("sys/bus/pci/devices").glob("*"):
+        if (read_number(device / "class") or 0) >> 16 == _PCI_DISPLAY_CLASS:
+            found.add(read_number(device / "vendor"))
+    return [vendor for vendor, number in _PCI_VENDORS.items() if number in found]
+
 
 def amd_gpus() -> list[Gpu]:
     """Return AMD's GPUs, in the order in which the ROCm runtime numbers them."""

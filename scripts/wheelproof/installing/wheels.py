@@ -51,6 +51,8 @@ class Wheels:
         run = f"{which} {self.run.run_id}"
         tested = {(package.name, package.version) for package in self.run.packages}
         others = [f"{p.name} {p.version}" for p in packages if (p.name, p.version) not in tested]
+        if failed := [stage.name for stage in self.run.set_failures if not stage.cures]:
+            run += f", which FAILED {', '.join(failed)}"
         if not others:
             return f"The exact {total} of {run}."
         named = ", ".join(others[:_MAX_NAMED])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from wheelproof.diagnosis import CauseId
 from wheelproof.host.gpu_choice import own_target
+from wheelproof.host.gpus import vendors_on_the_bus
 from wheelproof.host.model import Host
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import StageResult
@@ -74,5 +75,6 @@ def _target_to_serve(wheel_set: WheelSet, host: Host) -> str:
 def is_for_another_vendor(venv: Venv, host: Host) -> bool:
     """Say whether the machine has a GPU, and the venv has plugins only for other makes."""
     platforms = venv.plugin_platforms()
-    fits = any(platform.runs_on(gpu.vendor) for platform in platforms for gpu in host.gpus)
+    vendors = [*(gpu.vendor for gpu in host.gpus), *vendors_on_the_bus()]
+    fits = any(platform.runs_on(vendor) for platform in platforms for vendor in vendors)
     return bool(platforms and host.gpus) and not fits and not host.wsl

@@ -24,19 +24,18 @@ def move_to(nearest: Nearest, venv: Venv, reason: str) -> Repair:
         reason += f" Build {wheel_set.name} as a new venv, since {why_not}."
         return Repair(reason.strip(), [command], new_venv=folder)
     commands = VenvCommands(venv)
-    steps = []
+    steps, wanted = [], []
+    for text in wheel_set.packages:
+        if package_name(text) in venv.packages or not is_simulator(package_name(text)):
+            wanted.append(text)
     if wheel_set.index:
         file = str(venv.python.parent.parent / "wheelproof-requirements.txt")
         export = ["wheelproof", "export", wheel_set.name, "--format", "requirements"]
         if (python := venv.version.rpartition(".")[0]) != wheel_set.python:
             export += ["--python", python]
-        steps.append(f"{shlex.join(export)} > {shlex.quote(file)}")
-        wanted = ["-r", file]
-    else:
-        wanted = []
-        for text in wheel_set.packages:
-            if package_name(text) in venv.packages or not is_simulator(package_name(text)):
-                wanted.append(text)
+        # Only the lines with an address: the other hundred would repin the user's own packages.
+        steps.append(f"{shlex.join(export)} | grep ' @ ' > {shlex.quote(file)}")
+        wanted += ["-r", file]
     if surplus := [found.package for found in nearest.differences if found.in_set is None]:
         steps.append(commands.uninstall(surplus))
     steps += [commands.install(wanted), *settings(wheel_set, linked=True)]

@@ -15,7 +15,7 @@ from wheelproof.repairing.commands import Repair, VenvCommands
 from wheelproof.repairing.moving import move_to
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.index import public_url
-from wheelproof.sets.vendors import is_on_pypi, is_placeholder
+from wheelproof.sets.vendors import family_of, is_on_pypi, is_placeholder
 from wheelproof.sets.venv import distributions_on
 from wheelproof.stages import role_of
 
@@ -57,12 +57,20 @@ def _second_plugin(case: Case) -> Repair | None:
     for name in case.venv.packages:
         if match := _PLUGIN.fullmatch(name):
             plugins.setdefault(match[1], []).append(name)
-    if len(plugins) < 2 or case.failure is None:
+    if len(plugins) < 2 or not _gpu_wheels_have_failed(case):
         return None
-    kept = max(plugins, key=lambda plugin: _fitness(plugins[plugin], case))
+    fitness = {plugin: _fitness(names, case) for plugin, names in plugins.items()}
+    kept, second = sorted(plugins, key=fitness.__getitem__, reverse=True)[:2]
+    if fitness[kept] == fitness[second]:
+        return None
     others = [name for plugin, names in plugins.items() if plugin != kept for name in names]
     reason = f"Keep only {kept}, the plugin that best fits this machine and this jaxlib."
     return Repair(reason, [VenvCommands(case.venv).uninstall(others)])
+
+
+def _gpu_wheels_have_failed(case: Case) -> bool:
+    is_for_a_gpu = bool(PLATFORMS[case.platform].vendor)
+    return is_for_a_gpu and case.failure is not None and is_about_the_wheels(case.failure)
 
 
 def _fitness(names: list[str], case: Case) -> tuple[bool, ...]:
@@ -88,7 +96,7 @@ def _fitness(names: list[str], case: Case) -> tuple[bool, ...]:
 
 def _overwritten_runtime(case: Case) -> Repair | None:
     """ONNX Runtime's builds have different names and the same files, so the last one wins."""
-    if "onnxruntime" not in case.venv.packages or not PLATFORMS[case.platform].vendor:
+    if "onnxruntime" not in case.venv.packages or not _gpu_wheels_have_failed(case):
         return None
     for name, build in distributions_on(case.venv.paths).items():
         if name.startswith("onnxruntime-") and _has_lost_files(build):
@@ -125,7 +133,8 @@ def _unmet_requirements(case: Case) -> Repair | None:
     for unmet in case.unmet:
         needed[unmet.name] = needed.get(unmet.name, SpecifierSet()) & unmet.specifier
     # JAX's own packages move only together, and PyPI has placeholders for ROCm's.
-    if not needed or any(name.startswith("jax") or is_placeholder(name) for name in needed):
+    of_jax = family_of("jax")
+    if not needed or any(re.fullmatch(of_jax, name) or is_placeholder(name) for name in needed):
         return None
     wanted = [f"{name}{specifier}" for name, specifier in sorted(needed.items())]
     reason = "Install the versions that its packages need."

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from wheelproof.sets.index import public_url
-from wheelproof.sets.model import WheelSet
+from wheelproof.sets.model import WheelSet, package_name
 from wheelproof.sets.vendors import is_placeholder
 
 
@@ -19,6 +19,7 @@ def _as_compared(wheel_set: WheelSet) -> WheelSet:
     """
     indexes = []
     for index in wheel_set.index:
-        named = [text for text in index.packages if not is_placeholder(text)]
+        drawn_in = [text for text in index.packages if text == package_name(text)]
+        named = [text for text in index.packages if text not in filter(is_placeholder, drawn_in)]
         indexes.append(replace(index, url=public_url(index.url), packages=named))
     return replace(wheel_set, index=indexes)

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import Distribution
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelproof.sets.vendors import vendors
 from wheelproof.sets.venv import Venv, distributions_on
 
-_FRAME = re.compile(r'File "[^"\n]*-packages/(\w+)(?:/|\.py)[^\n]* in (\S+)$', re.MULTILINE)
+_FRAME = re.compile(r'File "([^"\n]*)", line \d+, in (\S+)$', re.MULTILINE)
+_INSTALLED_MODULE = re.compile(r"-packages/(\w+)(?:/|\.py)")
 _MISSING_NAME = re.compile(r"\b(Import|ModuleNotFound|Attribute)Error\b")
 
 
@@ -39,7 +40,13 @@ def unmet_behind(error: str, log: str, venv: Venv) -> list[Unmet]:
     that has it, either while that was imported or for want of a name.
     """
     lacks_a_name = _MISSING_NAME.search(error) is not None
-    modules = {name for name, where in _FRAME.findall(log) if lacks_a_name or where == "<module>"}
+    modules = set()
+    for file, function in _FRAME.findall(log.rpartition("Traceback (most recent call last)")[2]):
+        if installed := _INSTALLED_MODULE.search(file):
+            if lacks_a_name or function == "<module>":
+                modules.add(installed[1])
+        elif not file.startswith("<") and "/lib/python3" not in file:
+            modules.clear()  # The packages so far only called the user's own code.
     if not modules:
         return []
     unmet = []
@@ -66,10 +73,10 @@ def _unmet_of(name: str, distribution: Distribution, venv: Venv) -> Iterator[Unm
     for text in texts:
         try:
             requirement = Requirement(text)
-        except InvalidRequirement:
-            continue  # Old packages have some, and installers pass over them too.
-        if requirement.marker and not requirement.marker.evaluate(python):
-            continue
+            if requirement.marker and not requirement.marker.evaluate(python):
+                continue
+        except ValueError:
+            continue  # Old packages have invalid ones, and installers pass over them too.
         needed = canonicalize_name(requirement.name)
         installed = venv.packages.get(needed)
         if installed is None or not requirement.specifier.contains(installed, prereleases=True):

@@ -176,6 +176,8 @@ def _requirement_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
         except InvalidRequirement:
             yield key, f"{text!r} is not a requirement"
             continue
+        if not text.isprintable():  # pip breaks lines at more than the newline.
+            yield key, f"{text!a} holds a character that cannot be printed"
         if url and not (_is_address(url) and url.partition("#")[0].endswith(".whl")):
             yield key, f"the address of '{package_name(text)}' is not that of a wheel"
         if package_name(text) in seen:

@@ -94,7 +94,10 @@ def distributions_on(paths: list[Path]) -> dict[str, importlib.metadata.Distribu
     """Return the packages that Python would find on these paths, by canonical name, sorted."""
     found: dict[str, importlib.metadata.Distribution] = {}
     for distribution in importlib.metadata.distributions(path=[str(path) for path in paths]):
-        metadata = distribution.metadata
+        try:
+            metadata = distribution.metadata
+        except UnicodeDecodeError:
+            continue  # Not valid, and so none of the packages that decide a verdict.
         if metadata and "Name" in metadata and "Version" in metadata:  # Not half uninstalled.
             found.setdefault(canonicalize_name(metadata["Name"]), distribution)
     return dict(sorted(found.items()))
