@@ -1,4 +1,4 @@
-"""Run your own program in your venv, with the defaults of `wheelproof install` that hold for any set:
+"""Run your own program in your venv, with those defaults of `wheelproof install` that fit any set:
 the library paths that old ROCm plugins need, the Brax shim, impl="jax" where Warp cannot run,
 MENAGERIE_ROOT, and preallocation off. Your own settings win. It also keeps one compile cache for
 each jaxlib and plugin build. WHEELPROOF_DEFAULTS=off leaves Brax and Playground as they are.
