@@ -28,7 +28,8 @@ def best(session: nox.Session) -> None:
 @nox.session(default=False)
 def tests(session: nox.Session) -> None:
     """Run the project's tests."""
-    run_tool(session, "pytest", *(session.posargs or ["--numprocesses=2", "--dist=loadfile"]))
+    # One more than two cores, since several tests mostly wait for PyPI.
+    run_tool(session, "pytest", *(session.posargs or ["--numprocesses=3", "--dist=loadfile"]))
 
 
 def quick(session: nox.Session) -> None:

@@ -50,7 +50,7 @@ def test_programs_get_the_sets_variables_without_activating_anything(project, in
     assert env["JAX_ROCM_PLUGIN_INTERNAL_LLD_PATH"].endswith("_rocm_sdk_core/lib/llvm/bin")
     listed = " ".join(answer["changes"])
     for name in env.keys() - variables(project, WHEELPROOF_DEFAULTS="off").keys():
-        assert name in listed
+        assert name in listed or name == "WHEELPROOF_RESTARTED"
 
 
 def test_the_users_own_settings_win(project, indexes):

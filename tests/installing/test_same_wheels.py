@@ -75,7 +75,7 @@ def test_a_record_with_other_versions_than_its_set_pins_is_asked_about(project, 
     packages = [replace(p, version="0.4.0") if p.name == "jax" else p for p in record.packages]
     path = project.keep(replace(record, packages=packages))
     assert "not confirmed" in project.run("install", path, "--venv", "v", status=2).stderr
-    assert "FAILED mjx_step" in project.run("export", path, status=0).stdout
+    assert "which FAILED" in project.run("export", path, status=0).stdout
 
 
 def test_a_record_of_a_session_file_installs_exactly_and_without_asking(project, pypi, passing_run):

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from support.project import QUICK_TO_COMPILE
+
 pytestmark = pytest.mark.wheels
 
 FIRST_LINE = "from mujoco_playground import registry; registry.load('CartpoleBalance')"
@@ -28,7 +30,9 @@ def test_the_printed_command_trains_with_the_stock_trainer(project, jax_venv):
     printed = jax_venv.with_name(f"{jax_venv.name}.txt").read_text()
     assert "It computes on its device" in printed
     commands = printed[printed.index("source ") :].strip()
-    done = project.call("bash", "-ec", f"{commands} {SMALLER}", status=0, timeout=900)
+    done = project.call(
+        "bash", "-ec", f"{commands} {SMALLER}", status=0, timeout=900, **QUICK_TO_COMPILE
+    )
     assert re.search(r"^[1-9]\d*: reward=\d", done.stdout, re.MULTILINE)
     assert list(project.root.glob("logs/CartpoleBalance-*/checkpoints/0*"))
 

@@ -20,7 +20,7 @@ from wheelproof.report.rows import collate
 from wheelproof.report.words import advice_for, failures_of, outcome_of
 
 SHIM = catalogue().workarounds["brax-shim"].recipe
-USE_THE_SHIM = "applies the Brax shim"
+USE_THE_SHIM = "A venv from `wheelproof install` applies the Brax shim"
 FAULT = ("fault", "page-fault")
 PASS = ("ok", None)
 

@@ -1,11 +1,13 @@
 """Every stage passes on a healthy build, and fails when one element is wrong."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from support.project import QUICK_TO_COMPILE
 from wheelproof.diagnosis import catalogue
 from wheelproof.running.plan import SELECTABLE
 from wheelproof.stages import STAGES, mjx
@@ -18,9 +20,11 @@ DEFECTS = [name for name in SELECTABLE if STAGES[name].role.is_defect]
 SMALL = [name for name in SELECTABLE if name not in ("link", *ORT, *PARTLY_COMPARED, *DEFECTS)]
 
 
-def sabotage(venv, *names, prelude=""):
+def sabotage(venv, *names, prelude="", env=None):
     command = [venv / "bin/python", "-I", Path(__file__).with_name("sabotage.py"), prelude, *names]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=900, check=False, env=env
+    )
     assert done.returncode == 0, done.stderr
     reports = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
     return {report["stage"]: report for report in reports}
@@ -44,7 +48,7 @@ def test_elementwise_names_a_slightly_wrong_f16_arcsin_of_one(reports):
 @pytest.mark.parametrize("name", ["mjx_reset", "mjx_step"])
 def test_mjx_notices_one_wrong_element_and_not_a_few_ulps(jax_venv, name):
     before = sorted(jax_venv.rglob("*"))
-    report = sabotage(jax_venv, name)[name]
+    report = sabotage(jax_venv, name, env=os.environ | QUICK_TO_COMPILE)[name]
     fields = [f".data.{field}" for names in mjx.FIELDS.values() for field in names.split()]
     compared = {*fields, ".data.sensordata", ".obs", ".done"}
     assert compared <= set(report["caught"]) - set(report["missed"])
@@ -54,5 +58,6 @@ def test_mjx_notices_one_wrong_element_and_not_a_few_ulps(jax_venv, name):
 
 
 def test_ppo_trains_with_the_shim_and_notices_a_wrong_action_or_count(jax_venv):
-    report = sabotage(jax_venv, "ppo", prelude=catalogue().workarounds["brax-shim"].python)["ppo"]
+    shim = catalogue().workarounds["brax-shim"].python
+    report = sabotage(jax_venv, "ppo", prelude=shim, env=os.environ | QUICK_TO_COMPILE)["ppo"]
     assert {"", "[0].count.lo"} <= set(report["caught"])

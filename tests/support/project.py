@@ -16,6 +16,8 @@ from wheelproof.sets.environment import without_interference
 
 CHECKOUT = Path(__file__).parents[2]
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+QUICK_TO_COMPILE = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
+"""For tests that spend minutes compiling a program, and moments running it."""
 
 
 def wait_until(condition, seconds=60):
