@@ -1,8 +1,10 @@
 """Write to the terminal. Whatever is passed in stays text: no markup, no escape codes."""
 
+import codecs
+import contextlib
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -47,6 +49,27 @@ class Terminal:
     def verbatim(self, text: str) -> None:
         """Print what is meant to be copied."""
         self.console.print(Text(printable(text)), soft_wrap=True)
+
+    @contextlib.contextmanager
+    def relay(self) -> Iterator[Callable[[bytes], None]]:
+        """Give a function that passes on a program's output, piece by piece; then end the line.
+
+        A carriage return stays, for progress bars.
+        """
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        last = "\n"
+
+        def write(data: bytes) -> None:
+            nonlocal last
+            if text := "\r".join(map(printable, decode(data).split("\r"))):
+                print(text, end="", file=self.console.file, flush=True)
+                last = text[-1]
+
+        try:
+            yield write
+        finally:
+            if last != "\n":
+                write(b"\n")
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         """Print rows in columns. A cell that is a status gets its colour."""

@@ -26,7 +26,7 @@ def test_every_task_has_a_module_help_and_json(task):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("run", {"name": None, "stages": None, "variables": [], "timeout": 600, "pause": 60}),
+        ("run", {"name": None, "stages": None, "variables": [], "timeout": None, "pause": 60}),
         ("run --stages a b --stages c", {"stages": ["a", "b", "c"], "no_gpu": False}),
         ("run --env=A=1 --env B=2 x", {"name": "x", "variables": ["A=1", "B=2"]}),
         ("bench x", {"timeout": 3600, "sweep": False, "env": "Op3Joystick", "envs": None}),

@@ -8,12 +8,13 @@ from wheelproof.running.plan import Job, named_jobs, script_job, suite_jobs
 from wheelproof.running.request import Options
 from wheelproof.sets.changes import Changes
 from wheelproof.stages import Framework
+from wheelproof.usage import DEFAULT_TIMEOUT
 
 
 def options_from(args: argparse.Namespace) -> Options:
     """Return how the flags say to run the stages."""
     return Options(
-        timeout=args.timeout,
+        timeout=args.timeout or DEFAULT_TIMEOUT,
         repeat=args.repeat,
         pause=args.pause,
         sweep=args.sweep,

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     )
     if job.stage.uses_device and not args.compile_only:
         warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
-    options = Options(timeout=args.timeout, repeat=args.repeat, pause=args.pause)
+    options = Options(timeout=args.timeout or 600, repeat=args.repeat, pause=args.pause)
     source = _options.source_type(args.compile_only)
     trials = Trials(folder, job, options, Progress(out), good_end.wheel_set or wheel_set, source)
     try:

@@ -2,12 +2,12 @@
 
 import argparse
 
-from wheelproof.commands import _options
 from wheelproof.commands._conclusion import conclude
 from wheelproof.commands._evidence import gather, warn_of_faults
 from wheelproof.commands._host_warnings import warn_of_host
+from wheelproof.commands._set_request import request_for
 from wheelproof.display.progress import Progress
-from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.errors import CannotJudge
 from wheelproof.host.admission import system_rocm_problem
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.gpu_choice import own_target
@@ -15,27 +15,16 @@ from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU
 from wheelproof.report.advice import recommend
 from wheelproof.running import pipeline
-from wheelproof.running.plan import job_for
-from wheelproof.running.request import Request
 from wheelproof.sets.validation import find_set
-from wheelproof.stages import LINK
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace
 
 
 def run(args: argparse.Namespace) -> int:
     """Test the named set, or the best one for this machine."""
-    if args.no_gpu and _options.names_stages(args):
-        raise BadInput("--no-gpu runs only the link stage", "Drop --stages, --suite and --script.")
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     wheel_set = find_set(workspace, args.name or _best_set(workspace, out))
-    request = Request(
-        source=_options.source_type(args.compile_only)(wheel_set, _options.changes_from(args)),
-        jobs=[job_for(LINK)] if args.no_gpu else _options.jobs_from(args, wheel_set.framework),
-        results=workspace.results,
-        options=_options.options_from(args),
-        resume=args.resume,
-    )
+    request = request_for(wheel_set, args, workspace)
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
     if request.uses_device:
         warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)

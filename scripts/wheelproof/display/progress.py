@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
@@ -57,6 +57,13 @@ class Progress(Observer):
                 self._out.say(line(phase), indent=2)
 
         yield print_if_news
+
+    @contextlib.contextmanager
+    def live_output(self, title: str) -> Iterator[Callable[[bytes], None]]:
+        """Show what the command prints as it comes, in place of a line of progress."""
+        self._out.say(f"{title}:", indent=2)
+        with self._out.relay() as write:
+            yield write
 
     def stage_finished(self, stage: StageResult, record: Record) -> None:
         """Print the stage's verdict on one line."""

@@ -23,6 +23,11 @@ class Observer:
         """A long step lasts as long as this context."""
         yield lambda phase: None
 
+    @contextlib.contextmanager
+    def live_output(self, title: str) -> Iterator[Callable[[bytes], None]]:
+        """The user's command runs for as long as this context. What it prints is not redacted."""
+        yield lambda data: None
+
     def attempt_finished(self, stage: StageResult, record: Record, log: str) -> None:
         """The stage's last attempt has ended, and printed `log`."""
 

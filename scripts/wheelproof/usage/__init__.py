@@ -4,21 +4,25 @@ tasks.py imports this, so it uses the standard library alone.
 """
 
 from wheelproof.usage.definitions import (
+    AUTOMATIC_BUDGET,
     BENCH_TIMEOUT,
     COMMANDS,
     DEFAULT_PAUSE,
     DEFAULT_TIMEOUT,
     MAX_REPEAT,
+    SWEEP_BUDGET,
 )
 from wheelproof.usage.model import Command, Option
 from wheelproof.usage.parser import build_parser
 
 __all__ = [
+    "AUTOMATIC_BUDGET",
     "BENCH_TIMEOUT",
     "COMMANDS",
     "DEFAULT_PAUSE",
     "DEFAULT_TIMEOUT",
     "MAX_REPEAT",
+    "SWEEP_BUDGET",
     "Command",
     "Option",
     "build_parser",

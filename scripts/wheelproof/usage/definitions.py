@@ -13,6 +13,10 @@ BENCH_TIMEOUT = 3600
 DEFAULT_PAUSE = 60
 MAX_REPEAT = 25
 """More attempts of every stage, with workarounds, could pass a record's size limit."""
+AUTOMATIC_BUDGET = 16
+SWEEP_BUDGET = 150
+BISECT_BUDGET = 60
+MAX_BUDGET = 1000
 
 _WEEK = 7 * 24 * 3600
 _LARGEST_COUNT = 10**9
@@ -39,6 +43,30 @@ _TIMEOUT = Option(
     convert=number(float, 0.1, _WEEK),
     default=DEFAULT_TIMEOUT,
     metavar="S",
+)
+_STAGE_TIMEOUT = replace(
+    _TIMEOUT,
+    help=f"seconds that a stage may take (default: {DEFAULT_TIMEOUT}; none for your own program "
+    "with --stall or --for)",
+    default=None,
+)
+_COMMAND = Option(
+    "--command",
+    "guard this command line, run in the venv without a shell, and show its output",
+    metavar="TEXT",
+)
+_STALL = Option(
+    "--stall",
+    "end your script or command after S seconds without output",
+    convert=number(float, 0.1, _WEEK),
+    metavar="S",
+)
+_FOR = Option(
+    "--for",
+    "stop your script or command after S seconds, and count that as a pass",
+    convert=number(float, 0.1, _WEEK),
+    metavar="S",
+    dest="pass_after",
 )
 _PAUSE = Option(
     "--pause",
@@ -91,16 +119,30 @@ _STAGE_OPTIONS: list[Option | OneOf] = [
             ),
         ]
     ),
-    Option(
-        "--script",
-        "guard your own program as a stage: alone, unless stages are named too",
-        convert=Path,
-        metavar="FILE",
+    OneOf(
+        [
+            Option(
+                "--script",
+                "guard your own program as a stage: alone, unless stages are named too",
+                convert=Path,
+                metavar="FILE",
+            ),
+            _COMMAND,
+        ]
     ),
-    _TIMEOUT,
+    _STALL,
+    _FOR,
+    _STAGE_TIMEOUT,
     _PAUSE,
     _REPEAT,
     Option("--sweep", "try each known workaround flag on each stage", takes="nothing"),
+    Option(
+        "--budget",
+        "the most runs of a stage, beyond its repeats, that may go into telling a cure from luck "
+        f"(default: {AUTOMATIC_BUDGET}; with --sweep, {SWEEP_BUDGET})",
+        convert=number(int, 1, MAX_BUDGET),
+        metavar="N",
+    ),
     Option("--retry-faults", "try workarounds after a GPU fault too", takes="nothing"),
 ]
 
@@ -159,6 +201,7 @@ _COMMANDS = [
                         convert=Path,
                         metavar="FILE",
                     ),
+                    _COMMAND,
                 ],
                 required=True,
             ),
@@ -177,8 +220,17 @@ _COMMANDS = [
             ),
             _COMPILE_ONLY,
             Option("--restart", "forget an interrupted search", takes="nothing"),
-            _REPEAT,
-            _TIMEOUT,
+            replace(_REPEAT, help="run each candidate at least N times before it counts as good"),
+            Option(
+                "--budget",
+                "the most runs of one candidate (default: {default})",
+                convert=number(int, 1, MAX_BUDGET),
+                default=BISECT_BUDGET,
+                metavar="N",
+            ),
+            _STALL,
+            _FOR,
+            _STAGE_TIMEOUT,
             _PAUSE,
             _PYTHON,
             _ENV,
@@ -412,6 +464,14 @@ _COMMANDS = [
             *_STAGE_OPTIONS,
             _PYTHON,
             _ENV,
+            Option(
+                "--venv",
+                "test this venv, which `install` built and nothing has changed, in place of a "
+                "fresh one",
+                convert=Path,
+                metavar="DIR",
+            ),
+            Option("--label", "names this machine in your own matrix", metavar="TEXT"),
             OneOf(
                 [
                     Option(
