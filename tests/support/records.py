@@ -23,7 +23,11 @@ def stage(name, status, cure=None, cause="wrong-result", tries=()):
     attempts = [Attempt(status=each) for each in tries or [status] if each != "skipped"]
     if name.startswith("defect_") and status != "ok":
         attempts = [Attempt(status=each.status, cause=cause) for each in attempts]
-    attempts += [Attempt(status="ok", workaround=cure)] if cure else []
+    if cure == "brax-shim":
+        cause = "brax-needs-old-jax"
+        attempts.append(Attempt(status="ok", workaround=cure))
+    elif cure:  # A flag needs enough runs to rule out luck.
+        attempts = attempts * 4 + [Attempt(status="ok", workaround=cure)] * 4
     cause = None if status == "ok" else cause
     return StageResult(
         name=name, status=status, cause=cause, seconds=1, error=cause, attempts=attempts

@@ -4,8 +4,16 @@ from dataclasses import dataclass
 
 from wheelproof.bisecting import search
 from wheelproof.bisecting.candidates import Candidate
+from wheelproof.bisecting.repeats import (
+    FURTHER_FAILURES,
+    RUNS_TO_SEE_A_FAILURE,
+    Repeats,
+    plan_repeats,
+)
 from wheelproof.bisecting.trials import Trial, Trials
+from wheelproof.diagnosis import finding
 from wheelproof.errors import BadInput, CannotJudgeSet
+from wheelproof.records.chance import Count
 from wheelproof.report.differences import Changes, changes
 from wheelproof.report.words import advice_for
 from wheelproof.stages import INSTALL
@@ -26,6 +34,7 @@ class Conclusion:
     error: str | None
     explanation: str
     fix: str
+    repeats: Repeats
 
 
 def _answer(trial: Trial, bad_end: Trial) -> search.Answer:
@@ -34,7 +43,7 @@ def _answer(trial: Trial, bad_end: Trial) -> search.Answer:
     return "bad" if trial.signature == bad_end.signature else "unknown"
 
 
-def _ends(candidates: list[Candidate], trials: Trials) -> tuple[Trial, Trial]:
+def _ends(candidates: list[Candidate], trials: Trials, budget: int) -> tuple[Trial, Trial]:
     good, bad = candidates[0], candidates[-1]
     trials.observer.heading(f"Checking the good end, {good.label}")
     first = trials.run(good, "step")
@@ -44,21 +53,45 @@ def _ends(candidates: list[Candidate], trials: Trials) -> tuple[Trial, Trial]:
             "Give a --good that passes, or swap the two.",
         )
     trials.observer.heading(f"Checking the bad end, {bad.label}")
-    last = trials.run(bad, "step")
+    runs = max(trials.options.repeat, min(RUNS_TO_SEE_A_FAILURE, budget))
+    last = trials.repeating(runs).run(bad, "step")
     if last.stage.status in ("ok", "skipped") or last.stage.name == INSTALL:
-        why = "it passes" if last.stage.status == "ok" else f"it did not run: {last.stage.error}"
+        why = f"it did not run: {last.stage.error}"
+        if last.stage.status == "ok":
+            why = f"it passes, in {count(runs, 'run')}"
         raise BadInput(
             f"the bad end, {bad.label}, is not bad: {why}",
-            "Give a --bad that fails. If the failure comes and goes, add --repeat N.",
+            "Give a --bad that fails. If the failure is rarer than that, add --repeat N.",
         )
     return first, last
 
 
-def bisect(candidates: list[Candidate], trials: Trials) -> Conclusion:
+def _repeats(bad: Candidate, first: Trial, steps: int, trials: Trials, budget: int) -> Repeats:
+    """Measure how often the bad end fails, and say at once what that means for the search."""
+    seen, least = first.stage.count_with(None), trials.options.repeat
+    if seen.runs == 1 and finding(first.stage.cause or "").cause.deterministic:
+        return Repeats(seen.failures, seen.runs, least, least, 0.0)
+    if first.stage.status != "incomplete":  # That one has frozen the machine twice already.
+        trials.observer.heading(f"Measuring how often {bad.label} fails")
+        more = trials.repeating(budget, FURTHER_FAILURES).run(bad, "rate").stage.count_with(None)
+        seen = Count(seen.failures + more.failures, seen.runs + more.runs)
+    repeats = plan_repeats(seen, steps, least, budget)
+    trials.observer.note(
+        f"  It failed {seen} runs, so a candidate is good after {repeats.each} passes."
+    )
+    if repeats.warning:
+        trials.observer.note(f"warning: {repeats.warning}")
+    return repeats
+
+
+def bisect(candidates: list[Candidate], trials: Trials, budget: int) -> Conclusion:
+    """Search, running no candidate more than `budget` times at one go unless --repeat says so."""
     end = len(candidates) - 1
-    tried = dict(zip((0, end), _ends(candidates, trials), strict=True))
+    tried = dict(zip((0, end), _ends(candidates, trials, budget), strict=True))
     known: dict[int, search.Answer] = {0: "good", end: "bad"}
     known |= {n: "unknown" for n, candidate in enumerate(candidates) if not candidate.wheel_set}
+    repeats = _repeats(candidates[end], tried[end], search.steps_left(known), trials, budget)
+    trials = trials.repeating(repeats.each)
     while (position := search.next_candidate(known)) is not None:
         label, left = candidates[position].label, count(search.steps_left(known), "step")
         trials.observer.heading(f"Trying {label} (about {left} left)")
@@ -88,4 +121,5 @@ def bisect(candidates: list[Candidate], trials: Trials) -> Conclusion:
         error=tried[bad].stage.error,
         explanation=explanation,
         fix=fix,
+        repeats=repeats,
     )

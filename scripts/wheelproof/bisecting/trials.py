@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.bisecting.candidates import Candidate
@@ -57,6 +57,11 @@ class Trials:
     good_end: WheelSet
     source: type[FreshVenv] = FreshVenv
 
+    def repeating(self, runs: int, until_failures: int = 1) -> "Trials":
+        """Return trials that run a candidate this often, or until it has failed this often."""
+        options = replace(self.options, repeat=runs, until_failures=until_failures)
+        return replace(self, options=options)
+
     def run(self, candidate: Candidate, purpose: str) -> Trial:
         """Return the candidate's trial for this purpose. Raises CannotJudge to stop the search."""
         assert candidate.wheel_set
@@ -85,7 +90,7 @@ class Trials:
             source=self.source(wheel_set),
             jobs=[job],
             results=results,
-            options=self.options,
+            options=self.options if job is self.job else replace(self.options, repeat=1),
             policy=BISECTING,
         )
         return pipeline.run(request, self.observer)

@@ -6,8 +6,10 @@ from wheelproof.diagnosis import CauseId
 from wheelproof.display.repair import Advice, print_advice
 from wheelproof.display.summary import reached_nothing, summarise
 from wheelproof.errors import BadInput
+from wheelproof.records.model import NOT_INSTALLED
 from wheelproof.running.pipeline import Result
 from wheelproof.running.plan import named_jobs
+from wheelproof.stages import COMMAND
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import shown
 
@@ -36,6 +38,12 @@ def conclude(
         if result.is_saved and can_resume and "--resume" not in error.remedy:
             error.remedy += " Add --resume to run the rest."
         raise error
+    command = record.stage(COMMAND.name)
+    if command and command.cause == NOT_INSTALLED and not failures:
+        raise BadInput(
+            f"--command: {command.error}",
+            "Name one that is in the venv's bin folder or on PATH, or give an executable's path.",
+        )
     summarise(result, out, sweep=args.sweep, can_resume=can_resume)
     if advice:
         print_advice(advice, out)

@@ -1,10 +1,13 @@
 """From the flags that several tasks share to the parts of a request."""
 
 import argparse
+import math
+from dataclasses import replace
 
+from wheelproof.errors import BadInput
 from wheelproof.running.compiler_venv import CompilerVenv
 from wheelproof.running.fresh import FreshVenv
-from wheelproof.running.plan import Job, named_jobs, script_job, suite_jobs
+from wheelproof.running.plan import Job, command_job, named_jobs, script_job, suite_jobs
 from wheelproof.running.request import Options
 from wheelproof.sets.changes import Changes
 from wheelproof.stages import Framework
@@ -19,24 +22,45 @@ def options_from(args: argparse.Namespace) -> Options:
         pause=args.pause,
         sweep=args.sweep,
         retry_faults=args.retry_faults,
+        budget=args.budget,
     )
 
 
 def names_stages(args: argparse.Namespace) -> bool:
     """Say whether the flags choose what to run."""
-    return bool(args.stages or args.suite or args.script)
+    return bool(args.stages or args.suite or args.script or args.command is not None)
 
 
 def jobs_from(args: argparse.Namespace, framework: Framework) -> list[Job]:
     """Return the jobs that the flags choose. A script runs alone unless stages are named too."""
+    program = program_from(args)
     jobs = []
     if args.stages:
         jobs = named_jobs(args.stages)
-    elif args.suite or not args.script:
+    elif args.suite or not program:
         jobs = suite_jobs(args.suite or "default", framework)
+    return [*jobs, program] if program else jobs
+
+
+def program_from(args: argparse.Namespace) -> Job | None:
+    """Return the job for the user's script or command, with its limits, if there is one."""
     if args.script:
-        jobs.append(script_job(args.script, compile_only=getattr(args, "compile_only", False)))
-    return jobs
+        job = script_job(args.script, compile_only=getattr(args, "compile_only", False))
+    elif args.command is not None:
+        job = command_job(args.command)
+    elif args.stall or args.pass_after:
+        problem = "--stall and --for apply only to your own program"
+        raise BadInput(problem, "Add --command or --script. For the stages, use --timeout.")
+    else:
+        return None
+    if args.timeout and args.pass_after and args.timeout <= args.pass_after:
+        problem = "--timeout would end the program before --for lets it pass"
+        raise BadInput(problem, "Raise --timeout, or leave it out.")
+    if job.program is None:
+        return job
+    timeout = args.timeout or (math.inf if args.stall or args.pass_after else DEFAULT_TIMEOUT)
+    program = replace(job.program, timeout=timeout, stall=args.stall, pass_after=args.pass_after)
+    return replace(job, program=program)
 
 
 def source_type(compile_only: bool) -> type[FreshVenv]:

@@ -16,12 +16,13 @@ from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput
 from wheelproof.host.probe import probe_host
-from wheelproof.running.plan import Job, named_jobs, script_job
+from wheelproof.running.plan import Job, named_jobs
 from wheelproof.running.request import Options
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import count
+from wheelproof.usage import DEFAULT_TIMEOUT
 from wheelproof.workspace import Workspace, state_path
 
 
@@ -29,10 +30,7 @@ def run(args: argparse.Namespace) -> int:
     """Search between the two ends, and print where the stage's result changes."""
     out = Terminal(stderr=args.json)
     wheel_set = _options.changes_from(args).applied_to(find_set(Workspace.find(), args.name))
-    if args.script:
-        job = script_job(args.script, compile_only=args.compile_only)
-    else:
-        job = named_jobs([args.stage])[0]
+    job = _options.program_from(args) or named_jobs([args.stage])[0]
     if args.compile_only and not job.stage.can_compile:
         problem = f"{job.name} has to run, so --compile-only cannot judge it"
         raise BadInput(problem, "Name another --stage, or leave out --compile-only.")
@@ -47,11 +45,11 @@ def run(args: argparse.Namespace) -> int:
     )
     if job.stage.uses_device and not args.compile_only:
         warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
-    options = Options(timeout=args.timeout or 600, repeat=args.repeat, pause=args.pause)
+    options = Options(timeout=args.timeout or DEFAULT_TIMEOUT, repeat=args.repeat, pause=args.pause)
     source = _options.source_type(args.compile_only)
     trials = Trials(folder, job, options, Progress(out), good_end.wheel_set or wheel_set, source)
     try:
-        conclusion = bisect(between, trials)
+        conclusion = bisect(between, trials, args.budget)
     except BadInput:
         shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -68,7 +66,10 @@ def _folder_for(wheel_set: WheelSet, job: Job, args: argparse.Namespace) -> Path
 
     It lies in the state folder, which outlives a reboot, and far from results/ and the matrix.
     """
-    question = [wheel_set, args.good, args.bad, args.package, job.name, args.repeat, args.timeout]
+    question = [wheel_set, args.good, args.bad, args.package, job.name, args.repeat]
+    question.append(args.timeout or DEFAULT_TIMEOUT)
+    if args.command or args.stall or args.pass_after:
+        question += [args.command, args.stall, args.pass_after, args.timeout]
     if args.compile_only:
         question.append("compile-only")
     digest = hashlib.sha256(msgspec.json.encode(question))
@@ -90,6 +91,8 @@ def _print(found: Conclusion, is_a_fix: bool, out: Terminal) -> None:
         out.say(f"Last good: {found.last_good}\nFirst bad: {found.first_bad}", "bold")
     if found.unknown:
         out.say(f"That is a range: {', '.join(found.unknown)} could not be judged.", "warning")
+    if found.repeats.warning:
+        out.say(f"warning: {found.repeats.warning}", "warning")
     if not found.confirmed:
         out.problem(
             "a second run of that pair disagreed, so do not trust it",

@@ -82,7 +82,9 @@ def _check_again(case: Case, repair: Repair, args: argparse.Namespace) -> str:
     if not PLATFORMS[case.platform].vendor:
         words += ["--platform", case.platform]
     if case.failure and not role_of(case.failure.name).published:
-        words += ["--script", os.fspath(args.script)]
+        words += ["--script", str(args.script)] if args.script else ["--command", args.command]
+        for flag, seconds in (("--stall", args.stall), ("--for", args.pass_after)):
+            words += [flag, f"{seconds:g}"] if seconds else []
     elif args.stages:
         words += ["--stages", *args.stages]
     elif case.failure and role_of(case.failure.name).proves == "device":

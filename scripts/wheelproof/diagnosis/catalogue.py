@@ -105,6 +105,7 @@ class Cause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     noisy: bool = False
     symptom: bool = False
     hangs: bool = False
+    deterministic: bool = False
     workarounds: list[str] = []
     gpu_flags: list[str] = []
     candidates: list[Candidate] = []

@@ -3,16 +3,19 @@
 import shlex
 from collections import Counter, defaultdict
 
-from wheelproof.diagnosis import workaround_named
+from wheelproof.diagnosis import CauseId, workaround_named
+from wheelproof.display.sweep import inconclusive, print_sweep
 from wheelproof.host.hardware import known_bad
 from wheelproof.records.model import FINAL_SKIPS, NOT_INSTALLED, Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report.defects import Tally
-from wheelproof.report.words import Failure, caveats, failures_of, listed, title_of
+from wheelproof.report.words import Failure, caveats, failures_of, listed, unproven_pass
 from wheelproof.running.pipeline import Result
-from wheelproof.stages import INSTALL, role_of
+from wheelproof.stages import COMMAND, INSTALL, role_of
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace, shown
+
+_STACK_LINES = 12
 
 
 def reached_nothing(record: Record) -> bool:
@@ -35,7 +38,7 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
     """Print each failure with its cause and fix, the tally, and the next step."""
     stored, record = result.stored, result.stored.record
     for stages in _grouped_failures(record):
-        _explain(stored, stages, out)
+        _explain(stored, stages, out, sweep=sweep)
     _list_defects(stored, out)
     if result.obstacle:
         out.say()
@@ -56,13 +59,16 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
         )
     for caveat in caveats(record):
         out.say(caveat)
+    command = record.stage(COMMAND.name)
+    if command and command.status == "ok" and (log := stored.log_path(command.log)):
+        out.say(f"Log: {shown(log)}")
     if result.is_saved:
         out.say(f"Record: {shown(stored.path)}")
     else:
         out.say(f"Record: {shown(stored.path)} lacks the last results, so keep this text.", "fail")
     out.say("Next: " + "\n      ".join(_next_steps(result, can_resume)))
     if sweep:
-        _report_sweep(record, out)
+        print_sweep(record, out)
 
 
 def _tally(record: Record) -> str:
@@ -101,11 +107,11 @@ def _grouped_failures(record: Record) -> list[list[StageResult]]:
     groups = defaultdict(list)
     for stage in record.set_failures:
         ways = [(f.workaround, f.status, f.cause, f.explanation, f.fix) for f in failures_of(stage)]
-        groups[*ways, *stage.cures].append(stage)
+        groups[*ways, *stage.cures, unproven_pass(stage)].append(stage)
     return list(groups.values())
 
 
-def _explain(stored: Stored, stages: list[StageResult], out: Terminal) -> None:
+def _explain(stored: Stored, stages: list[StageResult], out: Terminal, *, sweep: bool) -> None:
     """Explain stages that failed alike, by the first of them."""
     first = stages[0]
     names = ", ".join(stage.name for stage in stages)
@@ -119,14 +125,20 @@ def _explain(stored: Stored, stages: list[StageResult], out: Terminal) -> None:
             out.say(f"  log: {shown(log)}")
     for name in first.cures:
         if cure := workaround_named(name):
-            out.say(f"It passed with {cure.title}:", "warning", indent=2)
+            counts = f"{first.count_without(name)} runs failed without it"
+            counts += f", and {first.count_with(name)} with"
+            out.say(f"It passed with {cure.title} ({counts}):", "warning", indent=2)
             out.verbatim(f"\n{cure.recipe}")
+    if first.passed_with and not (first.cures or sweep):
+        out.say(f"workaround: {inconclusive(first)}", "warning", indent=2)
 
 
 def _details(stage: StageResult, failure: Failure) -> list[str]:
     lines = [f"error: {failure.error}", f"cause: {failure.explanation}", f"fix: {failure.fix}"]
     if stage.kernel_log and failure.workaround is None:
         lines.append(f"kernel: {stage.kernel_log[0]}")
+    if stage.stack and stage.cause == CauseId.STALLED and failure.workaround is None:
+        lines += ["stack:", *stage.stack.splitlines()[:_STACK_LINES]]
     return lines
 
 
@@ -151,20 +163,3 @@ def _next_steps(result: Result, can_resume: bool) -> list[str]:
     if not path.resolve().is_relative_to(Workspace.find().results.resolve()):
         submit += f" {shlex.quote(shown(path))}"
     return [*steps, f"`{submit}` shares this result."]
-
-
-def _report_sweep(record: Record, out: Terminal) -> None:
-    out.say()
-    if not record.failures:
-        out.say("Sweep: every stage passed without a flag, so none helped.")
-    for stage in record.failures:
-        cures = filter(None, map(workaround_named, stage.cures))
-        helped = [f"{cure.title} {cure.xla_flag}".strip() for cure in cures]
-        if helped:
-            out.say(f"Sweep: {stage.name}: helped by {'; '.join(helped)}")
-        else:
-            out.say(f"Sweep: {stage.name}: no flag helped")
-    for stage in record.stages:
-        if stage.status == "ok" and stage.workaround_failures:
-            titles = sorted(title_of(a.workaround or "") for a in stage.workaround_failures)
-            out.say(f"Sweep: {stage.name}: broken by {'; '.join(titles)}")

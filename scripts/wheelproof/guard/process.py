@@ -10,13 +10,14 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import psutil
 
 from wheelproof.guard import keeper
+from wheelproof.guard.clock import Clock
 from wheelproof.guard.output import Events, Log
 
 EVENTS_VARIABLE = "WHEELPROOF_EVENTS_FD"
@@ -47,6 +48,14 @@ class Outcome:
     stack: str = ""
     goes_on: bool = False
     """The process has given its result, and can be watched again."""
+    stalled: bool = False
+    """It timed out for want of output."""
+    lasted: bool = False
+    """We stopped it because it had run for long enough."""
+    silent_seconds: float | None = None
+    """For how long it had printed nothing when it reached a limit."""
+    details: dict[str, object] = field(default_factory=dict)
+    """Facts for the record that hold whether or not it gave a result."""
 
 
 class Guarded:
@@ -59,6 +68,8 @@ class Guarded:
         self._report = b""
         self._ended = False
         self._fault: str | None = None
+        self._clock = Clock(0)
+        self._on_output: Callable[[bytes], None] = lambda data: None
         self._selector = selectors.DefaultSelector()
         out, err, events, report = (self._listen(n) for n in ("out", "err", "events", "report"))
         stdin, release = os.pipe()
@@ -100,13 +111,18 @@ class Guarded:
         *,
         release: bytes = b"",
         exit_timeout: float | None = None,
+        stall: float | None = None,
+        long_enough: float | None = None,
+        stack_signal: int | None = None,
         may_go_on: Callable[[dict[str, Any]], bool] | None = None,
         fault_finder: Callable[[], FaultFinder] | None = None,
         on_tick: Callable[[str | None], None] = lambda phase: None,
+        on_output: Callable[[bytes], None] = lambda data: None,
         before_kill: Callable[[Outcome], object] = lambda outcome: None,
     ) -> Outcome:
-        """Send `release` to standard input, then wait for an exit, a fault or the time limit.
+        """Send `release` to standard input, then wait for an exit, a fault or a limit.
 
+        `Clock` explains the limits. At a time-out, each process gets `stack_signal`, if given.
         Once the process has given its result, it has `exit_timeout` seconds left at most.
         `before_kill` gets what is known so far, if the process has to be killed.
 
@@ -116,23 +132,21 @@ class Guarded:
         # One finder a stream, so that a line written in pieces is not split by the other stream.
         finders = {name: fault_finder() for name in ("out", "err")} if fault_finder else {}
         self._send(release, is_last=may_go_on is None)
-        started = time.monotonic()
-        deadline = started + timeout
-        while not (self._ended or self._fault):
+        self._clock = clock = Clock(timeout, stall, long_enough)
+        self._on_output = on_output
+        while not (self._ended or self._fault or clock.limit_reached()):
             on_tick(self._events.phase)
-            if time.monotonic() >= deadline:
-                self._drain(finders)  # We may have been suspended while it finished in time.
-                break
             self._read(_TICK_SECONDS, finders)
+            clock.advance()
             if self._events.result is None:
                 continue
             if may_go_on and may_go_on(self._events.result):
                 self._drain(finders)
                 if not (self._ended or self._fault):
-                    return self._end_turn(time.monotonic() - started)
+                    return self._end_turn(clock.seconds)
             if exit_timeout is not None:
-                deadline = min(deadline, time.monotonic() + exit_timeout)
-        outcome = self._last_words(time.monotonic() - started, finders)
+                clock.timeout = min(clock.timeout, clock.seconds + exit_timeout)
+        outcome = self._last_words(finders, stack_signal)
         if not self._ended:
             before_kill(outcome)
         exit_code, survived = self._stop(finders)
@@ -144,6 +158,7 @@ class Guarded:
             exit_code=exit_code,
             fault=self._fault,
             survived=survived,
+            lasted=outcome.lasted and exit_code is None,
             stack=self._events.stack,
         )
 
@@ -161,11 +176,21 @@ class Guarded:
             log.text(), seconds, None, phase=events.phase, result=events.result, goes_on=True
         )
 
-    def _last_words(self, seconds: float, finders: Mapping[str, FaultFinder]) -> Outcome:
+    def _last_words(self, finders: Mapping[str, FaultFinder], stack_signal: int | None) -> Outcome:
         """Listen a moment longer. A result that comes only now is too late to count."""
-        timed_out = not (self._ended or self._fault)
+        clock = self._clock
+        seconds, silent_seconds, limit = clock.seconds, clock.silent_seconds, clock.limit_reached()
+        if limit:
+            self._drain(finders)  # It may have finished in time, while we were busy.
+        if self._ended or self._fault:
+            limit = None
+        timed_out = limit in ("timeout", "stall")
         phase, result = self._events.phase, self._events.result
         cpu = self._cpu_seconds() if timed_out else 0.0
+        if timed_out and stack_signal:
+            for process in self._processes():
+                with contextlib.suppress(psutil.Error):
+                    process.send_signal(stack_signal)
         self._read_until_ended(READ_ON_SECONDS, finders)
         return Outcome(
             log=self._log.text(),
@@ -177,6 +202,9 @@ class Guarded:
             phase=phase,
             result=result,
             stack=self._events.stack,
+            stalled=limit == "stall",
+            lasted=limit == "long enough",
+            silent_seconds=silent_seconds if limit else None,
         )
 
     def answer(self, timeout: float) -> str:
@@ -191,6 +219,7 @@ class Guarded:
 
     def close(self) -> None:
         """Kill whatever is left, and free the pipes."""
+        self._on_output = lambda data: None
         self._stop({})
         self._release.close()
         for key in list(self._selector.get_map().values()):
@@ -216,6 +245,8 @@ class Guarded:
                 self._events.add(data)
             else:
                 self._log.add(data)
+                self._clock.note_output()
+                self._on_output(data)
                 if finders and not self._fault and (line := finders[key.data](data)):
                     self._fault = line
                     self._log.hold()
@@ -246,10 +277,16 @@ class Guarded:
             keeper.kill_marked(self._marker)
         return self._keeper.returncode, not self._ended
 
+    def _processes(self) -> list[psutil.Process]:
+        try:
+            return psutil.Process(self._keeper.pid).children(recursive=True)
+        except psutil.Error:
+            return []
+
     def _cpu_seconds(self) -> float:
         total = 0.0
-        with contextlib.suppress(psutil.Error):
-            for process in psutil.Process(self._keeper.pid).children(recursive=True):
+        for process in self._processes():
+            with contextlib.suppress(psutil.Error):
                 total += sum(process.cpu_times()[:4])
         return total
 

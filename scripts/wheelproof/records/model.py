@@ -1,15 +1,16 @@
 """Format 1 of a record. Readers ignore unknown keys, so adding one needs no new format."""
 
-import math
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from fractions import Fraction
 from typing import Annotated, Any, Final, Literal
 
 import msgspec
 
-from wheelproof.diagnosis import CauseId, underneath
+from wheelproof.diagnosis import Cause, CauseId, finding, underneath
 from wheelproof.host.model import Gpu, Host
+from wheelproof.records.chance import LEVEL, Count, chance
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.stages import role_of
 
@@ -87,35 +88,68 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         return [attempt for attempt in self.attempts if attempt.workaround is None]
 
     @property
-    def cures(self) -> list[str]:
-        """The workarounds with which a stage that is not ok passed every time, and not by luck."""
-        return [name for name in self.passed_with if not self.may_be_luck(name)]
+    def workarounds(self) -> list[str]:
+        """Those that were tried, in order."""
+        return [name for name in dict.fromkeys(a.workaround for a in self.attempts) if name]
 
     @property
     def passed_with(self) -> list[str]:
         """The workarounds with which a stage that is not ok passed every time."""
         if self.status == "ok":
             return []
-        tried = dict.fromkeys(attempt.workaround for attempt in self.attempts)
-        failed = {attempt.workaround for attempt in self.attempts if attempt.status != "ok"}
-        return [name for name in tried if name and name not in failed]
+        return [name for name in self.workarounds if not self.count_with(name).failures]
 
-    def attempts_without(self, workaround: str) -> list[Attempt]:
-        """Return the attempts to compare it with: the plain ones, or those it was put on top of."""
-        beneath = underneath(workaround)
-        return [attempt for attempt in self.attempts if attempt.workaround == beneath]
+    @property
+    def cures(self) -> list[str]:
+        """The workarounds with which a stage that is not ok passed every time, and not by luck."""
+        return [
+            name
+            for name in self.passed_with
+            if self.is_cured_by_nature(name) or self.chance_of_luck(name) < LEVEL
+        ]
 
-    def may_be_luck(self, workaround: str) -> bool:
-        """Say whether chance can explain that wrong values stayed away with a workaround.
+    @property
+    def broken_by(self) -> list[str]:
+        """The workarounds with which a stage that is ok failed, and not by bad luck."""
+        if self.status != "ok":
+            return []
+        passes, names = len(self.plain_attempts), self.workarounds
+        return [name for name in names if chance(self.count_with(name), passes, len(names)) < LEVEL]
 
-        That is Fisher's exact test: how likely is it that all failures fall on the other tries?
-        """
-        causes = [attempt.cause for attempt in self.attempts_without(workaround)]
-        wrong = causes.count(CauseId.WRONG_RESULT)
-        if not wrong:
-            return False
-        passes = sum(attempt.workaround == workaround for attempt in self.attempts)
-        return 20 * math.comb(len(causes), wrong) > math.comb(len(causes) + passes, wrong)
+    def count_with(self, workaround: str | None) -> Count:
+        """Count the attempts with a workaround, or with none, and the failures among them."""
+        statuses = [a.status for a in self.attempts if a.workaround == workaround]
+        return Count(len(statuses) - statuses.count("ok"), len(statuses))
+
+    def count_without(self, workaround: str) -> Count:
+        """Count the attempts to compare it with: the plain ones, or those it was put on top of."""
+        return self.count_with(underneath(workaround))
+
+    def is_cured_by_nature(self, workaround: str) -> bool:
+        """Say whether it is the fix for a cause that comes every time, and that did."""
+        cause, without = self._cause_without(workaround), self.count_without(workaround)
+        is_its_fix = workaround.rpartition("+")[2] in cause.workarounds
+        return cause.deterministic and is_its_fix and without.failures == without.runs
+
+    def chance_of_luck(self, workaround: str) -> Fraction:
+        """Return the chance that some flag which does nothing would have passed as often."""
+        passes = self.count_with(workaround).runs
+        return chance(self.count_without(workaround), passes, self.rivals_of(workaround))
+
+    def rivals_of(self, workaround: str) -> int:
+        """Count the flags that could have had the luck: those tried, and those due to be."""
+        cause, beneath = self._cause_without(workaround), underneath(workaround)
+        tried = [
+            name.rpartition("+")[2] for name in self.workarounds if underneath(name) == beneath
+        ]
+        return len({*tried, *cause.workarounds, *cause.gpu_flags})
+
+    def _cause_without(self, workaround: str) -> Cause:
+        cause = self.cause
+        if beneath := underneath(workaround):
+            causes = [a.cause for a in self.attempts if a.workaround == beneath and a.cause]
+            cause = causes[0] if causes else None
+        return finding(cause or CauseId.UNKNOWN).cause
 
     @property
     def workaround_failures(self) -> list[Attempt]:

@@ -28,7 +28,7 @@ from wheelproof.report.words import (
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import GENERATED, INSTALL, SCRIPT, STAGES, role_of
+from wheelproof.stages import COMMAND, GENERATED, INSTALL, SCRIPT, STAGES, role_of
 from wheelproof.text import printable
 
 _LOG_BYTES = 6000
@@ -91,12 +91,13 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet] = ()
     outcome = failure.outcome if failure.workaround else status_of(stage, record)
     title = f"{stage.name}: {with_cause(outcome, failure.cause)} with {record.set.name}"
     parts = [f"# {escape(title)}"]
+    is_program = stage.name in (SCRIPT.name, COMMAND.name)
     if record.kind == "compile-only":
         parts.append(
             f"This was found by compiling for {escape(device_of(record))} with no GPU. Nothing "
             "ran, and only the packages that compiling needs were installed."
         )
-    if stage.name in STAGES and stage.name != SCRIPT.name:
+    if stage.name in STAGES and not is_program:
         parts.append(escape(STAGES[stage.name].summary))
         if upstream := STAGES[stage.name].upstream:
             parts.append(f"This is a known defect, which is reported at <{upstream}>.")
@@ -107,7 +108,7 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet] = ()
     for other in others:
         parts.append(_other_failure(other))
     parts += _stages_that_passed(record)
-    steps = _steps_for_a_script if stage.name == SCRIPT.name else _steps_for_a_stage
+    steps = _steps_for_a_program if is_program else _steps_for_a_stage
     parts += ["## To reproduce", *steps(stored, stage, failure, sets)]
     parts += ["## System", _system_table(record)]
     log = stored.log_tail(failure.log, _LOG_BYTES)
@@ -142,11 +143,11 @@ def _other_failure(failure: Failure) -> str:
     return f"{escape(verdict)} {prose(failure.explanation)}"
 
 
-def _steps_for_a_script(
+def _steps_for_a_program(
     stored: Stored, stage: StageResult, failure: Failure, sets: Sequence[WheelSet]
 ) -> list[str]:
     record = stored.record
-    script = script_steps(stored, stage, failure)
+    script = script_steps(stored, stage, failure) if stage.name == SCRIPT.name else []
     if record.kind == "compile-only":
         return [*script, *_steps_to_compile(record, stage)]
     parts = [*_steps_to_install(record, sets), *script]
@@ -154,9 +155,9 @@ def _steps_for_a_script(
     if failure.workaround:
         parts.append(f"The failure shows with {escape(title_of(failure.workaround))}.")
     if workaround and workaround.python:
-        parts += ["Put this at the top of the script:", fenced(workaround.python, "python")]
+        parts += ["Put this at the top of the program:", fenced(workaround.python, "python")]
     env = workaround.applied_to(record.environment) if workaround else record.environment
-    return [*parts, *command_steps(record, env)]
+    return [*parts, *command_steps(record, stage, env)]
 
 
 def _steps_for_a_stage(

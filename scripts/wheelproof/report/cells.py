@@ -12,6 +12,7 @@ from wheelproof.report.words import (
     listed,
     status_of,
     title_of,
+    unproven_pass,
     with_cause,
     with_workaround,
 )
@@ -115,6 +116,8 @@ def stage_cell(row: Row, stage: str) -> Cell:
     asides = [aside for aside in _asides(row, stage) if aside != outcome]
     for workaround in workarounds_that_failed_before(row, stage):
         asides.append(f"failed with {title_of(workaround)} in an earlier run")
+    if unproven := unproven_pass(worst.stage):
+        asides.append(unproven)
     machines = len(row.results[stage])
     if len(failures) < machines:
         text = f"{passed.text} on {machines - len(failures)} of {machines} machines"

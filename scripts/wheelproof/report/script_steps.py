@@ -36,10 +36,11 @@ def script_steps(stored: Stored, stage: StageResult, failure: Failure) -> list[s
     return [words, fenced(text, "python")]
 
 
-def command_steps(record: Record, env: Mapping[str, str]) -> list[str]:
-    """Return the paragraphs that run the script: with its variables, and under the guard."""
+def command_steps(record: Record, stage: StageResult, env: Mapping[str, str]) -> list[str]:
+    """Return the paragraphs that run the program: with its variables, and under the guard."""
     variables = assignments(env)
-    command = " \\\n    ".join([*variables.values(), "python repro.py"])
+    line = _command_line(stage)
+    command = " \\\n    ".join([*variables.values(), line or "python repro.py"])
     parts = ["Run it with the variables that it had:", fenced(command, "sh")]
     if private := [name for name in env if name not in variables]:
         parts.append(f"It also had {escape(', '.join(private))}, whose values are not shared.")
@@ -49,11 +50,22 @@ def command_steps(record: Record, env: Mapping[str, str]) -> list[str]:
         guarded = ["wheelproof", "replay", record.run_id]
     else:
         guarded = ["wheelproof", "run", record.set.name]
-    guarded += ["--script", "repro.py"]
+    guarded += ["--command", line] if line else ["--script", "repro.py"]
+    for flag in ("stall", "for"):
+        if isinstance(seconds := stage.details.get(flag), int | float):
+            guarded += [f"--{flag}", f"{seconds:g}"]
     if record.short_timeout:
         guarded += ["--timeout", f"{record.short_timeout:g}"]
     parts.append("Or as it ran, under a guard that ends it at a hang or a GPU fault:")
     return [*parts, fenced(shlex.join(guarded), "sh")]
+
+
+def _command_line(stage: StageResult) -> str:
+    """Return the recorded command, quoted anew so that a shell can take it only as one command."""
+    try:
+        return shlex.join(shlex.split(printable(str(stage.details.get("command", "")))))
+    except ValueError:
+        return "YOUR-COMMAND"
 
 
 def _copy_for(stage: StageResult, failure: Failure) -> ScriptCopy | None:

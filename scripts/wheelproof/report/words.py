@@ -87,7 +87,18 @@ def _own_outcome(stage: StageResult, record: Record | None) -> str:
         words += f" {statuses.count(stage.status)} of {len(statuses)} times"
     if stage.cures:
         words += f"; ok with {title_of(stage.cures[0])}"
+    elif unproven := unproven_pass(stage):
+        words += f"; {unproven}"
     return words
+
+
+def unproven_pass(stage: StageResult) -> str | None:
+    """Say with which workaround a stage passed too seldom to credit it: "passed once with X"."""
+    if stage.cures or not stage.passed_with:
+        return None
+    name = stage.passed_with[0]
+    runs = stage.count_with(name).runs
+    return with_workaround("passed once" if runs == 1 else f"passed {runs} times", name)
 
 
 def _workaround_outcomes(stage: StageResult) -> list[str]:
@@ -228,6 +239,8 @@ def caveats(record: Record) -> list[str]:
     for group, stages in by_group.items():
         if conditions := conditions_of(stages):
             notes.append(f"{group} {verb} with {conditions}.")
+    for stage in record.stages:
+        notes += _program_caveats(stage)
     if record.kind == "compile-only":
         notes.append(
             f"Nothing ran: this only compiled for {record.compiled_for}, with no GPU, "
@@ -240,6 +253,20 @@ def caveats(record: Record) -> list[str]:
         tested = [stage.name for stage in record.stages if stage.attempts]
         if note := training_note(record.set.framework, tested):
             notes.append(note)
+    return notes
+
+
+def _program_caveats(stage: StageResult) -> list[str]:
+    """Return sentences on what the pass of the user's own program does not show."""
+    if stage.status != "ok":
+        return []
+    notes = []
+    if stage.details.get("device_proven") is False:
+        notes.append(f"The {stage.name} was not seen to use JAX, so its device is not proven.")
+    if (silent := stage.details.get("silent_seconds")) is not None:
+        notes.append(f"The {stage.name} passed by lasting as long as --for says, and was stopped.")
+        if silent:
+            notes.append(f"It had been silent for {silent} s. --stall tells a hang from a pass.")
     return notes
 
 

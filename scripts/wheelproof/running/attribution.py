@@ -41,7 +41,7 @@ def failed_to_open(verdict: Verdict, outcome: Outcome) -> bool:
     """Say whether the failure came while the framework loaded its plugin and opened the device."""
     if verdict.finding is None:
         return False
-    # A user's script does not report its phases, so there the symptom has to tell.
+    # A user's program reports that phase only for JAX, so otherwise the symptom has to tell.
     cause = verdict.finding.cause
     return outcome.phase == OPENING or (cause.symptom and cause.layer != "run")
 

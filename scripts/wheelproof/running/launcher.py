@@ -6,7 +6,7 @@ import json
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -15,6 +15,7 @@ from wheelproof.diagnosis import Workaround, fault_finder
 from wheelproof.guard import Guarded, Outcome
 from wheelproof.running.observer import Tick
 from wheelproof.running.plan import Job
+from wheelproof.running.program import run_program
 from wheelproof.running.subject import Subject
 from wheelproof.sets.environment import compile_caches
 from wheelproof.stages.protocol import Order, Turn
@@ -35,6 +36,8 @@ class Launch:
     workaround: Workaround | None = None
     is_first: bool = True
     """It is the job's first attempt, the only one that may use a compile cache of the user's."""
+    on_output: Callable[[bytes], None] = field(default=lambda data: None, compare=False)
+    """Gets what the user's program prints."""
 
     @property
     def shares(self) -> bool:
@@ -95,11 +98,16 @@ class GuardedLauncher:
                 self._waiting.remove((launch, process))
                 process.close()
         for launch in launches:
+            if launch.job.program:
+                continue  # It would not wait for its turn.
             if not any(started.can_stand_for(launch) for started, _ in self._waiting):
                 self._waiting.append((launch, self._start(launch)))
 
     def run(self, launch: Launch, tick: Tick, before_kill: Callable[[Outcome], None]) -> Outcome:
         """Give a launch its turn. If it must be killed, first tell `before_kill` what is known."""
+        if launch.job.program:
+            self._end_sharing()
+            return self._run_program(launch, tick, before_kill)
         shared = self._shared
         if shared and shared.launch.can_stand_for(launch) and shared.turns < MAX_TURNS:
             self._shared = None
@@ -108,6 +116,21 @@ class GuardedLauncher:
                 return outcome
         self._end_sharing()  # It has the device open.
         return self._give_turn(self._take_or_start(launch), 0, launch, tick, before_kill)
+
+    def _run_program(
+        self, launch: Launch, tick: Tick, before_kill: Callable[[Outcome], None]
+    ) -> Outcome:
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        return run_program(
+            launch.job,
+            self._subject,
+            self._variables(launch, folder),
+            self._order(launch).prelude,
+            folder,
+            on_tick=tick,
+            on_output=launch.on_output,
+            before_kill=before_kill,
+        )
 
     def _give_turn(
         self,
@@ -125,7 +148,7 @@ class GuardedLauncher:
             outcome = process.watch(
                 launch.timeout,
                 release=json.dumps(dataclasses.asdict(turn)).encode() + b"\n",
-                exit_timeout=_exit_timeout(launch),
+                exit_timeout=EXIT_SECONDS,
                 may_go_on=_has_passed if launch.shares else None,
                 fault_finder=fault_finder,
                 on_tick=tick,
@@ -167,7 +190,7 @@ class GuardedLauncher:
             imports=wheel_set.imports if job.stage.imports else [],
             prelude=prelude,
             timeout=launch.timeout,
-            exit_timeout=_exit_timeout(launch),
+            exit_timeout=EXIT_SECONDS,
             compile_for=self._subject.compile_for,
         )
 
@@ -194,7 +217,3 @@ def _has_passed(result: dict[str, Any]) -> bool:
 def _may_be_inherited(outcome: Outcome) -> bool:
     """Say whether a process just died, as it can from memory that an earlier stage damaged."""
     return outcome.result is None and not (outcome.fault or outcome.timed_out or outcome.survived)
-
-
-def _exit_timeout(launch: Launch) -> float:
-    return launch.timeout if launch.job.stage.works_until_exit else EXIT_SECONDS

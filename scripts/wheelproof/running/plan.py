@@ -1,18 +1,36 @@
 """Which stages to run: from names, a suite or a script to jobs."""
 
 import os
+import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from wheelproof.errors import BadInput
-from wheelproof.stages import GENERATED, SCRIPT, STAGES, SUITES, Framework, Stage
+from wheelproof.stages import COMMAND, GENERATED, SCRIPT, STAGES, SUITES, Framework, Stage
 from wheelproof.stages.generated import REPRODUCER_MARK
 from wheelproof.text import did_you_mean
+from wheelproof.usage import DEFAULT_TIMEOUT
 
 SELECTABLE = {name: stage for name, stage in STAGES.items() if stage.suite}
 """The stages that users can name, in the order in which they run."""
+
+
+_SHELL_WORDS = ("|", "||", "&&", "&", ";", "<", ">", ">>", "2>", "2>&1")
+
+
+@dataclass(frozen=True)
+class Program:
+    """The user's script or command, and the limits that it is held to."""
+
+    argv: Sequence[str]
+    text: str = ""
+    """The command line of a command. Only a command's output is shown."""
+    timeout: float = DEFAULT_TIMEOUT
+    stall: float | None = None
+    pass_after: float | None = None
 
 
 @dataclass(frozen=True)
@@ -30,7 +48,8 @@ class Job:
     cwd: Path | None = None
     """Where to start, if not in a scratch folder."""
     script: Path | None = None
-    """The user's program, of which an attempt that is not ok keeps a copy."""
+    """The user's script, of which an attempt that is not ok keeps a copy."""
+    program: Program | None = None
 
 
 def job_for(stage: Stage) -> Job:
@@ -58,7 +77,26 @@ def script_job(path: Path, *, compile_only: bool = False) -> Job:
         if source.startswith(REPRODUCER_MARK):
             return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0}, script=path)
     # It runs where the user is, or its relative paths would fail for no fault of the wheels.
-    return Job(SCRIPT.name, SCRIPT, {"path": str(path)}, cwd=Path.cwd(), script=path)
+    program = Program(["python", str(path)])
+    return Job(SCRIPT.name, SCRIPT, cwd=Path.cwd(), script=path, program=program)
+
+
+def command_job(line: str) -> Job:
+    """Return the job that runs a command line, split as a shell would, but without one."""
+    try:
+        argv = shlex.split(line)
+    except ValueError as error:
+        raise BadInput(f"--command: {str(error).lower()}", "Quote it as for a shell.") from None
+    if not argv:
+        raise BadInput("--command: it is empty", 'Give one, such as "python train.py --seed 1".')
+    if re.match(r"\w+=", argv[0]):
+        problem = f"--command: only a shell would take {argv[0].partition('=')[0]}= as a variable"
+        raise BadInput(problem, "Put `env` in front of it.")
+    for word in argv:
+        if word in _SHELL_WORDS:
+            problem = f"--command: it runs without a shell, so {word} would be an argument"
+            raise BadInput(problem, "If you need a shell, give \"sh -c '...'\".")
+    return Job(COMMAND.name, COMMAND, cwd=Path.cwd(), program=Program(argv, shlex.join(argv)))
 
 
 def named_jobs(names: Sequence[str]) -> list[Job]:

@@ -27,6 +27,10 @@ class Options:
     """The longest wait for the GPU to recover."""
     sweep: bool = False
     retry_faults: bool = False
+    budget: int | None = None
+    """The most runs of a stage beyond its repeats, if the user has said."""
+    until_failures: int | None = None
+    """End the repeats once a stage has failed this often."""
 
 
 @dataclass(frozen=True, kw_only=True)

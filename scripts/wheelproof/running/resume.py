@@ -7,14 +7,14 @@ from wheelproof.errors import BadInput
 from wheelproof.host.model import Gpu, Host, facts
 from wheelproof.host.probe import machine_id, probe_host
 from wheelproof.records import live, store
-from wheelproof.records.model import FINAL_SKIPS, Record
+from wheelproof.records.model import FINAL_SKIPS, Record, StageResult
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.plan import SELECTABLE, Job, job_for
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import next_attempt
 from wheelproof.sets.environment import is_harmless
-from wheelproof.stages import SCRIPT
+from wheelproof.stages import COMMAND, SCRIPT, STAGES
 
 START_AFRESH = "Leave out --resume to start a new run."
 
@@ -58,25 +58,28 @@ def _newest_run(request: Request) -> Stored:
 
 def _unfinished_jobs(record: Record, request: Request) -> list[Job]:
     jobs = []
+    attempts = sum(len(stage.attempts) for stage in record.stages)
     for stage in record.stages:
         if stage.name in SELECTABLE:
             job = job_for(SELECTABLE[stage.name])
-        elif stage.name == SCRIPT.name:
-            job = job_for(SCRIPT)
+        elif stage.name in (SCRIPT.name, COMMAND.name):
+            job = job_for(STAGES[stage.name])
         else:
             continue
-        due = next_attempt(job, stage, request, record.set.platform, record.environment)
+        due = next_attempt(job, stage, request, record.set.platform, record.environment, attempts)
         if stage.cause in FINAL_SKIPS or not due:
             continue
-        jobs.append(_given_script(request) if job.stage is SCRIPT else job)
+        jobs.append(_given_program(stage, request) if job.stage.is_program else job)
     return jobs
 
 
-def _given_script(request: Request) -> Job:
+def _given_program(stage: StageResult, request: Request) -> Job:
+    """Return the request's job for a script or a command. None is ever taken from a record."""
     for job in request.jobs:
-        if job.name == SCRIPT.name:
+        if job.name == stage.name:
             return job
-    raise BadInput("the run to resume includes a script", "Give --script FILE again.")
+    flag = "--script FILE" if stage.name == SCRIPT.name else "--command"
+    raise BadInput(f"the run to resume includes a {stage.name}", f"Give {flag} again.")
 
 
 def _require_same_time_limit(stored: Stored, request: Request) -> None:

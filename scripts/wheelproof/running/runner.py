@@ -1,7 +1,8 @@
 """Run jobs one after another: skip, attempt, judge, record, and let the GPU recover."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.guard import Outcome
@@ -10,16 +11,17 @@ from wheelproof.records.model import INTERRUPTED, NEEDS_EXECUTION
 from wheelproof.records.store import Stored
 from wheelproof.running.history import History, Skip, ended_attempt, open_attempt
 from wheelproof.running.judging import Blocked, Judge
-from wheelproof.running.launcher import Launch, Launcher
+from wheelproof.running.launcher import Launch, Launcher, ignore
 from wheelproof.running.machine import Machine
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import Job, probe_job
 from wheelproof.running.recorder import Recorder
 from wheelproof.running.recovery import Recovery
 from wheelproof.running.request import Request
-from wheelproof.running.schedule import next_attempt, reason_to_skip
+from wheelproof.running.schedule import NextAttempt, next_attempt, reason_to_skip
 from wheelproof.running.subject import Subject
 from wheelproof.running.verdict import Verdict, judge
+from wheelproof.stages import COMMAND
 
 LOOK_AHEAD = min(os.cpu_count() or 1, 4)
 """How many stages import while another one runs."""
@@ -87,9 +89,8 @@ class Runner:
         self._observer.stage_finished(record.stages[self.history.names.index(job.name)], record)
 
     def _attempt_until_finished(self, job: Job) -> None:
-        where = (self._subject.wheel_set.platform, self._subject.env)
         try:
-            while due := next_attempt(job, self.history.result(job.name), self._request, *where):
+            while due := self._next_attempt(job):
                 self._recovery.wait_for_gpu()
                 self._attempt(job, due.workaround)
         except Blocked as blocked:
@@ -102,6 +103,11 @@ class Runner:
             is_one_of_many_defects = job.stage.role.is_defect and len(self._request.jobs) > 1
             if obstacle.cause == CauseId.SCAN_INCOMPLETE and not is_one_of_many_defects:
                 self._unjudged = obstacle
+
+    def _next_attempt(self, job: Job) -> NextAttempt | None:
+        stage, attempts = self.history.result(job.name), len(self.history.attempts)
+        platform, env = self._subject.wheel_set.platform, self._subject.env
+        return next_attempt(job, stage, self._request, platform, env, attempts)
 
     def _reason_to_skip(self, job: Job) -> Skip | None:
         return reason_to_skip(job, self.history, self._subject, self._has_gpu)
@@ -122,7 +128,7 @@ class Runner:
 
         def keep(verdict: Verdict, outcome: Outcome, kernel_log: Sequence[str] = ()) -> Stored:
             log = None
-            if verdict.status != "ok":
+            if verdict.status != "ok" or (job.stage is COMMAND and launch.is_first):
                 number = len(before.result(job.name).attempts) + 1
                 log = self._recorder.save_log(job.name, number, outcome)
             attempt = ended_attempt(
@@ -139,14 +145,12 @@ class Runner:
         def keep_fault_or_hang(outcome: Outcome) -> None:
             # Killing such a process can take long, or freeze the machine, so record it first.
             verdict = judge(outcome)
-            if verdict.status != "fail" and self._request.opens_device(job):
+            if verdict.status in ("fault", "timeout") and self._request.opens_device(job):
                 keep(verdict, outcome)
 
-        title = f"{job.name} with {launch.workaround.title}" if launch.workaround else job.name
         oom_kills = self._machine.oom_kills()
         with self._machine.kernel_log() as kernel_messages:
-            with self._observer.activity(title) as tick:
-                outcome = self._launcher.run(launch, tick, keep_fault_or_hang)
+            outcome = self._run_in_view(launch, keep_fault_or_hang)
             verdict = self._judge.verdict(job, outcome, self._machine.oom_kills() > oom_kills)
             stored = keep(verdict, outcome)
             if verdict.status != "ok" and (messages := kernel_messages()):
@@ -154,6 +158,16 @@ class Runner:
         stage = stored.record.stages[self.history.names.index(job.name)]
         self._observer.attempt_finished(stage, stored.record, self._recorder.log_text(outcome))
         self._recovery.note(job, outcome)
+
+    def _run_in_view(self, launch: Launch, before_kill: Callable[[Outcome], None]) -> Outcome:
+        """Run a launch, while the observer sees a command's output or a stage's phases."""
+        name = launch.job.name
+        title = f"{name} with {launch.workaround.title}" if launch.workaround else name
+        if launch.job.stage is COMMAND:
+            with self._observer.live_output(title) as write:
+                return self._launcher.run(replace(launch, on_output=write), ignore, before_kill)
+        with self._observer.activity(title) as tick:
+            return self._launcher.run(launch, tick, before_kill)
 
     def _save(self) -> Stored:
         return self._recorder.save(self.history)

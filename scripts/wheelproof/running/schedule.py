@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from wheelproof.diagnosis import CauseId, catalogue, combined, finding, underneath
+from wheelproof.diagnosis import catalogue, combined, finding
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import (
     NEEDS_EXECUTION,
@@ -14,11 +14,16 @@ from wheelproof.records.model import (
     Attempt,
     StageResult,
 )
+from wheelproof.running.cures import has_budget, ways_to_compare
 from wheelproof.running.history import History, Skip
 from wheelproof.running.plan import Job
+from wheelproof.running.program import executable_of
 from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
 from wheelproof.stages import JAX, LINK
+
+MAX_ATTEMPTS_TO_COMPARE = 1500
+"""A run with this many attempts adds none beyond its repeats, to keep its record small enough."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +37,9 @@ def reason_to_skip(job: Job, history: History, subject: Subject, has_gpu: bool) 
     """Return why the job cannot run in this environment, or after what has failed, if it cannot."""
     if subject.compile_for and not job.stage.can_compile:
         return Skip(NEEDS_EXECUTION, "it has to run, and this only compiles")
-    if module := subject.missing_import(job.stage):
-        return Skip(NOT_INSTALLED, f"{module} is not installed")
+    if missing := _missing_for(job, subject):
+        return Skip(NOT_INSTALLED, f"{missing} is not installed")
     framework = subject.wheel_set.framework
-    if job.stage.takes and not subject.has(framework):
-        return Skip(NOT_INSTALLED, f"{framework.name} is not installed")
     for name, value in subject.parameters(job.stage).items():
         if value is None:
             where = f"{framework.title} on {subject.wheel_set.platform}"
@@ -52,51 +55,67 @@ def reason_to_skip(job: Job, history: History, subject: Subject, has_gpu: bool) 
     return None
 
 
+def _missing_for(job: Job, subject: Subject) -> str | None:
+    """Return a module or a program that the job needs, and that the environment lacks."""
+    if job.program and not executable_of(job.program, subject):
+        return job.program.argv[0]
+    if module := subject.missing_import(job.stage):
+        return module
+    framework = subject.wheel_set.framework
+    return framework.name if job.stage.takes and not subject.has(framework) else None
+
+
 def _has_failed(stage: StageResult) -> bool:
     if stage.status == "skipped":
         return stage.cause == PREREQUISITE
-    return stage.status != "ok" and not stage.cures
+    return stage.status != "ok" and not stage.passed_with
 
 
 def next_attempt(
-    job: Job, stage: StageResult, request: Request, platform: str, env: Mapping[str, str]
+    job: Job,
+    stage: StageResult,
+    request: Request,
+    platform: str,
+    env: Mapping[str, str],
+    attempts_in_run: int = 0,
 ) -> NextAttempt | None:
     """Return the attempt that follows those in `stage`, or None when the stage is finished.
 
-    The plain repeats come first. Then each workaround is repeated as often, until one cures the
-    stage or faults the GPU. `env` holds the stage's variables.
+    The plain stage and its workarounds take turns, so that a passing spell favours none. Each gets
+    its repeats, and then as many runs as tell a cure from luck. `env` holds the stage's variables.
     """
     options = request.options
     if any(attempt.status == "incomplete" for attempt in stage.attempts):
         return None  # It took the machine down, and would again.
-    tries = Counter(attempt.workaround for attempt in stage.attempts)
-    if tries[None] < options.repeat:
-        return NextAttempt()
-    if not (request.policy.tries_workarounds and request.opens_device(job)):
+    if options.until_failures and stage.count_with(None).failures >= options.until_failures:
         return None
+    tries = Counter(attempt.workaround for attempt in stage.attempts)
+    workarounds = _contenders(job, stage, request, platform, env) if tries[None] else []
+    due = [way for way in (None, *workarounds) if tries[way] < options.repeat]
+    if not due and has_budget(stage, options) and attempts_in_run < MAX_ATTEMPTS_TO_COMPARE:
+        due = ways_to_compare(stage, workarounds, options, is_program=job.stage.is_program)
+    return NextAttempt(min(due, key=tries.__getitem__)) if due else None
+
+
+def _contenders(
+    job: Job, stage: StageResult, request: Request, platform: str, env: Mapping[str, str]
+) -> list[str]:
+    """Return all workarounds in a sweep, and otherwise those up to one that passes or faults."""
+    options = request.options
+    if not (request.policy.tries_workarounds and request.opens_device(job)):
+        return []
     if job.stage.role.is_defect and not options.sweep:
-        return None  # It is known already, and every build would pay for the tries.
+        return []  # It is known already, and every build would pay for the tries.
     # Elsewhere they change nothing, so they would get the credit when a race happened to pass.
     takes_gpu_flags = PLATFORMS[platform].takes_gpu_flags and job.stage in JAX.stages
     faulted = {attempt.workaround for attempt in stage.attempts if attempt.status == "fault"}
+    contenders = []
     for name in _workarounds_to_try(stage, request, env, takes_gpu_flags):
-        if tries[name] < options.repeat:
-            return NextAttempt(name)
-        if name in stage.passed_with and (due := _confirming_attempt(stage, name)):
-            return due
+        contenders.append(name)
         has_faulted = name in faulted and not options.retry_faults
-        if not options.sweep and (name in stage.passed_with or has_faulted):
+        if not options.sweep and (has_faulted or not stage.count_with(name).failures):
             break
-    return None
-
-
-def _confirming_attempt(stage: StageResult, name: str) -> NextAttempt | None:
-    """Alternate tries without and with a flag that seems to cure wrong values, as luck can."""
-    without = stage.attempts_without(name)
-    if name in stage.cures or any(attempt.cause != CauseId.WRONG_RESULT for attempt in without):
-        return None
-    with_it = [attempt for attempt in stage.attempts if attempt.workaround == name]
-    return NextAttempt(name if len(with_it) < len(without) else underneath(name))
+    return contenders
 
 
 def _workarounds_to_try(

@@ -46,7 +46,7 @@ def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
         verdict = _hang(outcome, report)
     elif report is None:
         verdict = _early_end(outcome, machine_is_sound)
-    elif outcome.exit_code != 0 and not outcome.goes_on:
+    elif outcome.exit_code != 0 and not (outcome.goes_on or outcome.lasted):
         error = f"the result was right, then at exit: {_ending(outcome)}"
         verdict = Verdict("fail", finding(CauseId.CRASH_AT_EXIT), error)
     elif outcome.survived:
@@ -56,9 +56,7 @@ def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
         verdict = Verdict("ok")
     if outcome.survived:
         verdict = replace(verdict, error=f"{verdict.error} (and it outlived SIGKILL)")
-    if report:
-        verdict = replace(verdict, details=report.details)
-    return verdict
+    return replace(verdict, details=report.details if report else outcome.details)
 
 
 def _report_of(outcome: Outcome) -> Report | None:
@@ -99,14 +97,27 @@ def _reported_failure(outcome: Outcome, report: Report, machine_is_sound: bool) 
 
 def _hang(outcome: Outcome, report: Report | None) -> Verdict:
     cpu = "using CPU" if outcome.busy else "not using CPU"
-    if report:
-        error = f"the result was right, then it hung at exit, {cpu}"
+    silent = outcome.silent_seconds
+    # Within a tenth of its time: a program that reports now and then counts as printing.
+    is_printing = not outcome.stalled and silent is not None and silent < outcome.seconds / 10
+    state = cpu
+    if is_printing:
+        state += ", still printing"
+    elif silent is not None and not outcome.stalled:
+        state += f", silent for the last {silent:.0f} s"
+    if report and not is_printing:
+        error = f"the result was right, then it hung at exit, {state}"
         return Verdict("timeout", finding(CauseId.HANG_AT_EXIT), error)
-    error = f"no result after {outcome.seconds:.0f} s, while {outcome.phase or 'starting'}, {cpu}"
+    error = f"no result after {outcome.seconds:.0f} s"
+    if outcome.stalled:
+        error = f"no output for {silent:.0f} s, after {outcome.seconds:.0f} s in all"
+    error += f", while {outcome.phase or 'starting'}, {state}"
     for found in diagnose(outcome.log):
         if found.cause.hangs:
             return Verdict("timeout", found, error)
-    return Verdict("timeout", finding(CauseId.HANG), error)
+    if outcome.stalled:
+        return Verdict("timeout", finding(CauseId.STALLED), error)
+    return Verdict("timeout", finding(CauseId.OUT_OF_TIME if is_printing else CauseId.HANG), error)
 
 
 def _early_end(outcome: Outcome, machine_is_sound: bool) -> Verdict:

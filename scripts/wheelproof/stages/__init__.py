@@ -14,11 +14,13 @@ from .registry import DEFECTS, INSTALL, LOAD, STAGES, SUITES, Role, Stage, role_
 LINK = STAGES["link"]
 GENERATED = STAGES["generated"]
 SCRIPT = STAGES["script"]
+COMMAND = STAGES["command"]
 BENCHMARKS = {"step": STAGES["bench_step"], "ppo": STAGES["bench_ppo"]}
 """By the workload that each measures."""
 
 __all__ = [
     "BENCHMARKS",
+    "COMMAND",
     "DEFECTS",
     "FRAMEWORKS",
     "GENERATED",

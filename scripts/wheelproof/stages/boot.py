@@ -25,7 +25,7 @@ _PACKAGE = "wheelproof_stages"
 _ERROR_LENGTH = 4000
 
 
-def _load_stages() -> Any:
+def load_stages() -> Any:
     """Import this folder alone. Its parent on sys.path could leak the checker's own packages."""
     folder = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
@@ -64,7 +64,7 @@ def _report_of(stages: Any, error: Exception, details: dict[str, Any]) -> "Repor
 
 def main(argument: str) -> int:
     """Carry out one order, and return the exit status."""
-    stages = _load_stages()
+    stages = load_stages()
     protocol = stages.protocol
     order: Order = protocol.Order(**json.loads(argument))
     channel = int(os.environ.pop("WHEELPROOF_EVENTS_FD"))
@@ -72,7 +72,7 @@ def main(argument: str) -> int:
     pid = os.getpid()
 
     def send(**event: Any) -> None:
-        if os.getpid() == pid:  # A fork of the user's script does not speak for the stage.
+        if os.getpid() == pid:  # A fork does not speak for the stage.
             os.write(channel, json.dumps(event).encode() + b"\n")
 
     def dump_stack_in(seconds: float) -> None:

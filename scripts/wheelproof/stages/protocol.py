@@ -3,6 +3,8 @@
 The checker starts boot.py with an `Order`, and later writes a `Turn` to its standard input. The
 process answers on a side channel with JSON lines: `{"phase": Phase}` as it goes, and
 `{"result": Report}` once. After a stage that shares its process, another turn may follow.
+
+The user's own program gets a `ProgramOrder` in a variable, and answers with a file of `Note`s.
 """
 
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ Phase = Literal["importing", "opening", "compiling", "running", "checking", "exi
 IMPORTING: Phase = "importing"
 COMPILING: Phase = "compiling"
 CHECKING: Phase = "checking"
+EXITING: Phase = "exiting"
 OPENING: Phase = "opening"
 """The phase in which a framework loads its plugin and opens the device."""
 
@@ -33,6 +36,7 @@ StageCause = Literal[
     "miscompile",
     "missing-library",
     "old-system-library",
+    "other-python",
     "program-refused",
     "provider-not-loaded",
     "scan-incomplete",
@@ -91,3 +95,30 @@ class Report:
     """Set if the stage knows why it failed."""
     named: dict[str, list[str]] = field(default_factory=dict)
     """Details for the cause's advice, such as the libraries that are missing."""
+
+
+@dataclass(frozen=True)
+class ProgramOrder:
+    """What hook/sitecustomize.py is to do inside the user's program."""
+
+    stage: str
+    platform: str
+    target: str | None
+    prelude: str
+    """Python to run once JAX is imported."""
+    folder: str
+    """Where to write the notes and the stacks."""
+    venv: str
+    """The venv in which JAX has to run. Empty for a Python that has none."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """One thing that a Python process of the user's program has seen."""
+
+    is_main: bool
+    """It is the process that the guard started."""
+    phase: Phase | None = None
+    is_on_device: bool = False
+    error: str = ""
+    cause: StageCause | None = None

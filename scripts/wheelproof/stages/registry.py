@@ -52,7 +52,7 @@ class Stage:
     needs: tuple[str, ...] = ("devices",)
     imports: tuple[str, ...] = ("jax",)
     takes: tuple[str, ...] = ()
-    works_until_exit: bool = False
+    is_program: bool = False
     can_compile: bool = True
     shares_process: bool = False
     time_factor: int = 1
@@ -100,7 +100,7 @@ def stage(
     needs: tuple[str, ...] = ("devices",),
     imports: tuple[str, ...] = ("jax",),
     takes: tuple[str, ...] = (),
-    works_until_exit: bool = False,
+    is_program: bool = False,
     can_compile: bool = True,
     shares_process: bool = False,
     time_factor: int = 1,
@@ -113,7 +113,7 @@ def stage(
     imports: modules to import before its turn. It is skipped where one is not installed.
     takes: facts that it finds in `check.params`: `packages`, and the platform's `rules` or
         `provider`. It is skipped where the platform has none.
-    works_until_exit: it may leave real work to its threads, so its exit gets the whole time limit.
+    is_program: it stands for the user's own program, inside which the function is called.
     can_compile: all its programs go through `check.compile` or `check.run`, and none depends on
         the result of another. Otherwise --compile-only skips it.
     shares_process: it changes no setting, so it may run in a process in which others have passed.
@@ -129,7 +129,7 @@ def stage(
             needs,
             imports,
             takes,
-            works_until_exit,
+            is_program,
             can_compile,
             shares_process,
             time_factor,

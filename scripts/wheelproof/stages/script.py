@@ -1,31 +1,29 @@
-"""The user's own program as a stage."""
+"""The user's own program as a stage.
 
-import runpy
-import sys
-from pathlib import Path
+It runs as it would from a shell. hook/sitecustomize.py calls the stage's function inside it, as
+soon as JAX has opened its devices.
+"""
 
 from .check import Check
 from .registry import Role, stage
 
-
-@stage(
+_own_program = stage(
     Role("Script", published=False),
     suite=None,
     needs=(),
     imports=(),
-    works_until_exit=True,
+    is_program=True,
     can_compile=False,
 )
+
+
+@_own_program
 def script(check: Check) -> None:
     """The program given with `--script` ends normally, and if it used JAX, on the right device."""
-    path = check.params["path"]
-    sys.argv = [path]
-    sys.path.insert(0, str(Path(path).parent))
-    check.phase("running")
-    try:
-        runpy.run_path(path, run_name="__main__")
-    except SystemExit as end:
-        if end.code not in (None, 0):
-            raise
-    if getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None):
-        check.devices()
+    check.devices()
+
+
+@_own_program
+def command(check: Check) -> None:
+    """The command given with `--command` ends normally, and if it used JAX, on the right device."""
+    check.devices()

@@ -1,0 +1,55 @@
+"""The clock of one watched process, and the limits that it is held to."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+_LONGEST_STEP = 1.0
+"""The guard looks ten times a second, so in a longer gap it was suspended or could not print."""
+
+Limit = Literal["timeout", "stall", "long enough"]
+
+
+@dataclass
+class Clock:
+    """Counts the seconds for which the guard has really been watching."""
+
+    timeout: float
+    stall: float | None = None
+    """The longest time without output."""
+    long_enough: float | None = None
+    """How long the process has to last in order to be stopped in good health."""
+    seconds: float = 0.0
+    last_output: float | None = None
+
+    def __post_init__(self) -> None:
+        self._looked = time.monotonic()
+
+    def advance(self) -> None:
+        """Add the time since the last call."""
+        now = time.monotonic()
+        self.seconds += min(now - self._looked, _LONGEST_STEP)
+        self._looked = now
+
+    def note_output(self) -> None:
+        """Note that the process has just printed."""
+        self.advance()
+        self.last_output = self.seconds
+
+    @property
+    def silent_seconds(self) -> float:
+        """The time since the last output, or since the start."""
+        return self.seconds - (self.last_output or 0.0)
+
+    def limit_reached(self) -> Limit | None:
+        """Return the limit that ends the watch, if one does."""
+        # Under a stall limit only output shows life, or a hang in the last seconds would pass.
+        alive_until = (self.last_output or 0.0) if self.stall else self.seconds
+        if alive_until >= (self.long_enough or math.inf):
+            return "long enough"
+        if self.silent_seconds >= (self.stall or math.inf):
+            return "stall"
+        if self.seconds >= self.timeout:
+            return "timeout"
+        return None

@@ -1,0 +1,126 @@
+"""Run the user's script or command under the guard, just as a shell would start it."""
+
+import dataclasses
+import json
+import os
+import shutil
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from wheelproof import stages
+from wheelproof.diagnosis import fault_finder
+from wheelproof.guard import Guarded, Outcome
+from wheelproof.running.plan import Job, Program
+from wheelproof.running.subject import Subject
+from wheelproof.stages.protocol import EXITING, OPENING, Note, ProgramOrder, Report
+
+_HOOK = Path(stages.__file__).with_name("hook")
+_MAX_STACKS = 8
+_STACK_LENGTH = 20_000
+
+
+def executable_of(program: Program, subject: Subject) -> str | None:
+    """Return the file that the program's first word names, looking in the venv first."""
+    if program.argv[0] in ("python", "python3"):
+        return str(subject.venv.python)
+    return shutil.which(program.argv[0], path=_search_path(subject))
+
+
+def _search_path(subject: Subject) -> str:
+    return os.pathsep.join([str(subject.venv.python.parent), subject.env.get("PATH", os.defpath)])
+
+
+def run_program(
+    job: Job,
+    subject: Subject,
+    env: Mapping[str, str],
+    prelude: str,
+    folder: Path,
+    *,
+    on_tick: Callable[[str | None], None],
+    on_output: Callable[[bytes], None],
+    before_kill: Callable[[Outcome], None],
+) -> Outcome:
+    """Run a job's program, and return its outcome with a result as a stage would give one."""
+    program, wheel_set, venv = job.program, subject.wheel_set, subject.venv.folder
+    assert program
+    order = ProgramOrder(
+        job.stage.name, wheel_set.platform, wheel_set.target, prelude, str(folder), str(venv or "")
+    )
+    variables = {
+        **env,
+        "PATH": _search_path(subject),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(_HOOK), env.get("PYTHONPATH")])),
+        "PYTHONUNBUFFERED": "1",  # Or a healthy program would seem to stall.
+        "WHEELPROOF_PROGRAM": json.dumps(dataclasses.asdict(order)),
+    }
+    if venv:
+        variables["VIRTUAL_ENV"] = str(venv)
+
+    def with_notes(outcome: Outcome) -> Outcome:
+        outcome = dataclasses.replace(outcome, stack=_stacks_in(folder))
+        return concluded(outcome, _notes_in(folder), program)
+
+    argv = [executable_of(program, subject) or program.argv[0], *program.argv[1:]]
+    with Guarded(argv, variables, job.cwd or folder) as process:
+        outcome = process.watch(
+            program.timeout,
+            stall=program.stall,
+            long_enough=program.pass_after,
+            stack_signal=signal.SIGURG,  # A process that does not expect it ignores it.
+            fault_finder=fault_finder,
+            on_tick=lambda _: on_tick("running"),
+            on_output=on_output,
+            before_kill=lambda so_far: before_kill(with_notes(so_far)),
+        )
+    return with_notes(outcome)
+
+
+def _notes_in(folder: Path) -> list[Note]:
+    path = folder / "notes"
+    if not path.exists():
+        return []
+    lines = path.read_bytes().split(b"\n")[:-1]  # The last may still be in the writing.
+    return [msgspec.json.decode(line, type=Note) for line in lines]
+
+
+def _stacks_in(folder: Path) -> str:
+    """Return the stacks that its Python processes have dumped, the main one's first."""
+    dumped = [path for path in sorted(folder.glob("stack*")) if path.stat().st_size]
+    texts = [path.read_text(errors="replace")[:_STACK_LENGTH] for path in dumped[:_MAX_STACKS]]
+    return "\n".join(texts)
+
+
+def concluded(outcome: Outcome, notes: Sequence[Note], program: Program) -> Outcome:
+    """Return the outcome with the phase and the result that the program's notes and its end make.
+
+    Its helpers may use JAX on the CPU, as long as some process has the intended device.
+    """
+    is_proven = any(note.is_on_device for note in notes)
+    phase = "running"
+    for note in notes:
+        if note.phase and (note.is_main or (note.phase != EXITING and not is_proven)):
+            phase = OPENING if (phase, note.phase) == (OPENING, EXITING) else note.phase
+    details: dict[str, object] = {"device_proven": is_proven}
+    given = {"command": program.text, "stall": program.stall, "for": program.pass_after}
+    details |= {name: value for name, value in given.items() if value}
+    if outcome.lasted:
+        details["silent_seconds"] = round(outcome.silent_seconds or 0)
+
+    has_ended_well = outcome.exit_code == 0 or outcome.lasted
+    failures = [note for note in notes if note.error and (note.is_main or not is_proven)]
+    if outcome.exit_code == 0:  # Then an error was only printed, by a call of sys.excepthook.
+        failures = [note for note in failures if note.cause]
+    has_tried = any(note.phase == OPENING for note in notes)
+    report = None
+    if failures and (has_ended_well or failures[0].is_main):
+        report = Report(False, details, failures[0].error, failures[0].cause)
+    elif has_ended_well and has_tried and not is_proven:
+        report = Report(False, details, "JAX began to open its device, and never had it")
+    elif has_ended_well or (phase == EXITING and (outcome.exit_code or -1) < 0):
+        report = Report(True, details)  # In the second case it then crashed or hung.
+    result = dataclasses.asdict(report) if report else None
+    return dataclasses.replace(outcome, phase=phase, result=result, details=details)

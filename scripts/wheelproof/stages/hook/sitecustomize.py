@@ -1,0 +1,126 @@
+"""What the guard needs from inside the user's program: its device, its error and its stack.
+
+This folder is on the program's PYTHONPATH, so each Python that it starts runs this file first.
+Each adds lines of JSON to one file, as `protocol.Note` describes. It imports nothing heavy.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import importlib.util
+import json
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+_FOLDER = Path(__file__).parent
+_ERROR_LENGTH = 4000
+_ORDER = json.loads(os.environ.get("WHEELPROOF_PROGRAM", "{}"))
+
+
+def _is_main() -> bool:
+    """Say whether this is the process that the guard's keeper started, and not a descendant."""
+    return os.getpid() == os.getpgid(0) and os.getppid() == os.getsid(0)
+
+
+def _note(**facts: Any) -> None:
+    with contextlib.suppress(OSError), Path(_ORDER["folder"], "notes").open("a") as file:
+        file.write(json.dumps({"is_main": _is_main(), **facts}) + "\n")
+
+
+def _prove_the_device() -> None:
+    """Note whether JAX is on the intended device. If not, do not let it train for hours."""
+    spec = importlib.util.spec_from_file_location("wheelproof_boot", _FOLDER.with_name("boot.py"))
+    assert spec
+    assert spec.loader
+    boot = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(boot)
+    stages = boot.load_stages()
+    try:
+        if _ORDER["venv"] and not Path(sys.prefix).samefile(_ORDER["venv"]):
+            raise stages.check.StageFailure("other-python", f"JAX ran in {sys.prefix}")
+        check = stages.check.Check(_ORDER["platform"], _ORDER["target"], phase=lambda phase: None)
+        stages.STAGES[_ORDER["stage"]].function(check)
+    except stages.check.StageFailure as failure:
+        _note(phase="running", error=str(failure), cause=failure.cause)
+        if _is_main():
+            print(f"Stopped: {failure}", file=sys.stderr, flush=True)
+            os._exit(1)
+    else:
+        _note(phase="running", is_on_device=True)
+
+
+def _after_importing_jax() -> None:
+    bridge: Any = sys.modules.get("jax._src.xla_bridge")
+    if hasattr(bridge, "backends") and hasattr(bridge, "_backends"):
+        backends = bridge.backends
+
+        def open_and_prove() -> Any:
+            if bridge._backends:
+                return backends()
+            _note(phase="opening")
+            opened = backends()
+            _prove_the_device()
+            return opened
+
+        bridge.backends = open_and_prove
+    exec(_ORDER["prelude"], {})
+
+
+class _JaxWatcher:
+    """An import hook that waits for JAX."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "jax":
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec: Any = finder.find_spec(name, path, target)
+            if spec and spec.loader:
+                spec.loader.exec_module = _followed_by(spec.loader.exec_module)
+                return spec
+        return None
+
+
+def _followed_by(load: Callable[[Any], None]) -> Callable[[Any], None]:
+    def load_and_watch(module: Any) -> None:
+        load(module)
+        if module.__name__ == "jax":
+            _after_importing_jax()
+
+    return load_and_watch
+
+
+def _watch() -> None:
+    print_error = sys.excepthook
+
+    def note_error(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+        if _is_main():
+            _note(error=f"{kind.__name__}: {error}"[:_ERROR_LENGTH])
+        print_error(kind, error, traceback)
+
+    sys.excepthook = note_error
+    sys.meta_path.insert(0, _JaxWatcher())
+    # The main program has ended. Unlike atexit's, this comes before Python waits for threads.
+    threading._register_atexit(lambda: _note(phase="exiting"))  # type: ignore[attr-defined]
+    name = "stack" if _is_main() else f"stack-{os.getpid()}"
+    stack = os.open(Path(_ORDER["folder"], name), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    faulthandler.enable(stack)
+    faulthandler.register(signal.SIGURG, stack)  # A handler in C needs no GIL.
+
+
+if _ORDER:
+    with contextlib.suppress(OSError):
+        _watch()
+
+# Python runs only the first sitecustomize on its path, so this one hands over to any other.
+sys.path[:] = [entry for entry in sys.path if entry != str(_FOLDER)]
+_this = sys.modules.pop(__name__)
+try:
+    importlib.import_module(__name__)
+finally:
+    sys.modules.setdefault(__name__, _this)
