@@ -136,11 +136,20 @@ def test_ends_that_are_not_as_claimed(project, releases, source, good, message):
     assert message in project.run(*command(project, source, good), status=2).stderr
 
 
-def test_a_failure_that_comes_and_goes_is_not_confirmed_without_repeats(project, releases):
-    flaky = "assert jax < (0, 11, 1) or open('tried').read().count('0.11.1') % 2 == 0"
-    arguments = command(project, flaky, "0.11.0")
-    assert project.json(*arguments, status=1)["confirmed"] is False
-    assert project.json(*arguments, "--repeat", "2", status=0)["first_bad"] == "0.11.1"
+def test_the_repeats_follow_from_how_often_the_bad_end_fails(project, releases):
+    flaky = "assert jax < (0, 11) or open('tried').read().count(version('jax')) % 2"
+    found = project.json(*command(project, flaky, "0.10.2"), status=0)
+    assert (found["first_bad"], found["confirmed"]) == ("0.11.0", True)
+    assert found["repeats"].items() >= {("failures", 4), ("runs", 8), ("each", 6)}
+
+
+def test_too_small_a_budget_is_said_before_the_search(project, releases):
+    flaky = "assert jax < (0, 11) or open('tried').read().count(version('jax')) % 2 == 0"
+    arguments = ["--command", "python repro.py", "--good", "0.10.2", "--bad", "0.11.1"]
+    command(project, flaky)
+    done = project.run("bisect", "s", *arguments, "--stall", "60", "--budget", "1", status=1)
+    assert done.stdout.index("would bring it under 5%") < done.stdout.index("Trying 0.11.0")
+    assert "do not trust it" in done.stdout
 
 
 def test_a_network_failure_stops_the_search_and_a_kill_repeats_no_step(project, releases):

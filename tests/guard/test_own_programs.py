@@ -55,7 +55,7 @@ def test_a_command_is_split_as_by_a_shell_shown_live_and_logged(project):
     assert expected in checker.stdout  # Line by line, while it still runs.
     project.write("go", "")
     assert "its device is not proven" in checker.stdout.read()
-    assert (checker.wait(60), project.log("command")) == (0, expected)
+    assert (checker.wait(60), project.log("command")) == (0, expected.replace(sys.prefix, "<venv>"))
 
 
 @pytest.mark.parametrize(

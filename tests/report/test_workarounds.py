@@ -36,6 +36,13 @@ def tried(name, status, cause, *tries):
     return result
 
 
+def often(*arguments):
+    """The same, with each try made often enough to rule out luck."""
+    result = tried(*arguments)
+    result.attempts *= 5
+    return result
+
+
 def training(*outcomes):
     """Training that needs the Brax shim, and then has these outcomes with it."""
     tries = [("brax-shim", *outcome) for outcome in outcomes]
@@ -150,7 +157,7 @@ def test_a_report_names_a_workaround_that_no_reproducer_applies(name, workaround
 @pytest.mark.parametrize("status", ["fail", "ok"])
 def test_a_fault_stays_visible_when_the_stage_passes_some_other_way(status):
     tries = ("autotuning-off", *FAULT), ("command-buffers-off", *PASS)
-    result = tried("loops", status, "crash", *tries)
+    result = often("loops", status, "crash", *tries)
     matrix = matrix_of(run_with(result))
     (row,) = matrix.rows
     assert "fault with autotuning off" in outcome_of(result)
@@ -165,15 +172,22 @@ def test_a_fault_stays_visible_when_the_stage_passes_some_other_way(status):
 
 def test_a_fault_stays_visible_beside_a_worse_stage_of_its_column():
     tries = ("autotuning-off", *FAULT), ("command-buffers-off", *PASS)
-    row = row_of(run_with(tried("loops", "fail", "crash", *tries), stage("sort", "fail")))
+    row = row_of(run_with(often("loops", "fail", "crash", *tries), stage("sort", "fail")))
     assert cell(row, "Math").note == "sort: wrong-result, loops: fault with autotuning off"
 
 
 def test_a_cure_for_one_stage_is_not_advised_if_it_faults_another():
-    cured = tried("loops", "fail", "crash", ("autotuning-off", *PASS))
+    cured = often("loops", "fail", "crash", ("autotuning-off", *PASS))
     harmed = tried("sort", *PASS, ("autotuning-off", *FAULT))
     assert assess(row_of(run_with(cured)), []).workarounds == ["autotuning-off"]
     assert assess(row_of(run_with(cured, harmed)), []).workarounds == []
+
+
+def test_one_pass_with_a_flag_is_shown_and_not_advised():
+    row = row_of(run_with(tried("loops", "fail", "crash", ("autotuning-off", *PASS))))
+    found = cell(row, "Math")
+    assert (found.text, "passed once with autotuning off" in found.note) == ("fail", True)
+    assert assess(row, []).workarounds == []
 
 
 def test_such_a_set_ranks_as_one_whose_training_is_broken():
@@ -187,7 +201,7 @@ def test_such_a_set_ranks_as_one_whose_training_is_broken():
 
 def test_a_column_shows_the_cure_that_needs_most():
     tries = ("brax-shim", "fail", "wrong-result"), ("brax-shim+command-buffers-off", *PASS)
-    found = cell(row_of(run_with(training(PASS), robot(*tries * 3))), "PPO")
+    found = cell(row_of(run_with(training(PASS), robot(*tries * 5))), "PPO")
     assert found.text == "ok with the Brax shim and command buffers off"
 
 

@@ -1,11 +1,15 @@
 """A wrong result tries the flags that have cured one, where they can have an effect."""
 
 import os
+import runpy
+from itertools import chain, cycle, repeat
 
 import pytest
 
 from support.canned import FAULT, OK, WRONG, CannedSource, dies, raises
-from wheelproof.diagnosis import workaround_named
+from support.project import CHECKOUT
+from wheelproof.diagnosis import catalogue, workaround_named
+from wheelproof.display.sweep import inconclusive
 from wheelproof.report.assessment import assess
 from wheelproof.report.rows import collate
 from wheelproof.report.words import outcome_of
@@ -21,18 +25,23 @@ def test_the_flags_are_tried_in_turn_until_one_cures(canned, platform):
     canned.go("fft sort", source=CannedSource(platform=platform))
     assert canned.launched == [
         *("fft", "fft+command-buffers-off", "fft+triton-gemm-off"),
-        *("fft", "fft+triton-gemm-off") * 2,
-        *("sort", "sort+command-buffers-off") * 3,
+        *("fft", "fft+triton-gemm-off") * 3,
+        *("fft", "sort"),
+        *("sort+command-buffers-off", "sort") * 4,
     ]
-    assert outcome_of(canned.record().stage("fft")) == "fail 3 of 3 times; ok with Triton GEMM off"
+    assert outcome_of(canned.record().stage("fft")) == "fail 5 of 5 times; ok with Triton GEMM off"
 
 
-@pytest.mark.parametrize("plain", [[WRONG, OK], [WRONG, WRONG, OK], [WRONG, FAULT]])
-def test_a_flag_gets_no_credit_unless_the_control_runs_are_wrong_too(canned, plain):
-    canned.outcomes = {"sort": list(plain)}
+@pytest.mark.parametrize(
+    ("plain", "runs", "words"),
+    [([WRONG, WRONG], 18, "passed 9 times with"), ([WRONG, FAULT], 3, "passed once with")],
+)
+def test_a_flag_gets_no_credit_unless_the_control_runs_are_wrong_too(canned, plain, runs, words):
+    canned.outcomes = {"sort": chain(plain, repeat(OK))}
     canned.go("sort")
-    assert canned.launched.count("sort") == len(plain)
-    assert canned.record().stage("sort").cures == []
+    stage = canned.record().stage("sort")
+    assert (len(canned.launched), stage.cures) == (runs, [])
+    assert f"{words} command buffers off" in outcome_of(stage)
 
 
 def test_a_race_that_comes_back_under_a_flag_is_not_cured_by_it(canned):
@@ -41,11 +50,37 @@ def test_a_race_that_comes_back_under_a_flag_is_not_cured_by_it(canned):
     assert canned.record().stage("sort").cures == ["triton-gemm-off"]
 
 
-@pytest.mark.parametrize(("repeat", "cures"), [(4, []), (8, ["command-buffers-off"])])
-def test_enough_repeats_show_that_a_flag_cures_a_race(canned, repeat, cures):
-    canned.outcomes = {"sort": [WRONG, OK] * 4}
-    canned.go("sort", repeat=repeat)
-    assert canned.record().stage("sort").cures == cures
+def test_an_inconclusive_search_says_what_would_decide_and_that_does(canned):
+    canned.outcomes = {"sort": cycle([WRONG, OK, OK])}
+    canned.go("sort")
+    words = inconclusive(canned.record().stage("sort"))
+    assert "failed 3 of 9 runs without command buffers off and 0 of 9 with" in words
+    canned.go("sort", resume=True, budget=int(words.rstrip(".").split()[-1]))
+    assert canned.record().stage("sort").cures == ["command-buffers-off"]
+
+
+@pytest.mark.parametrize("cure", [None, "autotuning-off"])
+def test_a_sweep_credits_only_the_flag_that_cures_one_failure_in_five(canned, cure):
+    ways = [way for way in catalogue().workarounds if way != cure]
+    canned.outcomes = {f"sort+{way}": cycle([OK, OK, OK, WRONG, OK]) for way in ways}
+    canned.outcomes["sort"] = cycle([WRONG, OK, OK, OK, OK])
+    canned.go("sort", sweep=True)
+    assert canned.record().stage("sort").cures == ([cure] if cure else [])
+    assert "sort sort " not in " ".join(canned.launched)  # They take turns.
+
+
+@pytest.mark.parametrize(("failures", "harmful"), [(99, ["autotuning-off"]), (1, [])])
+def test_a_flag_is_blamed_by_the_same_rule(canned, failures, harmful):
+    canned.outcomes = {"sort+autotuning-off": chain([WRONG] * failures, repeat(OK))}
+    canned.go("sort", sweep=True, budget=30)
+    assert canned.record().stage("sort").broken_by == harmful
+
+
+def test_both_error_rates_stay_low_in_a_seeded_simulation():
+    simulation = runpy.run_path(str(CHECKOUT / "benchmarks/error_rates.py"))
+    false, missed, false_by_itself, _, wrong_version, unsure = simulation["error_rates"](60, 0.2)
+    assert max(false, false_by_itself, wrong_version) < 0.05
+    assert max(missed, unsure) < 0.2
 
 
 def test_a_flag_that_can_change_nothing_gets_no_chance_of_the_credit(canned):
@@ -56,7 +91,7 @@ def test_a_flag_that_can_change_nothing_gets_no_chance_of_the_credit(canned):
     assert canned.launched == ["ort_matmul"]
     in_force = {"XLA_FLAGS": "--xla_gpu_enable_command_buffer="}
     canned.go("sort", source=CannedSource(env=in_force))
-    assert canned.launched == ["sort", "sort+triton-gemm-off"] * 3
+    assert canned.launched == ["sort", "sort+triton-gemm-off"] * 4 + ["sort"]
 
 
 def test_a_known_defect_is_tried_once(canned):
@@ -72,7 +107,8 @@ def test_nan_under_the_shim_tries_the_flags_on_top_of_it_and_both_are_advised(ca
     result = canned.go("devices matmul ppo")
     assert canned.launched[2:] == [
         "ppo",
-        *("ppo+brax-shim", "ppo+brax-shim+command-buffers-off") * 3,
+        *("ppo+brax-shim", "ppo+brax-shim+command-buffers-off") * 4,
+        "ppo+brax-shim",
     ]
     assert outcome_of(canned.record().stage("ppo")) == (
         "fail; ok with the Brax shim and command buffers off; "

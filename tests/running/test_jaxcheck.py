@@ -96,12 +96,13 @@ def test_preallocation_is_off_unless_asked_for_and_then_it_is_the_workaround(pro
 
 def test_nothing_runs_again_after_a_fault_unless_asked(project):
     assert len(project.guard(NEEDS_FLAG + FAULT).attempts) == 1
-    assert project.guard(NEEDS_FLAG + FAULT, "--retry-faults").cures == ["command-buffers-off"]
+    assert project.guard(NEEDS_FLAG + FAULT, "--retry-faults").cures == []
+    assert "fault; passed once with command buffers off" in project.last.stdout
 
 
 def test_a_sweep_ends_with_what_helped(project):
     project.guard(NEEDS_FLAG + "sys.exit(1)", "--sweep", status=1)
-    assert FLAG in project.last.stdout.splitlines()[-1]
+    assert f"Sweep: script: helped by command buffers off {FLAG}\n" in project.last.stdout
     assert [line["xla_flags"] for line in ledger(project) if line["status"] == "ok"] == [FLAG]
 
 

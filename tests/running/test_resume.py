@@ -70,9 +70,9 @@ def test_a_workaround_that_was_cut_off_is_tried_again(canned, stop):
 
 def test_a_kill_among_repeats_keeps_the_earlier_ones(canned):
     kill(canned, "matmul", "matmul", after=[WRONG], repeat=3)
-    canned.go("matmul", resume=True, repeat=3)
+    canned.go("matmul", resume=True, repeat=3, budget=1)
     stage = canned.record().stage("matmul")
-    assert (stage.cause, stage.counts) == ("wrong-result", {"fail": 1, "ok": 2})
+    assert (stage.cause, stage.counts) == ("wrong-result", {"fail": 1, "ok": 3})
 
 
 def test_a_stage_that_took_the_machine_down_stays_and_is_not_run_again(canned):

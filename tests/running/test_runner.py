@@ -59,7 +59,7 @@ def test_a_failed_prerequisite_skips_all_that_needs_it_and_nothing_else(canned):
 def test_a_prerequisite_that_a_workaround_cured_skips_nothing(canned):
     canned.outcomes["devices"] = SEGFAULT
     canned.go("devices matmul")
-    assert canned.launched == ["devices", "devices+command-buffers-off", "matmul"]
+    assert canned.launched == [*["devices", "devices+command-buffers-off"] * 4, "matmul"]
 
 
 @pytest.mark.parametrize(("has_gpu", "launched"), [(True, ["link", "devices"]), (False, ["link"])])
@@ -140,7 +140,7 @@ def test_a_fault_is_kept_when_ctrl_c_comes_during_the_kill(canned):
 
 def test_the_worst_repeat_decides_and_each_is_counted(canned):
     canned.outcomes["matmul"] = [OK, WRONG, HANG, OK]
-    stored = canned.go("matmul", repeat=4).stored
+    stored = canned.go("matmul", repeat=4, source=CannedSource(platform="cpu")).stored
     (stage,) = stored.record.stages
     assert (stage.status, stage.counts) == ("timeout", {"ok": 2, "fail": 1, "timeout": 1})
     assert stage.log.endswith("matmul-3.log")

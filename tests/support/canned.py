@@ -1,6 +1,7 @@
 """Run the real pipeline on canned outcomes, in milliseconds: no process is started."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -78,7 +79,7 @@ class Canned:
     def __init__(self, results):
         self.results = results
         self.outcomes = {}
-        """By "stage" or "stage+workaround": an outcome, an exception, a function, or a list."""
+        """By "stage" or "stage+workaround": an outcome, an exception, a function, or several."""
         self.found = []
         """The obstacles that a look at the machine finds."""
         self.kills = 0
@@ -122,6 +123,8 @@ class Canned:
         outcome = self.outcomes.get(key, OK)
         if isinstance(outcome, list):
             outcome = outcome.pop(0)
+        if isinstance(outcome, Iterator):
+            outcome = next(outcome)
         if callable(outcome):
             outcome = outcome(before_kill)
         if isinstance(outcome, BaseException):

@@ -27,7 +27,7 @@ def stage(name, status, cure=None, cause="wrong-result", tries=()):
         cause = "brax-needs-old-jax"
         attempts.append(Attempt(status="ok", workaround=cure))
     elif cure:  # A flag needs enough runs to rule out luck.
-        attempts = attempts * 4 + [Attempt(status="ok", workaround=cure)] * 4
+        attempts = attempts * 5 + [Attempt(status="ok", workaround=cure)] * 5
     cause = None if status == "ok" else cause
     return StageResult(
         name=name, status=status, cause=cause, seconds=1, error=cause, attempts=attempts

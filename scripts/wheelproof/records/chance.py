@@ -21,12 +21,13 @@ class Count(NamedTuple):
 def chance(failing: Count, clean_runs: int, flags: int) -> Fraction:
     """Return the chance that all failures miss `clean_runs` other runs that are no different.
 
-    That is Fisher's exact test, one-sided. With several flags any could be the lucky one, so it is
-    multiplied by their number (Bonferroni's correction).
+    That is Fisher's exact test. Any of the flags could be the lucky one, so it is multiplied by
+    their number (Bonferroni's correction). It is doubled too, because it is looked at after every
+    run, which gives luck more than one try: benchmarks/error_rates.py shows that this is enough.
     """
     ways = math.comb(failing.runs, failing.failures)
     all_ways = math.comb(failing.runs + clean_runs, failing.failures)
-    return min(flags * Fraction(ways, all_ways), Fraction(1))
+    return min(2 * flags * Fraction(ways, all_ways), Fraction(1))
 
 
 def runs_to_decide(failing: Count, clean_runs: int, flags: int) -> int:

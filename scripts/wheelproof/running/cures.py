@@ -10,7 +10,7 @@ from wheelproof.usage import AUTOMATIC_BUDGET, SWEEP_BUDGET
 
 PROGRAM_ROUNDS = 5
 """How often a sweep runs the user's program each way before it gives up on seeing a failure."""
-SUSPECT_ROUNDS = 10
+SUSPECT_ROUNDS = 25
 """The same for any stage, once it has failed with a flag and not yet without."""
 _UPSETS_THE_GPU = ("fault", "timeout")
 

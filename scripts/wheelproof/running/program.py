@@ -60,9 +60,16 @@ def run_program(
     if venv:
         variables["VIRTUAL_ENV"] = str(venv)
 
+    notes_in_time: list[Note] = []
+
+    def tick(_: str | None) -> None:
+        notes_in_time[:] = _notes_in(folder)
+        on_tick("running")
+
     def with_notes(outcome: Outcome) -> Outcome:
-        outcome = dataclasses.replace(outcome, stack=_stacks_in(folder))
-        return concluded(outcome, _notes_in(folder), program)
+        # The signal that asks for the stack can wake a hung call. What follows that is too late.
+        notes = notes_in_time if outcome.timed_out else _notes_in(folder)
+        return concluded(dataclasses.replace(outcome, stack=_stacks_in(folder)), notes, program)
 
     argv = [executable_of(program, subject) or program.argv[0], *program.argv[1:]]
     with Guarded(argv, variables, job.cwd or folder) as process:
@@ -72,7 +79,7 @@ def run_program(
             long_enough=program.pass_after,
             stack_signal=signal.SIGURG,  # A process that does not expect it ignores it.
             fault_finder=fault_finder,
-            on_tick=lambda _: on_tick("running"),
+            on_tick=tick,
             on_output=on_output,
             before_kill=lambda so_far: before_kill(with_notes(so_far)),
         )
@@ -110,7 +117,7 @@ def concluded(outcome: Outcome, notes: Sequence[Note], program: Program) -> Outc
     if outcome.lasted:
         details["silent_seconds"] = round(outcome.silent_seconds or 0)
 
-    has_ended_well = outcome.exit_code == 0 or outcome.lasted
+    has_ended_well = outcome.lasted or (outcome.exit_code == 0 and not outcome.timed_out)
     failures = [note for note in notes if note.error and (note.is_main or not is_proven)]
     if outcome.exit_code == 0:  # Then an error was only printed, by a call of sys.excepthook.
         failures = [note for note in failures if note.cause]
@@ -120,7 +127,9 @@ def concluded(outcome: Outcome, notes: Sequence[Note], program: Program) -> Outc
         report = Report(False, details, failures[0].error, failures[0].cause)
     elif has_ended_well and has_tried and not is_proven:
         report = Report(False, details, "JAX began to open its device, and never had it")
-    elif has_ended_well or (phase == EXITING and (outcome.exit_code or -1) < 0):
+    elif has_ended_well or (
+        phase == EXITING and (outcome.timed_out or (outcome.exit_code or 0) < 0)
+    ):
         report = Report(True, details)  # In the second case it then crashed or hung.
     result = dataclasses.asdict(report) if report else None
     return dataclasses.replace(outcome, phase=phase, result=result, details=details)

@@ -14,7 +14,7 @@ DEFAULT_PAUSE = 60
 MAX_REPEAT = 25
 """More attempts of every stage, with workarounds, could pass a record's size limit."""
 AUTOMATIC_BUDGET = 16
-SWEEP_BUDGET = 150
+SWEEP_BUDGET = 200
 BISECT_BUDGET = 60
 MAX_BUDGET = 1000
 
