@@ -12,7 +12,7 @@ from typing import Any
 from wheelproof.diagnosis import workaround_named
 from wheelproof.display.progress import Progress
 from wheelproof.files import write_atomically
-from wheelproof.records.model import Attempt, Record, StageResult
+from wheelproof.records.model import Attempt, Record, StageResult, severity
 from wheelproof.report.markup import escape, table
 from wheelproof.terminal import Terminal
 from wheelproof.text import slug
@@ -42,15 +42,16 @@ class ProgressWithFiles(Progress):
             write_atomically(self._folder / f"{name}.log", log)
 
     def stage_finished(self, stage: StageResult, record: Record) -> None:
-        """Add a line for the stage, and one for each try with a workaround that is news."""
+        """Add a line for the stage, and one for the worst try of each workaround that is news."""
         super().stage_finished(stage, record)
         label = self._label_of(record)
         exit_code = None
         if stage.attempts:
             exit_code = next(a.exit_code for a in stage.plain_attempts if a.status == stage.status)
         lines = [_line(label, stage.name, stage, exit_code, record.environment)]
-        for attempt in stage.attempts:
-            workaround = workaround_named(attempt.workaround or "")
+        for name in stage.workarounds:
+            attempt = max((a for a in stage.attempts if a.workaround == name), key=severity)
+            workaround = workaround_named(name)
             if workaround and (self._sweep or attempt in stage.workaround_failures):
                 env = workaround.applied_to(record.environment)
                 line = _line(label, stage.name, attempt, attempt.exit_code, env)
