@@ -16,6 +16,7 @@ from wheelproof.report.compiled import standing_failures
 from wheelproof.report.needs import stages_asking_for
 from wheelproof.report.rows import Row, natural, recency
 from wheelproof.report.targets import target_meant_by, target_of, target_order
+from wheelproof.running.plan import suite_jobs
 from wheelproof.sets import moving
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import WheelSet
@@ -45,7 +46,8 @@ def run(args: argparse.Namespace) -> int:
             worst_status = max(worst_status, status)
             out.say(f"{wheel_set.name}: {entry['resolution']}", "fail" if status else "ok")
     elif not args.json:
-        out.table(["Set", "Known"], [[entry["name"], entry["known"]] for entry in entries])
+        lines = [[entry["name"], entry["tested"] or "-", entry["known"]] for entry in entries]
+        out.table(["Set", "Tested", "Known"], lines)
         if not args.names and len(chosen) < len(evidence.sets):
             out.say(f"\n--all adds the {len(evidence.sets) - len(chosen)} sets for other machines.")
     if args.json:
@@ -82,16 +84,31 @@ def _entry(wheel_set: WheelSet, rows: list[Row]) -> dict[str, str]:
         "target": target_of(wheel_set),
         "python": wheel_set.python,
         "description": wheel_set.description,
+        "tested": _how_much_was_tested(wheel_set, rows),
         "known": _what_is_known(wheel_set, rows),
     }
 
 
-def _what_is_known(wheel_set: WheelSet, rows: list[Row]) -> str:
-    """Sum up a set's strongest evidence in one line, and what compiling adds to that.
+def _own_rows(wheel_set: WheelSet, rows: list[Row]) -> list[Row]:
+    """Return a set's rows. A run that was cut short is no evidence."""
+    return [row for row in rows if row.name == wheel_set.name and not row.record.was_cut_short]
 
-    A run that was cut short is no evidence.
-    """
-    own = [row for row in rows if row.name == wheel_set.name and not row.record.was_cut_short]
+
+def _how_much_was_tested(wheel_set: WheelSet, rows: list[Row]) -> str:
+    """Say how many of the full suite's stages the set's verdict rests on; nothing if none ran."""
+    ran = [row for row in _own_rows(wheel_set, rows) if not row.compiles_only]
+    if not ran:
+        return ""
+    row = max(ran, key=_strength)
+    jobs = suite_jobs("full", wheel_set.framework)
+    stages = [job.name for job in jobs if not job.stage.role.is_defect]
+    tested = [stage for stage in stages if stage in row.results]
+    return f"{len(tested)} of {count(len(stages), 'stage')}"
+
+
+def _what_is_known(wheel_set: WheelSet, rows: list[Row]) -> str:
+    """Sum up a set's strongest evidence in one line, and what compiling adds to that."""
+    own = _own_rows(wheel_set, rows)
     phrases = []
     if wheel_set.does_not_resolve:
         phrases.append(f"does not resolve: {wheel_set.does_not_resolve}")
