@@ -94,6 +94,14 @@ def test_what_cannot_be_honoured_is_refused(project, sets, line, reason):
     assert not project.records()
 
 
+def test_the_list_of_results_tells_cannot_judge_from_a_failure(project, sets):
+    project.write("sessions/typo.toml", 'platfrom = "cpu"')
+    listed = nox(project, "-s gfx1151 typo", status=1).stderr
+    assert "* gfx1151 (cannot judge): aborted" in listed
+    assert "* typo: failed" in listed
+    assert "(cannot judge) aborted" in nox(project, "-s gfx1151", status=1).stderr
+
+
 def test_quick_leaves_out_wheels_and_processes(project):
     source = """
         import pytest

@@ -8,8 +8,10 @@ import contextlib
 from pathlib import Path
 
 import nox
+from nox.command import CommandFailed
 
 from wheelproof import hints
+from wheelproof.errors import CannotJudge
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.files import Entry
 from wheelproof.text import did_you_mean
@@ -33,10 +35,27 @@ def test_set(session: nox.Session, name: str | None) -> None:
     _check_selection(session)
     with contextlib.chdir(session.invoked_from):
         _check_options_of_set(session, name or "NAME")
-    arguments = [name] if name else []
-    if session.python:
-        arguments += ["--python", str(session.python)]
-    _run_wheelproof(session, "run", *arguments, *session.posargs)
+    arguments = ["--python", str(session.python)] if session.python else []
+    if name:
+        arguments.append(name)  # Last, so that more names may follow it after `--`.
+    try:
+        _run_wheelproof(session, "run", *arguments, *session.posargs)
+    except CommandFailed as failure:
+        # Older versions of nox give the exit status only in these words.
+        if failure.reason == f"Returned code {CannotJudge.exit_status}":
+            _end_as_not_judged(session)
+        raise
+
+
+def _end_as_not_judged(session: nox.Session) -> None:
+    """Abort the session, and have nox list it as "NAME (cannot judge): aborted".
+
+    nox's list gives a reason only for a skipped session, and that would make it exit with 0. So
+    the words go into the session's first signature, by which the list names it.
+    """
+    runner = session._runner
+    runner.signatures = [f"{runner.friendly_name} (cannot judge)", *runner.signatures]
+    session.error("this machine is in the way, which counts against no set")
 
 
 def run_tool(session: nox.Session, name: str, *arguments: str) -> None:
