@@ -21,7 +21,7 @@ SETS = {entry.name: entry for entry in discover(Workspace.find().folders("sessio
 
 @nox.session
 def best(session: nox.Session) -> None:
-    """Test the best set for this machine."""
+    """Test the best set for this machine; with `-- --all`, compare all that fit it."""
     test_set(session, None)
 
 

@@ -31,6 +31,9 @@ def invoke(project, line, **options):
         "run --env=K=V | matrix",
         "run --stages=a x | matrix",
         "run bench | bench bench",  # A set has that name.
+        "run x | bench x",
+        "run x y --suite quick | matrix",
+        "run --all | matrix",
         "sets a bench b | doctor",
         "sets | doctor",
         "recommend --need mjx install | doctor",

@@ -2,12 +2,13 @@
 
 import argparse
 
+from wheelproof.commands._comparison import compare_sets
 from wheelproof.commands._conclusion import conclude
 from wheelproof.commands._evidence import gather, warn_of_faults
 from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.commands._set_request import request_for
 from wheelproof.display.progress import Progress
-from wheelproof.errors import CannotJudge
+from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.host.admission import system_rocm_problem
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.gpu_choice import own_target
@@ -21,8 +22,14 @@ from wheelproof.workspace import Workspace
 
 
 def run(args: argparse.Namespace) -> int:
-    """Test the named set, or the best one for this machine."""
+    """Test the named set, or the best one for this machine; or compare several."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
+    if args.include_faulting and not args.all:
+        raise BadInput("--include-faulting is for --all", "Drop it: a named set is always tested.")
+    if args.all or args.others:
+        return compare_sets(args, workspace, out)
+    if args.restart:
+        raise BadInput("--restart is for a comparison", "Drop it: one set starts afresh anyway.")
     wheel_set = find_set(workspace, args.name or _best_set(workspace, out))
     request = request_for(wheel_set, args, workspace)
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")

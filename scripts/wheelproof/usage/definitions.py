@@ -461,6 +461,17 @@ _COMMANDS = [
         "Test a wheel set in a fresh venv, and write a record.",
         [
             Option("name", "the set (default: the best for this machine)"),
+            Option("others", "more sets, to compare with it", takes="several", metavar="OTHER"),
+            Option(
+                "--all",
+                "test every set that fits this machine, and say whether to move to another",
+                takes="nothing",
+            ),
+            Option(
+                "--include-faulting",
+                "with --all, also the sets that are known to fault a GPU or freeze a machine",
+                takes="nothing",
+            ),
             *_STAGE_OPTIONS,
             _PYTHON,
             _ENV,
@@ -480,10 +491,16 @@ _COMMANDS = [
                     _COMPILE_ONLY,
                 ]
             ),
-            _RESUME,
+            OneOf(
+                [
+                    _RESUME,
+                    Option("--restart", "forget an unfinished comparison", takes="nothing"),
+                ]
+            ),
         ],
-        details="Exit status: 0 all ok, 1 a stage is not, 2 bad input, 3 this machine cannot judge "
-        "the set.",
+        details="Several sets, or --all, make a comparison, which the same command continues if it "
+        "was cut off. Exit status: 0 all ok, 1 a stage is not, 2 bad input, 3 this machine cannot "
+        "judge a set.",
     ),
     Command(
         "sets",

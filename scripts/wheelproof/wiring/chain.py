@@ -73,6 +73,8 @@ def _is_value(word: str, command: Command, positionals_given: int, in_list: bool
     for place, positional in enumerate(command.positionals):
         if place == positionals_given and positional.required:
             return True
+        if place > 0 and positional.takes == "several":
+            return False  # `run NAME site` is two tasks, whatever the sets are called.
         if place == positionals_given or positional.takes == "several":
             return word in discover(Workspace.find().folders("sessions"))
     return False

@@ -1,0 +1,230 @@
+"""`run A B` and `run --all`: test several sets, and say whether to move."""
+
+import argparse
+import hashlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from wheelproof.commands._evidence import gather
+from wheelproof.commands._host_warnings import warn_of_host
+from wheelproof.commands._set_request import request_for
+from wheelproof.comparing import choice
+from wheelproof.comparing.advice import advise
+from wheelproof.comparing.driver import Driver
+from wheelproof.comparing.state import Entry, State, StateFile
+from wheelproof.display.comparison import Comparison, as_json, print_comparison
+from wheelproof.display.progress import Progress
+from wheelproof.display.summary import reached_nothing, summarise
+from wheelproof.errors import BadInput, CannotJudge, Interrupted
+from wheelproof.host.coverage import why_no_set
+from wheelproof.host.gpu_choice import own_target
+from wheelproof.host.model import Host
+from wheelproof.host.probe import machine_id, probe_host
+from wheelproof.platforms import CPU
+from wheelproof.records import live, store
+from wheelproof.records.model import Record
+from wheelproof.report.advice import recommend
+from wheelproof.report.rows import natural
+from wheelproof.report.targets import target_of
+from wheelproof.running.pipeline import Result
+from wheelproof.running.plan import named_jobs
+from wheelproof.running.request import Request
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.validation import find_set
+from wheelproof.terminal import Terminal, print_json
+from wheelproof.text import count
+from wheelproof.workspace import Workspace
+
+_CHANGE_NO_RESULT = ("json", "pause", "resume", "restart")
+"""The flags that may differ between a comparison's command and the one that continues it."""
+
+
+def compare_sets(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> int:
+    """Start or continue the comparison, print how it ended, and return the exit status."""
+    if args.venv:
+        raise BadInput("--venv holds one set, and this compares several", "Drop --venv.")
+    named = _named_sets(args, workspace)
+    file = StateFile.of(_question(args, workspace))
+    with file.claimed():
+        state = _earlier_state(args, file, out) or _new_state(args, named, workspace, out)
+        sets = _sets_of(state, workspace)
+        requests = {each.name: request_for(each, args, workspace) for each in sets}
+        _announce(state, sets, requests, workspace, out)
+
+        def print_summary(result: Result) -> None:
+            can_resume = not state.entries[result.stored.record.set.name].is_finished
+            summarise(result, out, sweep=args.sweep, can_resume=can_resume)
+
+        try:
+            outcomes, stopped = Driver(state, file, requests, Progress(out), print_summary).run()
+        except Interrupted:
+            out.say("Run the same command again to continue the comparison.")
+            raise
+    comparison = Comparison(state, outcomes, advise(outcomes[0], outcomes[1:]), stopped)
+    print_comparison(comparison, out)
+    if args.json:
+        print_json(as_json(comparison))
+    return _exit_status(comparison, args)
+
+
+def _named_sets(args: argparse.Namespace, workspace: Workspace) -> list[WheelSet]:
+    names = [] if args.name is None else [args.name, *args.others]
+    sets: dict[str, WheelSet] = {}
+    for name in names:
+        wheel_set = find_set(workspace, name)
+        if wheel_set.name in sets:
+            remedy = "Name each set once. --repeat N runs its stages N times."
+            raise BadInput(f"{wheel_set.name} is named twice", remedy)
+        sets[wheel_set.name] = wheel_set
+    return list(sets.values())
+
+
+def _question(args: argparse.Namespace, workspace: Workspace) -> dict[str, object]:
+    """Return all that two commands must share for one to continue the other."""
+    question = {flag: value for flag, value in vars(args).items() if flag not in _CHANGE_NO_RESULT}
+    if args.script and args.script.is_file():
+        question["script"] = hashlib.sha256(args.script.read_bytes()).hexdigest()
+    # The machines of a cluster share a home folder.
+    return question | {"results": workspace.results, "machine": machine_id()}
+
+
+def _earlier_state(args: argparse.Namespace, file: StateFile, out: Terminal) -> State | None:
+    """Return the comparison to continue: one that was cut off, or with --resume the last one."""
+    state = None if args.restart else file.read()
+    if state is None and args.resume:
+        raise BadInput(
+            "nothing to resume: no comparison has started here with these sets and flags",
+            "Give the same sets and flags as before, or leave out --resume to start one.",
+        )
+    if state is None or (state.has_ended and not args.resume):
+        return None
+    started = f"{state.started.astimezone():%Y-%m-%d %H:%M}"
+    out.say(f"Continuing the comparison of {started}. --restart starts a new one.")
+    return state
+
+
+def _new_state(
+    args: argparse.Namespace, named: list[WheelSet], workspace: Workspace, out: Terminal
+) -> State:
+    """Choose the sets and the baseline, which is tested first."""
+    if not args.all:
+        return _state_of(named, named[0].name, "it is named first", {})
+    host = probe_host()
+    target = own_target(host)
+    if target is None:
+        target = CPU.default_target
+        out.say("No GPU was found, so this tests the CPU sets. `wheelproof doctor` says more.")
+    evidence = gather(workspace)
+    names = {wheel_set.name for wheel_set in named}
+    fitting = [each for each in evidence.sets if target_of(each) == target]
+    fitting = [each for each in fitting if each.name not in names]
+    fitting.sort(key=lambda wheel_set: natural(wheel_set.name))
+    left_out = _left_out(fitting, args, host, workspace)
+    chosen = named + [each for each in fitting if each.name not in left_out]
+    if named:
+        return _state_of(chosen, named[0].name, "it is named first", left_out)
+    if not chosen:
+        raise why_no_set(host, target, evidence.sets) or _nothing_to_test(target, left_out)
+    advice = recommend(target, evidence.matrix.rows, evidence.sets)
+    baseline, reason = choice.choose_baseline(fitting, left_out, choice.active_venv(), advice)
+    return _state_of(chosen, baseline, reason, left_out)
+
+
+def _state_of(sets: list[WheelSet], baseline: str, reason: str, left_out: dict[str, str]) -> State:
+    in_order = sorted(sets, key=lambda wheel_set: wheel_set.name != baseline)
+    entries = {wheel_set.name: Entry(wheel_set.fingerprint) for wheel_set in in_order}
+    return State(datetime.now(UTC), baseline, reason, entries, left_out)
+
+
+def _left_out(
+    sets: list[WheelSet], args: argparse.Namespace, host: Host, workspace: Workspace
+) -> dict[str, str]:
+    """Return why --all leaves out each set that it does. Flags that suit no set are an error."""
+    left_out = {}
+    refusals = []
+    for wheel_set in sets:
+        try:
+            request = request_for(wheel_set, args, workspace)
+        except BadInput as error:  # A suite may have no stage for its framework.
+            refusals.append(error)
+            left_out[wheel_set.name] = error.problem
+            continue
+        records = _records_of(wheel_set, workspace)
+        if reason := choice.reason_it_cannot_run(wheel_set, request, host):
+            left_out[wheel_set.name] = reason
+        elif not args.include_faulting and (danger := choice.known_danger(records, request)):
+            left_out[wheel_set.name] = f"{danger}; --include-faulting tests it"
+    if refusals and len(refusals) == len(sets):
+        raise refusals[0]
+    return left_out
+
+
+def _records_of(wheel_set: WheelSet, workspace: Workspace) -> Iterator[Record]:
+    for stored in store.read_all(workspace.folders("results"), [], wheel_set.name):
+        yield live.as_it_stands(stored).record
+
+
+def _nothing_to_test(target: str, left_out: dict[str, str]) -> CannotJudge:
+    reasons = "".join(f"\n  {name}: {reason}" for name, reason in left_out.items())
+    return CannotJudge(
+        f"there is no set for {target} to test here{reasons}",
+        "`wheelproof sets --all` lists the sets, and `wheelproof new-session` starts one.",
+    )
+
+
+def _sets_of(state: State, workspace: Workspace) -> list[WheelSet]:
+    """Read the comparison's sets, and forget the run of any whose definition has changed."""
+    sets = []
+    for name, entry in state.entries.items():
+        try:
+            wheel_set = find_set(workspace, name)
+        except BadInput as error:
+            remedy = "Restore that set's file, or add --restart to compare the sets as they are."
+            raise BadInput(error.problem, remedy) from None
+        if entry.fingerprint != wheel_set.fingerprint:
+            state.entries[name] = Entry(wheel_set.fingerprint)
+        sets.append(wheel_set)
+    return sets
+
+
+def _announce(
+    state: State,
+    sets: list[WheelSet],
+    requests: dict[str, Request],
+    workspace: Workspace,
+    out: Terminal,
+) -> None:
+    """Say what will be tested, and give every warning now, while the user is still there."""
+    out.say(f"Testing {count(len(sets), 'set')}: {', '.join(state.entries)}", "bold")
+    out.say(f"The baseline is {state.baseline}: {state.baseline_reason}.")
+    for name, reason in state.left_out.items():
+        out.say(f"Leaving out {name}: {reason}.")
+    to_run = [each for each in sets if not state.entries[each.name].is_finished]
+    on_device = [each for each in to_run if requests[each.name].uses_device]
+    for target in dict.fromkeys(each.target for each in on_device):
+        uses_system_rocm = any(each.system_rocm for each in on_device if each.target == target)
+        warn_of_host(probe_host(), target, out, uses_system_rocm=uses_system_rocm)
+    for wheel_set in on_device:
+        records = _records_of(wheel_set, workspace)
+        if danger := choice.known_danger(records, requests[wheel_set.name]):
+            remedy = "That takes other programs with it. Save your work, or press Ctrl-C now."
+            out.problem(f"{wheel_set.name}: {danger}", remedy, "warning")
+
+
+def _exit_status(comparison: Comparison, args: argparse.Namespace) -> int:
+    """Return the status that one set's run would, for all the sets together.
+
+    A comparison that had to stop gives 3 even after a failure, since it must be run again.
+    """
+    if comparison.stopped:
+        return CannotJudge.exit_status
+    named = {job.name for job in named_jobs(args.stages or [])}
+    records = [outcome.record for outcome in comparison.outcomes if outcome.record]
+    for record in records:
+        if record.set_failures or any(stage.name in named for stage in record.failures):
+            return 1
+    if errors := [outcome.error for outcome in comparison.outcomes if outcome.error]:
+        return max(error.exit_status for error in errors)
+    if all(map(reached_nothing, records)):
+        return BadInput.exit_status
+    return 0

@@ -1,0 +1,1 @@
+"""Test several sets on one machine, and advise whether to move. Nothing here prints."""

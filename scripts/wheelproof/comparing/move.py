@@ -1,0 +1,99 @@
+"""What moving from one set to another changes, from one record of each."""
+
+import math
+from dataclasses import dataclass, field
+
+from wheelproof.comparing.outcome import judged_stages, went_down
+from wheelproof.records.model import Record, StageResult
+from wheelproof.report.differences import defect_changes
+from wheelproof.report.targets import target_of
+from wheelproof.stages import INSTALL, role_of
+
+_CHANCE = 0.05
+
+
+@dataclass
+class Move:
+    """The stages and the known defects, by what the move does to them."""
+
+    compared: list[str] = field(default_factory=list)
+    """The stages that both sets ran. No other is ever fixed or broken."""
+    fixes: list[str] = field(default_factory=list)
+    may_fix: list[str] = field(default_factory=list)
+    """They failed only now and then before, so the new set's passes may be luck."""
+    breaks: list[str] = field(default_factory=list)
+    """They passed before, at least with a workaround, and fare worse now."""
+    still_fails: list[str] = field(default_factory=list)
+    also_fails: list[str] = field(default_factory=list)
+    """The new set fails them, and the old one did not run them."""
+    untested: list[str] = field(default_factory=list)
+    """The old set ran them, and the new one did not."""
+    new_faults: list[str] = field(default_factory=list)
+    """In these, only the new set faulted the GPU or took the machine down."""
+    fixes_defects: list[str] = field(default_factory=list)
+    brings_defects: list[str] = field(default_factory=list)
+
+
+def why_not_comparable(old: Record, new: Record) -> str | None:
+    """Say why one set is no replacement for the other, if it is not."""
+    if new.set.framework != old.set.framework:
+        return f"it is for {new.set.framework.title}"
+    if target_of(new.set) != target_of(old.set):
+        return f"it is for {target_of(new.set)}"
+    return None
+
+
+def move_between(old: Record, new: Record) -> Move:
+    """Return what changes in going from the set of `old` to that of `new`."""
+    before, after = judged_stages(old), judged_stages(new)
+    move = Move(untested=[name for name in before if name not in after])
+    for name, stage in after.items():
+        if name in before:
+            move.compared.append(name)
+            _sort_stage(move, before[name], stage)
+        elif stage.status != "ok":
+            move.also_fails.append(name)
+    dangerous_before = {stage.name for stage in old.stages if _is_dangerous(stage)}
+    for stage in new.stages:
+        if _is_dangerous(stage) and stage.name not in dangerous_before:
+            move.new_faults.append(stage.name)
+    defects = defect_changes(old, new)
+    move.fixes_defects = [sighting.stage for sighting in defects.fixes]
+    move.brings_defects = [sighting.stage for sighting in defects.brings]
+    return move
+
+
+def is_usable(record: Record) -> bool:
+    """Say whether a set installed, and failed no basic stage beyond a workaround's help."""
+    for name, stage in judged_stages(record).items():
+        if (name == INSTALL or role_of(name).basic) and stage.status != "ok" and not stage.cures:
+            return False
+    return True
+
+
+def _sort_stage(move: Move, before: StageResult, after: StageResult) -> None:
+    """Add a stage that both sets ran to the list in which it belongs, if any."""
+    if after.status == "ok":
+        if before.status != "ok":
+            (move.may_fix if _may_be_luck(before, after) else move.fixes).append(after.name)
+    elif before.status == "ok" or (before.cures and not after.cures):
+        move.breaks.append(after.name)
+    else:
+        move.still_fails.append(after.name)
+
+
+def _may_be_luck(before: StageResult, after: StageResult) -> bool:
+    """Say whether a stage was seen to fail only now and then, and chance explains the passes.
+
+    That is Fisher's exact test: how likely is it that all failures fall on the old set's tries?
+    """
+    tries = len(before.plain_attempts)
+    failures = sum(attempt.status != "ok" for attempt in before.plain_attempts)
+    if failures == tries:
+        return False
+    all_tries = tries + len(after.plain_attempts)
+    return math.comb(tries, failures) / math.comb(all_tries, failures) >= _CHANCE
+
+
+def _is_dangerous(stage: StageResult) -> bool:
+    return stage.faulted or went_down(stage)
