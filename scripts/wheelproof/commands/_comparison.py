@@ -205,6 +205,8 @@ def _announce(
         uses_system_rocm = any(each.system_rocm for each in on_device if each.target == target)
         warn_of_host(probe_host(), target, out, uses_system_rocm=uses_system_rocm)
     for wheel_set in on_device:
+        if state.entries[wheel_set.name].older_records is not None:
+            continue  # It has begun, and a stage that faulted or froze is not run again.
         records = _records_of(wheel_set, workspace)
         if danger := choice.known_danger(records, requests[wheel_set.name]):
             remedy = "That takes other programs with it. Save your work, or press Ctrl-C now."

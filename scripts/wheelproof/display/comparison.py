@@ -142,6 +142,7 @@ def _changes(move: Move) -> str:
         ("fixes", move.fixes),
         ("may fix", move.may_fix),
         ("newly fails", move.breaks),
+        ("newly faults or freezes in", move.new_faults),
     ):
         if stages:
             phrases.append(f"{verb} {listed(*stages)}")
