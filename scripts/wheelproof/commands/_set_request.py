@@ -4,11 +4,16 @@ import argparse
 
 from wheelproof.commands import _options
 from wheelproof.errors import BadInput
+from wheelproof.running.labelled import LabelledRequest
 from wheelproof.running.plan import job_for
-from wheelproof.running.request import Request
+from wheelproof.running.prebuilt import PrebuiltVenv
+from wheelproof.running.request import Request, Source
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import LINK
-from wheelproof.workspace import Workspace
+from wheelproof.text import one_line
+from wheelproof.workspace import Workspace, expand_home
+
+_MAX_LABEL = 60
 
 
 def request_for(wheel_set: WheelSet, args: argparse.Namespace, workspace: Workspace) -> Request:
@@ -16,10 +21,31 @@ def request_for(wheel_set: WheelSet, args: argparse.Namespace, workspace: Worksp
     if args.no_gpu and _options.names_stages(args):
         remedy = "Drop --stages, --suite, --script and --command."
         raise BadInput("--no-gpu runs only the link stage", remedy)
-    return Request(
-        source=_options.source_type(args.compile_only)(wheel_set, _options.changes_from(args)),
+    return LabelledRequest(
+        source=_source(wheel_set, args),
         jobs=[job_for(LINK)] if args.no_gpu else _options.jobs_from(args, wheel_set.framework),
         results=workspace.results,
         options=_options.options_from(args),
         resume=args.resume,
+        machine_label=_machine_label(args.label),
     )
+
+
+def _source(wheel_set: WheelSet, args: argparse.Namespace) -> Source:
+    changes = _options.changes_from(args)
+    if args.venv is None:
+        return _options.source_type(args.compile_only)(wheel_set, changes)
+    if args.compile_only:
+        problem = "--compile-only builds a venv of its own, with stand-ins for the GPU's libraries"
+        raise BadInput(problem, "Drop --venv or --compile-only.")
+    return PrebuiltVenv.open(expand_home(args.venv).absolute(), wheel_set, changes)
+
+
+def _machine_label(given: str | None) -> str | None:
+    if given is None:
+        return None
+    label = one_line(given)
+    if not 0 < len(label) <= _MAX_LABEL:
+        problem = f"--label: a machine's name must have 1 to {_MAX_LABEL} characters"
+        raise BadInput(problem, "Give a short name, such as node07.")
+    return label

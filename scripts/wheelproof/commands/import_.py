@@ -1,22 +1,61 @@
-"""Take a results.jsonl from strix-halo-jax in as reported results."""
+"""Take in records from another machine, or a results.jsonl from strix-halo-jax."""
 
 import argparse
 
+from wheelproof.commands._evidence import report
+from wheelproof.errors import BadInput
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records import importing, store
+from wheelproof.records import copying, importing, store
 from wheelproof.records.model import Source
 from wheelproof.records.redaction import Redactor
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set, load_all
 from wheelproof.terminal import Terminal, print_json
+from wheelproof.usage.definitions import COMMANDS
+from wheelproof.usage.model import Option
 from wheelproof.workspace import Workspace, shown
 
 _NOTE = "Imported from another checker's results.jsonl, which may not have compared values."
 
 
 def run(args: argparse.Namespace) -> int:
-    """Write a record for each label and choice of flags in the file."""
+    """Add what the file or the folder holds to the workspace's results."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
+    if copying.holds_records(args.file):
+        return _import_records(args, workspace, out)
+    return _import_lines(args, workspace, out)
+
+
+def _import_records(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> int:
+    """Copy each sound record, and name each other: one bad node must not hold up the rest."""
+    if args.set or args.target or args.url or _is_credit_given(args.credit):
+        problem = f"{args.file}: wheelproof's own records are taken as they are"
+        raise BadInput(problem, "Drop --set, --target, --credit and --url.")
+    paths, errors = [], []
+    for source in copying.records_at(args.file):
+        try:
+            path, is_new = copying.copy_record(source, workspace.results)
+        except BadInput as error:
+            errors.append(error)
+        else:
+            paths.append(path)
+            out.say(f"Wrote {shown(path)}." if is_new else f"{shown(path)} is there already.")
+    report(errors, "error")
+    if args.json:
+        problems = [{"error": error.problem, "fix": error.remedy} for error in errors]
+        print_json({"records": paths, "problems": problems})
+    return BadInput.exit_status if errors else 0
+
+
+def _is_credit_given(credit: str) -> bool:
+    for option in COMMANDS["import"].options:
+        if isinstance(option, Option) and option.name == "--credit":
+            return credit != option.default
+    return False
+
+
+def _import_lines(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> int:
+    """Write a record for each label and choice of flags in the file."""
     lines = importing.read_lines(args.file)
     named_set = find_set(workspace, args.set) if args.set else None
     sets, _ = load_all(workspace)

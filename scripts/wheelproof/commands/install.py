@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from wheelproof.commands import _options
 from wheelproof.commands._consent import ask_to_install, show_contents
 from wheelproof.commands._evidence import warn_of_faults
 from wheelproof.commands._host_warnings import warn_of_host
@@ -15,7 +16,9 @@ from wheelproof.commands._wheels import has_session_file, wheels_named
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, WheelproofError
 from wheelproof.host.probe import probe_host
+from wheelproof.installing import contents
 from wheelproof.installing.defaults import defaults_for, write_into_venv
+from wheelproof.installing.manifest import Manifest, without_credentials, write_manifest
 from wheelproof.installing.training import FULL_TRAINING, training_command
 from wheelproof.installing.wheels import Wheels
 from wheelproof.platforms import PLATFORMS
@@ -28,8 +31,10 @@ from wheelproof.sets import environment
 from wheelproof.sets.install import InstallFailed
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.uv import run_uv
+from wheelproof.sets.validation import find_set
 from wheelproof.sets.venv import inspect_venv
 from wheelproof.terminal import Terminal, print_json
+from wheelproof.text import count
 from wheelproof.workspace import Workspace, expand_home, shown
 
 
@@ -42,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
             f"{args.venv}: it exists already", "Choose another folder. Nothing was changed."
         )
     wheels = wheels_named(args, workspace)
+    session = None if wheels.is_exact else find_set(workspace, args.name)
     wheel_set, host = wheels.wheel_set, probe_host()
     menagerie = with_checked_menagerie({**os.environ, **wheel_set.env}).get("MENAGERIE_ROOT")
     warn_of_faults(workspace, wheel_set, out)
@@ -51,11 +57,25 @@ def run(args: argparse.Namespace) -> int:
         ask_to_install(out)
 
     with _nothing_left_on_error(folder):
-        packages = _build(wheels, folder, out)
+        resolved, packages = _build(wheels, folder, out)
         venv = inspect_venv(folder / "bin/python", environment.without_interference(os.environ))
         defaults = defaults_for(wheel_set, venv, wheels.workarounds, menagerie)
         file = None if args.plain else write_into_venv(defaults, folder, wheel_set.name)
+        files = contents.digests(folder)
+        manifest = Manifest(
+            format=1,
+            folder=str(folder),
+            session=without_credentials(session) if session else None,
+            changes=_options.changes_from(args),
+            resolved=without_credentials(resolved),
+            packages=packages,
+            python=venv.version,
+            files=files,
+            unlike_their_wheels=contents.unlike_their_wheels(folder, files),
+        )
+        write_manifest(manifest)
     out.say(f"Installed {wheel_set.name}. {wheels.origin(packages)}", "ok")
+    _warn_of_edited_files(manifest.unlike_their_wheels, out)
     changes = [] if args.plain else defaults.in_words(venv.packages)
     if file and changes:
         _print_changes(changes, file, out)
@@ -124,8 +144,8 @@ def _nothing_left_on_error(folder: Path) -> Iterator[None]:
         raise
 
 
-def _build(wheels: Wheels, folder: Path, out: Terminal) -> list[Package]:
-    """Install the wheels and pip, and return the wheels' packages."""
+def _build(wheels: Wheels, folder: Path, out: Terminal) -> tuple[WheelSet, list[Package]]:
+    """Install the wheels and pip, and return the set as resolved and the wheels' packages."""
     try:
         with installer_for(wheels.wheel_set, Progress(out)) as installer:
             wheel_set, packages = wheels.resolve(installer)
@@ -137,7 +157,17 @@ def _build(wheels: Wheels, folder: Path, out: Terminal) -> list[Package]:
     if run_uv("pip", "install", "--python", folder, "pip", timeout=600).exit_code != 0:
         remedy = "Once the venv is active, `python -m ensurepip --default-pip` adds it."
         out.problem("pip could not be installed into the venv", remedy, "warning")
-    return packages
+    return wheel_set, packages
+
+
+def _warn_of_edited_files(names: list[str], out: Terminal) -> None:
+    if names:
+        out.problem(
+            f"the wheels' own hashes do not match {count(len(names), 'file')}, such as {names[0]}",
+            "An edit in another venv reaches uv's cache through hard links. Run `uv cache clean`, "
+            "and install again.",
+            "warning",
+        )
 
 
 def _no_fallback(wheel_set: WheelSet) -> dict[str, str]:

@@ -42,7 +42,7 @@ def choose_gpu(
     if not any(gpu.accessible for gpu in fitting):
         raise no_permission(platform)
     usable = [gpu for gpu in present if gpu.accessible]
-    if selection := _users_selection(platform, env):
+    if selection := users_selection(platform, env):
         return _follow_selection(selection, usable, fitting)
     numbers = [number for number, gpu in enumerate(usable) if gpu in fitting]
     if len(numbers) == len(usable) or not platform.selectors:
@@ -50,7 +50,7 @@ def choose_gpu(
     return Choice(usable[numbers[0]], {platform.selectors[0][0]: ",".join(map(str, numbers))})
 
 
-def _users_selection(platform: Platform, env: Mapping[str, str]) -> dict[str, str]:
+def users_selection(platform: Platform, env: Mapping[str, str]) -> dict[str, str]:
     """Return the variables by which the user chose GPUs, in the order in which they apply."""
     selection = {}
     for alternatives in platform.selectors:

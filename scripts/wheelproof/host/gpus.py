@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from typing import NamedTuple
 
 from wheelproof import guard
 from wheelproof.host.hardware import hardware
@@ -10,6 +11,16 @@ from wheelproof.host.sysfs import may_open, read, read_number, system_path
 
 _PCI_VENDORS = {"amd": 0x1002, "nvidia": 0x10DE}
 _PCI_DISPLAY_CLASS = 0x03
+
+
+class Identity(NamedTuple):
+    """What tells one GPU from the machine's others."""
+
+    name: str
+    """The same in every job and container on the machine."""
+    uuid: str
+    """How a variable can select it, besides by its index; empty if it cannot."""
+    model: str
 
 
 def vendors_on_the_bus() -> list[str]:
@@ -23,13 +34,29 @@ def vendors_on_the_bus() -> list[str]:
 
 def amd_gpus() -> list[Gpu]:
     """Return AMD's GPUs, in the order in which the ROCm runtime numbers them."""
+    return [_amd_gpu(properties) for properties in _amd_nodes()]
+
+
+def amd_identities() -> list[Identity]:
+    """Return the GPUs that the ROCm runtime can open, in its order."""
+    identities = []
+    for properties in _amd_nodes():
+        render = f"renderD{properties.get('drm_render_minor')}"
+        if may_open(f"dev/dri/{render}"):
+            uuid = f"GPU-{properties['unique_id']:016x}" if properties.get("unique_id") else ""
+            identities.append(Identity(render, uuid, _amd_target(properties) or ""))
+    return identities
+
+
+def _amd_nodes() -> list[dict[str, int]]:
+    """Return the properties that the kernel gives of each GPU."""
     nodes = system_path("sys/class/kfd/kfd/topology/nodes").glob("[0-9]*")
     gpus = []
     for node in sorted(nodes, key=lambda path: (len(path.name), path.name)):
         lines = re.findall(r"^(\w+) (\d+)\s*$", read(node / "properties") or "", re.MULTILINE)
         properties = {key: int(value) for key, value in lines}
         if properties.get("simd_count", 0) > 0:  # The CPU is a node too.
-            gpus.append(_amd_gpu(properties))
+            gpus.append(properties)
     return gpus
 
 
@@ -95,6 +122,16 @@ def nvidia_gpus(timeout: float) -> list[Gpu]:
     if not names:
         names.append("NVIDIA GPU")
     return [Gpu(vendor="nvidia", name=name, accessible=accessible) for name in names]
+
+
+def nvidia_identities(timeout: float) -> list[Identity]:
+    """Return the GPUs that nvidia-smi lists, in its order; none if it does not answer."""
+    tool = shutil.which("nvidia-smi")
+    if tool is None:
+        return []
+    answer = guard.ask([tool, "--query-gpu=uuid,name", "--format=csv,noheader"], timeout)
+    lines = re.findall(r"^(GPU-[\w-]+), (.+)$", answer, re.MULTILINE)
+    return [Identity(uuid, uuid, model) for uuid, model in lines]
 
 
 def _from_nvidia_smi(accessible: bool, timeout: float) -> list[Gpu]:

@@ -59,7 +59,7 @@ def hunt(
         for _ in range(_lanes_for(subject)):
             launcher = make_launcher(subject, scratch)
             lanes.append(Trials(request, subject, launcher, machine, observer))
-        with device_to_ourselves(request, observer):
+        with device_to_ourselves(request, subject, observer):
             search = Search(Lanes(lanes, seed), folder, observer, seconds)
             try:
                 return Result(search.run(), prepared.redactor.record(blank))

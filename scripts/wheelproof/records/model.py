@@ -199,6 +199,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     python: str | None = None
     environment: dict[str, str] = {}
     packages: list[Package] = []
+    machine_label: str | None = None
 
     def stage(self, name: str) -> StageResult | None:
         return next((stage for stage in self.stages if stage.name == name), None)

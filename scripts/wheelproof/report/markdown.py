@@ -14,6 +14,7 @@ from wheelproof.report.cells import (
     stage_verdict,
     stages_run,
 )
+from wheelproof.report.machine_labels import some_labels, where_it_fails
 from wheelproof.report.markup import escape, fenced, link, prose, table, web_address
 from wheelproof.report.problems import Problem, problems_of, workaround_problems
 from wheelproof.report.recipe import commands_for
@@ -55,6 +56,8 @@ def rows_table(rows: list[Row], page: str) -> str:
     for row in rows:
         name = link(row.name[:60], f"{page}#{row.anchor}")
         origin = escape(provenance(row), 120).replace("reported,", "**reported**,", 1)
+        if row.machine_labels:
+            origin += f"<br>on {escape(some_labels(row.machine_labels, 3))}"
         line = [_with_small_print(name, origin)]
         for group in groups:
             line.append(_cell_text(cell(row, group)))
@@ -137,6 +140,8 @@ def _evidence(row: Row) -> list[str]:
     parts = [f'<a id="{row.anchor}"></a>', f"### {escape(row.name, 100)}", origin]
     if record.source:
         parts.append(_credit(record.source))
+    if row.machine_labels:
+        parts.append(f"Machines: {escape(some_labels(row.machine_labels), 1000)}.")
     parts.append(_record_links(row))
     items = [_problem_item(row, stages) for stages in _stages_that_fail_alike(row)[:_MAX_PROBLEMS]]
     if items:
@@ -184,7 +189,8 @@ def _stages_that_fail_alike(row: Row) -> list[list[str]]:
             with_workarounds.append((failure.outcome, failure.cause))
         if with_workarounds or row.failures(stage):
             explanation = problems_of(row, stage)[0].failure.explanation  # It may name a kernel.
-            alike[_verdict(row, stage), explanation, tuple(with_workarounds)].append(stage)
+            where = where_it_fails(row, stage)
+            alike[_verdict(row, stage), explanation, tuple(with_workarounds), where].append(stage)
     return list(alike.values())
 
 
@@ -212,6 +218,8 @@ def _problem_item(row: Row, stages: list[str]) -> str:
         verdict = escape(with_remark(failure.status, failure.cause), 120)
         lines.append(f"  - {how}: {verdict}. {_explanation(problem)}")
         lines.append(f"    - Fix: {prose(failure.fix)}")
+    if where := where_it_fails(row, stages[0]):
+        lines.append(f"  - {escape(where, 2000)}")
     for difference in row.differences(stages[0])[:_MAX_DIFFERENCES]:
         lines.append(f"  - The machines differ: {escape(difference)}.")
     for rule in known_bad(main.stored.record.host, main.stored.record.gpu):

@@ -126,6 +126,8 @@ class Row:
     """In a compile-only row, every failure, even one that a newer result has replaced."""
     defects: dict[str, Result] = field(default_factory=dict)
     """By known defect, its newest sighting, or else pass. They are in none of the fields above."""
+    labelled: dict[str, Stored] = field(default_factory=dict)
+    """By machine: the newest record in which its owner named it."""
 
     @property
     def defect_tally(self) -> Tally:
@@ -181,6 +183,30 @@ class Row:
             by_identity[id(result.stored)] = result.stored
         return sorted(by_identity.values(), key=recency, reverse=True)
 
+    @cached_property
+    def machine_labels(self) -> list[str]:
+        """The names that owners gave the machines that the row's cells rest on."""
+        return self._labels_of(self.evidence)
+
+    def labels_by_outcome(self, stage: str) -> tuple[list[str], list[str]]:
+        """Return the names of the machines on which a stage fails, and of those where it passes."""
+        results = self.results_of(stage)
+        failing = [result.stored for result in results if result.stage.status != "ok"]
+        passing = [result.stored for result in results if result.stage.status == "ok"]
+        return self._labels_of(failing), self._labels_of(passing)
+
+    def _labels_of(self, records: list[Stored]) -> list[str]:
+        """Name these records' machines. A run without a label takes its machine's newest."""
+        if not self.labelled:
+            return []
+        labels = set()
+        for _, record in records:
+            if record.machine_label:
+                labels.add(record.machine_label)
+            elif record.machine in self.labelled:
+                labels.add(self.labelled[record.machine].record.machine_label or "")
+        return sorted(labels, key=natural)
+
     def results_of(self, stage: str) -> list[Result]:
         """Return each machine's newest result for a stage; none if it is untested."""
         return list(self.results.get(stage, {}).values())
@@ -220,6 +246,8 @@ class Row:
         machine, when = stored.record.machine, recency(stored)
         if when > recency(self.newest):
             self.newest = stored
+        if stored.record.machine_label:
+            self.labelled[machine] = max(stored, self.labelled.get(machine, stored), key=recency)
         if self.compiles_only:
             failed = [stage for stage in stages if stage.status != "ok"]
             self.compile_failures += [Result(stage, stored) for stage in failed]

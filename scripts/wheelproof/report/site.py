@@ -9,6 +9,7 @@ from wheelproof.diagnosis import workaround_named
 from wheelproof.host.hardware import known_bad
 from wheelproof.report import cells, words
 from wheelproof.report.advice import Recommendation
+from wheelproof.report.machine_labels import some_labels, where_it_fails
 from wheelproof.report.markup import web_address
 from wheelproof.report.problems import Problem, problems_of
 from wheelproof.report.recipe import commands_for
@@ -67,6 +68,8 @@ def page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
         commands_for=commands_for,
         device_of=device_of,
         problems_of=problems_of,
+        some_labels=some_labels,
+        where_it_fails=where_it_fails,
         target_title=target_title,
         web_address=web_address,
         cells=cells,

@@ -9,16 +9,20 @@ from msgspec.structs import replace
 
 from wheelproof.diagnosis import CauseId, finding
 from wheelproof.errors import CannotJudge, Interrupted
+from wheelproof.host.gpu_identity import gpus_opened
 from wheelproof.host.gpu_lock import gpu_lock
 from wheelproof.host.obstacles import Obstacle
+from wheelproof.platforms import PLATFORMS
 from wheelproof.records import live, store
 from wheelproof.records.model import PREREQUISITE, Record
 from wheelproof.records.store import Stored
 from wheelproof.running import resume
 from wheelproof.running.history import History, Skip, ended_attempt
+from wheelproof.running.labelled import LabelledRequest
 from wheelproof.running.launcher import GuardedLauncher, Launcher
 from wheelproof.running.machine import Machine, ThisMachine
 from wheelproof.running.observer import Observer
+from wheelproof.running.prebuilt import PrebuiltVenv
 from wheelproof.running.recorder import Recorder
 from wheelproof.running.request import Installation, Prepared, Request
 from wheelproof.running.runner import Runner
@@ -61,6 +65,8 @@ def run(
         if prepared.subject:
             _require_a_framework(prepared.subject, request)
         path, blank, history = _starting_point(request, prepared, earlier)
+        if isinstance(request, LabelledRequest) and request.machine_label:
+            blank = replace(blank, machine_label=request.machine_label)
         marker = marker or stack.enter_context(live.Marker(path, blank))
         recorder = Recorder(path, blank, prepared.redactor, request, marker)
         if prepared.installation and not earlier:
@@ -77,7 +83,8 @@ def run(
             recorder=recorder,
             observer=observer,
         )
-        return _run_stages(runner, request, recorder, observer)
+        with _only_if_the_venv_stays(request, recorder, earlier):
+            return _run_stages(runner, request, prepared.subject, recorder, observer)
 
 
 def _require_a_framework(subject: Subject, request: Request) -> None:
@@ -117,10 +124,31 @@ def _record_installation(
     return history
 
 
-def _run_stages(runner: Runner, request: Request, recorder: Recorder, observer: Observer) -> Result:
+@contextlib.contextmanager
+def _only_if_the_venv_stays(
+    request: Request, recorder: Recorder, earlier: Stored | None
+) -> Iterator[None]:
+    """Take back what the stages recorded, if they ran in a prebuilt venv that changed meanwhile."""
+    try:
+        yield
+    finally:
+        try:
+            if isinstance(request.source, PrebuiltVenv):
+                request.source.require_still_untouched()
+        except CannotJudge:
+            if earlier:
+                store.write(*earlier)
+            else:
+                recorder.discard()
+            raise
+
+
+def _run_stages(
+    runner: Runner, request: Request, subject: Subject, recorder: Recorder, observer: Observer
+) -> Result:
     """Run the stages, and leave the record whole however that ends."""
     try:
-        with device_to_ourselves(request, observer):
+        with device_to_ourselves(request, subject, observer):
             obstacle = runner.run()
     except Interrupted:
         recorder.save(runner.history)
@@ -147,10 +175,12 @@ def _run_stages(runner: Runner, request: Request, recorder: Recorder, observer: 
 
 
 @contextlib.contextmanager
-def device_to_ourselves(request: Request, observer: Observer) -> Iterator[None]:
-    """Hold the machine's GPU lock, if the request opens the device."""
-    if not request.uses_device:
+def device_to_ourselves(request: Request, subject: Subject, observer: Observer) -> Iterator[None]:
+    """Hold the lock of each GPU that the request opens. A run on the CPU takes none."""
+    platform = PLATFORMS[subject.wheel_set.platform]
+    if not request.uses_device or platform.vendor is None:
         yield
         return
-    with gpu_lock(lambda: observer.note("Waiting for another run to finish with the GPU.")):
+    gpus = gpus_opened(platform, subject.env)
+    with gpu_lock(gpus, lambda: observer.note("Waiting for another run to finish with the GPU.")):
         yield

@@ -1,0 +1,206 @@
+"""The source behind `run --venv`: a venv that `install` built, tested as a fresh one would be."""
+
+import dataclasses
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.installing import contents
+from wheelproof.installing.manifest import Manifest, read_manifest, without_credentials
+from wheelproof.records.model import Record
+from wheelproof.records.redaction import Redactor
+from wheelproof.records.store import Stored
+from wheelproof.running.fresh import FreshVenv
+from wheelproof.running.observer import Observer
+from wheelproof.running.request import Prepared, Request
+from wheelproof.running.resume import START_AFRESH
+from wheelproof.running.subject import Subject
+from wheelproof.sets.changes import Changes
+from wheelproof.sets.definition import is_same_definition
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.nightly import date_of
+from wheelproof.stages import INSTALL
+
+_DEFAULTS_SWITCH = "WHEELPROOF_DEFAULTS"
+_AS_IF_FRESH = {_DEFAULTS_SWITCH: "off", "PYTHONDONTWRITEBYTECODE": "1"}
+"""A fresh venv has no defaults, and this one must stay as it is. Neither goes into the record."""
+_MAX_NAMED = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrebuiltVenv(FreshVenv):
+    """A set that is installed already. It needs neither uv nor a network."""
+
+    folder: Path
+    manifest: Manifest
+    stamps: dict[str, str]
+    """Its files' stamps from before they were hashed, to show a change during the run."""
+
+    @classmethod
+    def open(cls, folder: Path, session: WheelSet, changes: Changes) -> Self:
+        """Return the venv as a source of this set. Raises BadInput if it was built as another."""
+        manifest = read_manifest(folder, _build_again(session.name))
+        built_from = _require_the_set(folder, manifest, session)
+        _require_in_place(folder, manifest, session.name)
+        _require_compatible(folder, manifest, changes)
+        wheel_set = replace(
+            manifest.resolved,
+            name=session.name,
+            description=session.description,
+            preferred=session.preferred,
+        )
+        words = [*_what_was_newest(built_from, wheel_set), *manifest.changes.in_words(built_from)]
+        return cls(
+            wheel_set,
+            changes,
+            variant=", ".join(words) or None,
+            folder=folder,
+            manifest=manifest,
+            stamps=_read(contents.stamps, folder),
+        )
+
+    def continuing(self, stored: Stored) -> Self:
+        """Return this venv with the record's variables. Raises BadInput if the sets differ."""
+        source = super().continuing(stored)
+        own = Redactor().record(replace(stored.record, set=self.wheel_set)).set
+        is_same_set = is_same_definition(replace(own, env={}), replace(stored.record.set, env={}))
+        if not (is_same_set and self.wheel_set.env.keys() <= source.wheel_set.env.keys()):
+            problem = f"{stored.path}: that run was of another set than {self.folder} holds"
+            raise BadInput(problem, START_AFRESH)
+        _require_compatible(self.folder, self.manifest, Changes(env=source.wheel_set.env))
+        return source
+
+    def prepare(self, request: Request, scratch: Path, observer: Observer) -> Prepared:
+        """Check the machine and the venv. Raises BadInput if the venv has changed."""
+        prepared = super().prepare(request, scratch, observer)
+        assert prepared.subject
+        redactor = Redactor({self.folder: "<venv>", scratch: "<scratch>"}, prepared.subject.env)
+        return dataclasses.replace(prepared, redactor=redactor)
+
+    def require_still_untouched(self) -> None:
+        """Raise CannotJudge if any file has changed since the run began."""
+        try:
+            changes = _in_words(contents.changed_paths(self.stamps, contents.stamps(self.folder)))
+        except OSError as error:
+            changes = f"{error.filename}: {error.strerror}"
+        if changes:
+            raise CannotJudge(
+                f"{self.folder} changed during the run, so its results were not kept: {changes}",
+                f"Let nothing write into a venv under test. {_build_again(self.name)}",
+            )
+
+    def _build(self, request: Request, record: Record, venv: Path, observer: Observer) -> None:
+        """In place of building, check that each file is as `install` left it."""
+        if self.manifest.unlike_their_wheels:
+            raise BadInput(
+                f"{self.folder}: `install` got files that differ from their wheels' RECORD: "
+                + _some_of(self.manifest.unlike_their_wheels),
+                "An edit in another venv reaches uv's cache through hard links. Run `uv cache "
+                f"clean`. {_build_again(self.name)} If that does not help, leave out --venv.",
+            )
+        with observer.activity(INSTALL) as tick:
+            tick("checking the venv's files")
+            now = _read(contents.digests, self.folder)
+        if changed := contents.changed_paths(self.manifest.files, now):
+            raise BadInput(
+                f"{self.folder} has changed since `install` built it: {_in_words(changed)}",
+                f"{_build_again(self.name)} `jaxcheck` tests it as it is, but counts for no set.",
+            )
+        record.packages = self.manifest.packages
+
+    def _subject(self, wheel_set: WheelSet, venv: Path, env: dict[str, str]) -> Subject:
+        python = self.folder / "bin/python"
+        remedy = "Build the venv on a Python that every machine has at the same path."
+        if not python.exists():
+            problem = f"{python} leads to {python.resolve()}, which this machine does not have"
+            raise CannotJudge(problem, remedy)
+        subject = super()._subject(wheel_set, self.folder, env | _AS_IF_FRESH)
+        built_on, found = self.manifest.python, subject.venv.version
+        if found.split(".")[:2] != built_on.split(".")[:2]:
+            raise CannotJudge(f"{python} is Python {found} here, and was {built_on}", remedy)
+        return subject
+
+
+def _build_again(name: str) -> str:
+    return f"Build one in a new folder with `wheelproof install {shlex.quote(name)} --venv DIR`."
+
+
+def _read(describe: Callable[[Path], dict[str, str]], folder: Path) -> dict[str, str]:
+    """Describe the venv's files. Raises BadInput if one cannot be read."""
+    try:
+        return describe(folder)
+    except OSError as error:
+        problem = f"{error.filename or folder}: {error.strerror}, so the venv cannot be checked"
+        raise BadInput(problem, "Make all of the venv readable, and run again.") from None
+
+
+def _require_the_set(folder: Path, manifest: Manifest, session: WheelSet) -> WheelSet:
+    """Return the set that the venv was built from. Raises BadInput unless that is this one."""
+    built_from, remedy = manifest.session, _build_again(session.name)
+    if built_from is None:
+        problem = f"{folder}: it was built from a record, whose packages need not be the set's"
+        raise BadInput(problem, remedy)
+    if is_same_definition(without_credentials(session), built_from):
+        return built_from
+    if built_from.name == session.name:
+        problem = f"{folder}: the session file of {session.name} has changed since it was built"
+        raise BadInput(problem, remedy)
+    problem = f"{folder}: it holds {built_from.name}, not {session.name}"
+    raise BadInput(problem, f"Name that set. Or: {remedy}")
+
+
+def _require_in_place(folder: Path, manifest: Manifest, name: str) -> None:
+    """Refuse a copy, whose scripts would start the Python of the original."""
+    if not (Path(manifest.folder).is_dir() and folder.samefile(manifest.folder)):
+        problem = f"{folder}: it was built as {manifest.folder}, and a venv cannot be moved"
+        raise BadInput(problem, _build_again(name))
+
+
+def _require_compatible(folder: Path, manifest: Manifest, changes: Changes) -> None:
+    """Raise BadInput if the flags ask for something that this venv cannot be."""
+    if changes.python not in (None, manifest.resolved.python):
+        problem = f"{folder}: it was built with Python {manifest.resolved.python}"
+        raise BadInput(problem, "Leave out --python, or give it to `install`.")
+    for name, value in manifest.changes.env.items():
+        if changes.env.get(name, value) != value:
+            problem = f"{folder}: it was built with another value of {name}"
+            raise BadInput(problem, "Run with that value, or build another venv.")
+    if _DEFAULTS_SWITCH in manifest.resolved.env | changes.env:
+        problem = f"--venv tests the plain packages, so {_DEFAULTS_SWITCH} cannot be given"
+        raise BadInput(problem, "Leave it out. `jaxcheck` tests a venv with its defaults.")
+
+
+def _what_was_newest(session: WheelSet, pinned: WheelSet) -> list[str]:
+    """Say what a moving set was pinned to, in the words of a fresh run."""
+    if session.nightly:
+        for version in pinned.pins.values():
+            if day := date_of(version):
+                return [f"nightly of {day}"]
+    if session.latest:
+        return [f"{pinned.framework.title} {pinned.pins.get(pinned.framework.name)}"]
+    return []
+
+
+def _in_words(changed: Mapping[str, str]) -> str:
+    """Name the packages that came or went, or else the files that changed."""
+    packages, files = [], []
+    for path, how in changed.items():
+        package = re.search(r"site-packages/([^/-]+)-([^/]+)\.dist-info/METADATA$", path)
+        if package and how != "edited":
+            packages.append(f"{package[1]} {package[2]} was {how}")
+        else:
+            files.append(f"{path} was {how}")
+    return _some_of(packages or files)
+
+
+def _some_of(items: list[str]) -> str:
+    text = ", ".join(items[:_MAX_NAMED])
+    if len(items) > _MAX_NAMED:
+        text += f", and {len(items) - _MAX_NAMED:,} more"
+    return text
