@@ -72,10 +72,12 @@ def copy_record(source: Path, results: Path) -> tuple[Path, bool]:
 
 def _require_finished(source: Path) -> None:
     """Refuse a record that has a run's marker. Its open attempt would read as a frozen machine."""
-    if source.with_name(f".{source.stem}.live").exists():
+    marker = source.with_name(f".{source.stem}.live")
+    if marker.exists():
         raise BadInput(
             f"{source}: that run is still under way, or was killed",
-            "Wait for it to end, or finish it with --resume on its machine.",
+            "Wait for it to end, or finish it with --resume on its machine. Only if that "
+            f"machine went down, delete {marker.name} beside the record, and import again.",
         )
 
 
