@@ -6,7 +6,7 @@ import hashlib
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,14 +17,19 @@ _HASH = "sha256="
 _THREADS = 4
 
 
-def digests(venv: Path) -> dict[str, str]:
+def digests(venv: Path, on_file: Callable[[], None] = lambda: None) -> dict[str, str]:
     """Return, by path, each file's hash and whether it is executable, and each link's target."""
     names = list(_names(venv))
+    found = {}
     pool = ThreadPoolExecutor(_THREADS)
     try:
-        return dict(zip(names, pool.map(lambda name: _digest(venv / name), names), strict=True))
+        hashed = pool.map(lambda name: _digest(venv / name), names)
+        for name, digest in zip(names, hashed, strict=True):
+            found[name] = digest
+            on_file()
     finally:
         pool.shutdown(cancel_futures=True)  # After Ctrl-C, do not read the remaining gigabytes.
+    return found
 
 
 def stamps(venv: Path) -> dict[str, str]:

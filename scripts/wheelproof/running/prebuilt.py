@@ -1,9 +1,10 @@
 """The source behind `run --venv`: a venv that `install` built, tested as a fresh one would be."""
 
+import contextlib
 import dataclasses
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -56,13 +57,15 @@ class PrebuiltVenv(FreshVenv):
             preferred=session.preferred,
         )
         words = [*_what_was_newest(built_from, wheel_set), *manifest.changes.in_words(built_from)]
+        with _readable(folder):
+            stamps = contents.stamps(folder)
         return cls(
             wheel_set,
             changes,
             variant=", ".join(words) or None,
             folder=folder,
             manifest=manifest,
-            stamps=_read(contents.stamps, folder),
+            stamps=stamps,
         )
 
     def continuing(self, stored: Stored) -> Self:
@@ -104,9 +107,8 @@ class PrebuiltVenv(FreshVenv):
                 "An edit in another venv reaches uv's cache through hard links. Run `uv cache "
                 f"clean`. {_build_again(self.name)} If that does not help, leave out --venv.",
             )
-        with observer.activity(INSTALL) as tick:
-            tick("checking the venv's files")
-            now = _read(contents.digests, self.folder)
+        with observer.activity(INSTALL) as tick, _readable(self.folder):
+            now = contents.digests(self.folder, lambda: tick("checking the venv's files"))
         if changed := contents.changed_paths(self.manifest.files, now):
             raise BadInput(
                 f"{self.folder} has changed since `install` built it: {_in_words(changed)}",
@@ -131,10 +133,11 @@ def _build_again(name: str) -> str:
     return f"Build one in a new folder with `wheelproof install {shlex.quote(name)} --venv DIR`."
 
 
-def _read(describe: Callable[[Path], dict[str, str]], folder: Path) -> dict[str, str]:
-    """Describe the venv's files. Raises BadInput if one cannot be read."""
+@contextlib.contextmanager
+def _readable(folder: Path) -> Iterator[None]:
+    """Raise BadInput if a file of the venv cannot be read."""
     try:
-        return describe(folder)
+        yield
     except OSError as error:
         problem = f"{error.filename or folder}: {error.strerror}, so the venv cannot be checked"
         raise BadInput(problem, "Make all of the venv readable, and run again.") from None
