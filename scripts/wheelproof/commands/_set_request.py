@@ -4,7 +4,6 @@ import argparse
 
 from wheelproof.commands import _options
 from wheelproof.errors import BadInput
-from wheelproof.running.labelled import LabelledRequest
 from wheelproof.running.plan import job_for
 from wheelproof.running.prebuilt import PrebuiltVenv
 from wheelproof.running.request import Request, Source
@@ -21,7 +20,7 @@ def request_for(wheel_set: WheelSet, args: argparse.Namespace, workspace: Worksp
     if args.no_gpu and _options.names_stages(args):
         remedy = "Drop --stages, --suite, --script and --command."
         raise BadInput("--no-gpu runs only the link stage", remedy)
-    return LabelledRequest(
+    return Request(
         source=_source(wheel_set, args),
         jobs=[job_for(LINK)] if args.no_gpu else _options.jobs_from(args, wheel_set.framework),
         results=workspace.results,

@@ -46,6 +46,7 @@ def _as_json(row: Row) -> dict[str, Any]:
         "kind": row.record.kind,
         "compiled_for": row.record.compiled_for,
         "variant": row.record.variant,
+        "machine_labels": row.machine_labels,
         "machines": row.machines,
         "columns": {group: cell(row, group) for group in columns([row])},
         "stages": stages,

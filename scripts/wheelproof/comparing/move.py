@@ -1,15 +1,13 @@
 """What moving from one set to another changes, from one record of each."""
 
-import math
 from dataclasses import dataclass, field
 
 from wheelproof.comparing.outcome import judged_stages, went_down
+from wheelproof.records.chance import LEVEL, chance
 from wheelproof.records.model import Record, StageResult
 from wheelproof.report.differences import defect_changes
 from wheelproof.report.targets import target_of
 from wheelproof.stages import INSTALL, role_of
-
-_CHANCE = 0.05
 
 
 @dataclass
@@ -83,16 +81,9 @@ def _sort_stage(move: Move, before: StageResult, after: StageResult) -> None:
 
 
 def _may_be_luck(before: StageResult, after: StageResult) -> bool:
-    """Say whether a stage was seen to fail only now and then, and chance explains the passes.
-
-    That is Fisher's exact test: how likely is it that all failures fall on the old set's tries?
-    """
-    tries = len(before.plain_attempts)
-    failures = sum(attempt.status != "ok" for attempt in before.plain_attempts)
-    if failures == tries:
-        return False
-    all_tries = tries + len(after.plain_attempts)
-    return math.comb(tries, failures) / math.comb(all_tries, failures) >= _CHANCE
+    """Say whether a stage was seen to fail only now and then, and chance explains the passes."""
+    seen = before.count_with(None)
+    return seen.failures < seen.runs and chance(seen, len(after.plain_attempts), 1) >= LEVEL
 
 
 def _is_dangerous(stage: StageResult) -> bool:

@@ -18,7 +18,6 @@ from wheelproof.records.model import PREREQUISITE, Record
 from wheelproof.records.store import Stored
 from wheelproof.running import resume
 from wheelproof.running.history import History, Skip, ended_attempt
-from wheelproof.running.labelled import LabelledRequest
 from wheelproof.running.launcher import GuardedLauncher, Launcher
 from wheelproof.running.machine import Machine, ThisMachine
 from wheelproof.running.observer import Observer
@@ -65,7 +64,7 @@ def run(
         if prepared.subject:
             _require_a_framework(prepared.subject, request)
         path, blank, history = _starting_point(request, prepared, earlier)
-        if isinstance(request, LabelledRequest) and request.machine_label:
+        if request.machine_label:
             blank = replace(blank, machine_label=request.machine_label)
         marker = marker or stack.enter_context(live.Marker(path, blank))
         recorder = Recorder(path, blank, prepared.redactor, request, marker)

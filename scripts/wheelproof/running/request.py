@@ -106,6 +106,8 @@ class Request:
     policy: Policy = CHECKING
     resume: bool = False
     """Finish the newest record of this source, in place of starting one."""
+    machine_label: str | None = None
+    """What its owner calls this machine."""
 
     def opens_device(self, job: Job) -> bool:
         """Say whether this job opens the device."""

@@ -363,9 +363,9 @@ _COMMANDS = [
     ),
     Command(
         "import",
-        "Take a results.jsonl from strix-halo-jax in as reported results.",
+        "Take in records from another machine, or a results.jsonl from strix-halo-jax.",
         [
-            Option("file", "the results.jsonl", required=True, convert=Path),
+            Option("file", "a record, a folder of records, or a results.jsonl", required=True, convert=Path),
             OneOf(
                 [
                     Option(
