@@ -18,12 +18,13 @@ def backends():
     name = os.environ.get("OPENS", "cpu")
     if name == "nothing":
         raise RuntimeError("no luck")
-    _backends[name] = types.SimpleNamespace(platform=name, device_kind=name)
-    return _backends
+    device = types.SimpleNamespace(platform=name, device_kind=name)
+    return _backends.setdefault(name, types.SimpleNamespace(devices=lambda: [device]))
+def _get_backend_uncached(): return backends()
 """
 JAX = """
 from jax._src import xla_bridge
-def devices(): return list(xla_bridge.backends().values())
+def devices(): return xla_bridge._get_backend_uncached().devices()
 """
 USE_JAX = "python -c 'import jax; jax.devices()'"
 
@@ -157,3 +158,10 @@ def test_the_users_own_sitecustomize_still_runs(project):
     project.write("site/sitecustomize.py", "MINE = 1")
     line = "python -c 'import sitecustomize; sitecustomize.MINE'"
     assert command(project, line, PYTHONPATH="site").status == "ok"
+
+
+@pytest.mark.wheels
+@pytest.mark.parametrize("first_use", ["jax.devices()", "jax.numpy.ones(3)", "jax.devices('cpu')"])
+def test_the_device_of_real_jax_is_proven(project, jax_venv, first_use):
+    stage = command(project, f'python -c "import jax; {first_use}"', "--python", jax_venv, status=0)
+    assert stage.details["device_proven"]

@@ -60,17 +60,20 @@ class Check:
         """JAX's default devices, once they are shown to be the intended ones."""
         if not self.opened:
             self.phase("opening")
-            found = jax.devices()
-            if not all(is_on(device, self.platform) for device in found):
-                raise StageFailure("cpu-fallback", f"JAX uses {found}, not {self.platform}")
-            actual = _kind(found[0])[1]
-            comparable = actual.startswith("gfx") and "HSA_OVERRIDE_GFX_VERSION" not in os.environ
-            if comparable and self.target not in (None, actual):
-                raise StageFailure("wrong-gpu", f"JAX uses a {actual}, not a {self.target}")
-            # A second GPU of another kind is not what this run is about.
-            self.opened = [device for device in found if _kind(device) == _kind(found[0])]
+            self.opened = self.proven(jax.devices())
             self.phase("compiling")
         return self.opened
+
+    def proven(self, found: list[Any]) -> list[Any]:
+        """Fail unless these are the intended devices, and return those like the first."""
+        if not all(is_on(device, self.platform) for device in found):
+            raise StageFailure("cpu-fallback", f"JAX uses {found}, not {self.platform}")
+        actual = _kind(found[0])[1]
+        comparable = actual.startswith("gfx") and "HSA_OVERRIDE_GFX_VERSION" not in os.environ
+        if comparable and self.target not in (None, actual):
+            raise StageFailure("wrong-gpu", f"JAX uses a {actual}, not a {self.target}")
+        # A second GPU of another kind is not what this run is about.
+        return [device for device in found if _kind(device) == _kind(found[0])]
 
     def compile(self, function: Any, *args: Any, precision: str | None = "highest") -> Any:
         """Compile for these shapes. At the default precision, None, a GPU may use TF32."""

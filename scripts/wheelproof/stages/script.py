@@ -20,10 +20,10 @@ _own_program = stage(
 @_own_program
 def script(check: Check) -> None:
     """The program given with `--script` ends normally, and if it used JAX, on the right device."""
-    check.devices()
+    check.proven(check.params["devices"])
 
 
 @_own_program
 def command(check: Check) -> None:
     """The command given with `--command` ends normally, and if it used JAX, on the right device."""
-    check.devices()
+    check.proven(check.params["devices"])

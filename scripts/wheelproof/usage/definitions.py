@@ -365,7 +365,12 @@ _COMMANDS = [
         "import",
         "Take in records from another machine, or a results.jsonl from strix-halo-jax.",
         [
-            Option("file", "a record, a folder of records, or a results.jsonl", required=True, convert=Path),
+            Option(
+                "file",
+                "a record, a folder of records, or a results.jsonl",
+                required=True,
+                convert=Path,
+            ),
             OneOf(
                 [
                     Option(

@@ -33,7 +33,7 @@ def _note(**facts: Any) -> None:
         file.write(json.dumps({"is_main": _is_main(), **facts}) + "\n")
 
 
-def _prove_the_device() -> None:
+def _prove_the_device(devices: list[Any]) -> None:
     """Note whether JAX is on the intended device. If not, do not let it train for hours."""
     spec = importlib.util.spec_from_file_location("wheelproof_boot", _FOLDER.with_name("boot.py"))
     assert spec
@@ -44,7 +44,7 @@ def _prove_the_device() -> None:
     try:
         if _ORDER["venv"] and not Path(sys.prefix).samefile(_ORDER["venv"]):
             raise stages.check.StageFailure("other-python", f"JAX ran in {sys.prefix}")
-        check = stages.check.Check(_ORDER["platform"], _ORDER["target"], phase=lambda phase: None)
+        check = stages.check.Check(_ORDER["platform"], _ORDER["target"], {"devices": devices})
         stages.STAGES[_ORDER["stage"]].function(check)
     except stages.check.StageFailure as failure:
         _note(phase="running", error=str(failure), cause=failure.cause)
@@ -57,7 +57,7 @@ def _prove_the_device() -> None:
 
 def _after_importing_jax() -> None:
     bridge: Any = sys.modules.get("jax._src.xla_bridge")
-    if hasattr(bridge, "backends") and hasattr(bridge, "_backends"):
+    if all(hasattr(bridge, name) for name in ("backends", "_backends", "_get_backend_uncached")):
         backends = bridge.backends
 
         def open_and_prove() -> Any:
@@ -65,7 +65,8 @@ def _after_importing_jax() -> None:
                 return backends()
             _note(phase="opening")
             opened = backends()
-            _prove_the_device()
+            # Not jax.devices(): we may be inside its cache, which refuses to be entered again.
+            _prove_the_device(bridge._get_backend_uncached().devices())
             return opened
 
         bridge.backends = open_and_prove
