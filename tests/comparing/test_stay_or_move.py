@@ -117,3 +117,16 @@ def test_a_timeout_under_a_short_limit_is_nothing_to_fix():
 def test_a_change_of_the_machine_between_the_runs_is_said():
     advice = advise(outcome("x", HEALTHY | {"mjx_step": "fail"}), [outcome("y", firmware="0x90")])
     assert "This machine changed between the two runs: MES firmware." in advice.notes
+
+
+@pytest.mark.parametrize(("cause", "warns"), [("wrong-result", True), ("missing-library", False)])
+def test_a_fix_that_rests_on_one_run_says_so(cause, warns):
+    healthy = [stage(*pair) for pair in HEALTHY.items()]
+    old = outcome("x", [*healthy, stage("sort", "fail", cause=cause)])
+    advice = advise(old, [outcome("y", HEALTHY | {"sort": "ok"})])
+    assert (advice.action, "rule out luck for sort" in said(advice)) == ("move", warns)
+
+
+def test_a_failure_that_becomes_a_hang_is_a_drawback():
+    advice = advice_on({"sort": "fail", "ppo": "fail"}, {"sort": "ok", "ppo": "timeout"})
+    assert (advice.action, "newly fails ppo" in said(advice)) == ("stay", True)

@@ -9,6 +9,11 @@ import pytest
 from support.project import wait_until
 
 CHATTY = "for n in range(600): print('step', n); time.sleep(0.1)"
+OUTLASTED = f"""
+import threading
+threading.Thread(target=exec, args=[{CHATTY!r}, globals()]).start()
+sys.exit(1)
+"""
 
 # As much of JAX as the guard looks at.
 BRIDGE = """
@@ -64,7 +69,7 @@ def test_a_command_is_split_as_by_a_shell_shown_live_and_logged(project):
     [
         (["--command", "python 'x"], "no closing quotation"),
         (["--command", " "], "it is empty"),
-        (["--command", "python x | tee log"], "without a shell"),
+        (["--command", "python x ';' >log"], "a shell, which > needs"),
         (["--command", "A=1 python x"], "Put `env` in front"),
         (["--command", "train-nothing"], "train-nothing is not installed"),
         (["--stall", "5"], "only to your own program"),
@@ -94,10 +99,23 @@ def test_a_program_that_is_still_printing_is_no_hang(project):
 
 @pytest.mark.parametrize(
     ("source", "status"),
-    [(CHATTY, "ok"), ("sys.exit(1)", "fail"), ("print(1); time.sleep(600)", "timeout")],
+    [
+        (CHATTY, "ok"),
+        ("sys.exit(1)", "fail"),
+        ("print(1); time.sleep(600)", "timeout"),
+        (OUTLASTED, "timeout"),
+        ("raise ValueError(os.fsdecode(b'\\xff'))", "fail"),
+    ],
 )
 def test_lasting_is_a_pass_unless_it_has_fallen_silent(project, source, status):
     assert project.guard(source, "--for", "1.5", "--stall", "2.5").status == status
+
+
+def test_runs_of_an_edited_script_are_not_counted_with_the_earlier_ones(project):
+    project.guard("pass", status=0)
+    refused = project.call(*project.script("1", "--resume", "--repeat", "2"), status=2)
+    assert "has changed since" in refused.stderr
+    assert len(project.guard("pass", "--resume", "--repeat", "2", status=0).attempts) == 2
 
 
 def test_time_spent_suspended_does_not_count(project):

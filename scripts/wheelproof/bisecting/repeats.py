@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from wheelproof.records.chance import Count, chance_of_passing, repeats_for
+from wheelproof.usage import MAX_BUDGET
 
 RUNS_TO_SEE_A_FAILURE = 15
 """After this many passes the bad end is not bad. One failure in five shows with a chance of 96%."""
@@ -28,9 +29,12 @@ class Repeats:
         """What to tell the user if the budget is too small."""
         if self.each >= self.needed:
             return None
+        remedy = f"--budget {self.needed} would bring it under 5%."
+        if self.needed > MAX_BUDGET:
+            remedy = "No budget is enough: make the failure more frequent."
         return (
             f"the failure is too rare for {self.each} runs a candidate: the chance of a wrong step "
-            f"is up to {self.risk:.0%}. --budget {self.needed} would bring it under 5%."
+            f"is up to {self.risk:.0%}. {remedy}"
         )
 
 

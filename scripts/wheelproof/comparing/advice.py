@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from wheelproof.comparing.move import Move, is_usable, move_between, why_not_comparable
+from wheelproof.comparing.move import Move, is_usable, move_between, unconfirmed, why_not_comparable
 from wheelproof.comparing.outcome import SetOutcome, judged_stages
 from wheelproof.records.model import Record
 from wheelproof.report.differences import compare
@@ -133,6 +133,11 @@ def _trade_offs(moves: dict[str, Move]) -> list[str]:
 def _limits(old: Record, new: Record, move: Move) -> list[str]:
     """Say what an advised move leaves as it is, and what the two runs cannot show."""
     notes = []
+    if names := unconfirmed(old, new, move):
+        notes.append(
+            f"Too few runs rule out luck for {', '.join(names)}. Before you move, compare the two "
+            "sets again on those, with --repeat 5."
+        )
     if move.still_fails:
         notes.append(f"Both fail {', '.join(move.still_fails)}.")
     if untested := [name for name in move.untested if name != INSTALL]:

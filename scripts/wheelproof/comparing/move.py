@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from wheelproof.comparing.outcome import judged_stages, went_down
+from wheelproof.diagnosis import finding
 from wheelproof.records.chance import LEVEL, chance
-from wheelproof.records.model import Record, StageResult
+from wheelproof.records.model import Record, StageResult, severity
 from wheelproof.report.differences import defect_changes
 from wheelproof.report.targets import target_of
 from wheelproof.stages import INSTALL, role_of
@@ -56,7 +57,10 @@ def move_between(old: Record, new: Record) -> Move:
         if _is_dangerous(stage) and stage.name not in dangerous_before:
             move.new_faults.append(stage.name)
     defects = defect_changes(old, new)
-    move.fixes_defects = [sighting.stage for sighting in defects.fixes]
+    for sighting in defects.fixes:
+        seen, gone = old.stage(sighting.stage), new.stage(sighting.stage)
+        is_race = seen and gone and _may_be_luck(seen, gone)
+        (move.may_fix if is_race else move.fixes_defects).append(sighting.stage)
     move.brings_defects = [sighting.stage for sighting in defects.brings]
     return move
 
@@ -74,10 +78,31 @@ def _sort_stage(move: Move, before: StageResult, after: StageResult) -> None:
     if after.status == "ok":
         if before.status != "ok":
             (move.may_fix if _may_be_luck(before, after) else move.fixes).append(after.name)
-    elif before.status == "ok" or (before.cures and not after.cures):
+    elif _has_got_worse(before, after):
         move.breaks.append(after.name)
     else:
         move.still_fails.append(after.name)
+
+
+def _has_got_worse(before: StageResult, after: StageResult) -> bool:
+    """Say whether a failing stage has a worse status, has lost its cure, or never passes now."""
+    was, now = before.count_with(None), after.count_with(None)
+    always_fails_now = was.failures < was.runs and now.failures == now.runs
+    lost_its_cure = bool(before.cures) and not after.cures
+    return severity(after) > severity(before) or always_fails_now or lost_its_cure
+
+
+def unconfirmed(old: Record, new: Record, move: Move) -> list[str]:
+    """Return the fixes that rest on too few runs to rule out a failure that comes and goes."""
+    names = []
+    for name in (*move.fixes, *move.fixes_defects):
+        before, after = old.stage(name), new.stage(name)
+        if not (before and after) or name == INSTALL:
+            continue
+        is_luck_possible = chance(before.count_with(None), len(after.plain_attempts), 1) >= LEVEL
+        if is_luck_possible and not finding(before.cause or "").cause.deterministic:
+            names.append(name)
+    return names
 
 
 def _may_be_luck(before: StageResult, after: StageResult) -> bool:

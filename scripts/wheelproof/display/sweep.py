@@ -6,6 +6,7 @@ from wheelproof.records.model import Record, StageResult
 from wheelproof.report.words import title_of
 from wheelproof.terminal import Terminal
 from wheelproof.text import count
+from wheelproof.usage import MAX_BUDGET
 
 
 def print_sweep(record: Record, out: Terminal) -> None:
@@ -50,8 +51,11 @@ def inconclusive(stage: StageResult) -> str:
     without, passes = stage.count_without(name), stage.count_with(name).runs
     more = runs_to_decide(without, passes, stage.rivals_of(name))
     more += (len(stage.passed_with) - 1) * (more // 2)
+    budget = len(stage.attempts) + 2 * more
+    remedy = f": add --resume --budget {min(budget, MAX_BUDGET)}"
+    if len(stage.attempts) + more > MAX_BUDGET:
+        remedy = ", which is beyond the largest --budget. Make the failure more frequent"
     return (
         f"inconclusive. It failed {without} runs without {title_of(name)} and 0 of {passes} with, "
-        f"which may be luck. About {count(more, 'more run')} would decide: "
-        f"add --resume --budget {len(stage.attempts) + 2 * more}."
+        f"which may be luck. About {count(more, 'more run')} would decide{remedy}."
     )

@@ -262,7 +262,7 @@ def _program_caveats(stage: StageResult) -> list[str]:
         return []
     notes = []
     if stage.details.get("device_proven") is False:
-        notes.append(f"The {stage.name} was not seen to use JAX, so its device is not proven.")
+        notes.append(f"The {stage.name} was not seen to start JAX, so its device is not proven.")
     if (silent := stage.details.get("silent_seconds")) is not None:
         notes.append(f"The {stage.name} passed by lasting as long as --for says, and was stopped.")
         if silent:

@@ -19,11 +19,13 @@ def has_budget(stage: StageResult, options: Options) -> bool:
     """Say whether the stage may run once more than its repeats call for."""
     tries = Counter(attempt.workaround for attempt in stage.attempts)
     spent = sum(max(number - options.repeat, 0) for number in tries.values())
-    if options.budget or options.sweep:
-        return spent < (options.budget or SWEEP_BUDGET)
-    # Nobody has asked for more faults and hangs, and each control run would be one.
-    is_costly = any(attempt.status in _UPSETS_THE_GPU for attempt in stage.attempts)
-    return spent < AUTOMATIC_BUDGET and not is_costly
+    if options.budget:
+        return spent < options.budget
+    # Each control run may be another fault or hang, and those have to be asked for.
+    statuses = {attempt.status for attempt in stage.attempts}
+    if options.sweep:
+        return spent < SWEEP_BUDGET and (options.retry_faults or "fault" not in statuses)
+    return spent < AUTOMATIC_BUDGET and statuses.isdisjoint(_UPSETS_THE_GPU)
 
 
 def ways_to_compare(

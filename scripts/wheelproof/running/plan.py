@@ -1,5 +1,6 @@
 """Which stages to run: from names, a suite or a script to jobs."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -18,7 +19,8 @@ SELECTABLE = {name: stage for name, stage in STAGES.items() if stage.suite}
 """The stages that users can name, in the order in which they run."""
 
 
-_SHELL_WORDS = ("|", "||", "&&", "&", ";", "<", ">", ">>", "2>", "2>&1")
+PROGRAM_FACTS = ("command", "digest", "stall", "for")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class Program:
     timeout: float = DEFAULT_TIMEOUT
     stall: float | None = None
     pass_after: float | None = None
+    digest: str = ""
+    """The start of a script's SHA-256 hash."""
+
+    @property
+    def facts(self) -> dict[str, object]:
+        """What a record says of it. Runs can be counted together only if these are equal."""
+        facts = (self.text, self.digest, self.stall, self.pass_after)
+        return {name: fact for name, fact in zip(PROGRAM_FACTS, facts, strict=True) if fact}
 
 
 @dataclass(frozen=True)
@@ -77,7 +87,9 @@ def script_job(path: Path, *, compile_only: bool = False) -> Job:
         if source.startswith(REPRODUCER_MARK):
             return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0}, script=path)
     # It runs where the user is, or its relative paths would fail for no fault of the wheels.
-    program = Program(["python", str(path)])
+    program = Program(
+        ["python", str(path)], digest=hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+    )
     return Job(SCRIPT.name, SCRIPT, cwd=Path.cwd(), script=path, program=program)
 
 
@@ -92,10 +104,9 @@ def command_job(line: str) -> Job:
     if re.match(r"\w+=", argv[0]):
         problem = f"--command: only a shell would take {argv[0].partition('=')[0]}= as a variable"
         raise BadInput(problem, "Put `env` in front of it.")
-    for word in argv:
-        if word in _SHELL_WORDS:
-            problem = f"--command: it runs without a shell, so {word} would be an argument"
-            raise BadInput(problem, "If you need a shell, give \"sh -c '...'\".")
+    if operator := re.search("[|&;<>]+", _QUOTED.sub("", line)):
+        problem = f"--command: it runs without a shell, which {operator[0]} needs"
+        raise BadInput(problem, "If you need a shell, give \"sh -c '...'\".")
     return Job(COMMAND.name, COMMAND, cwd=Path.cwd(), program=Program(argv, shlex.join(argv)))
 
 

@@ -1,5 +1,6 @@
 """Run the user's script or command under the guard, just as a shell would start it."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -91,7 +92,11 @@ def _notes_in(folder: Path) -> list[Note]:
     if not path.exists():
         return []
     lines = path.read_bytes().split(b"\n")[:-1]  # The last may still be in the writing.
-    return [msgspec.json.decode(line, type=Note) for line in lines]
+    notes = []
+    for line in lines:
+        with contextlib.suppress(msgspec.DecodeError):  # A full disk can cut one short.
+            notes.append(msgspec.json.decode(line, type=Note))
+    return notes
 
 
 def _stacks_in(folder: Path) -> str:
@@ -111,9 +116,9 @@ def concluded(outcome: Outcome, notes: Sequence[Note], program: Program) -> Outc
     for note in notes:
         if note.phase and (note.is_main or (note.phase != EXITING and not is_proven)):
             phase = OPENING if (phase, note.phase) == (OPENING, EXITING) else note.phase
-    details: dict[str, object] = {"device_proven": is_proven}
-    given = {"command": program.text, "stall": program.stall, "for": program.pass_after}
-    details |= {name: value for name, value in given.items() if value}
+    if outcome.lasted and phase == EXITING:  # It has ended, perhaps badly, and only threads last.
+        outcome = dataclasses.replace(outcome, lasted=False, timed_out=True)
+    details = program.facts | {"device_proven": is_proven}
     if outcome.lasted:
         details["silent_seconds"] = round(outcome.silent_seconds or 0)
 

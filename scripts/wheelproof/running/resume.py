@@ -10,7 +10,7 @@ from wheelproof.records import live, store
 from wheelproof.records.model import FINAL_SKIPS, Record, StageResult
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
-from wheelproof.running.plan import SELECTABLE, Job, job_for
+from wheelproof.running.plan import PROGRAM_FACTS, SELECTABLE, Job, job_for
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import next_attempt
 from wheelproof.sets.environment import is_harmless
@@ -77,9 +77,22 @@ def _given_program(stage: StageResult, request: Request) -> Job:
     """Return the request's job for a script or a command. None is ever taken from a record."""
     for job in request.jobs:
         if job.name == stage.name:
+            _require_the_same_program(stage, job)
             return job
     flag = "--script FILE" if stage.name == SCRIPT.name else "--command"
     raise BadInput(f"the run to resume includes a {stage.name}", f"Give {flag} again.")
+
+
+def _require_the_same_program(stage: StageResult, job: Job) -> None:
+    """Runs of two programs, counted as one, could credit a flag with the edit between them."""
+    recorded = {name: stage.details[name] for name in PROGRAM_FACTS if name in stage.details}
+    if recorded and job.program:
+        given = job.program.facts
+        if "command" in given:
+            given["command"] = Redactor().text(job.program.text)
+        if given != recorded:
+            problem = f"the {stage.name}, --stall or --for has changed since the run to resume"
+            raise BadInput(problem, START_AFRESH)
 
 
 def _require_same_time_limit(stored: Stored, request: Request) -> None:

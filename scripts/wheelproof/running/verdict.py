@@ -47,7 +47,7 @@ def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
     elif report is None:
         verdict = _early_end(outcome, machine_is_sound)
     elif outcome.exit_code != 0 and not (outcome.goes_on or outcome.lasted):
-        error = f"the result was right, then at exit: {_ending(outcome)}"
+        error = f"it had finished, then at exit: {_ending(outcome)}"
         verdict = Verdict("fail", finding(CauseId.CRASH_AT_EXIT), error)
     elif outcome.survived:
         error = "a process that it started outlived SIGKILL"
@@ -106,7 +106,7 @@ def _hang(outcome: Outcome, report: Report | None) -> Verdict:
     elif silent is not None and not outcome.stalled:
         state += f", silent for the last {silent:.0f} s"
     if report and not is_printing:
-        error = f"the result was right, then it hung at exit, {state}"
+        error = f"it had finished, then it hung at exit, {state}"
         return Verdict("timeout", finding(CauseId.HANG_AT_EXIT), error)
     error = f"no result after {outcome.seconds:.0f} s"
     if outcome.stalled:

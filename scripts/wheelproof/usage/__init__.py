@@ -9,6 +9,7 @@ from wheelproof.usage.definitions import (
     COMMANDS,
     DEFAULT_PAUSE,
     DEFAULT_TIMEOUT,
+    MAX_BUDGET,
     MAX_REPEAT,
     SWEEP_BUDGET,
 )
@@ -21,6 +22,7 @@ __all__ = [
     "COMMANDS",
     "DEFAULT_PAUSE",
     "DEFAULT_TIMEOUT",
+    "MAX_BUDGET",
     "MAX_REPEAT",
     "SWEEP_BUDGET",
     "Command",

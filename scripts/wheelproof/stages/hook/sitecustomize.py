@@ -101,7 +101,8 @@ def _watch() -> None:
 
     def note_error(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
         if _is_main():
-            _note(error=f"{kind.__name__}: {error}"[:_ERROR_LENGTH])
+            text = f"{kind.__name__}: {error}"[:_ERROR_LENGTH]
+            _note(error=text.encode(errors="replace").decode())
         print_error(kind, error, traceback)
 
     sys.excepthook = note_error
