@@ -1,5 +1,6 @@
 """A real package index on loopback, with small real wheels."""
 
+import hashlib
 import io
 import tarfile
 import threading
@@ -55,13 +56,23 @@ def _sdist(stem, metadata, wheel_name, wheel):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        status, body = self.server.index.answer(unquote(self.path))
+        index, path = self.server.index, unquote(self.path)
+        status, body = index.answer(path)
+        headers = {"Content-Type": "text/html"}
+        if status == 200:
+            headers["ETag"] = f'"{hashlib.sha256(body).hexdigest()}"'
+            if self.headers["If-None-Match"] == headers["ETag"]:
+                status, body = 304, b""
         self.send_response(status)
-        self.send_header("Content-Type", "text/html")
-        self.send_header("Content-Length", str(len(body)))
+        for name, value in (headers | {"Content-Length": str(len(body))}).items():
+            self.send_header(name, value)
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(body)
+            if status == 200 and path.startswith("/files/"):
+                index.downloads.append(path.removeprefix("/files/"))
+            self.wfile.write(body[: len(body) // 2])
+            index.halfway(path)
+            self.wfile.write(body[len(body) // 2 :])
 
     do_HEAD = do_GET
 
@@ -70,12 +81,16 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class LoopbackIndex:
-    """Gives no hashes and no upload times. `missing` is the status for a path that it lacks."""
+    """Gives ETags, but no hashes or upload times. `missing` is the status for a path it lacks."""
 
     def __init__(self, missing):
         self.missing = missing
         self.projects = {}
         self.requests = []
+        self.downloads = []
+        """The files whose content it has sent."""
+        self.halfway = lambda path: None
+        """Called when half of an answer is sent."""
         self.override = lambda path: None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.index = self
@@ -86,6 +101,9 @@ class LoopbackIndex:
         return self
 
     def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
         self._server.shutdown()
         self._server.server_close()
 

@@ -1,4 +1,4 @@
-"""Show a run as it goes: a live line on a terminal, plain lines anywhere else."""
+"""Show a run as it goes: a live line on a terminal, elsewhere a line a stage and a heartbeat."""
 
 import contextlib
 import time
@@ -12,6 +12,7 @@ from wheelproof.running.observer import Observer, Tick
 from wheelproof.stages import STAGES, role_of
 from wheelproof.terminal import Terminal
 
+_FIRST_HEARTBEAT_SECONDS = 10
 _HEARTBEAT_SECONDS = 30
 _WIDTH = 16
 _DEFECT_WIDTH = max(map(len, STAGES))
@@ -36,7 +37,10 @@ class Progress(Observer):
 
     @contextlib.contextmanager
     def activity(self, title: str) -> Iterator[Tick]:
-        """Show the step's phase and how long it has taken, for as long as it lasts."""
+        """Show the step's phase and how long it has taken, for as long as it lasts.
+
+        Without a terminal, only a long step is shown, by a line now and then.
+        """
         started = time.monotonic()
 
         def line(phase: str | None) -> str:
@@ -46,17 +50,15 @@ class Progress(Observer):
             with self._out.console.status(Text(line(None))) as status:
                 yield lambda phase: status.update(Text(line(phase)))
             return
-        seen: set[str | None] = {None}  # A stage may go back and forth hundreds of times.
-        last_printed = started
+        due = started + _FIRST_HEARTBEAT_SECONDS
 
-        def print_if_news(phase: str | None) -> None:
-            nonlocal last_printed
-            if phase not in seen or time.monotonic() - last_printed > _HEARTBEAT_SECONDS:
-                seen.add(phase)
-                last_printed = time.monotonic()
+        def print_if_due(phase: str | None) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                due = time.monotonic() + _HEARTBEAT_SECONDS
                 self._out.say(line(phase), indent=2)
 
-        yield print_if_news
+        yield print_if_due
 
     @contextlib.contextmanager
     def live_output(self, title: str) -> Iterator[Callable[[bytes], None]]:

@@ -15,6 +15,7 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
 from wheelproof.errors import CannotJudge
+from wheelproof.sets import offline
 from wheelproof.sets.model import Index, package_name
 
 _SECONDS = 30
@@ -83,6 +84,18 @@ def _links(url: str) -> list[str]:
     return parser.paths
 
 
+def _filenames(url: str) -> list[str]:
+    """Return the distributions that a page lists; offline, those that it listed last time."""
+    is_remote = urlsplit(url).scheme != "file"
+    if is_remote and offline.is_offline():
+        return offline.kept_listing(public_url(url))
+    names = [link.rpartition("/")[2] for link in _links(url)]
+    names = [name for name in names if name.endswith((".whl", ".tar.gz", ".zip"))]
+    if is_remote and names:
+        offline.keep_listing(public_url(url), names)
+    return names
+
+
 def _fits(tag: Tag, interpreter: str | None) -> bool:
     return tag.platform in _PLATFORMS and (
         tag.interpreter == interpreter or tag.abi in ("none", "abi3")
@@ -95,8 +108,7 @@ def versions(index: Index, package: str, python: str | None = None) -> list[Vers
     page = parts._replace(path=f"{parts.path.rstrip('/')}/{package}/").geturl()
     wanted = "cp" + "".join(python.removesuffix("t").split(".")[:2]) if python else None
     found = set()
-    for link in _links(index.url if index.find_links else page):
-        filename = link.rpartition("/")[2]
+    for filename in _filenames(index.url if index.find_links else page):
         try:
             if filename.endswith(".whl"):
                 name, version, _, tags = parse_wheel_filename(filename)
@@ -111,7 +123,12 @@ def versions(index: Index, package: str, python: str | None = None) -> list[Vers
 
 
 def require_reachable(index: Index, *, try_root: bool = True) -> None:
-    """Make sure that the index serves a real page, which a refusing or login proxy does not."""
+    """Make sure that the index serves a real page, which a refusing or login proxy does not.
+
+    Offline, there is nothing to ask.
+    """
+    if offline.is_offline():
+        return
     if any(versions(index, package_name(text)) for text in index.packages):
         return
     links = _links(index.url) if try_root else []

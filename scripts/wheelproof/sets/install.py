@@ -1,5 +1,6 @@
 """Resolve a set and build its venv. A failure is either a result, or this machine's problem."""
 
+import os
 import re
 import tempfile
 import tomllib
@@ -20,12 +21,12 @@ from wheelproof.sets.index import public_url, require_reachable
 from wheelproof.sets.mirror import refuse_if_stale
 from wheelproof.sets.model import PYPI, Index, Package, WheelSet, package_name
 from wheelproof.sets.nightly import refuse_expired
+from wheelproof.sets.offline import is_offline, not_cached
 from wheelproof.sets.project import pyproject
 from wheelproof.sets.uv import default_index, run_uv
 from wheelproof.sets.vendors import is_placeholder
 from wheelproof.text import one_line
 
-_OFFLINE = re.compile(r"network (was|is) disabled|connectivity is disabled", re.IGNORECASE)
 _OTHER_PLATFORM = re.compile(r"no\s+wheels\s+with\s+a\s+matching\s+platform\s+tag")
 
 
@@ -92,13 +93,12 @@ class Installer:
     def build(
         self, wheel_set: WheelSet, packages: list[Package], venv: Path, compile: bool
     ) -> None:
-        """Install exactly these packages into a new venv."""
+        """Install exactly these packages into a new venv. `compile` gives it all bytecode."""
         created = run_uv("venv", "--no-project", *self.python, venv, timeout=120)
         if created.exit_code != 0:
             remedy = "Check that the folder can be written and that the disk has room."
             raise CannotJudge(f"the venv could not be made: {_gist(created.log)}", remedy)
         exact = exactly(wheel_set, packages)
-        # Without bytecode, each stage would spend seconds compiling JAX's Python again.
         options = ["--no-deps", *(["--compile-bytecode"] if compile else []), "-r"]
         into_venv = Installer(["--python", venv], self.on_tick)
         outcome = into_venv._uv(exact, "installing", ["pip", "install", *options])
@@ -157,6 +157,8 @@ class Installer:
         """Run uv on the set's pyproject.toml, in a new folder with these files beside it."""
         # Nightly indexes change under one address, and `rocm` is built for the GPU that it finds.
         fresh = [f"--refresh-package={package_name(t)}" for t, i in wheel_set.requirements if i]
+        if phase != "resolving" or _is_offline(wheel_set):
+            fresh = []
         with tempfile.TemporaryDirectory(prefix="wheelproof-") as name:
             folder = Path(name)
             for filename, text in {"pyproject.toml": pyproject(wheel_set), **(files or {})}.items():
@@ -165,10 +167,10 @@ class Installer:
                 *command,
                 "pyproject.toml",
                 *self.python,
-                *(fresh if phase == "resolving" else []),
+                *fresh,
                 cwd=folder,
                 env={"MACOSX_DEPLOYMENT_TARGET": "14.0", **wheel_set.env},
-                on_tick=lambda _: self.on_tick(phase),
+                on_tick=lambda doing: self.on_tick(doing or phase),
             )
             succeeded = outcome.exit_code == 0
             written = (folder / output).read_text(encoding="utf-8") if output and succeeded else ""
@@ -182,8 +184,10 @@ class Installer:
         found = next((f for f in diagnose(log) if f.cause.layer in ("host", "install")), None)
         if found and found.cause.layer == "host":
             raise CannotJudge(found.explanation, found.fix)
-        if found is None or _OFFLINE.search(log):
-            remedy = "Check the network, any proxy (HTTPS_PROXY) and UV_OFFLINE, then run again."
+        if _is_offline(wheel_set):
+            raise not_cached(_gist(log))
+        if found is None:
+            remedy = "Check the network and any proxy (HTTPS_PROXY), then run again."
             raise CannotJudge(f"the wheels cannot be reached: {_gist(log)}", remedy)
         for index in wheel_set.index:
             require_reachable(index)
@@ -196,6 +200,10 @@ class Installer:
             )
             raise CannotJudge(f"the wheels are not for this machine: {_gist(log)}", remedy)
         return InstallFailed(found, log)
+
+
+def _is_offline(wheel_set: WheelSet) -> bool:
+    return is_offline(os.environ | wheel_set.env)
 
 
 def _require_the_same(first_log: str, second: _UvOutcome) -> None:

@@ -1,19 +1,24 @@
 """Call uv under the guard, untouched by settings that would change what a set installs."""
 
+import dataclasses
 import os
 import re
 import shlex
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from wheelproof import guard
 from wheelproof.errors import CannotJudge
+from wheelproof.guard.output import Log
+from wheelproof.sets import downloads
 from wheelproof.sets.environment import without_interference
 
 INSTALL_SECONDS = 3 * 3600
+_SECONDS_BETWEEN_LOOKS = 0.5
 # Settings for how to reach PyPI and where to keep things. The rest, such as UV_INDEX, are dropped.
 _HARMLESS = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX_URL|CACHE_DIR|NO_CACHE|OFFLINE|NATIVE_TLS|SYSTEM_CERTS|HTTP_.*|"
@@ -26,18 +31,55 @@ def run_uv(
     cwd: Path = Path("/"),
     env: Mapping[str, str] | None = None,
     timeout: float = INSTALL_SECONDS,
-    on_tick: Callable[[str | None], None] = lambda phase: None,
+    on_tick: Callable[[str | None], None] | None = None,
 ) -> guard.Outcome:
+    """Run uv. `on_tick` hears what it is downloading or building, and otherwise None."""
     inherited = {
         name: value
         for name, value in without_interference(os.environ).items()
         if not name.startswith("UV_") or _HARMLESS.fullmatch(name)
     }
     argv = [uv_executable(), "--no-config", "--color", "never", *arguments]
-    outcome = guard.run(argv, timeout, env={**inherited, **(env or {})}, cwd=cwd, on_tick=on_tick)
+    variables = {**inherited, **(env or {})}
+    if on_tick:
+        outcome = _run_with_progress(argv, timeout, variables, cwd, on_tick)
+    else:
+        outcome = guard.run(argv, timeout, env=variables, cwd=cwd)
     if outcome.timed_out:
         raise CannotJudge(f"uv did not finish in {timeout:.0f} s", "Check the network, and retry.")
     return outcome
+
+
+def _run_with_progress(
+    argv: list[str | Path],
+    timeout: float,
+    env: Mapping[str, str],
+    cwd: Path,
+    on_tick: Callable[[str | None], None],
+) -> guard.Outcome:
+    """Run uv with its output in a file, where that can be read while it runs."""
+    with tempfile.NamedTemporaryFile(prefix="wheelproof-", suffix=".log") as file:
+        log = Path(file.name)
+        doing: str | None = None
+        last_look = time.monotonic()
+
+        def tick(_: str | None) -> None:
+            nonlocal doing, last_look
+            if time.monotonic() - last_look >= _SECONDS_BETWEEN_LOOKS:
+                last_look = time.monotonic()
+                doing = downloads.in_words(_read(log), downloads.bytes_written())
+            on_tick(doing)
+
+        into_log: list[str | Path] = ["/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', log]
+        outcome = guard.run([*into_log, *argv], timeout, env=env, cwd=cwd, on_tick=tick)
+        return dataclasses.replace(outcome, log=_read(log) + outcome.log)
+
+
+def _read(path: Path) -> str:
+    """Return a log's text, within the bounds that the guard keeps to."""
+    log = Log()
+    log.add(path.read_bytes())
+    return log.text()
 
 
 def uv_executable() -> str:
