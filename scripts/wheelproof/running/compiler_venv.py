@@ -16,10 +16,11 @@ from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
 from wheelproof.platforms import CPU, PLATFORMS, CompileRules
 from wheelproof.records.model import Record
-from wheelproof.running.fresh import FreshVenv, installer_for
+from wheelproof.running.fresh import FreshVenv, installer_for, modules_to_import
 from wheelproof.running.observer import Observer
 from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
+from wheelproof.sets.bytecode import compile_imports
 from wheelproof.sets.model import WheelSet
 
 
@@ -58,8 +59,8 @@ class CompilerVenv(FreshVenv):
             if packages is None:
                 part, packages = dataclasses.replace(installer, left_out=left_out).resolve(part)
                 packages = [found for found in packages if not unneeded.fullmatch(found.name)]
-            # Bytecode for all of a venv would take longer than a few stages do.
             installer.build(part, packages, venv, compile=False)
+            compile_imports(venv, modules_to_import(request, part), installer.on_tick)
         record.packages = packages
 
     def _subject(self, wheel_set: WheelSet, venv: Path, env: dict[str, str]) -> Subject:

@@ -28,6 +28,7 @@ from wheelproof.running.resume import START_AFRESH
 from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
 from wheelproof.running.verdict import Verdict
 from wheelproof.sets import environment, moving
+from wheelproof.sets.bytecode import compile_imports
 from wheelproof.sets.changes import Changes
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import Package, WheelSet
@@ -150,9 +151,13 @@ class FreshVenv:
 
     def _build(self, request: Request, record: Record, venv: Path, observer: Observer) -> None:
         """Install the record's set, and note in the record what was installed."""
-        record.set, record.packages = build_venv(
-            record.set, venv, observer, self.packages, compile=request.uses_device
-        )
+        wheel_set, packages = record.set, self.packages
+        with installer_for(wheel_set, observer) as installer:
+            if packages is None:
+                wheel_set, packages = installer.resolve(wheel_set)
+            installer.build(wheel_set, packages, venv, compile=False)
+            compile_imports(venv, modules_to_import(request, wheel_set), installer.on_tick)
+        record.set, record.packages = wheel_set, packages
 
     def _subject(self, wheel_set: WheelSet, venv: Path, env: dict[str, str]) -> Subject:
         """Describe the new venv, with the variables that it would have when active."""
@@ -164,23 +169,10 @@ class FreshVenv:
         return Subject(wheel_set, contents, env)
 
 
-def build_venv(
-    wheel_set: WheelSet,
-    venv: Path,
-    observer: Observer,
-    packages: list[Package] | None = None,
-    *,
-    compile: bool = True,
-) -> tuple[WheelSet, list[Package]]:
-    """Install a set, or exactly `packages` of it, and return the set as resolved and its packages.
-
-    Raises InstallFailed if the set is why that fails, and otherwise CannotJudge.
-    """
-    with installer_for(wheel_set, observer) as installer:
-        if packages is None:
-            wheel_set, packages = installer.resolve(wheel_set)
-        installer.build(wheel_set, packages, venv, compile)
-    return wheel_set, packages
+def modules_to_import(request: Request, wheel_set: WheelSet) -> list[str]:
+    """Return the modules that the request's stages import before their turn."""
+    modules = [module for job in request.jobs for module in job.stage.imports]
+    return [*wheel_set.imports, *modules] if modules else []
 
 
 @contextlib.contextmanager

@@ -1,10 +1,12 @@
 """A folder for one run's venv and temporary files."""
 
 import contextlib
+import os
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from wheelproof.files import try_lock
@@ -47,6 +49,17 @@ def _is_abandoned(folder: Path) -> bool:
 
 def _remove(folder: Path) -> None:
     """Remove the lock file last, so that a kill in the middle leaves the folder to the next run."""
+    _remove_packages(folder)
     for entry in folder.glob("*/"):
         shutil.rmtree(entry, ignore_errors=True)
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_packages(folder: Path) -> None:
+    """Remove the venv's packages on all cores: they are tens of thousands of files."""
+    for site_packages in folder.resolve().glob("venv/lib/python*/site-packages"):
+        if site_packages.resolve() != site_packages:  # A link leads out of our folder.
+            continue
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for package in site_packages.glob("*/"):
+                pool.submit(shutil.rmtree, package, ignore_errors=True)

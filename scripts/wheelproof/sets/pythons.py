@@ -37,8 +37,33 @@ def pyenv_pythons() -> dict[str, Path]:
     return {version: found[version] for version in reversed(order)}
 
 
+def _path_without_shims() -> str:
+    """Return PATH with the folders of pyenv's active versions in place of its shims.
+
+    uv finds the same Pythons there. But it must start each shim to learn what that stands for,
+    which can take a second in all.
+    """
+    path = os.environ.get("PATH", os.defpath)
+    root = _folder("PYENV_ROOT", ".pyenv")
+    if root is None:
+        return path
+    try:
+        chosen = os.environ.get("PYENV_VERSION") or (root / "version").read_text(errors="replace")
+    except OSError:
+        chosen = "system"
+    names = [name for name in chosen.replace(":", " ").split() if name != "system"]
+    active = [root / "versions" / name / "bin" for name in names]
+    if not all(folder.is_dir() for folder in active):  # Such as "3.12", which pyenv completes.
+        return path
+    folders: list[str] = []
+    for folder in path.split(os.pathsep):
+        folders += map(str, active) if Path(folder) == root / "shims" else [folder]
+    return os.pathsep.join(folders)
+
+
 def _known_to_uv(version: str) -> Path | None:
-    outcome = run_uv("python", "find", "--system", "--no-project", version, timeout=60)
+    arguments = ["python", "find", "--system", "--no-project", version]
+    outcome = run_uv(*arguments, env={"PATH": _path_without_shims()}, timeout=60)
     return Path(outcome.log.splitlines()[-1]) if outcome.exit_code == 0 else None
 
 
