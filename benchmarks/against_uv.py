@@ -15,13 +15,18 @@ from pathlib import Path
 
 from wheelproof.sets.environment import without_interference
 from wheelproof.sets.pythons import find_python
-from wheelproof.sets.uv import uv_executable
+from wheelproof.sets.uv import run_uv, uv_executable
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace, cache_folder
 
 RUN = Path(__file__).resolve().parents[1] / "scripts/run"
 SET = "cpu-jax0.11.1"
-CONDITIONS = {"with the index": "0", "`UV_OFFLINE=1`": "1"}
+# Each row's UV_OFFLINE, and whether the session has the bytecode that an earlier one compiled.
+CONDITIONS = {
+    "with the index": ("0", True),
+    "`UV_OFFLINE=1`": ("1", True),
+    "`UV_OFFLINE=1`, no bytecode kept": ("1", False),
+}
 
 Command = Sequence[str | Path]
 
@@ -60,16 +65,20 @@ def main(rounds: int) -> None:
         root = Path(folder)
         (root / "sessions").symlink_to(RUN.parents[1] / "sessions")
         env = without_interference(os.environ) | {"WHEELPROOF_ROOT": folder}
+        env["UV_CACHE_DIR"] = run_uv("cache", "dir").log.strip()
+        env["XDG_CACHE_HOME"] = folder
         env.pop("UV_COMPILE_BYTECODE", None)
         typed = by_hand(root / "venv")
-        seconds(session, env | {"UV_OFFLINE": "0"})  # This fills uv's cache.
+        seconds(session, env | {"UV_OFFLINE": "0"})  # This fills the caches.
         print("| Warm cache | By hand | Session | Ratio |\n| --- | --- | --- | --- |")
-        for title, offline in CONDITIONS.items():
+        for title, (offline, keeps_bytecode) in CONDITIONS.items():
             env["UV_OFFLINE"] = offline
             theirs, ours = [], []
             for _ in range(rounds):
                 theirs.append(seconds(typed, env))
                 shutil.rmtree(root / "venv")
+                if not keeps_bytecode:
+                    shutil.rmtree(root / "wheelproof/bytecode")
                 ours.append(seconds(session, env))
             ratio = statistics.median(ours) / statistics.median(theirs)
             print(f"| {title} | {summary(theirs)} | {summary(ours)} | {ratio:.2f} |", flush=True)

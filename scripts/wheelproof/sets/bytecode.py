@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from wheelproof import guard
+from wheelproof.workspace import cache_path
 
 _SCRIPT = Path(__file__).with_name("compile_imports.py")
 _SECONDS = 300
@@ -18,5 +19,6 @@ def compile_imports(venv: Path, modules: Iterable[str], on_tick: Callable[[str],
     """
     site_packages = next(venv.glob("lib/python*/site-packages"))
     if wanted := sorted(set(modules)):
-        argv = [str(venv / "bin/python"), "-I", "-S", str(_SCRIPT), str(site_packages), *wanted]
+        argv: list[str | Path] = [venv / "bin/python", "-I", "-S", _SCRIPT]
+        argv += [site_packages, cache_path() / "bytecode", *wanted]
         guard.run(argv, _SECONDS, env={}, on_tick=lambda _: on_tick("compiling bytecode"))

@@ -1,12 +1,15 @@
 """Write the bytecode of some modules and of what they import, on all cores, and run none of it.
 
-usage: python -I -S compile_imports.py SITE_PACKAGES MODULE ...
+usage: python -I -S compile_imports.py SITE_PACKAGES CACHE MODULE ...
 
 It is a script for the Python of the venv under test, since bytecode differs between versions. So
 it needs only the standard library of Python 3.10.
 """
 
+import contextlib
 import gc
+import hashlib
+import marshal
 import multiprocessing
 import os
 import re
@@ -17,6 +20,8 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from queue import SimpleQueue
+from types import CodeType
+from typing import Any
 
 _MAX_WORKERS = 8
 # Parsing a file would take as long as compiling it, and a wrong guess costs only time.
@@ -26,10 +31,41 @@ _IMPORT = re.compile(
 )
 
 
-def compile_module(name: str, source: Path) -> list[str]:
+class CachingLoader(SourceFileLoader):
+    """Keeps the code that it compiles, under a hash of the source text and of Python's build.
+
+    So a venv gets just what compiling would give it. Only the file's name in the code can be an
+    earlier venv's, and an import corrects that.
+    """
+
+    def __init__(self, name: str, source: Path, cache: Path) -> None:
+        super().__init__(name, str(source))
+        self._cache = cache
+
+    def source_to_code(self, data: Any, path: Any) -> CodeType:  # type: ignore[override]
+        """Return the code for this source text, and compile it only if it is not kept."""
+        entry = self._cache / hashlib.sha256(sys.version.encode() + data).hexdigest()
+        with contextlib.suppress(OSError):
+            checksum, _, dumped = entry.read_bytes().partition(b"\n")
+            if checksum == _checksum(dumped):  # Not being written, nor torn by a crash.
+                kept: CodeType = marshal.loads(dumped)
+                return kept
+        code = super().source_to_code(data, path)
+        dumped = marshal.dumps(code)
+        with contextlib.suppress(OSError):
+            self._cache.mkdir(exist_ok=True)
+            entry.write_bytes(_checksum(dumped) + b"\n" + dumped)
+        return code
+
+
+def _checksum(data: bytes) -> bytes:
+    return hashlib.sha256(data).hexdigest().encode()
+
+
+def compile_module(name: str, source: Path, cache: Path) -> list[str]:
     """Write one module's bytecode as an import would, and return the names that it imports."""
     try:
-        SourceFileLoader(name, str(source)).get_code(name)
+        CachingLoader(name, source, cache).get_code(name)
         return list(_imported_by(name, source))
     except Exception:  # A broken module is for the stage to report.
         return []
@@ -60,7 +96,7 @@ def _source_of(name: str, site_packages: Path) -> Path | None:
     return None
 
 
-def main(site_packages: Path, modules: list[str]) -> None:
+def main(site_packages: Path, cache: Path, modules: list[str]) -> None:
     """Compile the modules, and then each that a compiled one turns out to import."""
     warnings.simplefilter("ignore")
     gc.disable()
@@ -74,7 +110,8 @@ def main(site_packages: Path, modules: list[str]) -> None:
                 while name not in seen:  # Importing a.b.c also imports a.b and a.
                     seen.add(name)
                     if source := _source_of(name, site_packages):
-                        pool.submit(compile_module, name, source).add_done_callback(finished.put)
+                        task = pool.submit(compile_module, name, source, cache)
+                        task.add_done_callback(finished.put)
                         unfinished += 1
                     name = name.rpartition(".")[0]
             if not unfinished:
@@ -84,4 +121,4 @@ def main(site_packages: Path, modules: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
