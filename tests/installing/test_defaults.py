@@ -179,7 +179,7 @@ def test_the_venv_has_its_own_pip_or_says_why_not(project, indexes, pypi):
 def test_a_bad_host_is_named_first_and_a_missing_gpu_is_no_failure(project, indexes):
     amd_gpu(project.sysroot, mes=0x83)
     text = project.run("install", "s", "--venv", "a", status=0).stdout
-    assert text.index("MES firmware 0x83") < text.index("resolving")
+    assert text.index("MES firmware 0x83") < text.index("Installed s")
     for task in (["recommend"], ["check", "--python", "a", "--stages", "link", "devices"]):
         assert "MES firmware 0x83" in project.run(*task).stdout
     shutil.rmtree(project.sysroot / "sys")
