@@ -79,6 +79,31 @@ def test_a_session_file_with_credentials_is_not_submitted(clone, pypi):
     assert git(clone, "branch", "--show-current") == "main"
 
 
+def test_a_session_file_with_a_private_value_is_not_submitted(clone):
+    clone.session("private", ["jax", "jaxlib"], '[env]\nHF_TOKEN = "a"\nMY_DATABASE = "hunter2"')
+    clone.run("run", "private", "--no-gpu", status=0)
+    refused = clone.run("submit", status=2)
+    assert ("HF_TOKEN" in refused.stderr, "MY_DATABASE" in refused.stderr) == (True, True)
+    assert "hunter2" not in refused.text + clone.records()[0].path.read_text()
+
+
+@pytest.mark.parametrize("branch", ["mine", "results/earlier"])
+def test_private_commits_stay_out_of_the_branch(clone, branch):
+    git(clone, "update-ref", "refs/remotes/origin/main", "main")
+    git(clone, "switch", "--create", branch)
+    stored = contribute(clone, "cpu-mine")
+    git(clone, "add", clone.write("notes.txt", "private"), "sessions")
+    git(clone, "commit", "-m", "Private")
+    submitted = clone.json("submit", status=0)["branch"]
+    assert git(clone, "log", "--format=", "--name-only", f"main..{submitted}").splitlines() == [
+        stored.link,
+        f"results/cpu-mine/{stored.record.run_id}/script-1.log",
+        "sessions/cpu-mine.toml",
+    ]
+    assert git(clone, "branch", "--show-current") == branch
+    assert (clone.root / "notes.txt").read_text() == "private"
+
+
 def test_new_session_copies_one_target_and_overwrites_nothing(project):
     project.copy_session("amd-onnxruntime-rocm10.0.0")
     project.run("new-session", "gfx1030-mine", "--like", "gfx942-onnxruntime-rocm10.0.0", status=0)

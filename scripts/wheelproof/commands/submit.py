@@ -8,14 +8,14 @@ from wheelproof.commands._evidence import find_record, report
 from wheelproof.errors import BadInput
 from wheelproof.host.model import facts
 from wheelproof.records import checks, live, store
+from wheelproof.records.sharing import private_in_record, private_in_session
 from wheelproof.records.store import Stored
 from wheelproof.report import markdown
 from wheelproof.report.cells import cell, columns
 from wheelproof.report.markup import escape
 from wheelproof.report.rows import Row, collate, place_of
-from wheelproof.repository import Repository
+from wheelproof.repository import Base, Repository
 from wheelproof.sets.files import discover
-from wheelproof.sets.validation import credentials_in, load
 from wheelproof.stages import SCRIPT
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace
@@ -28,11 +28,13 @@ def run(args: argparse.Namespace) -> int:
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     workspace.require_checkout("submit")
     repository = Repository(workspace.root)
-    uncommitted = repository.uncommitted("results", "sessions")
+    uncommitted, base = repository.changed_since("HEAD", "results"), repository.base()
     stored = _finished_record(args.record, workspace, uncommitted)
-    files = _files_to_share(stored, workspace, uncommitted)
+    unshared = uncommitted | repository.changed_since(base.commit, "sessions")
+    files = _files_to_share(stored, workspace, unshared)
     rows = collate([stored]).rows
     _show_files(files, workspace, out)
+    _show_history(base, out)
     if stored.record.stage(SCRIPT.name):
         out.say("Your script is not shared, except for the lines that a log or a stack quotes.")
     _show_rows(rows, out)
@@ -41,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     branch = None
     if not args.dry_run:
         _copy_into_checkout(files)
-        branch = repository.commit_on_branch(stored.record.run_id, list(files), title)
+        branch = repository.commit_on_branch(base, stored.record.run_id, list(files), title)
     out.say("\nThe pull request", "bold")
     out.verbatim(f"{title}\n\n{body}\n")
     if branch:
@@ -77,11 +79,11 @@ def _files_to_share(
         raise BadInput(
             f"{stored.path}: it is committed already", "Push its branch, or make a new run."
         )
-    errors = list(checks.problems(stored))
+    errors = [*checks.problems(stored), *private_in_record(stored)]
     files = {}
     entry = discover([workspace.root / "sessions"]).get(stored.record.set.name.lower())
     if entry and entry.path in uncommitted:
-        errors += credentials_in(load(entry))
+        errors += private_in_session(entry)
         files[entry.path] = entry.path
     if errors:
         report(errors[1:], "error")
@@ -117,6 +119,20 @@ def _show_files(files: dict[Path, Path], workspace: Workspace, out: Terminal) ->
     out.say("\nThat is all that would be shared:", "bold")
     for destination in files:
         out.say(f"  {destination.relative_to(workspace.root)}")
+
+
+def _show_history(base: Base, out: Terminal) -> None:
+    """Say what else a push of the branch would send."""
+    for name in base.earlier_files:
+        out.say(f"  {name} (from an earlier commit on this branch)")
+    if base.public_branch is None:
+        words = "This clone has no origin, so a push sends all of its history too. Check `git log`."
+        out.say(words, "warning")
+    elif not base.is_checked_out:
+        out.say(
+            f"Your own commits stay out of it: the branch starts from {base.public_branch}'s "
+            "history, and your checkout stays as it is."
+        )
 
 
 def _show_rows(rows: list[Row], out: Terminal) -> None:

@@ -20,6 +20,12 @@ def is_harmless(name: str) -> bool:
     return re.fullmatch(vendors().harmless, name) is not None
 
 
+def is_known(name: str) -> bool:
+    """Say whether a variable is one that steers Python, a framework or a GPU's runtime."""
+    known = [vendors().interfering, vendors().passed_through, vendors().public, _ALSO_RECORDED]
+    return is_harmless(name) or re.fullmatch("|".join(known), name) is not None
+
+
 def _is_dropped(name: str) -> bool:
     changing, kept = vendors().interfering, vendors().passed_through
     return bool(re.fullmatch(changing, name)) and not re.fullmatch(kept, name)

@@ -40,6 +40,7 @@ class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     interfering: str
     passed_through: str
     harmless: str
+    public: str
     caches: list[str]
     old_plugin: OldPlugin
     system_libraries: list[SystemLibrary]
