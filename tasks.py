@@ -9,6 +9,7 @@ from invoke.program import Program
 sys.path.insert(0, str(Path(__file__).resolve().parent / "scripts"))
 
 from wheelproof.usage import COMMANDS
+from wheelproof.wiring.invoke_listing import display_with_columns
 from wheelproof.wiring.invoke_parsing import parse_tasks
 from wheelproof.wiring.invoke_tasks import CommandTask
 
@@ -18,3 +19,4 @@ for command in COMMANDS.values():
 
 # invoke's parser cannot read `--stages a b` or `run [NAME]`, and this is the only way to add to it.
 Program.parse_tasks = parse_tasks  # type: ignore[method-assign, assignment]
+Program.display_with_columns = display_with_columns  # type: ignore[method-assign, assignment]

@@ -14,7 +14,7 @@ from wheelproof.errors import BadInput, CannotJudge, Interrupted, WheelproofErro
 from wheelproof.parent import PARENT_VARIABLE, stop_with_parent
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import did_you_mean
-from wheelproof.usage import COMMANDS, build_parser
+from wheelproof.usage import COMMANDS, EVERYDAY, build_parser
 from wheelproof.workspace import require_working_directory
 
 __all__ = ["PARENT_VARIABLE", "TASKS", "jaxcheck", "main", "rocm_run"]
@@ -66,9 +66,12 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _print_tasks() -> None:
-    print(f"usage: {hints.spell('wheelproof')} TASK [ARGUMENT ...]\n\ntasks (each has --help):")
-    for command in COMMANDS.values():
-        print(f"  {command.name:<12} {command.summary}")
+    print(f"usage: {hints.spell('wheelproof')} TASK [ARGUMENT ...]")
+    others = [name for name in COMMANDS if name not in EVERYDAY]
+    for heading, names in (("everyday tasks (each has --help)", EVERYDAY), ("other tasks", others)):
+        print(f"\n{heading}:")
+        for name in names:
+            print(f"  {name:<12} {COMMANDS[name].summary}")
 
 
 def _run_task(program: str, task: str, argv: list[str]) -> int:

@@ -185,3 +185,9 @@ def test_stopping_invoke_stops_the_command_and_keeps_its_record(project, send, s
     assert project.stage("script").status == "skipped"
     assert not is_running((project.root / "pid").read_text())
     assert not (project.root / "site").exists()
+
+
+def test_the_list_has_every_task_and_the_everyday_ones_first(project):
+    listing = project.call(CHECKOUT / "scripts/run", "invoke", "--list", status=0).stdout
+    names = re.findall(r"^  (\S+)", listing, re.MULTILINE)
+    assert (names[:3], sorted(names)) == (["recommend", "install", "run"], sorted(COMMANDS))

@@ -16,12 +16,16 @@ from wheelproof.usage.definitions import (
 from wheelproof.usage.model import Command, Option
 from wheelproof.usage.parser import build_parser
 
+EVERYDAY = ("recommend", "install", "run", "check", "doctor", "explain")
+"""The tasks that most people need, in the order in which they do. Lists put them first."""
+
 __all__ = [
     "AUTOMATIC_BUDGET",
     "BENCH_TIMEOUT",
     "COMMANDS",
     "DEFAULT_PAUSE",
     "DEFAULT_TIMEOUT",
+    "EVERYDAY",
     "MAX_BUDGET",
     "MAX_REPEAT",
     "SWEEP_BUDGET",
