@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shlex
 import signal
 import subprocess
@@ -190,4 +191,4 @@ def test_stopping_invoke_stops_the_command_and_keeps_its_record(project, send, s
 def test_the_list_has_every_task_and_the_everyday_ones_first(project):
     listing = project.call(CHECKOUT / "scripts/run", "invoke", "--list", status=0).stdout
     names = re.findall(r"^  (\S+)", listing, re.MULTILINE)
-    assert (names[:3], sorted(names)) == (["recommend", "install", "run"], sorted(COMMANDS))
+    assert (names[:3], sorted(names)) == (["recommend", "install", "run"], sorted(TASKS))
