@@ -1,7 +1,7 @@
 """Which set to install, from the evidence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wheelproof.report.assessment import Assessment, Standing, assess
 from wheelproof.report.compiled import prospect_of, standing_failures
@@ -24,6 +24,8 @@ class Recommendation:
     """The names of the other sets that are not ruled out, the most promising first."""
     why: dict[str, str]
     """For each set to try, what gave it its place, and whether it needs a system ROCm."""
+    sessions: dict[str, WheelSet] = field(default_factory=dict)
+    """By name, the target's sets as their session files define them. Paste only from these."""
 
     @property
     def to_run(self) -> str | None:
@@ -44,10 +46,8 @@ def recommend(
     """
     needed, if_tested = parse_needs(needs)
     framework = framework_for(needed)
-    sessions = {}
-    for wheel_set in sets:
-        if target_of(wheel_set) == target and wheel_set.framework == framework:
-            sessions[wheel_set.name] = wheel_set
+    own = {wheel_set.name: wheel_set for wheel_set in sets if target_of(wheel_set) == target}
+    sessions = {name: each for name, each in own.items() if each.framework == framework}
     relevant = []
     for row in rows:
         record = row.record
@@ -75,7 +75,7 @@ def recommend(
         excluded.add(best.row.name)
     left = {name: wheel_set for name, wheel_set in sessions.items() if name not in excluded}
     why = _sets_to_try(candidates, left, relevant, needed)
-    return Recommendation(target, best, avoid, list(why), why)
+    return Recommendation(target, best, avoid, list(why), why, own)
 
 
 def _rows_to_judge(rows: Sequence[Row]) -> list[Row]:

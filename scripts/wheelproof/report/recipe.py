@@ -2,9 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from wheelproof.records.model import Record
+from wheelproof.report.rows import Row
+from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.model import WheelSet, package_name, pinned_version
 from wheelproof.sets.project import pyproject
@@ -102,3 +104,16 @@ def commands_for(record: Record) -> str | None:
     if record.source:
         return install_commands(record.set, record.source.install)
     return install_commands(record.set)
+
+
+def commands_to_paste(row: Row, sets: Mapping[str, WheelSet] | Iterable[WheelSet]) -> str | None:
+    """Return the commands of the session file that has a row's definition, if there is one.
+
+    No text of the record is used: records arrive by pull request, and nobody reads them whole.
+    """
+    if row.record.existing_environment:
+        return None
+    for wheel_set in sets.values() if isinstance(sets, Mapping) else sets:
+        if is_same_definition(wheel_set, row.record.set):
+            return install_commands(wheel_set)
+    return None
