@@ -4,7 +4,8 @@ import pytest
 
 from support.machines import amd_gpu
 from support.project import CHECKOUT
-from support.records import HEALTHY, matrix_of, record, stage, wheel_set
+from support.advice import record, wheel_set
+from support.records import HEALTHY, matrix_of, stage
 from wheelproof.records.model import Source
 from wheelproof.report.advice import recommend
 from wheelproof.report.cells import stages_in

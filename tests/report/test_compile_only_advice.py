@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.records import HEALTHY, compiled, matrix_of, record, wheel_set
+from support.advice import compiled, record, session_file, wheel_set
+from support.records import HEALTHY, matrix_of
 from wheelproof.commands.sets import _what_is_known
 from wheelproof.records.model import Source
 from wheelproof.report.advice import recommend

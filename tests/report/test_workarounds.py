@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.records import HEALTHY, matrix_of, record, stage, wheel_set
+from support.advice import record, wheel_set
+from support.records import HEALTHY, matrix_of, stage
 from wheelproof.commands._evidence import Evidence
 from wheelproof.diagnosis import catalogue, finding
 from wheelproof.records.model import Attempt

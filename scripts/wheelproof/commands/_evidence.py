@@ -4,11 +4,14 @@ import gc
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from wheelproof.errors import BadInput
 from wheelproof.records import live, store
 from wheelproof.records.store import Stored
 from wheelproof.report.advice import Recommendation, recommend
 from wheelproof.report.rows import Matrix, collate
+from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import load_all
 from wheelproof.stages import role_of
@@ -78,6 +81,10 @@ def warn_of_faults(workspace: Workspace, wheel_set: WheelSet, out: Terminal) -> 
     """Warn if a record shows that this set faulted the GPU."""
     faults = set()
     for stored in store.read_all(workspace.folders("results"), [], wheel_set.name):
+        if not wheel_set.is_moving and stored.record.set.pins != wheel_set.pins:
+            recorded = replace(stored.record.set, env=wheel_set.env, python=wheel_set.python)
+            if not is_same_definition(wheel_set, recorded):
+                continue  # Its pins have been edited since.
         for stage in stored.record.stages:
             if stage.faulted and role_of(stage.name).published:
                 faults.add(stage.name)

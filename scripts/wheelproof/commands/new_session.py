@@ -10,6 +10,7 @@ from wheelproof.files import write_atomically
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.files import NAME_RULE, discover, is_session_name
 from wheelproof.sets.model import WheelSet
+from wheelproof.sets.naming import name_contradiction
 from wheelproof.sets.override import OVERRIDE, refusal_note
 from wheelproof.sets.toml_text import toml_text
 from wheelproof.sets.validation import find_set
@@ -29,11 +30,13 @@ def run(args: argparse.Namespace) -> int:
     write_atomically(path, _copy_of(other, args.name))
     if args.json:
         print_json({"path": path})
-    else:
-        Terminal().say(
-            f"Wrote {shown(path)}. "
-            f"Edit its description and pins, then: `wheelproof run {args.name}`"
-        )
+        return 0
+    out = Terminal()
+    out.say(
+        f"Wrote {shown(path)}. Edit its description and pins, then: `wheelproof run {args.name}`"
+    )
+    if contradiction := name_contradiction(msgspec.structs.replace(other, name=args.name)):
+        out.say(f"It will be refused until you do: {contradiction}.", "warning")
     return 0
 
 

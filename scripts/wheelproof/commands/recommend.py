@@ -13,10 +13,11 @@ from wheelproof.platforms import CPU
 from wheelproof.report.advice import Recommendation, recommend
 from wheelproof.report.assessment import Assessment
 from wheelproof.report.cells import cell, columns, provenance
-from wheelproof.report.needs import parse_needs
+from wheelproof.report.needs import framework_for, parse_needs, training_stages
+from wheelproof.report.outlook import training_outlook
 from wheelproof.report.problems import problems_of, unsafe_workarounds
-from wheelproof.report.recipe import commands_for, with_uv_as
-from wheelproof.report.rows import Row
+from wheelproof.report.recipe import install_commands, with_uv_as
+from wheelproof.report.rows import Row, merged
 from wheelproof.report.targets import could_be_target, target_meant_by, target_of, target_title
 from wheelproof.report.words import training_note, with_remark
 from wheelproof.sets.uv import uv_command
@@ -40,25 +41,31 @@ def run(args: argparse.Namespace) -> int:
     advice = recommend(target, evidence.matrix.rows, evidence.sets, args.need)
     on_system_rocm = any(each.system_rocm for each in evidence.sets if each.name == advice.to_run)
     warn_of_host(host, target, Terminal(stderr=args.json), uses_system_rocm=on_system_rocm)
+    outlook = None
+    if training_stages(framework_for(parse_needs(args.need).required)):
+        outlook = training_outlook(target, evidence.matrix.rows)
     if args.json:
-        best = _as_json(advice.best) if advice.best else None
-        avoid = [_as_json(assessment) for assessment in advice.avoid]
-        to_try = {"try": advice.to_try, "why_try": advice.why}
-        print_json({"target": target, "best": best, "avoid": avoid, **to_try})
+        print_json(_advice_as_json(advice, outlook))
         return 0
     out = Terminal()
     question = target_title(target)
     if args.need:
         question += f" with {', '.join(args.need)}"
-    if advice.best:
-        out.say(f"For {question}, install {advice.best.row.name}", "bold green")
-        _print_best(advice.best, evidence, out)
-        _print_evidence(advice.best.row, out)
-        _print_defects(advice.best.row, out)
-    elif advice.to_try or not warn_of_no_set(host, target, evidence.sets, out):
-        out.say(f"There is no evidence yet of a set that works on {question}.", "bold")
-        _print_sets_to_try(advice, args.need, out)
-        _print_training_workaround(target, args.need, evidence, out)
+    if best := advice.best:
+        out.say(f"For {question}, install {best.name}", "bold green")
+        _print_warnings(best, outlook, out)
+        _print_best(best, out)
+        _print_evidence(best, out)
+        _print_defects(best.row, out)
+    else:
+        if advice.to_try or not warn_of_no_set(host, target, evidence.sets, out):
+            kind = "a set with a session file" if advice.without_session else "a set"
+            out.say(f"There is no evidence yet of {kind} that works on {question}.", "bold")
+            _print_sets_to_try(advice, args.need, out)
+            _print_training_workaround(target, args.need, evidence, out)
+        if outlook:
+            out.say(outlook, "warning")
+        _print_sets_without_session(advice, out)
     _print_sets_to_avoid(advice, out)
     return 0
 
@@ -81,30 +88,51 @@ def _recipes(assessment: Assessment) -> dict[str, str]:
     return recipes
 
 
-def _as_json(assessment: Assessment) -> dict[str, Any]:
-    row = assessment.row
+def _advice_as_json(advice: Recommendation, outlook: str | None) -> dict[str, Any]:
     return {
-        "set": row.name,
-        "standing": assessment.standing.name.lower(),
-        "reasons": assessment.reasons,
-        "commands": commands_for(row.record),
-        "workarounds": _recipes(assessment),
-        "kind": row.record.kind,
-        "reported": row.record.kind == "reported",
-        "machines": row.machines,
-        "defects": row.defect_tally,
-        "training": training_note(row.record.set.framework, row.results),
-        "evidence": [stored.link for stored in row.evidence],
+        "target": advice.target,
+        "best": _as_json(advice.best) if advice.best else None,
+        "avoid": [_as_json(assessment) for assessment in advice.avoid],
+        "try": advice.to_try,
+        "why_try": advice.why,
+        "without_session": [_as_json(assessment) for assessment in advice.without_session],
+        "training_outlook": outlook,
     }
 
 
-def _print_best(best: Assessment, evidence: Evidence, out: Terminal) -> None:
-    row = best.row
-    out.verbatim(f"\n{with_uv_as(uv_command(), commands_for(row.record) or '')}\n")
-    has_session_file = any(wheel_set.name == row.name for wheel_set in evidence.sets)
-    if has_session_file and not row.record.variant:
-        out.say(f"Or, ready to train, in one step: `wheelproof install {row.name} --venv jax-env`")
-        out.say(f"For a project of your own, or for pip: `wheelproof export {row.name}`")
+def _as_json(assessment: Assessment) -> dict[str, Any]:
+    row, whole = assessment.row, merged(assessment.rows)
+    return {
+        "set": assessment.name,
+        "standing": assessment.standing.name.lower(),
+        "reasons": assessment.reasons,
+        "except": assessment.exceptions,
+        "commands": install_commands(assessment.session) if assessment.session else None,
+        "workarounds": _recipes(assessment),
+        "kind": row.record.kind,
+        "reported": row.record.kind == "reported",
+        "machines": whole.machines,
+        "defects": row.defect_tally,
+        "training": training_note(row.record.set.framework, whole.results),
+        "evidence": [stored.link for each in assessment.rows for stored in each.evidence],
+    }
+
+
+def _print_warnings(best: Assessment, outlook: str | None, out: Terminal) -> None:
+    """Say what does not work, ahead of the commands."""
+    if best.exceptions:
+        out.say(f"It works, except {', '.join(best.exceptions)}.", "warning")
+    if outlook:
+        out.say(outlook, "warning")
+
+
+def _print_best(best: Assessment, out: Terminal) -> None:
+    if best.session:
+        out.verbatim(f"\n{with_uv_as(uv_command(), install_commands(best.session))}\n")
+        out.say(f"Or, ready to train, in one step: `wheelproof install {best.name} --venv jax-env`")
+        out.say(f"For a project of your own, or for pip: `wheelproof export {best.name}`")
+        if best.session.system_rocm:
+            out.say("Note: it needs a system ROCm.", "warning")
     for reason in best.reasons:
         out.say(f"Note: {reason}.", "warning")
     for title, recipe in _recipes(best).items():
@@ -112,19 +140,33 @@ def _print_best(best: Assessment, evidence: Evidence, out: Terminal) -> None:
         out.verbatim(recipe)
 
 
-def _print_evidence(row: Row, out: Terminal) -> None:
+def _print_evidence(best: Assessment, out: Terminal) -> None:
     out.say("\nEvidence", "bold")
-    origin = provenance(row)
-    if source := row.record.source:
-        origin += f"; by {source.credit} {source.url or ''}"
-    out.say(origin, indent=2)
-    for group in columns([row]):
-        found = cell(row, group)
+    for row in best.rows[:_MAX_LISTED]:
+        out.say(_origin(row), indent=2)
+    whole = merged(best.rows)
+    for group in columns([whole]):
+        found = cell(whole, group)
         out.say(f"{group}: {with_remark(found.text, found.note)}", indent=2)
-    if note := training_note(row.record.set.framework, row.results):
+    if note := training_note(whole.record.set.framework, whole.results):
         out.say(note, indent=2)
-    for stored in row.evidence[:_MAX_LISTED]:
+    for stored in whole.evidence[:_MAX_LISTED]:
         out.say(f"  {stored.link}")
+
+
+def _origin(row: Row) -> str:
+    """Say where a row comes from, and whom to credit for it."""
+    if source := row.record.source:
+        return f"{provenance(row)}; by {source.credit} {source.url or ''}"
+    return provenance(row)
+
+
+def _print_sets_without_session(advice: Recommendation, out: Terminal) -> None:
+    if advice.without_session:
+        out.say("\nThese have worked, but no session file says how to install them", "bold")
+    for assessment in advice.without_session[:_MAX_LISTED]:
+        out.say(f"{assessment.name} ({_origin(assessment.row).strip()})", indent=2)
+        out.say(f"    {assessment.row.newest.link}")
 
 
 def _print_defects(row: Row, out: Terminal) -> None:
@@ -171,7 +213,7 @@ def _print_sets_to_avoid(advice: Recommendation, out: Terminal) -> None:
     for assessment in advice.avoid[:_MAX_LISTED]:
         row = assessment.row
         reasons = "; ".join(assessment.reasons[:_MAX_REASONS])
-        out.say(f"{row.name} ({provenance(row)})", indent=2)
+        out.say(f"{assessment.name} ({provenance(row)})", indent=2)
         out.say(f"{reasons}. {_first_explanation(assessment)}", indent=4)
     if len(advice.avoid) > _MAX_LISTED:
         out.say(f"and {len(advice.avoid) - _MAX_LISTED} more, which --json lists", indent=2)

@@ -1,6 +1,7 @@
 """List the sets that fit this machine, with what is known of each."""
 
 import argparse
+from collections import defaultdict
 
 from wheelproof.commands._evidence import gather
 from wheelproof.commands._host_warnings import warn_of_no_set
@@ -14,7 +15,8 @@ from wheelproof.report.assessment import Standing, assess, workaround_reasons
 from wheelproof.report.cells import provenance, stages_run
 from wheelproof.report.compiled import standing_failures
 from wheelproof.report.needs import stages_asking_for
-from wheelproof.report.rows import Row, natural, recency
+from wheelproof.report.pooling import pools_of
+from wheelproof.report.rows import Row, merged, natural, recency
 from wheelproof.report.targets import target_meant_by, target_of, target_order
 from wheelproof.running.plan import suite_jobs
 from wheelproof.sets import moving
@@ -38,7 +40,8 @@ def run(args: argparse.Namespace) -> int:
         chosen = [find_set(workspace, name) for name in args.names]
     else:
         chosen = _fitting_sets(evidence.sets, args, out)
-    entries = [_entry(wheel_set, evidence.matrix.rows) for wheel_set in chosen]
+    rows = _rows_by_set(chosen, evidence.matrix.rows)
+    entries = [_entry(wheel_set, rows[wheel_set.name]) for wheel_set in chosen]
     worst_status = 0
     if args.resolve:
         for wheel_set, entry in zip(chosen, entries, strict=True):
@@ -89,31 +92,42 @@ def _entry(wheel_set: WheelSet, rows: list[Row]) -> dict[str, str]:
     }
 
 
-def _own_rows(wheel_set: WheelSet, rows: list[Row]) -> list[Row]:
-    """Return a set's rows. A run that was cut short is no evidence."""
-    return [row for row in rows if row.name == wheel_set.name and not row.record.was_cut_short]
+def _rows_by_set(sets: list[WheelSet], rows: list[Row]) -> dict[str, list[Row]]:
+    """Return the rows of each set's definition. A set with none gets those of its variants."""
+    variants = defaultdict(list)
+    for row in rows:
+        if row.record.variant and not row.record.was_cut_short:
+            variants[row.name].append(row)
+    found = {}
+    for pool in pools_of(rows, sets):
+        for wheel_set in pool.sessions:
+            own = pool.rows or variants[wheel_set.name]
+            if own and not pool.rows:  # Each variant is a definition, so take only the newest.
+                newest = max(own, key=lambda row: recency(row.newest))
+                own = [row for row in own if row.definition == newest.definition]
+            found[wheel_set.name] = own
+    return found
 
 
 def _how_much_was_tested(wheel_set: WheelSet, rows: list[Row]) -> str:
     """Say how many of the full suite's stages the set's verdict rests on; nothing if none ran."""
-    ran = [row for row in _own_rows(wheel_set, rows) if not row.compiles_only]
+    ran = [row for row in rows if not row.compiles_only]
     if not ran:
         return ""
-    row = max(ran, key=_strength)
+    row = _as_one(ran)
     jobs = suite_jobs("full", wheel_set.framework)
     stages = [job.name for job in jobs if not job.stage.role.is_defect]
     tested = [stage for stage in stages if stage in row.results]
     return f"{len(tested)} of {count(len(stages), 'stage')}"
 
 
-def _what_is_known(wheel_set: WheelSet, rows: list[Row]) -> str:
-    """Sum up a set's strongest evidence in one line, and what compiling adds to that."""
-    own = _own_rows(wheel_set, rows)
+def _what_is_known(wheel_set: WheelSet, own: list[Row]) -> str:
+    """Sum up a set's own rows in one line, and what compiling adds to that."""
     phrases = []
     if wheel_set.does_not_resolve:
         phrases.append(f"does not resolve: {wheel_set.does_not_resolve}")
     if others := [row for row in own if not row.compiles_only]:
-        phrases.append(_summary(wheel_set, max(others, key=_strength)))
+        phrases.append(_summary(wheel_set, _as_one(others)))
     if compiled := [row for row in own if row.compiles_only]:
         row = max(compiled, key=_strength)
         if failures := standing_failures(row, own):
@@ -131,6 +145,8 @@ def _summary(wheel_set: WheelSet, row: Row) -> str:
         if assessment.other_failures:
             summary += f", except {', '.join(assessment.other_failures)}"
         phrases = [summary]
+        if assessment.standing == Standing.UNTESTED and set(row.flaky) - {*assessment.other_failures}:
+            phrases = assessment.reasons[:_MAX_REASONS]  # A lone accident.
     else:
         phrases = assessment.reasons[:_MAX_REASONS]
     for stage in stages_run(row):
@@ -138,6 +154,11 @@ def _summary(wheel_set: WheelSet, row: Row) -> str:
             if reason not in phrases:
                 phrases.append(reason)
     return f"{'; '.join(phrases)} ({provenance(row)})"
+
+
+def _as_one(rows: list[Row]) -> Row:
+    """Merge the rows of one definition under the strongest, so that each machine counts once."""
+    return merged(sorted(rows, key=_strength, reverse=True))
 
 
 def _strength(row: Row) -> tuple[object, ...]:

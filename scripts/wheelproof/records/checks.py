@@ -1,18 +1,28 @@
 """What a contributed record must satisfy, beyond its schema."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
 from wheelproof.errors import BadInput
 from wheelproof.records.attempts import fold, unfold
-from wheelproof.records.model import StageResult
+from wheelproof.records.model import Record, StageResult
 from wheelproof.records.store import MAX_LOG_BYTES, Stored
 from wheelproof.sets.index import public_url
+from wheelproof.sets.naming import name_contradiction
+from wheelproof.sets.validation import problems_of_recorded
 from wheelproof.stages import STAGES
 
 _REDO = "Submit the record as wheelproof wrote it, with its logs; or run the set again."
+_CLOCK_ERROR = timedelta(days=1)
+"""A clock that is set to the wrong time zone is ahead by less than this."""
 
 
 def problems(stored: Stored) -> Iterator[BadInput]:
+    """Yield an error for each thing that keeps a record from being shared."""
+    started = stored.record.started
+    if started > datetime.now(UTC) + _CLOCK_ERROR:
+        problem = f"{stored.path}: it is dated {started.date()}, which is in the future"
+        yield BadInput(problem, "Correct the machine's clock, and run the set again.")
     for problem in _problems(stored):
         yield BadInput(f"{stored.path}: {problem}", _REDO)
 
@@ -31,10 +41,21 @@ def _problems(stored: Stored) -> Iterator[str]:
         yield "a compile-only result, and no other, must name its target in compiled_for"
     if any(public_url(index.url) != index.url for index in record.set.index):
         yield "an index's address holds credentials"
+    yield from _set_problems(record)
     if len({stage.name for stage in record.stages}) < len(record.stages):
         yield "a stage is listed twice"
     for stage in record.stages:
         yield from (f"{stage.name}: {problem}" for problem in _stage_problems(stored, stage))
+
+
+def _set_problems(record: Record) -> Iterator[str]:
+    """Hold a record's set to the rules of session files."""
+    was_built = record.kind != "reported" and not record.existing_environment
+    for key, problem in problems_of_recorded(record.set, was_built=was_built):
+        yield f"set.{key}: {problem}"
+    # A variant, such as a step of `bisect`, says how it differs from what its name says.
+    if not record.set_variant and (contradiction := name_contradiction(record.set)):
+        yield f"set.name: {contradiction}"
 
 
 def _stage_problems(stored: Stored, stage: StageResult) -> Iterator[str]:

@@ -11,8 +11,8 @@ from wheelproof.host.model import Host
 from wheelproof.report.advice import recommend
 from wheelproof.report.assessment import Standing, assess
 from wheelproof.report.needs import stages_asking_for
+from wheelproof.report.pooling import has_definition
 from wheelproof.report.rows import Row
-from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.model import Package, WheelSet, package_name
 from wheelproof.sets.vendors import is_simulator, vendors
 from wheelproof.sets.venv import Venv
@@ -70,7 +70,8 @@ def nearest_set(
     needs = stages_asking_for(framework)
     advice = recommend(target, rows, sets, needs)
     by_name = {wheel_set.name: wheel_set for wheel_set in sets}
-    names = [advice.best.row.name, *advice.to_try] if advice.best else advice.to_try
+    names = [advice.best.name, *advice.to_try] if advice.best else advice.to_try
+    rows = [row for row in rows if row.target == target]
     untested, good = [], []
     for wheel_set in filter(None, map(by_name.get, names)):
         if wheel_set.is_moving or system_rocm_problem(host, wheel_set):
@@ -94,14 +95,9 @@ def nearest_set(
 
 def _working_rows(wheel_set: WheelSet, rows: Sequence[Row], needs: list[str]) -> list[Row]:
     """Return the rows in which this definition has computed on its device, and worked."""
-    working = []
-    for row in rows:
-        if row.name != wheel_set.name or row.record.kind not in ("run", "reported"):
-            continue
-        works = assess(row, needs).standing <= Standing.WITH_WORKAROUND
-        if works and is_same_definition(wheel_set, row.record.set):
-            working.append(row)
-    return working
+    own = [row for row in rows if row.record.kind in ("run", "reported")]
+    own = [row for row in own if has_definition(row, wheel_set) and not row.record.was_cut_short]
+    return [row for row in own if assess(row, needs).standing <= Standing.DISPUTED]
 
 
 def _fails_uncured(row: Row, stage: str) -> bool:

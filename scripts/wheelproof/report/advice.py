@@ -1,16 +1,21 @@
-"""Which set to install, from the evidence."""
+"""Which set to install, from the evidence. docs/advice.md states the rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from wheelproof.report.assessment import Assessment, Standing, assess
-from wheelproof.report.compiled import prospect_of, standing_failures
-from wheelproof.report.needs import framework_for, parse_needs
-from wheelproof.report.rows import Row, device_of, natural, recency
+from wheelproof.report.compiled import prospect_of
+from wheelproof.report.needs import Needs, framework_for, parse_needs, training_stages
+from wheelproof.report.pooling import Pool, pools_of
+from wheelproof.report.rows import Row, device_of, merged, natural, recency
 from wheelproof.report.targets import target_of
+from wheelproof.report.votes import mostly_passes, votes_on
 from wheelproof.report.words import listed
 from wheelproof.sets.model import WheelSet
-from wheelproof.stages import INSTALL, role_of
+from wheelproof.stages import role_of
+
+_SEVERAL_MACHINES = 2
 
 
 @dataclass(frozen=True)
@@ -26,15 +31,25 @@ class Recommendation:
     """For each set to try, what gave it its place, and whether it needs a system ROCm."""
     sessions: dict[str, WheelSet] = field(default_factory=dict)
     """By name, the target's sets as their session files define them. Paste only from these."""
+    without_session: list[Assessment] = field(default_factory=list)
+    """What works, but cannot be recommended, because no session file says how to install it."""
 
     @property
     def to_run(self) -> str | None:
         """The set that bare `nox` tests."""
         if self.best:
-            return self.best.row.name
+            return self.best.name
         if self.to_try:
             return self.to_try[0]
         return None
+
+
+class _Judged(NamedTuple):
+    """One definition: its rows, those merged into one, and the verdict on that."""
+
+    pool: Pool
+    whole: Row
+    assessment: Assessment
 
 
 def recommend(
@@ -42,132 +57,118 @@ def recommend(
 ) -> Recommendation:
     """Choose the best set for a target, the sets to avoid, and those that are left to try.
 
-    `needs` holds the words after --need. A run that was cut short counts neither way.
+    `needs` holds the words after --need.
     """
-    needed, if_tested = parse_needs(needs)
-    framework = framework_for(needed)
-    own = {wheel_set.name: wheel_set for wheel_set in sets if target_of(wheel_set) == target}
-    sessions = {name: each for name, each in own.items() if each.framework == framework}
-    relevant = []
-    for row in rows:
-        record = row.record
-        if row.target == target and record.set.framework == framework and not record.was_cut_short:
-            relevant.append(row)
-    ranked = [assess(row, needed, if_tested) for row in _rows_to_judge(relevant)]
-    ranked.sort(key=lambda assessment: _rank(assessment, sessions), reverse=True)
+    needed = parse_needs(needs)
+    framework = framework_for(needed.required)
+    sessions = {wheel_set.name: wheel_set for wheel_set in sets if target_of(wheel_set) == target}
+    pools = pools_of(
+        [row for row in rows if row.target == target and row.record.set.framework == framework],
+        [wheel_set for wheel_set in sessions.values() if wheel_set.framework == framework],
+    )
+    ranked = [_judge(pool, needed, sessions) for pool in pools if pool.judged_rows]
+    ranked.sort(key=_rank, reverse=True)
 
-    avoid = []
-    ruled_out = set()
-    for assessment in ranked:
-        row = assessment.row
-        if assessment.standing == Standing.BROKEN and not _is_overruled(row, relevant):
-            avoid.append(assessment)
-            if row.record.variant is None:
-                ruled_out.add(row.name)
-    unresolvable = {name for name, wheel_set in sessions.items() if wheel_set.does_not_resolve}
-    candidates = [found for found in ranked if _is_candidate(found, ruled_out, unresolvable)]
     best = None
-    # A set that follows the latest release is there to be watched.
-    watched = {name for name, wheel_set in sessions.items() if wheel_set.latest}
-    excluded = ruled_out | unresolvable | watched
-    if candidates and candidates[0].standing < Standing.UNTESTED:
-        best = candidates[0]
-        excluded.add(best.row.name)
-    left = {name: wheel_set for name, wheel_set in sessions.items() if name not in excluded}
-    why = _sets_to_try(candidates, left, relevant, needed)
-    return Recommendation(target, best, avoid, list(why), why, own)
+    avoid, without_session, left = [], [], []
+    for judged in ranked:
+        assessment = judged.assessment
+        works = assessment.standing < Standing.UNTESTED
+        if assessment.standing == Standing.BROKEN:
+            avoid.append(assessment)
+        elif assessment.session is None:
+            if works:
+                without_session.append(assessment)
+        elif works and best is None and not assessment.session.does_not_resolve:
+            best = assessment
+        else:
+            left.append(judged)
+    unjudged = [pool for pool in pools if not pool.judged_rows]
+    why = _sets_to_try(left, unjudged, needed.required)
+    return Recommendation(target, best, avoid, list(why), why, sessions, without_session)
 
 
-def _rows_to_judge(rows: Sequence[Row]) -> list[Row]:
-    """Return the rows, with each compile-only one cut down to its failures that still stand.
+def _judge(pool: Pool, needed: Needs, sessions: dict[str, WheelSet]) -> _Judged:
+    """Assess all of a definition's rows as one, and choose the row that stands for them."""
+    rows = sorted(pool.judged_rows, key=_row_weight, reverse=True)
+    whole = merged(rows)
+    assessment = assess(whole, needed.required, needed.if_tested)
+    shown = rows[0]
+    if assessment.standing == Standing.BROKEN:
+        counted = [stage for stage in whole.flaky if stage not in assessment.other_failures]
+        failing = [stage for stage in counted if not mostly_passes(whole, stage)]
+        shown = max(rows, key=lambda row: any(map(row.failures, failing)))
+    reasons = assessment.reasons
+    if not pool.sessions and shown.name in sessions and not shown.record.variant:
+        reasons = ["not as its session file now defines it", *reasons]
+    assessment = replace(assessment, row=shown, reasons=reasons, rows=rows, session=pool.session)
+    return _Judged(pool, whole, assessment)
 
-    So nothing that compiles can sway which set is the best, or which are to be avoided.
-    """
-    judged = []
-    for row in rows:
-        if not row.compiles_only:
-            judged.append(row)
-        elif failures := standing_failures(row, rows):
-            judged.append(failures)
-    return judged
+
+def _row_weight(row: Row) -> tuple[object, ...]:
+    """Return a sort key by which the row that shows most of what a set can do is the greatest."""
+    computed = row.record.kind in ("run", "reported")
+    does_the_work = _machines_doing_the_work(row) > 0
+    is_run = row.record.kind == "run"
+    return computed, does_the_work, is_run, len(row.passed), recency(row.newest), row.key
 
 
-def _rank(assessment: Assessment, sessions: dict[str, WheelSet]) -> tuple[object, ...]:
-    """Return a sort key by which the better row is the greater."""
-    row = assessment.row
-    workload = row.record.set.framework.workload_stage
+def _machines_doing_the_work(row: Row) -> int:
+    """Count the machines on which the framework's workload passes, or training, which holds it."""
+    framework = row.record.set.framework
+    machines = 0
+    for stage in [framework.workload_stage, *training_stages(framework)]:
+        if stage and mostly_passes(row, stage):
+            machines = max(machines, votes_on(row, stage).passing, 1)
+    return machines
+
+
+def _rank(judged: _Judged) -> tuple[object, ...]:
+    """Return a sort key by which the better set is the greater."""
+    _, whole, assessment = judged
     other_failures = [stage for stage in assessment.other_failures if not role_of(stage).trains]
     return (
+        assessment.standing < Standing.UNTESTED,
+        min(_machines_doing_the_work(whole), _SEVERAL_MACHINES),
         -assessment.standing,
-        workload is not None and row.passes(workload),
         -len(other_failures),
-        row.record.kind == "run",
-        row.name in sessions and sessions[row.name].preferred,
-        row.record.variant is None,
-        len({role_of(stage).group for stage in row.results}),
-        row.machines,
-        natural(row.name),
-        row.record.started,
+        any(row.record.kind == "run" for row in assessment.rows),
+        assessment.session is not None and assessment.session.preferred,
+        len({role_of(stage).group for stage in whole.results}),
+        whole.machines,
+        natural(assessment.name),
+        recency(whole.newest),
+        whole.key,
     )
 
 
-def _is_overruled(failing: Row, rows: Sequence[Row]) -> bool:
-    """Say whether a run of the same set on a GPU has since tested all that failed in this row."""
-    if failing.record.variant is not None or failing.compiles_only:
-        return False
-    failed = [stage for stage in failing.results if failing.failures(stage)]
-    # A report or a link check yields to a run of any age, but wheels can vanish from an index.
-    yields_to_older_runs = failing.record.kind != "run" and INSTALL not in failed
-    for row in rows:
-        if row.name != failing.name or row.record.kind != "run" or row.record.variant is not None:
-            continue
-        if not yields_to_older_runs and recency(row.newest) <= recency(failing.newest):
-            continue
-        if all(_has_retested(row, stage, failing) for stage in failed):
-            return True
-    return False
+def _sets_to_try(left: list[_Judged], unjudged: list[Pool], needed: list[str]) -> dict[str, str]:
+    """Say why to try each set, the most promising first.
 
-
-def _has_retested(row: Row, stage: str, failing: Row) -> bool:
-    """Say whether `row` ran a stage under conditions as real as those under which it failed.
-
-    Nobody knows whether what fails with the real meshes also fails with stand-ins.
+    First come those with results from a GPU, then those that compile, then the untested. Last come
+    those that have gone wrong on a GPU, and never done the framework's work.
     """
-    if stage not in row.results:
-        return False
-    for condition in role_of(stage).conditions:
-        if failing.was_real(stage, condition) and not row.was_real(stage, condition):
-            return False
-    return True
+    promising: list[tuple[WheelSet, str]] = []
+    doubtful: list[tuple[WheelSet, str]] = []
+    without_gpu = list(unjudged)
+    for pool, whole, assessment in left:
+        has_failed = any(votes_on(whole, stage).failing for stage in whole.flaky)
+        if assessment.row.record.kind in ("run", "reported"):
+            reason = listed(f"has results on {device_of(whole.record)}", *assessment.reasons[:1])
+            if assessment.exceptions:
+                reason += f"; fails {', '.join(assessment.exceptions)}"
+            is_doubtful = has_failed and not _machines_doing_the_work(whole)
+            place = doubtful if is_doubtful else promising
+            place.extend((session, reason) for session in pool.sessions)
+        else:
+            without_gpu.append(pool)
+    prospects = [prospect_of(each, pool.rows) for pool in without_gpu for each in pool.sessions]
+    prospects.sort(key=lambda prospect: prospect.rank(needed), reverse=True)
+    promising += [(prospect.wheel_set, prospect.reason) for prospect in prospects]
 
-
-def _is_candidate(assessment: Assessment, ruled_out: set[str], unresolvable: set[str]) -> bool:
-    """Say whether a row could be recommended, once it has passed all that is needed."""
-    record = assessment.row.record
-    if assessment.standing == Standing.BROKEN or record.kind in ("link-only", "compile-only"):
-        return False
-    if record.existing_environment or record.set.name in unresolvable:
-        return False  # Nobody could install it again.
-    if record.variant:
-        return True  # The change may be what mends a set that is ruled out.
-    return record.set.name not in ruled_out
-
-
-def _sets_to_try(
-    candidates: list[Assessment], sets: dict[str, WheelSet], rows: list[Row], needed: list[str]
-) -> dict[str, str]:
-    """Say why to try each set: first those with results from a GPU, then those that compile."""
-    why: dict[str, str] = {}
-    for candidate in candidates:
-        row = candidate.row
-        if row.name in sets and row.name not in why:
-            why[row.name] = listed(
-                f"has results on {device_of(row.record)}", *candidate.reasons[:1]
-            )
-    others = [prospect_of(wheel_set, rows) for name, wheel_set in sets.items() if name not in why]
-    for prospect in sorted(others, key=lambda prospect: prospect.rank(needed), reverse=True):
-        why[prospect.wheel_set.name] = prospect.reason
-    for name in why:
-        if sets[name].system_rocm:
-            why[name] += "; needs a system ROCm"
+    why = {}
+    for session, reason in [*promising, *doubtful]:
+        if session.does_not_resolve or session.latest:  # The latter is there to be watched.
+            continue
+        why[session.name] = f"{reason}; needs a system ROCm" if session.system_rocm else reason
     return why

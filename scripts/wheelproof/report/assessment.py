@@ -1,25 +1,27 @@
-"""Judge one row against the stages that a user needs."""
+"""Judge the evidence about one set against the stages that a user needs. See docs/advice.md."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
 from wheelproof.diagnosis import CauseId
 from wheelproof.report.cells import stage_cell, stage_verdict, stages_run
-from wheelproof.report.needs import framework_for
+from wheelproof.report.needs import framework_for, training_stages, workload_stages
 from wheelproof.report.problems import (
     unsafe_workarounds,
     workaround_problems,
     workarounds_that_failed_before,
 )
 from wheelproof.report.rows import Row
-from wheelproof.report.words import title_of, with_remark
-from wheelproof.stages import LOAD, role_of
+from wheelproof.report.votes import mostly_passes, votes_on
+from wheelproof.report.words import title_of, with_cause, with_remark
+from wheelproof.sets.model import WheelSet
+from wheelproof.stages import LOAD, Framework, role_of
 
 
 class Standing(IntEnum):
-    """How well a row meets the needs, from best to worst."""
+    """How well a set meets the needs, from best to worst."""
 
     WORKS = 0
     WITH_WORKAROUND = 1
@@ -30,16 +32,28 @@ class Standing(IntEnum):
 
 @dataclass(frozen=True)
 class Assessment:
-    """A row's standing, which is that of the worst stage that counts, and the reasons for it."""
+    """A set's standing, which is that of the worst stage that counts, and the reasons for it."""
 
     row: Row
+    """The row that shows the standing best."""
     standing: Standing
     reasons: list[str]
     """Those that decide the standing come first."""
     workarounds: list[str]
     """The workarounds to apply. None of them was seen to fail."""
     other_failures: list[str]
-    """The stages that fail, but do not count for these needs."""
+    """The stages that fail on some machine, but do not count for these needs."""
+    exceptions: list[str] = field(default_factory=list)
+    """Those of `other_failures` that fail on most machines, with no cure."""
+    rows: list[Row] = field(default_factory=list)
+    """All the rows that were counted."""
+    session: WheelSet | None = None
+    """The session file that has this definition, if `recommend` found one."""
+
+    @property
+    def name(self) -> str:
+        """The name of the set today. Its records may have an earlier one."""
+        return self.session.name if self.session else self.row.name
 
 
 class _StageAssessment(NamedTuple):
@@ -49,31 +63,40 @@ class _StageAssessment(NamedTuple):
 
 
 def assess(row: Row, needed: Sequence[str], if_tested: Sequence[str] = ()) -> Assessment:
-    """Judge a row by its framework's basics, by the needed stages and by how it loads.
+    """Judge a row by how it loads, by its framework's basics and by the needed stages.
 
-    Those of `if_tested` that it has count as well. With nothing needed, every stage that was run
-    counts too, except training.
+    Those of `if_tested` that it has count as well. With nothing needed, so does its workload.
     """
-    counted = _stages_that_count(row, [*needed, *filter(row.results.get, if_tested)])
+    counted = _stages_that_count(row, needed, if_tested)
+    vouched_for = _stages_vouched_for(row, framework_for(needed))
     by_stage = {stage: _assess_stage(row, stage) for stage in counted}
-    standing = max(found.standing for found in by_stage.values())
+    standing = Standing.WORKS
+    for stage, found in by_stage.items():
+        if stage in row.results or stage not in vouched_for:
+            standing = max(standing, found.standing)
+
     reasons, workarounds = [], []
     for stage, found in sorted(by_stage.items(), key=lambda pair: -pair[1].standing):
         if standing == Standing.BROKEN and found.standing == Standing.UNTESTED:
             continue  # Beside a failure, what is untested is only noise.
         if found.reason:
             reasons.append(found.reason)
-        if found.cures:
-            unsafe = unsafe_workarounds(row, stage)
-            workarounds += [cure for cure in found.cures if cure not in unsafe]
-    other_failures = []
+        workarounds += _safe_cures(row, stage, found)
+
+    other_failures, exceptions = [], []
     for stage in stages_run(row):
-        if stage not in counted and row.failures(stage):
-            other_failures.append(stage)
-        for reason in workaround_reasons(row, stage):
-            if reason not in reasons:
-                reasons.append(reason)
-    return Assessment(row, standing, reasons, list(dict.fromkeys(workarounds)), other_failures)
+        if stage not in counted and stage in row.flaky:
+            found = _assess_stage(row, stage)
+            if row.failures(stage):
+                other_failures.append(stage)
+            if found.standing == Standing.BROKEN and role_of(stage).group != LOAD:
+                exceptions.append(stage)
+            if found.reason and not needed and _is_ordinary(stage):
+                reasons.append(found.reason)
+                workarounds += _safe_cures(row, stage, found)
+        reasons += workaround_reasons(row, stage)
+    reasons, workarounds = list(dict.fromkeys(reasons)), list(dict.fromkeys(workarounds))
+    return Assessment(row, standing, reasons, workarounds, other_failures, exceptions, [row])
 
 
 def workaround_reasons(row: Row, stage: str) -> list[str]:
@@ -89,22 +112,53 @@ def workaround_reasons(row: Row, stage: str) -> list[str]:
     return reasons
 
 
-def _stages_that_count(row: Row, needed: Sequence[str]) -> list[str]:
+def _stages_that_count(row: Row, needed: Sequence[str], if_tested: Sequence[str]) -> list[str]:
     framework = framework_for(needed)
-    device_works = row.passes(framework.opening_stage)
+    tested = stages_run(row)
+    wanted = [*needed, *(stage for stage in if_tested if stage in tested)]
+    if not wanted or any(role_of(stage).trains for stage in wanted):
+        wanted += [stage for stage in workload_stages(framework) if stage in tested]
+    device_works = mostly_passes(row, framework.opening_stage)
     counted = []
-    for stage in stages_run(row):
+    for stage in tested:
         role = role_of(stage)
         if role.proves == "link" and device_works and not _took_a_system_rocm(row, stage):
             continue  # A device that works overrules a check of its libraries.
-        if role.group == LOAD or (not needed and not role.trains):
+        # Of a set that no device has run, any failure is all that is known.
+        if role.group == LOAD or not (needed or device_works or role.trains):
             counted.append(stage)
-    return list(dict.fromkeys([*counted, *framework.basics, *needed]))
+    return list(dict.fromkeys([*counted, *framework.basics, *wanted]))
+
+
+def _stages_vouched_for(row: Row, framework: Framework) -> list[str]:
+    """Return the stages that need no result of their own, because larger work has passed.
+
+    People report that they train, and not that a matrix product is right.
+    """
+    workload, training = workload_stages(framework), training_stages(framework)
+    if training and mostly_passes(row, training[-1]):
+        return [*framework.basics, *workload, *training]
+    if any(mostly_passes(row, stage) for stage in [*workload[-1:], *training]):
+        return framework.basics
+    return []
+
+
+def _is_ordinary(stage: str) -> bool:
+    """Say whether a stage matters to someone who names no need: it neither loads nor trains."""
+    role = role_of(stage)
+    return role.group != LOAD and not role.trains
 
 
 def _took_a_system_rocm(row: Row, stage: str) -> bool:
     """Say whether libraries came from outside the set, so that the GPU's results are not its."""
     return any(result.stage.cause == CauseId.SYSTEM_ROCM for result in row.failures(stage))
+
+
+def _safe_cures(row: Row, stage: str, found: _StageAssessment) -> list[str]:
+    if not found.cures:
+        return []
+    unsafe = unsafe_workarounds(row, stage)
+    return [cure for cure in found.cures if cure not in unsafe]
 
 
 def _assess_stage(row: Row, stage: str) -> _StageAssessment:
@@ -116,13 +170,21 @@ def _assess_stage(row: Row, stage: str) -> _StageAssessment:
             return _StageAssessment(Standing.DISPUTED, f"{stage} {stage_cell(row, stage).note}")
         return _StageAssessment(Standing.WORKS)
     cures = [result.stage.cures[0] for result in failures if result.stage.cures]
-    uncured = len(failures) - len(cures)
-    if uncured == 0:
+    votes = votes_on(row, stage)
+    if not votes.failing:
         reason = f"{stage} needs {title_of(cures[0])}"
         if cures[0] in workarounds_that_failed_before(row, stage):
             reason += ", and failed with that in an earlier run"
             return _StageAssessment(Standing.DISPUTED, reason, cures)
         return _StageAssessment(Standing.WITH_WORKAROUND, reason, cures)
-    most_machines_pass = 2 * uncured < len(row.results[stage])
-    standing = Standing.DISPUTED if most_machines_pass else Standing.BROKEN
-    return _StageAssessment(standing, f"{stage}: {stage_verdict(row, stage)}", cures)
+
+    reason = f"{stage}: {stage_verdict(row, stage)}"
+    machines = votes.passing + len(votes.failing)
+    if machines > len(row.results[stage]):  # The others got past it, with no result for it.
+        verdict = f"ok on {votes.passing} of {machines} machines"
+        reason = f"{stage}: {with_cause(verdict, failures[0].verdict.cause)}"
+    if mostly_passes(row, stage):
+        return _StageAssessment(Standing.DISPUTED, reason, cures)
+    if votes.is_lone_accident:
+        return _StageAssessment(Standing.UNTESTED, f"{reason}, on one machine", cures)
+    return _StageAssessment(Standing.BROKEN, reason, cures)

@@ -25,6 +25,7 @@ from wheelproof.report.words import (
     with_cause,
     with_remark,
 )
+from wheelproof.sets.definition import definition_of
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.vendors import is_notable
@@ -195,7 +196,12 @@ def _steps_to_install(record: Record, sets: Sequence[WheelSet]) -> list[str]:
     """Return the commands, and for an environment that existed, what is not known of it."""
     if not record.existing_environment:
         commands = commands_for(record)
-        return [fenced(commands, "sh") if commands else "The record names no packages."]
+        if commands is None:
+            return ["The record names no packages."]
+        if any(definition_of(each) == definition_of(record.set) for each in sets):
+            return [fenced(commands, "sh")]
+        caution = "These commands come from the record and from no session file. Read them first."
+        return [caution, fenced(commands, "sh")]
     recipe = recipe_for_existing(record, sets)
     words = "The environment existed already, so it is not recorded where its packages came from."
     if recipe.indexes_of:

@@ -12,7 +12,10 @@ from wheelproof.text import count
 
 
 def standing_failures(compiled: Row, rows: Sequence[Row]) -> Row | None:
-    """Return a row of just those compile-only failures that no pass on a GPU has overruled."""
+    """Return a row of just those compile-only failures that no pass on a GPU has overruled.
+
+    `rows` holds rows of the same definition.
+    """
     standing = None
     for failure in sorted(compiled.compile_failures, key=lambda result: recency(result.stored)):
         if _was_temporary(failure, compiled):
@@ -37,11 +40,9 @@ def _was_temporary(failure: Result, compiled: Row) -> bool:
 
 
 def _passes_on_a_gpu(row: Row, failure: Result) -> bool:
-    """Say whether `row` shows a GPU passing the very set and stage that failed to compile."""
+    """Say whether `row` shows a GPU passing the very versions and stage that failed to compile."""
     record, stage = failure.stored.record, failure.stage.name
-    if row.name != record.set.name or row.record.kind not in ("run", "reported"):
-        return False
-    if row.record.variant or record.variant or not row.passes(stage):
+    if row.record.kind not in ("run", "reported") or not row.passes(stage):
         return False
     if _has_other_versions(row.record, record):
         return False
@@ -95,11 +96,11 @@ class Prospect:
 
 
 def prospect_of(wheel_set: WheelSet, rows: Sequence[Row]) -> Prospect:
-    """Return what the compile-only rows among these say of a set."""
+    """Return what the compile-only rows among a set's own rows say of it."""
     compiling: set[str] = set()
     failing: set[str] = set()
     for row in rows:
-        if row.compiles_only and row.name == wheel_set.name and not row.record.variant:
+        if row.compiles_only:
             compiling.update(stage for stage in row.results if row.passes(stage))
             if failures := standing_failures(row, rows):
                 failing.update(failures.results)

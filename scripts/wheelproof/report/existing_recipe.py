@@ -12,9 +12,8 @@ from wheelproof.records.model import Record
 from wheelproof.records.redaction import STAND_IN
 from wheelproof.report.recipe import install_commands, settings
 from wheelproof.sets.model import WheelSet, package_name, pinned_version
-from wheelproof.sets.validation import credentials_in
+from wheelproof.sets.validation import can_export, credentials_in
 from wheelproof.sets.vendors import is_gpu_library, is_on_pypi
-from wheelproof.usage.values import VARIABLE
 
 _PIN = re.compile(r"([a-z0-9][a-z0-9-]*)==([\w.+!]+)")
 _VENV = "<venv>"
@@ -62,7 +61,7 @@ def assignments(env: Mapping[str, str]) -> dict[str, str]:
     words = {}
     for name, value in env.items():
         parts = value.split(_VENV)
-        if re.fullmatch(VARIABLE, name) and not any(map(STAND_IN.search, parts)):
+        if can_export(name) and not any(map(STAND_IN.search, parts)):
             quoted = [shlex.quote(part) if part else "" for part in parts]
             words[name] = f"{name}=" + '"$VIRTUAL_ENV"'.join(quoted)
     return words

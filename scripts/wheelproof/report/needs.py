@@ -55,6 +55,19 @@ def framework_for(needed: Sequence[str]) -> Framework:
     return _DEFAULT_FRAMEWORK
 
 
+def workload_stages(framework: Framework) -> list[str]:
+    """Return the stage that is most like a framework's real work, after those that it builds on."""
+    if framework.workload_stage is None:
+        return []
+    workload = STAGES[framework.workload_stage]
+    return [*(name for name in workload.needs if name not in framework.basics), workload.name]
+
+
+def training_stages(framework: Framework) -> list[str]:
+    """Return the stages that train, from the smallest learner to the largest."""
+    return [stage.name for stage in framework.stages if stage.role.trains and stage.suite]
+
+
 def stages_asking_for(framework: Framework) -> list[str]:
     """Return the stages to need in order to have a set judged as one of this framework."""
     if framework == _DEFAULT_FRAMEWORK:

@@ -5,31 +5,24 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
 from wheelproof.records.model import Record
+from wheelproof.report.pooling import has_definition
 from wheelproof.report.rows import Row
-from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.model import WheelSet, package_name, pinned_version
 from wheelproof.sets.project import pyproject
+from wheelproof.sets.validation import can_export
 from wheelproof.sets.vendors import vendors
-from wheelproof.usage.values import VARIABLE
 
 _WIDTH = 88
 _ROCM_PACKAGE = "rocm"
 """The package that brings ROCm's libraries into a venv."""
 
 
-def install_commands(wheel_set: WheelSet, reported: Sequence[str] = ()) -> str:
-    """Return the commands that build a venv with this set, and prepare a shell to use it.
-
-    `reported` holds the arguments of a `uv pip install` that someone has used on hardware.
-    """
+def install_commands(wheel_set: WheelSet) -> str:
+    """Return the commands that build a venv with this set, and prepare a shell to use it."""
     python = shlex.quote(wheel_set.python)
     lines = [f"uv venv --python {python} jax-env", "source jax-env/bin/activate"]
-    if reported:
-        lines += ["# As reported:", _pip_install(reported)]
-        if rest := [text for text in wheel_set.packages if text not in reported]:
-            lines += ["# The rest of the set:", _pip_install(rest)]
-    elif wheel_set.index:
+    if wheel_set.index:
         # No line of it can read EOF: each starts with a key, a bracket or a quoted string.
         lines += ["cat > jax-env/pyproject.toml <<'EOF'", pyproject(wheel_set) + "EOF"]
         lines.append("uv pip install -r jax-env/pyproject.toml")
@@ -48,8 +41,7 @@ def _pip_install(arguments: Sequence[str]) -> str:
     lines = ["uv pip install"]
     for argument in arguments:
         word = shlex.quote(argument)
-        follows_an_option = lines[-1].split()[-1].startswith("--")
-        if len(lines[-1]) + len(word) > _WIDTH and not follows_an_option:
+        if len(lines[-1]) + len(word) > _WIDTH:
             lines.append("   ")
         lines[-1] += f" {word}"
     return " \\\n".join(lines)
@@ -71,7 +63,7 @@ def settings(wheel_set: WheelSet, *, linked: bool) -> list[str]:
     if lines:
         lines.insert(0, 'site=$(echo "$VIRTUAL_ENV"/lib/python*/site-packages)')
     for variable, value in wheel_set.env.items():
-        if re.fullmatch(VARIABLE, variable):
+        if can_export(variable):
             lines.append(f"export {variable}={shlex.quote(value)}")
     for module in wheel_set.imports:
         if re.fullmatch(r"[\w.]+", module):
@@ -95,14 +87,12 @@ def _search_paths(wheel_set: WheelSet) -> dict[str, list[str]]:
 
 
 def commands_for(record: Record) -> str | None:
-    """Return the commands that install a record's set.
+    """Return the commands that install a record's set, for a report about that record.
 
     There are none for an environment that already existed: nobody knows its indexes.
     """
     if record.existing_environment or not record.set.requirements:
         return None
-    if record.source:
-        return install_commands(record.set, record.source.install)
     return install_commands(record.set)
 
 
@@ -111,9 +101,7 @@ def commands_to_paste(row: Row, sets: Mapping[str, WheelSet] | Iterable[WheelSet
 
     No text of the record is used: records arrive by pull request, and nobody reads them whole.
     """
-    if row.record.existing_environment:
-        return None
     for wheel_set in sets.values() if isinstance(sets, Mapping) else sets:
-        if is_same_definition(wheel_set, row.record.set):
+        if has_definition(row, wheel_set):
             return install_commands(wheel_set)
     return None

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,13 +18,15 @@ from wheelproof.report.defects import Tally, weight_of
 from wheelproof.report.targets import target_of, target_order
 from wheelproof.report.words import stated_conditions
 from wheelproof.report.workarounds import failed_workarounds, overriding_attempt
+from wheelproof.sets.definition import definition_of
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import INSTALL, role_of
+from wheelproof.stages import INSTALL, STAGES, role_of
 from wheelproof.text import slug
 
 REAL = "real"
 """The value of a condition, such as the meshes, when it is as in real work or is not stated."""
 _MAX_VALUES_NAMED = 3
+_STAGES_WITH_CONDITIONS = {name for name, stage in STAGES.items() if stage.role.conditions}
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -45,6 +47,11 @@ class Result(msgspec.Struct, frozen=True):
         if self.stage.status == "ok" or self.stage.cures:
             return self.stage
         return overriding_attempt(self.stage) or self.stage
+
+    @property
+    def is_real(self) -> bool:
+        """Whether its conditions were all as in real work, as far as they are stated."""
+        return all(value == REAL for value in stated_conditions(self.stage).values())
 
     @property
     def workaround(self) -> str | None:
@@ -72,12 +79,14 @@ class RowKey(NamedTuple):
     """The time limit that cut the run short, such as "timeout-5s"; otherwise empty."""
 
 
-def recency(stored: Stored) -> tuple[datetime, str, str]:
+def recency(stored: Stored) -> tuple[bool, datetime, str, str]:
     """Return a sort key by which newer records come later.
 
-    The run id and the file's name break ties, so that the order of reading cannot matter.
+    A record from the future counts as the oldest, or it would replace every later result. The run
+    id and the file's name break ties, so that the order of reading cannot matter.
     """
-    return stored.record.started, stored.record.run_id, stored.path.name
+    record = stored.record
+    return record.started <= datetime.now(UTC), record.started, record.run_id, stored.path.name
 
 
 def natural(name: str) -> list[tuple[int, str]]:
@@ -128,6 +137,15 @@ class Row:
     """By known defect, its newest sighting, or else pass. They are in none of the fields above."""
     labelled: dict[str, Stored] = field(default_factory=dict)
     """By machine: the newest record in which its owner named it."""
+    passed: set[str] = field(default_factory=set)
+    """The stages that have passed in some run."""
+    by_conditions: dict[tuple[str, str], dict[bool, Result]] = field(default_factory=dict)
+    """For a stage with conditions, and a machine: the newest real result, and the newest other."""
+
+    @cached_property
+    def definition(self) -> str:
+        """The key that it shares with every row and session file of the same set."""
+        return definition_of(self.record.set)
 
     @property
     def defect_tally(self) -> Tally:
@@ -254,15 +272,44 @@ class Row:
             # That the compiler's packages install says nothing about the rest of the set.
             stages = [stage for stage in stages if stage.name != INSTALL or stage in failed]
         for stage in stages:
-            by_machine = self.results[stage.name]
-            if machine not in by_machine or when > recency(by_machine[machine].stored):
-                by_machine[machine] = Result(stage, stored)
+            self._keep(machine, Result(stage, stored))
             if stage.status != "ok":
                 self.flaky[stage.name].add(machine)
-            elif len(stage.attempts) < 2:
-                continue  # It passed at once, as nearly all do, so no workaround was tried.
+            else:
+                self.passed.add(stage.name)
+                if len(stage.attempts) < 2:
+                    continue  # It passed at once, as nearly all do, so no workaround was tried.
             if names := failed_workarounds(stage):
                 self.failed_workarounds[stage.name].update(names)
+
+    def _keep(self, machine: str, result: Result) -> None:
+        """Keep a machine's newest result. One on stand-ins never replaces a real failure."""
+        stage = result.stage.name
+        by_machine = self.results[stage]
+        if stage not in _STAGES_WITH_CONDITIONS:
+            by_machine[machine] = _newer(result, by_machine.get(machine))
+            return
+        newest = self.by_conditions.setdefault((stage, machine), {})
+        is_real = result.is_real
+        newest[is_real] = _newer(result, newest.get(is_real))
+        if True in newest and newest[True].stage.status != "ok":
+            by_machine[machine] = newest[True]
+        else:
+            by_machine[machine] = _newer(newest[is_real], newest.get(not is_real))
+
+    def absorb(self, other: "Row") -> None:
+        """Take in another row's results, as if its records had been added. Defects stay out."""
+        for by_machine in other.results.values():
+            for machine, result in by_machine.items():
+                self._keep(machine, result)
+        for (_, machine), newest in other.by_conditions.items():
+            for result in newest.values():
+                self._keep(machine, result)
+        for stage, machines in other.flaky.items():
+            self.flaky[stage] |= machines
+        for stage, workarounds in other.failed_workarounds.items():
+            self.failed_workarounds[stage] |= workarounds
+        self.passed |= other.passed
 
     def add_defect(self, stored: Stored, stage: StageResult) -> None:
         """Take in the result for a known defect, unless one that says more is there already."""
@@ -292,6 +339,22 @@ class Row:
                     f"{name} is {_some_of(good)} where it passes, {_some_of(bad)} where it fails"
                 )
         return lines
+
+
+def merged(rows: Sequence[Row]) -> Row:
+    """Return a row in which each machine of these rows counts once. The first one describes it."""
+    if len(rows) == 1:
+        return rows[0]
+    whole = Row(rows[0].key, rows[0].newest)
+    for row in rows:
+        whole.absorb(row)
+    return whole
+
+
+def _newer(result: Result, other: Result | None) -> Result:
+    if other is None or recency(result.stored) > recency(other.stored):
+        return result
+    return other
 
 
 def _failure_order(result: Result) -> tuple[object, ...]:

@@ -13,12 +13,14 @@ from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.files import NAME, Entry, discover
 from wheelproof.sets.index import public_url
 from wheelproof.sets.model import Index, WheelSet, package_name
+from wheelproof.sets.naming import name_contradiction
 from wheelproof.sets.override import override_for
 from wheelproof.sets.vendors import is_placeholder
 from wheelproof.text import did_you_mean, printable
 from wheelproof.usage.values import PYTHON, VARIABLE
 from wheelproof.workspace import Workspace
 
+_RUN_BY_A_SHELL = r"PROMPT_COMMAND|R?PROMPT\d?|R?PS\d|BASH_ENV|BASH_FUNC_.*|MAILPATH|ZDOTDIR"
 _EXAMPLES = {
     "description": 'description = "JAX 0.11.1 on the CPU"',
     "platform": f'platform = "rocm", or {", ".join(name for name in PLATFORMS if name != "rocm")}',
@@ -102,12 +104,39 @@ def check(wheel_set: WheelSet, source: str) -> None:
     """Refuse a set that must not be built, whether it comes from a file, a record or flags."""
     for key, problem in _problems(wheel_set):
         raise BadInput(f"{source}: {key}: {problem}", f"Write {_EXAMPLES[key]}.")
+    for problem in _placeholder_problems(wheel_set):
+        remedy = "Move it into the [[index]] that has the real one."
+        raise BadInput(f"{source}: packages: {problem}", remedy)
+    if problem_of_name := name_contradiction(wheel_set):
+        remedy = "Edit the pins to match the name, or rename the set."
+        raise BadInput(f"{source}: name: {problem_of_name}", remedy)
+
+
+def problems_of_recorded(wheel_set: WheelSet, *, was_built: bool) -> Iterator[tuple[str, str]]:
+    """Yield the key and the problem for each rule of session files that a record's set breaks.
+
+    A set that wheelproof did not build describes what was found, so it may be incomplete, and it
+    lists all of its packages as if they came from PyPI.
+    """
+    problems = list(_problems(wheel_set))
+    for key, problem in problems:
+        is_unknown = problem == "missing" or (key, wheel_set.python) == ("python", "unknown")
+        if was_built or not is_unknown:
+            yield key, problem
+    if was_built and not problems:
+        for problem in _placeholder_problems(wheel_set):
+            yield "packages", problem
+
+
+def can_export(variable: str) -> bool:
+    """Say whether this is a variable's name, and not one whose value a shell runs as a command."""
+    return bool(re.fullmatch(VARIABLE, variable)) and not re.fullmatch(_RUN_BY_A_SHELL, variable)
+
+
+def _placeholder_problems(wheel_set: WheelSet) -> Iterator[str]:
     for text in wheel_set.packages:
         if is_placeholder(package_name(text)) and not Requirement(text).url:
-            raise BadInput(
-                f"{source}: packages: PyPI holds only a placeholder for '{package_name(text)}'",
-                "Move it into the [[index]] that has the real one.",
-            )
+            yield f"PyPI holds only a placeholder for '{package_name(text)}'"
 
 
 def credentials_in(wheel_set: WheelSet) -> list[BadInput]:
@@ -135,6 +164,8 @@ def _problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
     for name, value in wheel_set.env.items():
         if not re.fullmatch(VARIABLE, name) or "\0" in value:
             yield "env", f"{name!r} cannot be set"
+        elif not can_export(name):
+            yield "env", f"a shell would run the value of {name} as a command"
     yield from _path_problems(wheel_set)
 
 

@@ -1,0 +1,62 @@
+"""Count the machines on which a stage works, and those on which it fails."""
+
+from typing import NamedTuple
+
+from wheelproof.report.rows import Result, Row
+from wheelproof.stages import INSTALL, LOAD, role_of
+
+
+class Votes(NamedTuple):
+    """A machine has one vote for each stage. A failure that a workaround cures is a pass."""
+
+    passing: int
+    failing: list[Result]
+
+    @property
+    def is_lone_accident(self) -> bool:
+        """Whether all that speaks against the stage is one freeze, or one failed install.
+
+        A power cut or a bad download looks just the same.
+        """
+        if len(self.failing) != 1:
+            return False
+        stage = self.failing[0].stage
+        return stage.status == "incomplete" or stage.name == INSTALL
+
+
+def votes_on(row: Row, stage: str) -> Votes:
+    """Count a stage's machines. A pass on stand-ins is no vote against a failure in real work."""
+    failing = [result for result in row.failures(stage) if not result.stage.cures]
+    fails_in_real_work = any(result.is_real for result in failing)
+    passing = set()
+    for machine, result in row.results.get(stage, {}).items():
+        if result.is_real or not fails_in_real_work:
+            passing.add(machine)
+    if role_of(stage).group == LOAD:
+        passing |= _machines_that_computed(row)  # Reports seldom list the steps before that.
+    passing -= {result.stored.record.machine for result in failing}
+    return Votes(len(passing), failing)
+
+
+def mostly_passes(row: Row, stage: str) -> bool:
+    """Say whether a stage works on some machine, and fails on no more than it works on."""
+    votes = votes_on(row, stage)
+    if votes.is_lone_accident:
+        return votes.passing > 0 or _has_ever_passed(row, stage)
+    return votes.passing >= max(len(votes.failing), 1)
+
+
+def _has_ever_passed(row: Row, stage: str) -> bool:
+    if stage == INSTALL:
+        return bool(row.passed)
+    return stage in row.passed
+
+
+def _machines_that_computed(row: Row) -> set[str]:
+    machines = set()
+    for stage, by_machine in row.results.items():
+        if role_of(stage).group != LOAD:
+            for machine, result in by_machine.items():
+                if result.stage.status == "ok":
+                    machines.add(machine)
+    return machines
