@@ -73,8 +73,8 @@ def test_the_baseline(jax, left_out, baseline, reason):
 
 def test_sets_says_how_much_was_tested():
     two = record("a", {"install": "ok", "devices": "ok", "matmul": "ok", DEFECT: "ok"})
-    rows = matrix_of(two, record("b", HEALTHY), compiled("c")).rows
-    few, more, none = (_how_much_was_tested(each, rows) for each in SETS)
+    own = [matrix_of(each).rows for each in (two, record("b", HEALTHY), compiled("c"))]
+    few, more, none = map(_how_much_was_tested, SETS, own)
     assert re.fullmatch(r"2 of \d\d stages", few)
     assert more == few.replace("2", "4", 1)
     assert none == ""

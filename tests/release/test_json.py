@@ -1,6 +1,7 @@
 """The released keys of each task's JSON, and the exit statuses."""
 
 import json
+import re
 import shutil
 import signal
 
@@ -40,7 +41,6 @@ def results(project):
         (f"diff {FULL_RUN} {REPORTED}", 0),
         ("matrix", 0),
         ("matrix --check", 1),
-        ("recommend --target gfx1151", 0),
         (f"report {FULL_RUN}", 0),
         ("site", 0),
         ("validate", 2),  # One of the records is from a simulated machine.
@@ -48,6 +48,15 @@ def results(project):
 )
 def test_tasks_that_read_records(project, results, line, status):
     assert_keys(line, project.json(*line.split(), status=status))
+
+
+def test_recommend(project, results):
+    """Only a set with a session file is recommended, so give the report's set one."""
+    session = project.copy_session("gfx1151-jax0.11.1", "https://example.org/")
+    (report,) = (project.root / "results" / session.stem).glob("*.json")
+    report.write_text(re.sub(r'https://repo[^"]*', "https://example.org/", report.read_text()))
+    line = "recommend --target gfx1151"
+    assert_keys(line, project.json(*line.split(), status=0))
 
 
 def test_a_set_for_training_is_one_to_try_until_it_has_trained_the_robot_too(project, results):

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from support.machines import amd_gpu
-from support.project import CHECKOUT
+from support.project import CHECKOUT, PYTHON
 from support.advice import record, wheel_set
 from support.records import HEALTHY, matrix_of, stage
 from wheelproof.records.model import Source
@@ -40,7 +40,7 @@ def test_a_link_check_or_a_lone_stage_is_no_recommendation():
 
 def test_a_failure_that_is_not_needed_does_not_rule_a_set_out():
     assert advice(record("a", HEALTHY | {"sort": "fail"}), needs=["mjx"])[:2] == ("a", [])
-    assert advice(record("a", HEALTHY | {"sort": "fail"}))[:2] == (None, ["a"])
+    assert advice(record("a", HEALTHY | {"sort": "fail"}), needs=["sort"])[:2] == (None, ["a"])
 
 
 def test_a_need_that_is_untested_is_not_met():
@@ -91,7 +91,7 @@ def strix_halo(project, amd, pypi):
 def test_the_answer_for_a_strix_halo(strix_halo):
     answer = strix_halo.json("recommend", status=0)
     assert (answer["best"]["set"], answer["best"]["reported"]) == ("gfx1151-jax0.11.1", True)
-    assert "'rocm[libraries]==7.13.0'" in answer["best"]["commands"]
+    assert "rocm[libraries]==7.13.0" in answer["best"]["commands"]
     assert {entry["set"] for entry in answer["avoid"]} == {
         "gfx1151-jax0.9.1",
         "gfx1151-jax0.9.2-nightly",
@@ -108,7 +108,7 @@ def test_a_bare_run_makes_the_same_choice_and_a_known_fault_warns_first(strix_ha
 
 def test_sets_says_what_is_known_of_an_onnx_runtime_set(project):
     project.session("ort", ["onnxruntime"])
-    ort = wheel_set("ort", platform="cpu", target=None, packages=["onnxruntime"])
+    ort = wheel_set("ort", platform="cpu", target=None, packages=["onnxruntime"], python=PYTHON)
     stages = dict.fromkeys(["ort_provider", *stages_in("ONNX")], "ok")
     project.keep(record(stages=stages, set=ort, gpu=None))
     assert project.json("sets", status=0)["sets"][0]["known"].startswith("works")

@@ -10,9 +10,11 @@ from support.records import HEALTHY, matrix_of
 from wheelproof.commands.sets import _what_is_known
 from wheelproof.records.model import Source
 from wheelproof.report.advice import recommend
+from wheelproof.report.assessment import Standing
 from wheelproof.sets.model import Package
 
 SETS = [wheel_set("a"), wheel_set("b", system_rocm=True), wheel_set("c", preferred=True)]
+WITH_K = wheel_set("a", env={"K": "1"})
 REPORTED = {"kind": "reported", "source": Source(credit="A. Tester")}
 CROSS = {"matmul": "ok", "cross_concat": "miscompile"}
 MJX = {"mjx_reset": "ok", "mjx_step": "ok"}
@@ -32,7 +34,9 @@ def test_a_failure_rules_a_set_out_for_what_it_breaks():
     assert choice(compiled("a", CROSS), needs=["mjx"]) == (None, [])
     found = advice(compiled("a", CROSS | {"mjx_reset": "miscompile"}), needs=["mjx"])
     assert (found.avoid[0].reasons, found.to_try) == (["mjx_reset: miscompiles"], ["c", "b"])
-    assert choice(compiled("a", {"install": "fail"}), needs=["mjx"]) == (None, ["a"])
+    failed_installs = [compiled("a", {"install": "fail"}, machine=each) for each in ("m1", "m2")]
+    assert choice(*failed_installs, needs=["mjx"]) == (None, ["a"])
+    assert advice(failed_installs[0]).to_try == ["c", "b", "a"]
 
 
 @pytest.mark.parametrize("kind", [{}, REPORTED])
@@ -40,9 +44,10 @@ def test_a_gpu_overrules_a_failure_stage_by_stage(kind):
     ran = record("a", **kind)
     failing = compiled("a", CROSS | {"mjx_reset": "miscompile"})
     assert choice(ran, failing, needs=["mjx"]) == ("a", [])
-    assert choice(ran, failing) == (None, ["a"])
-    assert advice(ran, failing).avoid[0].reasons == ["cross_concat: miscompiles"]
-    assert choice(record("a", HEALTHY | {"cross_concat": "ok"}, **kind), failing) == ("a", [])
+    assert choice(ran, failing, needs=["cross_concat"]) == (None, ["a"])
+    assert advice(ran, failing).best.reasons == ["cross_concat: miscompiles"]
+    passing = record("a", HEALTHY | {"cross_concat": "ok"}, **kind)
+    assert advice(passing, failing).best.reasons == []
 
 
 def test_a_pass_with_something_else_overrules_nothing():
@@ -50,19 +55,20 @@ def test_a_pass_with_something_else_overrules_nothing():
     stand_ins.stage("mjx_reset").details["meshes"] = "stand-in"
     older_wheel = record("a", packages=[Package("jax", "1", "pypi")])
     failing = compiled("a", {"mjx_reset": "miscompile"}, packages=[Package("jax", "2", "pypi")])
-    for passing in (stand_ins, older_wheel, record("a", variant="K set"), record("b")):
+    changed = record("a", variant="K set", set=WITH_K)
+    for passing in (stand_ins, older_wheel, changed, record("b")):
         assert choice(passing, failing)[1] == ["a"]
 
 
 def test_only_a_later_install_overrules_one_that_failed():
     before = record("a", HEALTHY | {"install": "ok"})
     failing = compiled("a", {"install": "fail"})
-    assert choice(before, failing) == (None, ["a"])
-    assert choice(failing, record("a", HEALTHY | {"install": "ok"})) == ("a", [])
+    assert advice(before, failing).best.standing == Standing.DISPUTED
+    assert advice(failing, record("a", HEALTHY | {"install": "ok"})).best.standing == Standing.WORKS
 
 
 def test_passes_order_the_sets_to_try():
-    found = advice(record("a", {"devices": "ok"}), compiled("b"))
+    found = advice(record("a", {"devices": "ok"}), compiled("b", set=SETS[1]))
     assert (found.best, found.to_try) == (None, ["a", "b", "c"])
     assert found.why == {
         "a": "has results on gfx1151, matmul is untested",
@@ -70,7 +76,7 @@ def test_passes_order_the_sets_to_try():
         "c": "untested",
     }
     assert advice(compiled("a", MJX), compiled("c")).to_try == ["a", "c", "b"]
-    assert advice(compiled("a", variant="K set")).to_try == ["c", "b", "a"]
+    assert advice(compiled("a", variant="K set", set=WITH_K)).to_try == ["c", "b", "a"]
     assert advice(compiled("c", CROSS), needs=["mjx"]).to_try == ["b", "a", "c"]
 
 
@@ -102,9 +108,9 @@ def test_what_sets_says(records, phrases):
 
 
 def test_recommend_gives_its_reasons(project):
-    project.session("b", ["jax==1"], 'target = "gfx1151"\nsystem_rocm = true', platform="rocm")
+    session = session_file(project, "b", "system_rocm = true")
     project.keep(compiled("a", CROSS | {"mjx_reset": "miscompile"}))
-    project.keep(compiled("b", MJX))
+    project.keep(compiled("b", MJX, set=session))
     text = project.run("recommend", "--target", "gfx1151", "--need", "mjx", status=0).stdout
     assert "compiles 2 stages, including mjx_step, with no GPU; needs a system ROCm" in text
     assert "a (compiled only, no GPU" in text
@@ -151,7 +157,7 @@ def test_passes_never_change_the_best_set_or_those_to_avoid(ran, mixed, passes, 
 )
 def test_a_later_pass_clears_only_a_timeout(earlier, is_cleared):
     found = advice(compiled("a", earlier), compiled("a", {"install": "ok", "matmul": "ok"}))
-    assert (found.avoid == []) == is_cleared
+    assert found.why.get("a", "").startswith("compiles") == is_cleared
 
 
 def test_a_set_that_follows_the_latest_release_is_not_suggested():

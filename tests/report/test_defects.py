@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.records import HEALTHY, compiled, matrix_of, record, stage, wheel_set
+from support.advice import compiled, record, session_file, wheel_set
+from support.records import HEALTHY, matrix_of, stage
 from wheelproof.commands._evidence import Evidence
 from wheelproof.records.model import Attempt
 from wheelproof.report import markdown, site
@@ -30,7 +31,7 @@ def test_a_set_with_defects_is_still_the_best_even_with_one_that_this_version_la
     flawed = having("gfx1151-b", **{A: "fail", B: "fault", C: "ok", "defect_of_later": "fail"})
     clean = having("gfx1151-a", **{A: "ok"})
     matrix = matrix_of(flawed, clean)
-    advice = recommend("gfx1151", matrix.rows, [])
+    advice = recommend("gfx1151", matrix.rows, [wheel_set("gfx1151-a"), wheel_set("gfx1151-b")])
     assert (advice.best.row.name, advice.best.reasons, advice.avoid) == ("gfx1151-b", [], [])
     assert cell(advice.best.row, "Defects") == Cell("info", "3 of 4 known defects")
     assert worst_tone(advice.best.row) == "ok"
@@ -96,7 +97,8 @@ def test_the_pages_list_each_with_its_report_and_a_strangers_name_stays_text():
 
 def test_recommend_names_them_and_diff_says_what_an_upgrade_fixes_and_brings(project):
     old = project.keep(having("gfx1151-a", **{A: "fail", B: "ok", C: "fail", D: "fail"}))
-    new = project.keep(having("gfx1151-b", **{A: "ok", B: "fail", C: "fail"}))
+    session = session_file(project, "gfx1151-b")
+    new = project.keep(having(set=session, **{A: "ok", B: "fail", C: "fail"}))
     said = project.run("recommend", "--target", "gfx1151", status=0).stdout
     assert f"{B} (wrong values). {STAGES[B].summary} {STAGES[B].upstream}" in said
     assert A not in said

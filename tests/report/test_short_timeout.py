@@ -1,5 +1,6 @@
 """A run that hit a time limit far below the default says nothing against the plain set."""
 
+from support.advice import session_file
 from support.records import HEALTHY, matrix_of, record, wheel_set
 from wheelproof.records.model import Throughput
 from wheelproof.report.advice import recommend
@@ -28,7 +29,8 @@ def test_a_short_limit_that_was_never_reached_changes_nothing():
 def test_the_set_is_still_recommended_or_still_to_be_tried():
     advice = recommend("gfx1151", matrix_of(record("a"), cut_short()).rows, [wheel_set("a")])
     assert (advice.best.row.record.variant, advice.avoid) == (None, [])
-    advice = recommend("gfx1151", matrix_of(cut_short()).rows, [wheel_set("a")])
+    only = record("a", {"matmul": "timeout"}, short_timeout=5.0, variant="timeout 5 s")
+    advice = recommend("gfx1151", matrix_of(only).rows, [wheel_set("a")])
     assert (advice.best, advice.avoid, advice.to_try) == (None, [], ["a"])
 
 
@@ -52,6 +54,5 @@ def test_a_benchmark_that_was_cut_short_erases_no_figure():
 
 
 def test_the_list_of_sets_leaves_it_out(project):
-    project.session("a", ["jax==1"])
-    project.keep(cut_short())
-    assert project.json("sets", "a", status=0)["sets"][0]["known"].startswith("no failure")
+    project.keep(cut_short(set=session_file(project, "a")))
+    assert project.json("sets", "a", status=0)["sets"][0]["known"].startswith("works")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.advice import record, wheel_set
+from support.advice import record, session_file, wheel_set
 from support.records import HEALTHY, matrix_of, stage
 from wheelproof.commands._evidence import Evidence
 from wheelproof.diagnosis import catalogue, finding
@@ -65,7 +65,7 @@ def row_of(*records):
 
 
 def pages(matrix):
-    advice = Evidence([], matrix).advice()
+    advice = Evidence([wheel_set("a")], matrix).advice()
     return markdown.matrix_page(matrix, advice), site.page(matrix, advice)
 
 
@@ -230,10 +230,11 @@ def test_a_newer_run_that_tried_no_workaround_does_not_bring_the_advice_back():
 
 
 def test_the_commands_show_it(project):
-    project.session("a", ["jax==1"], 'target = "gfx1151"', platform="rocm")
+    faulting = run_with(training(FAULT))
+    faulting.set = session_file(project, "a")
     question = ["recommend", "--target", "gfx1151", "--need", "ppo"]
     assert SHIM in project.run(*question, status=0).stdout
-    project.keep(run_with(training(FAULT)))
+    project.keep(faulting)
     reason = "ppo: fault with the Brax shim (page-fault)"
     answer = project.run(*question, status=0).stdout
     assert f"{reason}. A kernel touched" in answer

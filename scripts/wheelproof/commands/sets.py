@@ -140,13 +140,12 @@ def _what_is_known(wheel_set: WheelSet, own: list[Row]) -> str:
 def _summary(wheel_set: WheelSet, row: Row) -> str:
     """Say how a set fares in one row, and where that row comes from."""
     assessment = assess(row, stages_asking_for(wheel_set.framework))
-    if assessment.standing in _GOOD_STANDINGS:
+    counted = [stage for stage in row.flaky if stage not in assessment.other_failures]
+    if assessment.standing in _GOOD_STANDINGS and not any(map(row.failures, counted)):
         summary = _GOOD_STANDINGS[assessment.standing]
         if assessment.other_failures:
             summary += f", except {', '.join(assessment.other_failures)}"
         phrases = [summary]
-        if assessment.standing == Standing.UNTESTED and set(row.flaky) - {*assessment.other_failures}:
-            phrases = assessment.reasons[:_MAX_REASONS]  # A lone accident.
     else:
         phrases = assessment.reasons[:_MAX_REASONS]
     for stage in stages_run(row):

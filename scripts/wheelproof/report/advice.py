@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from wheelproof.report.assessment import Assessment, Standing, assess
+from wheelproof.report.cells import stages_run
 from wheelproof.report.compiled import prospect_of
 from wheelproof.report.needs import Needs, framework_for, parse_needs, training_stages
 from wheelproof.report.pooling import Pool, pools_of
@@ -146,22 +147,24 @@ def _sets_to_try(left: list[_Judged], unjudged: list[Pool], needed: list[str]) -
     """Say why to try each set, the most promising first.
 
     First come those with results from a GPU, then those that compile, then the untested. Last come
-    those that have gone wrong on a GPU, and never done the framework's work.
+    those that have failed a stage, and never done the framework's work.
     """
     promising: list[tuple[WheelSet, str]] = []
     doubtful: list[tuple[WheelSet, str]] = []
     without_gpu = list(unjudged)
     for pool, whole, assessment in left:
-        has_failed = any(votes_on(whole, stage).failing for stage in whole.flaky)
-        if assessment.row.record.kind in ("run", "reported"):
-            reason = listed(f"has results on {device_of(whole.record)}", *assessment.reasons[:1])
-            if assessment.exceptions:
-                reason += f"; fails {', '.join(assessment.exceptions)}"
-            is_doubtful = has_failed and not _machines_doing_the_work(whole)
-            place = doubtful if is_doubtful else promising
-            place.extend((session, reason) for session in pool.sessions)
-        else:
+        failing = [stage for stage in stages_run(whole) if votes_on(whole, stage).failing]
+        kind = assessment.row.record.kind
+        if kind == "compile-only" or (kind == "link-only" and not failing):
             without_gpu.append(pool)
+            continue
+        reason = listed(f"has results on {device_of(whole.record)}", *assessment.reasons[:1])
+        if kind == "link-only":
+            reason = "was checked with no GPU"
+        if failing:
+            reason += f"; has failed {', '.join(failing)}"
+        place = doubtful if failing and not _machines_doing_the_work(whole) else promising
+        place.extend((session, reason) for session in pool.sessions)
     prospects = [prospect_of(each, pool.rows) for pool in without_gpu for each in pool.sessions]
     prospects.sort(key=lambda prospect: prospect.rank(needed), reverse=True)
     promising += [(prospect.wheel_set, prospect.reason) for prospect in prospects]
