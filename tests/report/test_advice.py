@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from support.advice import record, wheel_set
 from support.machines import amd_gpu
 from support.project import CHECKOUT, PYTHON
-from support.advice import record, wheel_set
 from support.records import HEALTHY, matrix_of, stage
 from wheelproof.records.model import Source
 from wheelproof.report.advice import recommend

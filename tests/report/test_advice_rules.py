@@ -152,6 +152,12 @@ def test_a_report_of_training_is_enough_and_says_what_is_untested(needs):
     assert advice(report, needs=["convolution"]).best is None
 
 
+def test_a_report_of_training_a_network_is_enough_unless_mjx_is_needed():
+    report = record("a", {"devices": "ok", "transformer": "ok"}, **REPORTED)
+    assert advice(report).best.reasons == ["matmul is untested"]
+    assert advice(report, needs=["mjx"]).best is None
+
+
 def test_recommend_says_what_fails_ahead_of_the_commands(project):
     stages = HEALTHY | {"convolution": "fail", "ppo_robot": "fault"}
     project.keep(record(stages=stages, set=session_file(project, "a"), **REPORTED))

@@ -55,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
         out.say(f"For {question}, install {best.name}", "bold green")
         _print_warnings(best, outlook, out)
         _print_best(best, out)
+        if _is_training_partly_untested(best) and _TRAINING_WORKAROUND not in best.workarounds:
+            _print_training_workaround(target, args.need, evidence, out)
         _print_evidence(best, out)
         _print_defects(best.row, out)
     else:
@@ -140,6 +142,12 @@ def _print_best(best: Assessment, out: Terminal) -> None:
         out.verbatim(recipe)
 
 
+def _is_training_partly_untested(best: Assessment) -> bool:
+    """Say whether Brax may never have run, as when people report training with their own code."""
+    tested = {stage for row in best.rows for stage in row.results}
+    return not tested.issuperset(training_stages(best.row.record.set.framework))
+
+
 def _print_evidence(best: Assessment, out: Terminal) -> None:
     out.say("\nEvidence", "bold")
     for row in best.rows[:_MAX_LISTED]:
@@ -166,6 +174,8 @@ def _print_sets_without_session(advice: Recommendation, out: Terminal) -> None:
         out.say("\nThese have worked, but no session file says how to install them", "bold")
     for assessment in advice.without_session[:_MAX_LISTED]:
         out.say(f"{assessment.name} ({_origin(assessment.row).strip()})", indent=2)
+        if assessment.exceptions:
+            out.say(f"except {', '.join(assessment.exceptions)}", indent=4)
         out.say(f"    {assessment.row.newest.link}")
 
 

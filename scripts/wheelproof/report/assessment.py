@@ -70,10 +70,8 @@ def assess(row: Row, needed: Sequence[str], if_tested: Sequence[str] = ()) -> As
     counted = _stages_that_count(row, needed, if_tested)
     vouched_for = _stages_vouched_for(row, framework_for(needed))
     by_stage = {stage: _assess_stage(row, stage) for stage in counted}
-    standing = Standing.WORKS
-    for stage, found in by_stage.items():
-        if stage in row.results or stage not in vouched_for:
-            standing = max(standing, found.standing)
+    deciding = [stage for stage in counted if stage in row.results or stage not in vouched_for]
+    standing = max((by_stage[stage].standing for stage in deciding), default=Standing.WORKS)
 
     reasons, workarounds = [], []
     for stage, found in sorted(by_stage.items(), key=lambda pair: -pair[1].standing):
@@ -83,20 +81,26 @@ def assess(row: Row, needed: Sequence[str], if_tested: Sequence[str] = ()) -> As
             reasons.append(found.reason)
         workarounds += _safe_cures(row, stage, found)
 
-    other_failures, exceptions = [], []
+    others = [stage for stage in stages_run(row) if stage in row.flaky and stage not in counted]
+    exceptions = []
+    for stage in others:
+        found = _assess_stage(row, stage)
+        if found.standing == Standing.BROKEN and role_of(stage).group != LOAD:
+            exceptions.append(stage)
+        if found.reason and not needed and _is_ordinary(stage):
+            reasons.append(found.reason)
+            workarounds += _safe_cures(row, stage, found)
     for stage in stages_run(row):
-        if stage not in counted and stage in row.flaky:
-            found = _assess_stage(row, stage)
-            if row.failures(stage):
-                other_failures.append(stage)
-            if found.standing == Standing.BROKEN and role_of(stage).group != LOAD:
-                exceptions.append(stage)
-            if found.reason and not needed and _is_ordinary(stage):
-                reasons.append(found.reason)
-                workarounds += _safe_cures(row, stage, found)
         reasons += workaround_reasons(row, stage)
-    reasons, workarounds = list(dict.fromkeys(reasons)), list(dict.fromkeys(workarounds))
-    return Assessment(row, standing, reasons, workarounds, other_failures, exceptions, [row])
+    return Assessment(
+        row,
+        standing,
+        reasons=list(dict.fromkeys(reasons)),
+        workarounds=list(dict.fromkeys(workarounds)),
+        other_failures=[stage for stage in others if row.failures(stage)],
+        exceptions=exceptions,
+        rows=[row],
+    )
 
 
 def workaround_reasons(row: Row, stage: str) -> list[str]:
@@ -138,7 +142,8 @@ def _stages_vouched_for(row: Row, framework: Framework) -> list[str]:
     workload, training = workload_stages(framework), training_stages(framework)
     if training and mostly_passes(row, training[-1]):
         return [*framework.basics, *workload, *training]
-    if any(mostly_passes(row, stage) for stage in [*workload[-1:], *training]):
+    large = [stage.name for stage in framework.stages if stage.suite == "full"]
+    if any(mostly_passes(row, stage) for stage in [*workload[-1:], *large]):
         return framework.basics
     return []
 
