@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 
-from support.project import CHECKOUT
+from support.project import CHECKOUT, PYTHON
 from support.records import record
 
 TABLE = """
@@ -28,7 +28,7 @@ def test_it_goes_through_sets_recommend_matrix_and_site(project, tmp_path):
     project.session("arc", ["jax==1"], platform="oneapi")
     path = project.keep(record("arc", gpu=None))
     data = json.loads(path.read_text())
-    data["set"] |= {"platform": "oneapi", "target": None}
+    data["set"] |= {"platform": "oneapi", "target": None, "python": PYTHON}
     path.write_text(json.dumps(data))
 
     (entry,) = json.loads(output_of("sets", "--target", "intel", "--json"))["sets"]
