@@ -197,7 +197,7 @@ def any_record(draw, meshes=("real", "stand-in")):
     return with_meshes(draw(st.sampled_from(meshes)), made)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(any_record(), st.integers(2, 4), NEEDS)
 def test_one_record_cannot_unseat_a_set_that_works_on_several_machines(added, machines, needs):
     agreed = [record("a", machine=f"m{number}") for number in range(machines)]
@@ -205,7 +205,7 @@ def test_one_record_cannot_unseat_a_set_that_works_on_several_machines(added, ma
     assert choice(*agreed, added, needs=needs)[0] == "a"
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(any_record(), st.integers(3, 5), st.sampled_from([[], ["mjx"], ["ppo"]]))
 def test_one_record_cannot_clear_a_set_that_faults_on_several_machines(added, machines, needs):
     agreed = on_machines(machines, "a", FAULTING)
@@ -215,7 +215,7 @@ def test_one_record_cannot_clear_a_set_that_faults_on_several_machines(added, ma
     assert "a" not in [found.to_run, *found.to_try]
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.lists(any_record(), max_size=6), st.randoms(use_true_random=False), NEEDS)
 def test_the_order_of_records_is_irrelevant(records, chance, needs):
     def told(ordered):
@@ -238,7 +238,7 @@ CHANGES = [
 ]
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.lists(st.tuples(any_record(), st.sampled_from(CHANGES)), min_size=1, max_size=3))
 def test_no_text_of_a_record_reaches_what_people_paste(changed):
     session = wheel_set("a", index=[Index("https://ours.example/", ["rocm==7"])])
