@@ -37,6 +37,7 @@ class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     apus: list[str]
     names: dict[str, str]
     cards: dict[str, list[str]]
+    brands: dict[str, str]
     device_ids: dict[str, list[int]]
     known_bad: list[KnownBad]
     without_set: list[WithoutSet]

@@ -2,12 +2,15 @@
 
 import re
 
+from wheelproof.errors import BadInput
+from wheelproof.host.cards import Card, cards_like, cards_named
 from wheelproof.host.hardware import hardware
 from wheelproof.platforms import PLATFORMS, platform_for_target
 from wheelproof.sets.model import WheelSet
 
 FIRST_TARGET = "gfx1151"
 """Most readers come for this one, so every list starts with it."""
+_ASK_DOCTOR = "`wheelproof doctor` shows the target of this machine's GPU."
 
 
 def target_of(wheel_set: WheelSet) -> str:
@@ -16,11 +19,35 @@ def target_of(wheel_set: WheelSet) -> str:
 
 
 def target_meant_by(word: str) -> str:
-    """Return the target for what a user typed, which may be the name of a platform."""
+    """Return the target for what a user typed: a target, a platform, or the name of a card.
+
+    A name that fits cards of several targets is refused, and so is one that looks like a card's
+    but is not known. Any other word is returned in lower case, since a set may have it as a target.
+    """
     name = word.strip().lower()
     if name in PLATFORMS:
         return PLATFORMS[name].default_target
+    if could_be_target(name):
+        return name
+    for target, brand in hardware().brands.items():
+        if re.search(brand, name):
+            return target
+    cards = cards_named(name)
+    if len({card.target for card in cards}) > 1:
+        problem = f"--target: '{word}' fits GPUs of several targets"
+        raise BadInput(problem, f"Choose one of {_listed(cards)}. {_ASK_DOCTOR}")
+    if cards:
+        return cards[0].target
+    problem = f"--target: no GPU is known as '{word}'"
+    if near := cards_like(name):
+        raise BadInput(problem, f"The nearest names are {_listed(near)}. {_ASK_DOCTOR}")
+    if " " in name:
+        raise BadInput(problem, f"Give its target, such as gfx1100 or cuda. {_ASK_DOCTOR}")
     return name
+
+
+def _listed(cards: list[Card]) -> str:
+    return ", ".join(f"{card.name} ({card.target})" for card in cards)
 
 
 def could_be_target(word: str) -> bool:
