@@ -54,7 +54,7 @@ def _best_set(workspace: Workspace, out: Terminal) -> str:
     for wheel_set in evidence.sets:
         if not wheel_set.does_not_resolve and not system_rocm_problem(host, wheel_set):
             runnable.add(wheel_set.name)
-    for name in [advice.to_run, *advice.to_try, *(found.row.name for found in advice.avoid)]:
+    for name in [advice.to_run, *advice.to_try, *(found.name for found in advice.avoid)]:
         if name in runnable:
             return name
     raise why_no_set(host, target, evidence.sets) or CannotJudge(

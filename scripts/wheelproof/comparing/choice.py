@@ -69,7 +69,7 @@ def choose_baseline(
     It is the one that the active venv holds, or else the first that `recommend` would name. It is
     never one that is left out, so at least one of `sets` must not be.
     """
-    advised = [advice.to_run, *advice.to_try, *(found.row.name for found in advice.avoid)]
+    advised = [advice.to_run, *advice.to_try, *(found.name for found in advice.avoid)]
     place = {name: number for number, name in enumerate(dict.fromkeys(advised))}
     in_order = sorted(sets, key=lambda wheel_set: place.get(wheel_set.name, len(place)))
     held = _sets_held_by(venv, in_order) if venv else []
@@ -78,7 +78,7 @@ def choose_baseline(
             return name, "the active venv holds it"
 
     name = next(wheel_set.name for wheel_set in in_order if wheel_set.name not in left_out)
-    is_recommended = advice.best is not None and advice.best.row.name == name
+    is_recommended = advice.best is not None and advice.best.name == name
     reason = "it is the recommended set" if is_recommended else "it is the most promising set"
     if held:
         reason += f", and {held[0]}, which the active venv holds, is left out"
