@@ -118,7 +118,9 @@ def read_all(folders: Iterable[Path], damaged: list[BadInput], name: str = "*") 
 
 
 def newest(records: Iterable[Stored]) -> Stored | None:
-    return max(records, key=lambda stored: stored.record.started, default=None)
+    """Return the record that was started last. One from the future counts as the oldest."""
+    now = datetime.now(UTC)
+    return max(records, key=lambda s: (s.record.started <= now, s.record.started), default=None)
 
 
 def find(
