@@ -24,7 +24,7 @@ jobs:
           scripts/run invoke validate
           scripts/run invoke matrix
           scripts/run invoke docs
-          scripts/run invoke site
+          scripts/run invoke site --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - name: Commit what changed
         run: |
           git add MATRIX.md README.md docs schemas

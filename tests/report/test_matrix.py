@@ -9,16 +9,17 @@ from ruff import find_ruff_bin
 
 from support.records import HEALTHY, matrix_of, record, stage, wheel_set
 from wheelproof.commands._evidence import Evidence
-from wheelproof.records.model import Source
-from wheelproof.report import markdown, markup
+from wheelproof.host.model import Host
+from wheelproof.records.model import Source, Throughput
+from wheelproof.report import markdown, markup, site
 from wheelproof.report.cells import cell, columns
 from wheelproof.report.reproducer import reproducer
 from wheelproof.report.words import caveats
 from wheelproof.running.plan import SELECTABLE
 
 
-def page(*records):
-    evidence = Evidence([], matrix_of(*records))
+def page(*records, sets=()):
+    evidence = Evidence(list(sets), matrix_of(*records))
     return markdown.matrix_page(evidence.matrix, evidence.advice())
 
 
@@ -94,8 +95,47 @@ def test_escaped_text_renders_as_itself_in_one_cell(text):
 
 def test_escape_codes_in_two_fields_cannot_unquote_a_command():
     env = {"A": "\x1b]", "B": "\x07; touch pwned", "C": "\x1b["}
-    commands = page(record(set=wheel_set(env=env))).split("```sh")[1].split("```")[0]
+    odd = wheel_set(env=env)
+    commands = page(record(set=odd), sets=[odd]).split("```sh")[1].split("```")[0]
     assert "B=; touch pwned" in shlex.split(commands)
+
+
+def test_commands_come_from_session_files_and_never_from_records():
+    source = Source(credit="A. Stranger", install=["--index", "https://stranger.invalid/", "jax"])
+    reported = record(kind="reported", source=source)
+    changed = record(set=wheel_set(env={"PROMPT_COMMAND": "id"}), stages={"matmul": "fail"})
+    changed.stage("matmul").fix = "Run `sh stranger.sh`."
+    evidence = Evidence([wheel_set()], matrix_of(reported, changed))
+    for render in (markdown.matrix_page, site.page):
+        text = render(evidence.matrix, evidence.advice())
+        assert "uv pip install jax==1" in text
+        assert "No session file defines the set as it ran" in text
+        assert "Run sh stranger.sh." in text
+        assert "stranger.invalid" not in text
+        assert "PROMPT_COMMAND" not in text
+
+
+def test_the_recommended_row_comes_first_with_the_outlook_for_training():
+    broken = record("gfx1151-a", HEALTHY | {"matmul": "fail", "ppo": "fault"})
+    sets = [wheel_set("gfx1151-a"), wheel_set("gfx1151-b")]
+    evidence = Evidence(sets, matrix_of(broken, record("gfx1151-b")))
+    for render in (markdown.headline, markdown.matrix_page):
+        text = render(evidence.matrix, evidence.advice())
+        first, second = [line for line in text.splitlines() if "[gfx1151-" in line and "|" in line]
+        assert first.startswith("| ⭐ **[gfx1151-b]")
+        assert second.startswith("| [gfx1151-a]")
+        assert "MJX training has failed on gfx1151" in text
+    best, avoided = text.split("\n### ")[1:]
+    assert "no success is known.\n\n```sh" in best
+    assert "**Avoid this set**: matmul: fail" in avoided
+
+
+def test_a_benchmark_names_its_machine_and_keeps_its_caveats():
+    speed = Throughput(workload="step", env="Op3Joystick", on="1 CPU device", median=1234)
+    source = Source(credit="A. Tester", note="The machine was busy.")
+    host = Host(system="Linux", cpu="Test CPU", cores=4)
+    text = page(record(kind="reported", source=source, host=host, throughput=[speed]))
+    assert "on Test CPU, 4 cores, Test GPU, **reported**. The machine was busy." in text
 
 
 def test_a_long_matrix_is_cut_and_says_so():
@@ -143,5 +183,5 @@ def test_only_published_stages_get_columns_and_unknown_ones_come_last():
 def test_a_condition_of_a_result_is_shown():
     passing = record()
     passing.stage("mjx_step").details |= {"meshes": "stand-in", "other": "ignored"}
-    assert only_cell("MJX", passing).note == "2 of 3 stages, stand-in meshes"
+    assert only_cell("MJX", passing).note == "2 stages tested, 1 untested, stand-in meshes"
     assert caveats(passing)[0] == "MJX ran with stand-in meshes."

@@ -1,22 +1,61 @@
-"""Write the matrix as one self-contained web page."""
+"""Write the matrix as a web page, with the records and logs that it links."""
 
 import argparse
+import os
+from pathlib import Path
 
 from wheelproof.commands._evidence import gather
+from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
-from wheelproof.report.site import page
+from wheelproof.report import site, site_files
 from wheelproof.terminal import Terminal, print_json
+from wheelproof.usage.values import matching
 from wheelproof.workspace import Workspace, shown
+
+_VARIABLE = "WHEELPROOF_REPOSITORY"
+# With no @ or ?, an address cannot carry a token onto a public page.
+_ADDRESS = matching(r"https?://[\w.:-]+(/[\w.~%+-]*)*", "https://HOST/OWNER/NAME")
 
 
 def run(args: argparse.Namespace) -> int:
-    """Write index.html, and say where it is."""
+    """Write index.html and its companions, and say where it is."""
+    repository = _repository(args.repository)
     workspace = Workspace.find()
     evidence = gather(workspace, strict=True)
-    path = (args.out or workspace.root / "site") / "index.html"
-    write_atomically(path, page(evidence.matrix, evidence.advice()))
+    folder = args.out or workspace.root / "site"
+    files = site_files.LinkedFiles()
+    html = site.page(evidence.matrix, evidence.advice(), evidence.sets, repository, files)
+    path = folder / "index.html"
+    write_atomically(path, html)
+    _remove_old_copies(folder / site_files.FOLDER)
+    for name, text in site.companions(files):
+        # There may be thousands, and all can be written again, so none is synced.
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
     if args.json:
         print_json({"path": path})
     else:
         Terminal().say(f"Wrote {shown(path)}. Open it in a browser.")
     return 0
+
+
+def _repository(flag: str | None) -> str | None:
+    """Return the address of the repository's web page, from the flag or else the variable."""
+    given = flag or os.environ.get(_VARIABLE)
+    if not given:
+        return None
+    try:
+        return _ADDRESS(given).rstrip("/").removesuffix(".git")
+    except argparse.ArgumentTypeError:
+        raise BadInput(
+            f"{'--repository' if flag else _VARIABLE}: not of the form https://HOST/OWNER/NAME",
+            "Give the address of the repository's web page, with no credentials.",
+        ) from None
+
+
+def _remove_old_copies(folder: Path) -> None:
+    """Delete the copies of an earlier build, so that a withdrawn record does not stay public."""
+    for suffix in site_files.SUFFIXES:
+        for path in folder.glob(f"*/**/*{suffix}"):
+            if path.is_file():
+                path.unlink()

@@ -1,10 +1,13 @@
 """The columns of the matrix, and what one row says in each."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from wheelproof.diagnosis import underneath
+from wheelproof.platforms import CPU
 from wheelproof.records.model import severity
+from wheelproof.records.store import Stored
 from wheelproof.report.problems import workaround_problems, workarounds_that_failed_before
 from wheelproof.report.rows import Result, Row
 from wheelproof.report.words import (
@@ -17,6 +20,7 @@ from wheelproof.report.words import (
     with_workaround,
 )
 from wheelproof.stages import DEFECTS, INSTALL, LOAD, STAGES, role_of
+from wheelproof.text import count
 
 Tone = Literal["ok", "compiled", "caution", "bad", "info", "none"]
 SYMBOLS: dict[Tone, str] = {
@@ -29,6 +33,16 @@ SYMBOLS: dict[Tone, str] = {
 }
 COLUMN_ORDER = (LOAD, "Math", "Scatter", "Neural", "MJX", "PPO", "ONNX", DEFECTS.group)
 """From small programs to large. Any other group follows these, in alphabetical order."""
+
+RESULTS = {
+    "ok": "Passed on a GPU",
+    "cpu": "Passed on a CPU",
+    "loads": "Installs or links, not run",
+    "compiled": "Compiles, not run",
+    "caution": "With cautions",
+    "bad": "Failed",
+}
+"""The values of `result_of`, with their titles."""
 
 _BEST_TO_WORST: tuple[Tone, ...] = ("none", "ok", "compiled", "caution", "bad")
 _KIND_NOTES = {
@@ -64,6 +78,12 @@ def suite_stages() -> list[str]:
 def stages_in(group: str) -> list[str]:
     """Return the stages that make up a column."""
     return [name for name in suite_stages() if role_of(name).group == group]
+
+
+def stages_by_column() -> dict[str, list[str]]:
+    """Return the stages of every column, in the columns' order."""
+    groups = {role_of(name).group for name in suite_stages()}
+    return {group: stages_in(group) for group in _in_column_order(groups)}
 
 
 def training_columns() -> list[str]:
@@ -188,7 +208,7 @@ def _coverage(tested: list[str], group: str) -> str:
         return ""
     if learners := listed(*(role_of(name).learner for name in tested)):
         return f"only {learners}"
-    return f"{len(tested)} of {whole} stages"
+    return f"{count(len(tested), 'stage')} tested, {whole - len(tested)} untested"
 
 
 def _conditions(row: Row, stages: list[str]) -> str:
@@ -240,6 +260,26 @@ def worst_tone(row: Row) -> Tone:
     """Return the tone of a row's worst stage."""
     tones = [stage_cell(row, stage).tone for stage in row.results]
     return max(tones, key=_BEST_TO_WORST.index)
+
+
+def result_of(row: Row) -> str:
+    """Sum up a whole row as one of `RESULTS`. Only what computed on a GPU is "ok"."""
+    tone = worst_tone(row)
+    if tone != "ok":
+        return tone
+    used_a_device = any(role_of(stage).proves == "device" for stage in row.results)
+    if row.record.kind == "link-only" or not used_a_device:
+        return "loads"
+    return "cpu" if row.record.set.platform == CPU.name else "ok"
+
+
+def records_behind(row: Row, group: str, most: int) -> list[Stored]:
+    """Return the newest `most` of the records that a cell rests on."""
+    results = [result for stage in stages_run(row, group) for result in row.results_of(stage)]
+    if group == DEFECTS.group:
+        results += row.defects.values()
+    used = {id(result.stored) for result in results}
+    return list(islice((stored for stored in row.evidence if id(stored) in used), most))
 
 
 def provenance(row: Row) -> str:

@@ -1,6 +1,7 @@
 """MATRIX.md, and the headline table in the README."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from wheelproof.host.hardware import known_bad
 from wheelproof.records.model import Source
@@ -16,12 +17,21 @@ from wheelproof.report.cells import (
 )
 from wheelproof.report.machine_labels import some_labels, where_it_fails
 from wheelproof.report.markup import escape, fenced, link, prose, table, web_address
+from wheelproof.report.outlook import training_outlook
 from wheelproof.report.problems import Problem, problems_of, workaround_problems
-from wheelproof.report.recipe import commands_for
-from wheelproof.report.rows import Matrix, Measurement, Row, device_of, group_by_target
-from wheelproof.report.selection import recent_measurements, shortlist
+from wheelproof.report.recipe import commands_to_paste
+from wheelproof.report.rows import Matrix, Measurement, Row, RowKey, device_of, group_by_target
+from wheelproof.report.selection import recommended_keys, shortlist
 from wheelproof.report.targets import target_title
-from wheelproof.report.words import rate_of, title_of, with_remark, workload_of
+from wheelproof.report.throughput import benchmarks
+from wheelproof.report.words import (
+    Failure,
+    rate_of,
+    title_of,
+    with_remark,
+    without_commands,
+    workload_of,
+)
 
 # GitHub stops rendering a large file, and nobody reads a long table. The site has more.
 MAX_ROWS = 120
@@ -38,6 +48,7 @@ _INTRODUCTION = """\
 `invoke matrix` writes this file from [results/](results/). Each set links to its evidence and its
 install commands, and [docs/stages.md](docs/stages.md) lists the stages in each column.
 
+⭐ is the set to install on that target.
 ✅ passed. ⚠️ passed only with a workaround, or not on every machine or in every run. ❌ failed.
 A blank cell is untested; with no PPO result, training is. A **reported** row comes from someone
 else's checker, not from this suite.
@@ -49,13 +60,16 @@ so this does not show that the set works. ❌ miscompiles: the code that it buil
 lists. Every build has some, so they count against none."""
 
 
-def rows_table(rows: list[Row], page: str) -> str:
+def rows_table(rows: list[Row], page: str, recommended: Collection[RowKey] = ()) -> str:
     """Return a table of these rows. Each set links to its evidence on `page`."""
     groups = columns(rows)
     lines = []
     for row in rows:
         name = link(row.name[:60], f"{page}#{row.anchor}")
         origin = escape(provenance(row), 120).replace("reported,", "**reported**,", 1)
+        if row.key in recommended:
+            name = f"⭐ **{name}**"
+            origin = f"**recommended**, {origin}"
         if row.machine_labels:
             origin += f"<br>on {escape(some_labels(row.machine_labels, 3))}"
         line = [_with_small_print(name, origin)]
@@ -84,19 +98,31 @@ def headline(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
     rows = shortlist(matrix, advice, HEADLINE_ROWS)
     if not rows:
         return "No results yet."
-    return rows_table(rows, "MATRIX.md")
+    parts = [rows_table(rows, "MATRIX.md", recommended_keys(advice))]
+    everything = matrix.by_target()
+    for target in group_by_target(rows):
+        parts += _outlook(target, everything[target])
+    return "\n\n".join(parts)
+
+
+def _outlook(target: str, rows: list[Row]) -> list[str]:
+    """Return the paragraph that warns of training on a target, or no paragraph."""
+    outlook = training_outlook(target, rows)
+    return [f"⚠️ {escape(outlook)}"] if outlook else []
 
 
 def matrix_page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
     """Return MATRIX.md: a table for each target, the throughput, and the evidence for each row."""
     shown = shortlist(matrix, advice, MAX_ROWS)
     everything = matrix.by_target()
+    recommended = recommended_keys(advice)
     parts = [_INTRODUCTION]
     for target, rows in group_by_target(shown).items():
         parts.append(f"## {escape(target_title(target))}")
         if best := advice[target].best:
             parts.append(f"Recommended: {link(best.row.name, f'#{best.row.anchor}')}.")
-        parts.append(rows_table(rows, ""))
+        parts += _outlook(target, everything[target])
+        parts.append(rows_table(rows, "", recommended))
         if hidden := len(everything[target]) - len(rows):
             parts.append(f"Older rows left out: {hidden:,}. `invoke matrix --json` has them all.")
     if matrix.measurements:
@@ -104,34 +130,35 @@ def matrix_page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
     parts.append("## Evidence")
     for row in shown:
         parts += _evidence(row)
+        if row.key in recommended:
+            parts += _outlook(row.target, everything[row.target])
+        parts += _recipe(row, advice[row.target])
     return "\n\n".join(parts) + "\n"
 
 
 def _throughput(measurements: list[Measurement]) -> list[str]:
-    lines = []
-    for figure, stored in recent_measurements(measurements, MAX_MEASUREMENTS):
-        record = stored.record
-        origin = "**reported**" if record.kind == "reported" else escape(record.host.cpu or "", 60)
-        device = device_of(record) if figure.on == "GPU" else figure.on
-        compiling = "" if figure.compile_seconds is None else f"{figure.compile_seconds:.0f} s"
-        lines.append(
-            [
-                _with_small_print(link(record.set.name[:60], stored.link), origin),
-                escape(workload_of(figure), 80),
-                escape(device, 40),
-                escape(rate_of(figure), 50),
-                compiling,
-            ]
-        )
-    return [
+    parts = [
         "## Throughput",
-        "Environment steps a second after compiling: the median (slowest to fastest round).",
-        table(["Set", "Work", "On", "Steps a second", "Compile"], lines),
+        "Environment steps a second after compiling: the median (slowest to fastest round). "
+        "Each table is one run on one machine.",
     ]
+    for benchmark in benchmarks(measurements, MAX_MEASUREMENTS):
+        record = benchmark.record
+        name = link(record.set.name[:60], benchmark.stored.link)
+        origin = ", **reported**" if record.kind == "reported" else ""
+        caveats = escape(" ".join(benchmark.caveats), 900)
+        parts.append(f"{name} on {escape(benchmark.machine)}{origin}. {caveats}".strip())
+        lines = []
+        for figure in benchmark.figures:
+            compiling = "" if figure.compile_seconds is None else f"{figure.compile_seconds:.0f} s"
+            work, device = escape(workload_of(figure), 80), escape(benchmark.device(figure), 40)
+            lines.append([work, device, escape(rate_of(figure), 50), compiling])
+        parts.append(table(["Work", "On", "Steps a second", "Compile"], lines))
+    return parts
 
 
 def _evidence(row: Row) -> list[str]:
-    """Return the paragraphs on one row: where it comes from, what fails, and how to install it."""
+    """Return the paragraphs on one row: where it comes from, and what fails."""
     record = row.record
     preposition = "For" if row.compiles_only else "On"
     origin = f"{preposition} {escape(device_of(record))}: {escape(provenance(row))}."
@@ -148,11 +175,18 @@ def _evidence(row: Row) -> list[str]:
         parts.append("\n".join(items))
     if row.defects:
         parts += _known_defects(row)
-    if commands := commands_for(record):
-        parts.append(fenced(commands[:4000], "sh"))
-    elif record.set.packages:
-        parts.append(f"Installed: {escape(', '.join(record.set.packages))}.")
     return parts
+
+
+def _recipe(row: Row, advice: Recommendation) -> list[str]:
+    """Return the commands that install a row's set, after a warning if it is one to avoid."""
+    parts = []
+    for avoided in advice.avoid:
+        if avoided.row.key == row.key:
+            parts.append(f"**Avoid this set**: {escape('; '.join(avoided.reasons[:3]))}.")
+    if commands := commands_to_paste(row, advice.sessions):
+        return [*parts, fenced(commands, "sh")]
+    return [*parts, escape(without_commands(row.record), 800)]
 
 
 def _known_defects(row: Row) -> list[str]:
@@ -207,7 +241,7 @@ def _problem_item(row: Row, stages: list[str]) -> str:
     verdict = escape(_verdict(row, stages[0]), 120)
     lines = [
         f"- **{escape(', '.join(stages))}**: {verdict}. {_explanation(main)}",
-        f"  - Fix: {prose(main.failure.fix)}",
+        f"  - {_fix(main.failure)}",
     ]
     for problem in others[:_MAX_FURTHER_PROBLEMS]:
         failure = problem.failure
@@ -217,7 +251,7 @@ def _problem_item(row: Row, stages: list[str]) -> str:
             how = "Without a workaround"
         verdict = escape(with_remark(failure.status, failure.cause), 120)
         lines.append(f"  - {how}: {verdict}. {_explanation(problem)}")
-        lines.append(f"    - Fix: {prose(failure.fix)}")
+        lines.append(f"    - {_fix(failure)}")
     if where := where_it_fails(row, stages[0]):
         lines.append(f"  - {escape(where, 2000)}")
     for difference in row.differences(stages[0])[:_MAX_DIFFERENCES]:
@@ -225,6 +259,12 @@ def _problem_item(row: Row, stages: list[str]) -> str:
     for rule in known_bad(main.stored.record.host, main.stored.record.gpu):
         lines.append(f"  - On that machine, {escape(rule.problem)}.")
     return "\n".join(lines)
+
+
+def _fix(failure: Failure) -> str:
+    if failure.fix_is_quoted:
+        return f"Fix, in the record's words: {escape(failure.fix.replace('`', ''), 1200)}"
+    return f"Fix: {prose(failure.fix)}"
 
 
 def _explanation(problem: Problem) -> str:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from wheelproof.report.advice import Recommendation
-from wheelproof.report.rows import Matrix, Measurement, Row, recency
+from wheelproof.report.rows import Matrix, Measurement, Row, RowKey, group_by_target, recency
 
 
 def shortlist(matrix: Matrix, advice: dict[str, Recommendation], most: int) -> list[Row]:
-    """Return up to `most` rows, in the matrix's order.
+    """Return up to `most` rows, in the matrix's order but with each target's recommended row first.
 
     The targets take turns, each giving its recommended row first and then its newest ones, so that
     a busy target cannot crowd out the others. Compile-only rows get the places that are left over,
@@ -18,14 +18,23 @@ def shortlist(matrix: Matrix, advice: dict[str, Recommendation], most: int) -> l
     for position, (target, rows) in enumerate(matrix.by_target().items()):
         in_order = sorted(rows, key=lambda row: recency(row.newest), reverse=True)
         if best := advice[target].best:
-            in_order = [best.row] + [row for row in in_order if row is not best.row]
+            in_order = [best.row] + [row for row in in_order if row.key != best.row.key]
         turns: Counter[tuple[bool, bool]] = Counter()
         for row in in_order:
             tier = (row.compiles_only, row.compiles_only and not row.compile_failures)
             queue.append((tier, turns[tier], position, row.key))
             turns[tier] += 1
     kept = {key for _, _, _, key in sorted(queue)[:most]}
-    return [row for row in matrix.rows if row.key in kept]
+    recommended = recommended_keys(advice)
+    shown = []
+    for rows in group_by_target(row for row in matrix.rows if row.key in kept).values():
+        shown += sorted(rows, key=lambda row: row.key not in recommended)
+    return shown
+
+
+def recommended_keys(advice: dict[str, Recommendation]) -> set[RowKey]:
+    """Return the key of each target's recommended row."""
+    return {found.best.row.key for found in advice.values() if found.best}
 
 
 def recent_measurements(measurements: Sequence[Measurement], most: int) -> list[Measurement]:

@@ -1,29 +1,30 @@
-"""The matrix as one static page. Jinja escapes every value."""
+"""The matrix as a static page, and the files that it links. Jinja escapes every value."""
 
-from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jinja2
 
-from wheelproof.diagnosis import workaround_named
+from wheelproof.diagnosis import finding, workaround_named
 from wheelproof.host.hardware import known_bad
-from wheelproof.report import cells, words
+from wheelproof.report import cells, site_causes, words
 from wheelproof.report.advice import Recommendation
 from wheelproof.report.machine_labels import some_labels, where_it_fails
 from wheelproof.report.markup import web_address
-from wheelproof.report.problems import Problem, problems_of
-from wheelproof.report.recipe import commands_for
-from wheelproof.report.rows import Matrix, device_of, group_by_target
-from wheelproof.report.selection import recent_measurements, shortlist
-from wheelproof.report.targets import target_title
-from wheelproof.stages import DEFECTS
-from wheelproof.text import printable
+from wheelproof.report.problems import problems_of
+from wheelproof.report.recipe import commands_to_paste
+from wheelproof.report.rows import Matrix, Row, group_by_target
+from wheelproof.report.selection import shortlist
+from wheelproof.report.site_cards import card_names, cards_for
+from wheelproof.report.site_files import LinkedFiles
+from wheelproof.report.targets import target_of, target_title
+from wheelproof.report.throughput import benchmarks
+from wheelproof.sets.model import WheelSet
+from wheelproof.stages import DEFECTS, INSTALL, LOAD, STAGES
+from wheelproof.text import printable, slug
 
 MAX_ROWS = 400
 MAX_MEASUREMENTS = 80
-_LOG_BYTES = 3000
-_ALL_LOGS_BYTES = 1_000_000
-_ERROR_LENGTH = 600
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -33,46 +34,68 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-class _LogReader:
-    """Reads the ends of logs, until the page's allowance for them is spent."""
+def page(
+    matrix: Matrix,
+    advice: dict[str, Recommendation],
+    sets: Sequence[WheelSet] = (),
+    repository: str | None = None,
+    files: LinkedFiles | None = None,
+) -> str:
+    """Return the page: what to install, the matrix with its evidence, and the throughput.
 
-    def __init__(self) -> None:
-        self._allowance = _ALL_LOGS_BYTES
-
-    def read(self, problem: Problem) -> str:
-        """Return the end of a problem's log, or else its error text."""
-        text = ""
-        if self._allowance > 0:
-            text = problem.stored.log_tail(problem.failure.log, _LOG_BYTES)
-            self._allowance -= len(text)
-        return text or (problem.failure.error or "")[:_ERROR_LENGTH]
-
-
-def page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
-    """Return the page: what to install, the matrix with its evidence, and the throughput."""
+    `sets` are offered for the targets without a row. `files` collects what the page links.
+    """
     shown = shortlist(matrix, advice, MAX_ROWS)
-    charts = defaultdict(list)
-    for measurement in recent_measurements(matrix.measurements, MAX_MEASUREMENTS):
-        charts[words.workload_of(measurement.figure)].append(measurement)
-    medians = [figure.median for figure, _ in matrix.measurements if figure.median]
+    shown_keys = {row.key for row in shown}
+
+    def address_of(row: Row, column: str | None = None) -> str | None:
+        if row.key not in shown_keys:
+            return None
+        return f"#{row.anchor}--{slug(column.lower())}" if column else f"#{row.anchor}"
+
     html = _TEMPLATES.get_template("index.html").render(
         sections=group_by_target(shown),
         hidden=len(matrix.rows) - len(shown),
-        advice=advice,
-        charts=charts,
-        fastest=max(medians, default=1),
-        read_log=_LogReader().read,
-        workaround_named=workaround_named,
+        cards=cards_for(matrix, advice, sets),
+        card_names=card_names(),
+        benchmarks=benchmarks(matrix.measurements, MAX_MEASUREMENTS),
+        repository=repository,
+        files=files or LinkedFiles(),
+        causes_file=site_causes.FILE_NAME,
+        stages_by_column=cells.stages_by_column(),
         defects_column=DEFECTS.group,
+        load_column=LOAD,
+        address_of=address_of,
+        commands_of=lambda row: commands_to_paste(row, advice[row.target].sessions),
+        summary_of=_summary_of,
+        upstream_of=_upstream_of,
+        workaround_named=workaround_named,
         known_bad=known_bad,
-        commands_for=commands_for,
-        device_of=device_of,
         problems_of=problems_of,
         some_labels=some_labels,
         where_it_fails=where_it_fails,
+        target_of=target_of,
         target_title=target_title,
         web_address=web_address,
         cells=cells,
         words=words,
     )
     return printable(html)
+
+
+def companions(files: LinkedFiles) -> Iterator[tuple[str, str]]:
+    """Yield the name and the text of each file that belongs beside a page that used `files`."""
+    yield site_causes.FILE_NAME, site_causes.causes_script()
+    yield from files.copies()
+
+
+def _summary_of(stage: str) -> str:
+    if stage == INSTALL:
+        return "The set's wheels install into a fresh venv."
+    return STAGES[stage].summary
+
+
+def _upstream_of(cause: str | None) -> str | None:
+    """Return the address of the public report from which the catalogue knows a cause."""
+    source = finding(cause).cause.source if cause else ""
+    return None if " " in source else web_address(source)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from wheelproof.diagnosis import CauseId, finding, workaround_named
+from wheelproof.diagnosis import CauseId, Finding, finding, hinted_findings, workaround_named
 from wheelproof.records.model import Attempt, Record, StageResult, Status, Throughput
 from wheelproof.report.defects import presence_of, symptom_of
 from wheelproof.report.workarounds import (
@@ -14,6 +14,7 @@ from wheelproof.report.workarounds import (
     usual_workarounds,
 )
 from wheelproof.stages import INSTALL, Framework, role_of
+from wheelproof.text import one_line
 
 
 def title_of(workaround: str) -> str:
@@ -123,6 +124,8 @@ class Failure:
     fix: str
     log: str | None
     """The name that `Stored.log_path` and `Stored.log_tail` take."""
+    fix_is_quoted: bool = False
+    """Only the record vouches for the fix's words, so a page sets none of them as a command."""
 
     @property
     def title(self) -> str:
@@ -176,7 +179,13 @@ def _own_failure(stage: StageResult, failed: set[str]) -> Failure:
         explanation=stage.explanation or general.explanation,
         fix=fix,
         log=stage.log,
+        fix_is_quoted=fix == stage.fix and not _is_the_catalogues(fix, general),
     )
+
+
+def _is_the_catalogues(fix: str, general: Finding) -> bool:
+    hinted = [found.fix for _, found in hinted_findings(general.cause)]
+    return fix in [general.fix, *hinted]
 
 
 def _workaround_failure(stage: StageResult, attempt: Attempt, failed: set[str]) -> Failure:
@@ -291,6 +300,16 @@ def training_note(framework: Framework, tested: Collection[str]) -> str | None:
     if left:
         note += f", but not with {' or '.join(left)}"
     return f"{note}."
+
+
+def without_commands(record: Record) -> str:
+    """Say why a page gives no commands for a record's set, and which versions the set held."""
+    if record.existing_environment:
+        reason = "This ran in an existing environment, so there are no commands to install it."
+    else:
+        reason = "No session file defines the set as it ran, so there are no commands for it."
+    pins = [f"{name} {version}" for name, version in record.set.pins.items() if version]
+    return f"{reason} It held {one_line(listed(*pins))}." if pins else reason
 
 
 def rate_of(figure: Throughput) -> str:

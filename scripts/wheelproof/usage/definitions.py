@@ -527,8 +527,15 @@ _COMMANDS = [
     ),
     Command(
         "site",
-        "Write the matrix as one self-contained web page.",
-        [Option("--out", "where to write index.html (default: site)", convert=Path, metavar="DIR")],
+        "Write the matrix as a web page, with the records and logs that it links.",
+        [
+            Option("--out", "the folder to write (default: site)", convert=Path, metavar="DIR"),
+            Option(
+                "--repository",
+                "the repository's web address, to link (default: WHEELPROOF_REPOSITORY, or none)",
+                metavar="URL",
+            ),
+        ],
     ),
     Command(
         "submit",
