@@ -116,15 +116,19 @@ def test_commands_come_from_session_files_and_never_from_records():
 
 
 def test_the_recommended_row_comes_first_with_the_outlook_for_training():
-    broken = record("gfx1151-a", HEALTHY | {"matmul": "fail", "ppo": "fault"})
-    sets = [wheel_set("gfx1151-a"), wheel_set("gfx1151-b")]
-    evidence = Evidence(sets, matrix_of(broken, record("gfx1151-b")))
+    sets = [wheel_set("gfx1151-a"), wheel_set("gfx1151-b", packages=["jax==2"])]
+    stages = {"devices": "ok", "matmul": "fail", "ppo": "fault"}
+    broken = [record(set=sets[0], stages=stages, machine=name) for name in "ab"]
+    evidence = Evidence(
+        sets, matrix_of(*broken, record(set=sets[1], stages=HEALTHY | {"loops": "fail"}))
+    )
     for render in (markdown.headline, markdown.matrix_page):
         text = render(evidence.matrix, evidence.advice())
         first, second = [line for line in text.splitlines() if "[gfx1151-" in line and "|" in line]
         assert first.startswith("| ⭐ **[gfx1151-b]")
         assert second.startswith("| [gfx1151-a]")
         assert "MJX training has failed on gfx1151" in text
+    assert "), except loops." in text
     best, avoided = text.split("\n### ")[1:]
     assert "no success is known.\n\n```sh" in best
     assert "**Avoid this set**: matmul: fail" in avoided

@@ -36,8 +36,9 @@ pytestmark = [
 
 def defined(project, name, target="gfx1151"):
     """Write a session file, and return its set."""
-    project.session(name, PACKAGES, f'target = "{target}"', platform="rocm")
-    return wheel_set(name, target=target, python=PYTHON, packages=PACKAGES)
+    packages = [f"{name}==1", *PACKAGES]
+    project.session(name, packages, f'target = "{target}"', platform="rocm")
+    return wheel_set(name, target=target, python=PYTHON, packages=packages)
 
 
 def fill(project):
@@ -47,6 +48,7 @@ def fill(project):
     broken = record(set=defined(project, "gfx1151-broken"), stages=stages, label=HOSTILE)
     broken.stage("matmul").attempts[0].log = "matmul.log"
     project.keep(broken)
+    project.keep(record(set=broken.set, stages=stages, machine="m2", label=HOSTILE))
     project.write("results/gfx1151-broken/matmul.log", f"{HOSTILE}\n{'.' * 4000}\nthe last words")
     speed = Throughput(workload="step", env="Op3Joystick", environments=16, on="GPU", median=1234)
     good = defined(project, "gfx1151-good")
@@ -55,7 +57,8 @@ def fill(project):
     source = Source(credit="A. Tester", url=REPORT, note="The GPU was shared.")
     host = Host(system="Linux", cpu="First CPU")
     project.keep(record(set=good, kind="reported", source=source, host=host, throughput=[speed]))
-    cpu = {"set": wheel_set("cpu-a", platform="cpu", target=None), "gpu": None}
+    project.session("cpu-a", ["jax==1"])
+    cpu = {"set": wheel_set("cpu-a", platform="cpu", target=None, python=PYTHON), "gpu": None}
     project.keep(record(stages=HEALTHY | {"defect_theirs": "fail"}, **cpu))
     timed = stage("step_16_cpu1", "ok")
     timed.details["meshes"] = "stand-in"
@@ -138,6 +141,7 @@ def test_the_recommendation_comes_first_with_the_outlook_for_training(page):
     card = page.locator(".card").first
     expect(card.locator(".pick")).to_have_text("gfx1151-good")
     expect(card.locator(".warning")).to_contain_text("MJX training has failed on gfx1151")
+    expect(card.locator(".pick + p")).to_contain_text("by A. Tester")
     expect(page.locator(".set > summary").first).to_contain_text("gfx1151-good recommended")
 
 

@@ -120,7 +120,9 @@ def matrix_page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
     for target, rows in group_by_target(shown).items():
         parts.append(f"## {escape(target_title(target))}")
         if best := advice[target].best:
-            parts.append(f"Recommended: {link(best.row.name, f'#{best.row.anchor}')}.")
+            name = link(best.name, f"#{best.row.anchor}")
+            exceptions = f", except {escape(', '.join(best.exceptions))}" if best.exceptions else ""
+            parts.append(f"Recommended: {name}{exceptions}.")
         parts += _outlook(target, everything[target])
         parts.append(rows_table(rows, "", recommended))
         if hidden := len(everything[target]) - len(rows):
@@ -182,7 +184,7 @@ def _recipe(row: Row, advice: Recommendation) -> list[str]:
     """Return the commands that install a row's set, after a warning if it is one to avoid."""
     parts = []
     for avoided in advice.avoid:
-        if avoided.row.key == row.key:
+        if any(each.key == row.key for each in avoided.rows):
             parts.append(f"**Avoid this set**: {escape('; '.join(avoided.reasons[:3]))}.")
     if commands := commands_to_paste(row, advice.sessions):
         return [*parts, fenced(commands, "sh")]

@@ -12,8 +12,8 @@ from wheelproof.report.advice import Recommendation
 from wheelproof.report.machine_labels import some_labels, where_it_fails
 from wheelproof.report.markup import web_address
 from wheelproof.report.problems import problems_of
-from wheelproof.report.recipe import commands_to_paste
-from wheelproof.report.rows import Matrix, Row, group_by_target
+from wheelproof.report.recipe import commands_to_paste, install_commands
+from wheelproof.report.rows import Matrix, Row, group_by_target, merged
 from wheelproof.report.selection import shortlist
 from wheelproof.report.site_cards import card_names, cards_for
 from wheelproof.report.site_files import LinkedFiles
@@ -70,6 +70,8 @@ def page(
         summary_of=_summary_of,
         upstream_of=_upstream_of,
         workaround_named=workaround_named,
+        merged=merged,
+        install_commands=install_commands,
         known_bad=known_bad,
         problems_of=problems_of,
         some_labels=some_labels,

@@ -47,7 +47,7 @@ class Card:
     @cached_property
     def avoided(self) -> dict[RowKey, Assessment]:
         """The rows to avoid, with the reasons."""
-        return {assessment.row.key: assessment for assessment in self.advice.avoid}
+        return {row.key: avoided for avoided in self.advice.avoid for row in avoided.rows}
 
     @property
     def without_a_set(self) -> str:
