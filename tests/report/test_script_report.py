@@ -57,7 +57,8 @@ def test_the_reports_commands_reproduce_a_script_that_is_gone(failed):
 def test_nothing_that_is_published_holds_the_script(failed):
     failed.run("matrix", status=0)
     failed.run("site", status=0)
-    for path in [failed.root / "MATRIX.md", *failed.root.glob("site/*"), failed.records()[0].path]:
+    published = filter(Path.is_file, failed.root.glob("site/**/*"))
+    for path in [failed.root / "MATRIX.md", *published, failed.records()[0].path]:
         assert "private remark" not in path.read_text()
 
 
