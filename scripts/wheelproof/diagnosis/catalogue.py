@@ -223,7 +223,12 @@ def hinted_findings(cause: Cause) -> Iterator[tuple[Hint, Finding]]:
         yield hint, Finding(msgspec.structs.replace(cause, hints=[unconditional]))
 
 
+@functools.cache
+def _causes_by_id() -> dict[str, Cause]:
+    return {cause.id: cause for cause in catalogue().causes}
+
+
 def finding(cause_id: str) -> Finding:
     """A cause that was established by other means than matching text."""
-    causes = {cause.id: cause for cause in catalogue().causes}
+    causes = _causes_by_id()
     return Finding(causes.get(cause_id, causes[CauseId.UNKNOWN]))

@@ -146,6 +146,8 @@ class Row:
     def definition(self) -> str:
         """The key that it shares with every row and session file of the same set."""
         return definition_of(self.record.set)
+    _failures: dict[str, list[Result]] = field(default_factory=dict, init=False, compare=False)
+    """By stage: what `failures` returned, since pages and advice ask for it many times."""
 
     @property
     def defect_tally(self) -> Tally:
@@ -234,6 +236,11 @@ class Row:
 
         One that no workaround cured is worse than any that one did. Of equals, the newest is first.
         """
+        if stage not in self._failures:
+            self._failures[stage] = self._sorted_failures(stage)
+        return list(self._failures[stage])
+
+    def _sorted_failures(self, stage: str) -> list[Result]:
         failures = []
         for machine in self.flaky.get(stage, ()):  # Far fewer than all of the machines.
             result = self.results[stage][machine]
@@ -261,6 +268,7 @@ class Row:
 
     def add(self, stored: Stored, stages: list[StageResult]) -> None:
         """Take in these stages of a record. Each replaces an older result of the same machine."""
+        self._failures.clear()
         machine, when = stored.record.machine, recency(stored)
         if when > recency(self.newest):
             self.newest = stored
