@@ -131,7 +131,9 @@ def _print_warnings(best: Assessment, outlook: str | None, out: Terminal) -> Non
 def _print_best(best: Assessment, out: Terminal) -> None:
     if best.session:
         out.verbatim(f"\n{with_uv_as(uv_command(), install_commands(best.session))}\n")
-        out.say(f"Or in one step, with pip and a check: `wheelproof install {best.name} --venv jax-env`")
+        out.say(
+            f"Or in one step, with pip and a check: `wheelproof install {best.name} --venv jax-env`"
+        )
         out.say(f"For a project of your own, or for pip: `wheelproof export {best.name}`")
         if best.session.system_rocm:
             out.say("Note: it needs a system ROCm.", "warning")

@@ -141,13 +141,13 @@ class Row:
     """The stages that have passed in some run."""
     by_conditions: dict[tuple[str, str], dict[bool, Result]] = field(default_factory=dict)
     """For a stage with conditions, and a machine: the newest real result, and the newest other."""
+    _failures: dict[str, list[Result]] = field(default_factory=dict, init=False, compare=False)
+    """By stage: what `failures` returned, since pages and advice ask for it many times."""
 
     @cached_property
     def definition(self) -> str:
         """The key that it shares with every row and session file of the same set."""
         return definition_of(self.record.set)
-    _failures: dict[str, list[Result]] = field(default_factory=dict, init=False, compare=False)
-    """By stage: what `failures` returned, since pages and advice ask for it many times."""
 
     @property
     def defect_tally(self) -> Tally:
