@@ -12,7 +12,7 @@ from wheelproof.errors import BadInput
 BRANCH_PREFIX = "results/"
 _SECONDS = 300
 _PUBLIC_BRANCHES = ("upstream/HEAD", "upstream/main", "origin/HEAD", "origin/main")
-_SHARED_FOLDERS = ("results/", "sessions/")
+TITLE_PREFIX = "Add a result of "
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,16 @@ class Repository:
         public = next((name for name in _PUBLIC_BRANCHES if name in remote), None)
         if public is None:
             return Base(head, True, None)
-        shared = self._git("merge-base", "HEAD", f"refs/remotes/{public}").strip()
-        if shared == head:
+        tip = self._git("rev-parse", f"refs/remotes/{public}").strip()
+        own = f"{tip}..HEAD"
+        titles = self._git("log", "--format=%s", own).splitlines()
+        if not titles:
             return Base(head, True, public)
-        touched = self._git("log", "-m", "--format=", "--name-only", "-z", f"{shared}..HEAD")
-        files = sorted({name.strip() for name in touched.split("\0")} - {""})
-        if self._submission_branch() and all(name.startswith(_SHARED_FOLDERS) for name in files):
-            return Base(head, True, public, files)
-        return Base(shared, False, public)
+        if self._submission_branch() and all(title.startswith(TITLE_PREFIX) for title in titles):
+            touched = self._git("log", "--format=", "--name-only", "-z", own)
+            files = {name.strip() for name in touched.split("\0")} - {""}
+            return Base(head, True, public, sorted(files))
+        return Base(tip, False, public)
 
     def _submission_branch(self) -> str | None:
         branch = self._git("branch", "--show-current").strip()

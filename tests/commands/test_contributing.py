@@ -80,10 +80,15 @@ def test_a_session_file_with_credentials_is_not_submitted(clone, pypi):
 
 
 def test_a_session_file_with_a_private_value_is_not_submitted(clone):
-    clone.session("private", ["jax", "jaxlib"], '[env]\nHF_TOKEN = "a"\nMY_DATABASE = "hunter2"')
+    clone.session(
+        "private",
+        ["jax", "jaxlib"],
+        '[env]\nHF_TOKEN = "a"\nMY_DATABASE = "hunter2"\n# OLD_KEY = "b"',
+    )
     clone.run("run", "private", "--no-gpu", status=0)
     refused = clone.run("submit", status=2)
-    assert ("HF_TOKEN" in refused.stderr, "MY_DATABASE" in refused.stderr) == (True, True)
+    for name in ("HF_TOKEN", "MY_DATABASE", "OLD_KEY"):
+        assert name in refused.stderr
     assert "hunter2" not in refused.text + clone.records()[0].path.read_text()
 
 

@@ -17,7 +17,7 @@ def shared_value(name, value):
 
 
 @pytest.mark.parametrize(
-    "name", ["HF_TOKEN", "GITHUB_PAT", "WANDB_APIKEY", "DB_PASS", "JAX_API_KEY", "ANYTHING_ELSE"]
+    "name", ["HF_TOKEN", "GITHUB_PAT", "WANDB_APIKEY", "DB_PASS", "JAX_API_KEY", "TF_VAR_db", "ANY"]
 )
 def test_a_value_that_is_not_known_to_be_safe_is_hidden(name):
     assert shared_value(name, "abc123") == "<secret>"

@@ -89,9 +89,12 @@ def test_run_and_replay(project, tiny):
     stages = ["--stages", "link", "--script", "p.py"]
     done = project.json("run", "tiny", *stages, "--env", "K=a=b", "--env", "L=", status=1)
     assert_keys("run", done)
-    assert done["record"]["set"]["env"] == {"K": "a=b", "L": ""}
+    # The value reaches the program and a replay, but is not known to be safe to publish.
+    assert done["record"]["set"]["env"] == {"K": "<secret>", "L": ""}
     assert project.statuses() == {"install": "ok", "link": "ok", "script": "fail"}
     assert_keys("replay", project.json("replay", done["path"], "--yes", status=0))
+    project.run("replay", done["path"], "--yes", "--script", "p.py", status=1)
+    assert project.stage("script").error.startswith("AssertionError")
 
 
 def test_stages_are_named_in_a_list_or_with_commas(project, tiny):

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from support.advice import compiled, record, session_file, wheel_set
 from support.records import HEALTHY, matrix_of, stage
+from wheelproof.host.model import Gpu
 from wheelproof.records.model import Source
 from wheelproof.report.advice import recommend
 from wheelproof.report.assessment import Standing
 from wheelproof.report.bug_report import bug_report
+from wheelproof.report.outlook import training_outlook
 from wheelproof.report.recipe import commands_to_paste, install_commands
 from wheelproof.running.plan import suite_jobs
 from wheelproof.sets.model import Index
@@ -250,3 +252,24 @@ def test_no_text_of_a_record_reaches_what_people_paste(changed):
     assert found.best is None or found.best.session is session
     for row in rows:
         assert commands_to_paste(row, found.sessions) in (install_commands(session), None)
+
+
+@pytest.mark.parametrize("mishap", [{"install": "fail"}, {"devices": "ok", "convolution": "fail"}])
+def test_one_mishap_does_not_hand_the_lead_to_a_less_tested_set(mishap):
+    records = [*on_machines(10, "a", HEALTHY), *on_machines(2, "b", HEALTHY)]
+    assert choice(*records, record("a", mishap, "another")) == ("a", [])
+
+
+def test_freezing_again_and_again_is_no_accident():
+    freezes = [record("a", HEALTHY | {"mjx_step": "incomplete"}) for _ in range(2)]
+    passed = replace(record("a"), started=datetime(2026, 1, 1, tzinfo=UTC))
+    assert choice(passed, *freezes) == (None, ["a"])
+
+
+def test_a_run_on_another_kind_of_gpu_vouches_for_nothing():
+    assert choice(record("a", gpu=Gpu(vendor="amd", name="Other", target="gfx1100"))) == (None, [])
+
+
+def test_a_cartpole_that_trains_clears_no_legged_robot():
+    rows = matrix_of(record("a", HEALTHY | {"ppo": "ok", "ppo_robot": "fault"})).rows
+    assert training_outlook("gfx1151", rows).endswith("JAX 1, and only a cartpole has trained.")

@@ -7,7 +7,7 @@ from wheelproof.commands._consent import refuse_if_unsafe
 from wheelproof.commands._evidence import find_record, record_folders
 from wheelproof.errors import BadInput
 from wheelproof.installing.wheels import Wheels, newest_passing_run
-from wheelproof.records import store
+from wheelproof.records import store, withheld
 from wheelproof.running.existing import without_defaults
 from wheelproof.sets import moving
 from wheelproof.sets.definition import is_same_definition
@@ -21,7 +21,7 @@ def wheels_named(args: argparse.Namespace, workspace: Workspace) -> Wheels:
     """Return the wheels of the set or the record that the arguments name, with their changes."""
     changes = _options.changes_from(args)
     if _names_a_record(args.name, workspace):
-        stored = find_record(workspace, args.name)
+        stored = withheld.restored(find_record(workspace, args.name))
         if args.newest:
             problem = "--newest takes a set, since a record stands for its exact packages"
             raise BadInput(problem, "Drop it, or name a set.")

@@ -124,6 +124,9 @@ def _print_warnings(best: Assessment, outlook: str | None, out: Terminal) -> Non
     """Say what does not work, ahead of the commands."""
     if best.exceptions:
         out.say(f"It works, except {', '.join(best.exceptions)}.", "warning")
+    workload = best.row.record.set.framework.workload_stage
+    if workload and not any(workload in row.results for row in best.rows):
+        out.say(f"{role_of(workload).group} is untested with it.", "warning")
     if outlook:
         out.say(outlook, "warning")
 

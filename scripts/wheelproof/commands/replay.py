@@ -10,6 +10,7 @@ from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput
 from wheelproof.host.probe import probe_host
+from wheelproof.records import withheld
 from wheelproof.running import pipeline
 from wheelproof.running.existing import without_defaults
 from wheelproof.running.plan import SELECTABLE, job_for
@@ -21,7 +22,7 @@ from wheelproof.workspace import Workspace
 def run(args: argparse.Namespace) -> int:
     """Show what the record would install, ask, and then run it."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
-    stored = find_record(workspace, args.record)
+    stored = withheld.restored(find_record(workspace, args.record))
     refuse_if_unsafe(stored)
     record = without_defaults(stored.record)
     if _options.names_stages(args):

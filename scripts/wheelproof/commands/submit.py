@@ -14,7 +14,7 @@ from wheelproof.report import markdown
 from wheelproof.report.cells import cell, columns
 from wheelproof.report.markup import escape
 from wheelproof.report.rows import Row, collate, place_of
-from wheelproof.repository import Base, Repository
+from wheelproof.repository import TITLE_PREFIX, Base, Repository
 from wheelproof.sets.files import discover
 from wheelproof.stages import SCRIPT
 from wheelproof.terminal import Terminal, print_json
@@ -28,9 +28,10 @@ def run(args: argparse.Namespace) -> int:
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     workspace.require_checkout("submit")
     repository = Repository(workspace.root)
-    uncommitted, base = repository.changed_since("HEAD", "results"), repository.base()
+    base = repository.base()
+    uncommitted = repository.changed_since("HEAD", "results")
     stored = _finished_record(args.record, workspace, uncommitted)
-    unshared = uncommitted | repository.changed_since(base.commit, "sessions")
+    unshared = repository.changed_since(base.commit, "results", "sessions")
     files = _files_to_share(stored, workspace, unshared)
     rows = collate([stored]).rows
     _show_files(files, workspace, out)
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if stored.record.stage(SCRIPT.name):
         out.say("Your script is not shared, except for the lines that a log or a stack quotes.")
     _show_rows(rows, out)
-    title = f"Add a result of {stored.record.set.name} {place_of(stored.record)}"
+    title = f"{TITLE_PREFIX}{stored.record.set.name} {place_of(stored.record)}"
     body = _pull_request_body(stored, rows)
     branch = None
     if not args.dry_run:
@@ -128,11 +129,13 @@ def _show_history(base: Base, out: Terminal) -> None:
     if base.public_branch is None:
         words = "This clone has no origin, so a push sends all of its history too. Check `git log`."
         out.say(words, "warning")
-    elif not base.is_checked_out:
-        out.say(
-            f"Your own commits stay out of it: the branch starts from {base.public_branch}'s "
-            "history, and your checkout stays as it is."
-        )
+        return
+    words = f"A push also sends the history of {base.public_branch}, which is taken to be public."
+    if base.public_branch.startswith("origin/"):
+        words += " If that is a fork with work of your own, add the project as the remote upstream."
+    out.say(words)
+    if not base.is_checked_out:
+        out.say("Your other commits stay out of the branch, and your checkout stays as it is.")
 
 
 def _show_rows(rows: list[Row], out: Terminal) -> None:

@@ -20,7 +20,7 @@ _SHORTEST_SECRET = 8
 STAND_IN = re.compile(r"<(secret|user|host|venv|scratch|tools|wheelproof)>|~/")
 _NAME = r"[^/\\\s:\"']+"
 _NAME_WITH_BLANKS = rf"{_NAME}(?:(?: {_NAME}){{1,3}}(?=[/\\]))?"
-_PATH_START = r"(?:(?<=file://)|(?<![\w.>~/-]))"
+_PATH_START = r"(?:(?<=file://)|(?<=-[LI])|(?<![\w.>~/-]))"
 _FILE_ADDRESS = re.compile(r"file://\S+")
 _ANYWHERE = [
     (re.compile(r"(?<=://)[^/\s]{1,2000}@"), ""),

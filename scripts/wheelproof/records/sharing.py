@@ -1,5 +1,6 @@
 """What `submit` refuses to share, because redaction cannot mend it."""
 
+import re
 from collections.abc import Iterator
 
 from wheelproof.errors import BadInput
@@ -8,6 +9,8 @@ from wheelproof.records.store import Stored
 from wheelproof.records.variables import is_public
 from wheelproof.sets.files import Entry
 from wheelproof.sets.validation import credentials_in, load
+
+_COMMENTED_SETTING = re.compile(r"""#.*?\b([A-Z][A-Z0-9_]+) *= *["']?([^"'\s]*)""")
 
 
 def private_in_session(entry: Entry) -> Iterator[BadInput]:
@@ -23,6 +26,16 @@ def private_in_session(entry: Entry) -> Iterator[BadInput]:
             )
         elif redactor.text(value) != value:
             yield _personal(entry, f"the value of {name}")
+    # A line that is commented out is shared too.
+    text = entry.path.read_text(encoding="utf-8-sig", errors="replace")
+    for name, value in _COMMENTED_SETTING.findall(text):
+        if not is_public(name, value):
+            problem = f"{entry.path}: a comment holds a value of {name}"
+            yield BadInput(problem, "Delete it, and submit again.")
+    for words in [wheel_set.description, *re.findall(r"(?m)(?:^|\s)#.*", text)]:
+        if redactor.text(words, names=False).count("~") > words.count("~"):
+            problem = f"{entry.path}: its description or a comment names a personal folder"
+            yield BadInput(problem, "Delete that, and submit again.")
     addresses = [index.url for index in wheel_set.index]
     addresses += [text for text, _ in wheel_set.requirements]
     if any(redactor.text(address, names=False) != address for address in addresses):

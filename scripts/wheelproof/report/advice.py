@@ -68,7 +68,8 @@ def recommend(
         [wheel_set for wheel_set in sessions.values() if wheel_set.framework == framework],
     )
     ranked = [_judge(pool, needed, sessions) for pool in pools if pool.judged_rows]
-    ranked.sort(key=_rank, reverse=True)
+    within_reach = _stages_within_reach(ranked)
+    ranked.sort(key=lambda judged: _rank(judged, within_reach), reverse=True)
 
     best = None
     avoid, without_session, left = [], [], []
@@ -115,23 +116,45 @@ def _row_weight(row: Row) -> tuple[object, ...]:
 
 
 def _machines_doing_the_work(row: Row) -> int:
-    """Count the machines on which the framework's workload passes, or training, which holds it."""
+    """Count the machines on which the framework's workload passes, or training, which holds it.
+
+    Each on which it fails cancels one.
+    """
     framework = row.record.set.framework
     machines = 0
     for stage in [framework.workload_stage, *training_stages(framework)]:
         if stage and mostly_passes(row, stage):
-            machines = max(machines, votes_on(row, stage).passing, 1)
+            votes = votes_on(row, stage)
+            against = 0 if votes.is_lone_accident else len(votes.failing)
+            machines = max(machines, votes.passing - against, 1)
     return machines
 
 
-def _rank(judged: _Judged) -> tuple[object, ...]:
-    """Return a sort key by which the better set is the greater."""
+def _stages_within_reach(ranked: list[_Judged]) -> set[str]:
+    """Return the stages that pass with some set that could be recommended."""
+    stages: set[str] = set()
+    for _, whole, assessment in ranked:
+        if assessment.session and assessment.standing < Standing.UNTESTED:
+            stages.update(stage for stage in whole.results if mostly_passes(whole, stage))
+    return stages
+
+
+def _rank(judged: _Judged, within_reach: set[str]) -> tuple[object, ...]:
+    """Return a sort key by which the better set is the greater.
+
+    A set loses no rank by a lone accident, or by failing what no rival is known to pass.
+    """
     _, whole, assessment = judged
-    other_failures = [stage for stage in assessment.other_failures if not role_of(stage).trains]
+    other_failures = [
+        stage
+        for stage in assessment.other_failures
+        if stage in within_reach
+        and not (role_of(stage).trains or votes_on(whole, stage).is_lone_accident)
+    ]
     return (
         assessment.standing < Standing.UNTESTED,
         min(_machines_doing_the_work(whole), _SEVERAL_MACHINES),
-        -assessment.standing,
+        -assessment.standing_without_accidents,
         -len(other_failures),
         any(row.record.kind == "run" for row in assessment.rows),
         assessment.session is not None and assessment.session.preferred,

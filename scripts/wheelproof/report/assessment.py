@@ -50,6 +50,9 @@ class Assessment:
     session: WheelSet | None = None
     """The session file that has this definition, if `recommend` found one."""
 
+    standing_without_accidents: Standing = Standing.WORKS
+    """What its standing would be if each lone accident that is disputed had not happened."""
+
     @property
     def name(self) -> str:
         """The name of the set today. Its records may have an earlier one."""
@@ -72,6 +75,11 @@ def assess(row: Row, needed: Sequence[str], if_tested: Sequence[str] = ()) -> As
     by_stage = {stage: _assess_stage(row, stage) for stage in counted}
     deciding = [stage for stage in counted if stage in row.results or stage not in vouched_for]
     standing = max((by_stage[stage].standing for stage in deciding), default=Standing.WORKS)
+    without_accidents = [Standing.WORKS]
+    for stage in deciding:
+        is_disputed = by_stage[stage].standing == Standing.DISPUTED
+        if not (is_disputed and votes_on(row, stage).is_lone_accident):
+            without_accidents.append(by_stage[stage].standing)
 
     reasons, workarounds = [], []
     for stage, found in sorted(by_stage.items(), key=lambda pair: -pair[1].standing):
@@ -100,6 +108,7 @@ def assess(row: Row, needed: Sequence[str], if_tested: Sequence[str] = ()) -> As
         other_failures=[stage for stage in others if row.failures(stage)],
         exceptions=exceptions,
         rows=[row],
+        standing_without_accidents=max(without_accidents),
     )
 
 

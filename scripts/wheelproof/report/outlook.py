@@ -3,23 +3,33 @@
 from collections.abc import Iterable
 
 from wheelproof.report.rows import Row, natural
+from wheelproof.report.votes import votes_on
 from wheelproof.stages import role_of
 
 
 def training_outlook(target: str, rows: Iterable[Row]) -> str | None:
-    """Say that MJX training has failed on a target, unless it is known to have worked there."""
-    versions, is_only_reported = set(), True
+    """Say that MJX training has failed on a target, unless it is known to have worked there.
+
+    Each kind of training speaks only for itself: a cartpole that trains clears no legged robot.
+    """
+    failed: list[tuple[str, Row]] = []
+    worked = set()
     for row in rows:
-        if row.target != target or row.compiles_only or row.record.was_cut_short:
+        if row.target != target or row.compiles_only or not row.counts_for_its_set:
             continue
         for stage in (name for name in row.results if role_of(name).trains):
-            failures = [result for result in row.failures(stage) if not result.stage.cures]
-            if len(failures) < len(row.results[stage]):
-                return None
-            versions.add(row.record.set.pins.get("jax") or "of an unknown version")
-            is_only_reported &= row.record.kind == "reported"
-    if not versions:
+            if len(votes_on(row, stage).failing) < len(row.results[stage]):
+                worked.add(stage)
+            else:
+                failed.append((stage, row))
+    failing = [row for stage, row in failed if stage not in worked]
+    if not failing:
         return None
+    is_only_reported = all(row.record.kind == "reported" for row in failing)
     verb = "is reported to crash" if is_only_reported else "has failed"
+    versions = {row.record.set.pins.get("jax") or "of an unknown version" for row in failing}
     named = " and ".join(sorted(versions, key=natural))
-    return f"MJX training {verb} on {target} with JAX {named}, and no success is known."
+    known = "no success is known"
+    if worked:
+        known = f"only {' and '.join(role_of(name).learner for name in sorted(worked))} has trained"
+    return f"MJX training {verb} on {target} with JAX {named}, and {known}."

@@ -43,7 +43,7 @@ class Pool:
 def pools_of(rows: Iterable[Row], sets: Sequence[WheelSet]) -> list[Pool]:
     """Return a pool for each definition among these rows and sets.
 
-    A run that was cut short counts neither way, so it is left out.
+    A run that was cut short, or that used another kind of GPU, is left out.
     """
     pools: dict[str, Pool] = defaultdict(Pool)
     by_name = {}
@@ -52,7 +52,7 @@ def pools_of(rows: Iterable[Row], sets: Sequence[WheelSet]) -> list[Pool]:
         pool.sessions.append(wheel_set)
         by_name[wheel_set.name] = wheel_set, pool
     for row in rows:
-        if row.record.was_cut_short:
+        if not row.counts_for_its_set:
             continue
         if row.name in by_name and has_definition(row, by_name[row.name][0]):
             by_name[row.name][1].rows.append(row)

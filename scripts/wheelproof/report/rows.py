@@ -1,7 +1,7 @@
 """Collate records into rows. A machine counts once, by its newest result for each stage."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -129,6 +129,8 @@ class Row:
     """By stage, then by machine: the newest result."""
     flaky: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By stage: the machines on which it has failed in some run."""
+    failed_runs: Counter[str] = field(default_factory=Counter)
+    """By stage: how many runs have failed it, on any machine."""
     failed_workarounds: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By stage: the workarounds with which it has failed in some run."""
     compile_failures: list[Result] = field(default_factory=list)
@@ -154,6 +156,14 @@ class Row:
         """The known defects that any of the row's runs has found."""
         stages = [self.defects[name].stage for name in sorted(self.defects)]
         return Tally.of(stages, compiled_only=self.compiles_only)
+
+    @property
+    def counts_for_its_set(self) -> bool:
+        """Whether the advice can use it: it is not cut short, or from another kind of GPU."""
+        record = self.record
+        used = record.gpu.target if record.gpu else None
+        is_on_another_gpu = bool(used and record.set.target) and used != record.set.target
+        return not (record.was_cut_short or is_on_another_gpu)
 
     @property
     def compiles_only(self) -> bool:
@@ -283,6 +293,7 @@ class Row:
             self._keep(machine, Result(stage, stored))
             if stage.status != "ok":
                 self.flaky[stage.name].add(machine)
+                self.failed_runs[stage.name] += 1
             else:
                 self.passed.add(stage.name)
                 if len(stage.attempts) < 2:
@@ -307,6 +318,8 @@ class Row:
 
     def absorb(self, other: "Row") -> None:
         """Take in another row's results, as if its records had been added. Defects stay out."""
+        self._failures.clear()
+        self.failed_runs.update(other.failed_runs)
         for by_machine in other.results.values():
             for machine, result in by_machine.items():
                 self._keep(machine, result)

@@ -11,6 +11,7 @@ class Votes(NamedTuple):
 
     passing: int
     failing: list[Result]
+    failed_runs: int
 
     @property
     def is_lone_accident(self) -> bool:
@@ -18,7 +19,7 @@ class Votes(NamedTuple):
 
         A power cut or a bad download looks just the same.
         """
-        if len(self.failing) != 1:
+        if len(self.failing) != 1 or self.failed_runs > 1:
             return False
         stage = self.failing[0].stage
         return stage.status == "incomplete" or stage.name == INSTALL
@@ -35,7 +36,7 @@ def votes_on(row: Row, stage: str) -> Votes:
     if role_of(stage).group == LOAD:
         passing |= _machines_that_computed(row)  # Reports seldom list the steps before that.
     passing -= {result.stored.record.machine for result in failing}
-    return Votes(len(passing), failing)
+    return Votes(len(passing), failing, row.failed_runs[stage])
 
 
 def mostly_passes(row: Row, stage: str) -> bool:

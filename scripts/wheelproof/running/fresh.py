@@ -18,6 +18,7 @@ from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS
+from wheelproof.records import withheld
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import STAND_IN, Redactor
 from wheelproof.records.store import Stored
@@ -72,13 +73,16 @@ class FreshVenv:
             raise BadInput(f"{stored.path}: that run used Python {recorded.python}", START_AFRESH)
         asked = self.changes.applied_to(self.wheel_set)
         redacted = Redactor(env=asked.env).record(replace(stored.record, set=asked)).set
-        for name in self.changes.env:
-            if redacted.env[name] != recorded.env.get(name):
+        kept = withheld.values_of(stored.record)
+        for name, given in self.changes.env.items():
+            if redacted.env[name] != recorded.env.get(name) or kept.get(name, given) != given:
                 problem = f"{stored.path}: that run did not have this value of {name}"
                 raise BadInput(problem, "Leave out that --env, or --resume to start a new run.")
         env = dict(recorded.env)
         for name, value in recorded.env.items():
-            if redacted.env.get(name) == value:
+            if name in kept:
+                env[name] = kept[name]
+            elif redacted.env.get(name) == value:
                 env[name] = asked.env[name]
             elif STAND_IN.search(value):
                 problem = f"{stored.path}: the value of {name} was redacted"

@@ -13,7 +13,7 @@ from wheelproof.host.gpu_identity import gpus_opened
 from wheelproof.host.gpu_lock import gpu_lock
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records import live, store
+from wheelproof.records import live, store, withheld
 from wheelproof.records.model import PREREQUISITE, Record
 from wheelproof.records.store import Stored
 from wheelproof.running import resume
@@ -106,6 +106,7 @@ def _starting_point(
     if prepared.installation:
         names.insert(0, INSTALL)
     blank = replace(prepared.record, short_timeout=request.short_timeout)
+    withheld.keep(blank)
     return store.record_path(request.results, blank), blank, History(tuple(names))
 
 
