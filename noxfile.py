@@ -29,7 +29,8 @@ def best(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the project's tests."""
     # One more than two cores, since several tests mostly wait for PyPI.
-    run_tool(session, "pytest", *(session.posargs or ["--numprocesses=3", "--dist=loadfile"]))
+    in_parallel = ["--numprocesses=3", "--dist=loadfile", "--no-loadscope-reorder"]
+    run_tool(session, "pytest", *(session.posargs or in_parallel))
 
 
 def quick(session: nox.Session) -> None:

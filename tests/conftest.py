@@ -21,6 +21,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "project" in item.fixturenames:
             item.add_marker("processes")
+    # Files with real wheels take minutes each. Started last, one would keep all workers waiting.
+    slow = {item.path for item in items if item.get_closest_marker("wheels")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")

@@ -48,7 +48,9 @@ def test_elementwise_names_a_slightly_wrong_f16_arcsin_of_one(reports):
 @pytest.mark.parametrize("name", ["mjx_reset", "mjx_step"])
 def test_mjx_notices_one_wrong_element_and_not_a_few_ulps(jax_venv, name):
     before = sorted(jax_venv.rglob("*"))
-    report = sabotage(jax_venv, name, env=os.environ | QUICK_TO_COMPILE)[name]
+    # Unoptimised, the step misses its tolerance: see "MJX" in docs/stages.md.
+    env = os.environ | QUICK_TO_COMPILE if name == "mjx_reset" else None
+    report = sabotage(jax_venv, name, env=env)[name]
     fields = [f".data.{field}" for names in mjx.FIELDS.values() for field in names.split()]
     compared = {*fields, ".data.sensordata", ".obs", ".done"}
     assert compared <= set(report["caught"]) - set(report["missed"])
