@@ -15,8 +15,8 @@ def nox(project, line, **options):
 
 @pytest.fixture
 def sets(project, pypi):
-    tiny_set(project, pypi, "jax-0.1")
-    tiny_set(project, pypi, "jax-0.10")
+    tiny_set(project, pypi, "set-0.1")
+    tiny_set(project, pypi, "set-0.10")
     tiny_set(
         project, pypi, "amd-{target}", 'name = "{target}"\ntargets = ["gfx1151", "GFX1030"]', "ROCm"
     )
@@ -42,7 +42,7 @@ def test_a_faulty_file_takes_no_other_session_down(project, pypi):
         ("rocm", ["gfx1030", "gfx1151"]),
         ("cuda", ["cuda"]),
         ("apple", ["metal", "mps"]),
-        ("cpu", ["jax-0.1", "jax-0.10"]),
+        ("cpu", ["set-0.1", "set-0.10"]),
     ],
 )
 def test_tags(project, sets, tag, names):
@@ -53,10 +53,10 @@ def test_tags(project, sets, tag, names):
 @pytest.mark.parametrize(
     ("line", "ran"),
     [
-        ("-s jax-0.10", ["jax-0.10"]),
-        ("-s jax-0.10 -t cpu", ["jax-0.10"]),
-        (f"-s jax-0.10 --force-python {PYTHON}", ["jax-0.10"]),
-        ("-t cpu", ["jax-0.1", "jax-0.10"]),
+        ("-s set-0.10", ["set-0.10"]),
+        ("-s set-0.10 -t cpu", ["set-0.10"]),
+        (f"-s set-0.10 --force-python {PYTHON}", ["set-0.10"]),
+        ("-t cpu", ["set-0.1", "set-0.10"]),
     ],
 )
 def test_nox_runs_just_what_was_asked_for(project, sets, line, ran):
@@ -68,20 +68,20 @@ def test_nox_runs_just_what_was_asked_for(project, sets, line, ran):
     ("line", "reason"),
     [
         ("-s nope", "not found: nope"),
-        ("-s jax-0.100", "no session is called 'jax-0.100'"),
-        ("-s jax-0.1 jax-0.100", "no session is called 'jax-0.100'"),
+        ("-s set-0.100", "no session is called 'set-0.100'"),
+        ("-s set-0.1 set-0.100", "no session is called 'set-0.100'"),
         ("-s nope -t cpu", "no session is called 'nope'"),
         ("-s nope -k lint", "no session is called 'nope'"),
         ("-s cuda -t cpu", "leaves out"),
         ("-t cpu gfx115", "Did you mean 'gfx1151'"),
-        ("-s jax-0.1 --install-only", "invoke install jax-0.1 --venv DIR"),
-        ("-s jax-0.1 -r", "fresh venv"),
-        ("-s jax-0.1 --reuse-venv always", "fresh venv"),
-        ("-s jax-0.1 --no-install", "fresh venv"),
+        ("-s set-0.1 --install-only", "invoke install set-0.1 --venv DIR"),
+        ("-s set-0.1 -r", "fresh venv"),
+        ("-s set-0.1 --reuse-venv always", "fresh venv"),
+        ("-s set-0.1 --no-install", "fresh venv"),
         ("-R", "fresh venv"),
-        ("-s jax-0.1 --extra-python 3.13", "Use --force-python"),
-        ("-s jax-0.1 --force-python 3.13 -- --python=3.12", "Keep one"),
-        ("-s jax-0.1 --force-python pypy", "--python: 'pypy' is not of the form 3.13"),
+        ("-s set-0.1 --extra-python 3.13", "Use --force-python"),
+        ("-s set-0.1 --force-python 3.13 -- --python=3.12", "Keep one"),
+        ("-s set-0.1 --force-python pypy", "--python: 'pypy' is not of the form 3.13"),
         ("-s lint tests quick --force-python 3.13", "the project's tools"),
         ("-s lint tests quick --install-only", "would check nothing"),
     ],

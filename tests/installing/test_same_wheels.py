@@ -152,6 +152,6 @@ def test_someone_without_uv_can_run_what_recommend_prints(project, passing_run):
     project.write("bin/uv", "#!/bin/sh\necho 'pyenv: uv: command not found'; exit 127").chmod(0o755)
     path = os.pathsep.join([str(project.root / "bin"), str(Path(sys._base_executable).parent)])
     path += os.pathsep + os.defpath
-    commands = project.run("recommend", status=0, PATH=path).stdout.split("\n\nOr, ")[0]
-    project.call("bash", "-ec", commands.partition("\n")[2], status=0, PATH=path)
+    commands = project.run("recommend", status=0, PATH=path).stdout.split("\n\nOr ")[0]
+    project.call("bash", "-ec", commands.partition("\n\n")[2], status=0, PATH=path)
     assert has_only_amds_rocm(project, "jax-env")

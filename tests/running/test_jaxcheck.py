@@ -1,6 +1,5 @@
 """jaxcheck's own contract, on programs that need no JAX."""
 
-import getpass
 import json
 import socket
 from datetime import datetime
@@ -163,11 +162,11 @@ def test_a_run_is_not_resumed_on_other_firmware(project):
 
 
 def test_nothing_personal_is_shared(project):
-    host, user, home = socket.gethostname(), getpass.getuser(), str(Path.home())
+    host, user, home = socket.gethostname(), "somebody7", str(Path.home())
     source = (
         f"sys.exit('on {host} as {user} in {home}/x from https://me:hunter2@example.org/a?sig=abc')"
     )
-    project.guard(source, XLA_FLAGS=f"--dump={home}/dump", JAX_API_TOKEN="hunter2")
+    project.guard(source, XLA_FLAGS=f"--dump={home}/dump", JAX_API_TOKEN="hunter2", LOGNAME=user)
     shared = project.log() + project.records()[0].path.read_text()
     assert "in ~/x from https://example.org/a" in shared
     for secret in (f" {host} ", f" {user} ", home, "hunter2", "sig=abc"):

@@ -4,6 +4,9 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+from packaging.requirements import Requirement
+
 from wheelproof.records.model import Record
 from wheelproof.report.pooling import has_definition
 from wheelproof.report.rows import Row
@@ -24,11 +27,38 @@ def install_commands(wheel_set: WheelSet) -> str:
     lines = [f"uv venv --python {python} jax-env", "source jax-env/bin/activate"]
     if wheel_set.index:
         # No line of it can read EOF: each starts with a key, a bracket or a quoted string.
-        lines += ["cat > jax-env/pyproject.toml <<'EOF'", pyproject(wheel_set) + "EOF"]
+        text = pyproject(_with_rocms_parts(wheel_set))
+        lines += ["cat > jax-env/pyproject.toml <<'EOF'", text + "EOF"]
         lines.append("uv pip install -r jax-env/pyproject.toml")
     else:
         lines.append(_pip_install(wheel_set.packages))
     return "\n".join([*lines, *settings(wheel_set, linked=False)])
+
+
+def _with_rocms_parts(wheel_set: WheelSet) -> WheelSet:
+    """Name the packages that `rocm` draws in. uv would take unnamed ones from PyPI."""
+    indexes = []
+    for index in wheel_set.index:
+        parts = []
+        for text in index.packages:
+            if package_name(text) == _ROCM_PACKAGE:
+                parts = _parts_of_rocm(Requirement(text).extras, wheel_set)
+        indexes.append(replace(index, packages=[*index.packages, *parts]))
+    return replace(wheel_set, index=indexes)
+
+
+def _parts_of_rocm(extras: set[str], wheel_set: WheelSet) -> list[str]:
+    """Return the packages behind these extras of `rocm`, of those that the set does not name."""
+    has_devices = any(extra.startswith("device-") for extra in extras)
+    parts = []
+    for extra in ["core", *sorted(extras)]:
+        name = f"rocm-sdk-{extra}"
+        if any(named.startswith(name) for named in wheel_set.pins):
+            continue
+        if extra == "libraries" and not has_devices:  # Before there were device wheels.
+            name += f"-{wheel_set.runs_as or wheel_set.target}"
+        parts.append(name)
+    return parts
 
 
 def with_uv_as(uv: str, commands: str) -> str:
