@@ -12,7 +12,6 @@ from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set, load_all
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.usage.definitions import COMMANDS
-from wheelproof.usage.model import Option
 from wheelproof.workspace import Workspace, shown
 
 _NOTE = "Imported from another checker's results.jsonl, which may not have compared values."
@@ -28,7 +27,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _import_records(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> int:
     """Copy each sound record, and name each other: one bad node must not hold up the rest."""
-    if args.set or args.target or args.url or _is_credit_given(args.credit):
+    has_credit = args.credit != COMMANDS["import"].flags["--credit"].default
+    if args.set or args.target or args.url or has_credit:
         problem = f"{args.file}: wheelproof's own records are taken as they are"
         raise BadInput(problem, "Drop --set, --target, --credit and --url.")
     paths, errors = [], []
@@ -45,13 +45,6 @@ def _import_records(args: argparse.Namespace, workspace: Workspace, out: Termina
         problems = [{"error": error.problem, "fix": error.remedy} for error in errors]
         print_json({"records": paths, "problems": problems})
     return BadInput.exit_status if errors else 0
-
-
-def _is_credit_given(credit: str) -> bool:
-    for option in COMMANDS["import"].options:
-        if isinstance(option, Option) and option.name == "--credit":
-            return credit != option.default
-    return False
 
 
 def _import_lines(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> int:

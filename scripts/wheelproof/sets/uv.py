@@ -1,6 +1,5 @@
 """Call uv under the guard, untouched by settings that would change what a set installs."""
 
-import dataclasses
 import os
 import re
 import shlex
@@ -57,29 +56,20 @@ def _run_with_progress(
     cwd: Path,
     on_tick: Callable[[str | None], None],
 ) -> guard.Outcome:
-    """Run uv with its output in a file, where that can be read while it runs."""
-    with tempfile.NamedTemporaryFile(prefix="wheelproof-", suffix=".log") as file:
-        log = Path(file.name)
-        doing: str | None = None
-        last_look = time.monotonic()
-
-        def tick(_: str | None) -> None:
-            nonlocal doing, last_look
-            if time.monotonic() - last_look >= _SECONDS_BETWEEN_LOOKS:
-                last_look = time.monotonic()
-                doing = downloads.in_words(_read(log), downloads.bytes_written())
-            on_tick(doing)
-
-        into_log: list[str | Path] = ["/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', log]
-        outcome = guard.run([*into_log, *argv], timeout, env=env, cwd=cwd, on_tick=tick)
-        return dataclasses.replace(outcome, log=_read(log) + outcome.log)
-
-
-def _read(path: Path) -> str:
-    """Return a log's text, within the bounds that the guard keeps to."""
+    """Run uv, and tell `on_tick` what its output so far shows it to be doing."""
     log = Log()
-    log.add(path.read_bytes())
-    return log.text()
+    doing: str | None = None
+    last_look = time.monotonic()
+
+    def tick(_: str | None) -> None:
+        nonlocal doing, last_look
+        if time.monotonic() - last_look >= _SECONDS_BETWEEN_LOOKS:
+            last_look = time.monotonic()
+            doing = downloads.in_words(log.text(), downloads.bytes_written())
+        on_tick(doing)
+
+    with guard.Guarded(argv, env, cwd) as process:
+        return process.watch(timeout, on_tick=tick, on_output=log.add)
 
 
 def uv_executable() -> str:
