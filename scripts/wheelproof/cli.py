@@ -11,13 +11,11 @@ from typing import NoReturn
 
 from wheelproof import __version__, hints, streams
 from wheelproof.errors import BadInput, CannotJudge, Interrupted, WheelproofError
-from wheelproof.parent import PARENT_VARIABLE, stop_with_parent
+from wheelproof.parent import stop_with_parent
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import did_you_mean
 from wheelproof.usage import COMMANDS, EVERYDAY, build_parser
 from wheelproof.workspace import require_working_directory
-
-__all__ = ["PARENT_VARIABLE", "TASKS", "jaxcheck", "main", "rocm_run"]
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.project import CHECKOUT
-from support.records import record, stage
+from support.records import record, site_page, stage
 from wheelproof.commands._evidence import Evidence
 from wheelproof.errors import BadInput
 from wheelproof.records import checks, store
 from wheelproof.records.redaction import Redactor
-from wheelproof.report import markdown, site
+from wheelproof.report import markdown
 from wheelproof.report.bug_report import bug_report
 from wheelproof.report.reference import record_schema
 from wheelproof.report.rows import collate
@@ -150,7 +150,7 @@ def test_any_value_anywhere_is_refused_or_stays_text(tmp_path_factory, place, va
         list(checks.problems(stored))
         evidence = Evidence([], collate([stored]))
         page = markdown.matrix_page(evidence.matrix, evidence.advice())
-        html = site.page(evidence.matrix, evidence.advice())
-        reports = "".join(bug_report(stored, failure) for failure in stored.record.failures)
+        html = site_page(evidence.matrix, evidence.advice())
+        reports = "".join(bug_report(stored, failure, []) for failure in stored.record.failures)
         assert "<script>x" not in html + page.partition("```")[0]
         assert "\x1b" not in html + page + reports

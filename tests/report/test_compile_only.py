@@ -2,9 +2,9 @@
 
 import pytest
 
-from support.records import compiled, matrix_of, record, wheel_set
+from support.records import compiled, matrix_of, record, site_page, wheel_set
 from wheelproof.commands._evidence import Evidence
-from wheelproof.report import markdown, site
+from wheelproof.report import markdown
 from wheelproof.report.bug_report import bug_report
 from wheelproof.report.cells import SYMBOLS, cell, columns, provenance, worst_tone
 from wheelproof.report.rows import place_of
@@ -38,7 +38,7 @@ def test_a_result_has_words_of_its_own_and_is_never_green(status, tone, text):
     table = rendered(markdown.headline, checked)
     assert f"{SYMBOLS[tone]} {text}" in table
     assert "✅" not in table
-    assert 'class="cell ok"' not in rendered(site.page, checked)
+    assert 'class="cell ok"' not in rendered(site_page, checked)
 
 
 def test_results_that_disagree_are_shown_and_never_called_ok():
@@ -76,10 +76,10 @@ def test_a_short_table_takes_runs_then_miscompiles_then_passes():
 
 
 def test_a_target_that_was_only_compiled_for_has_no_card():
-    html = rendered(site.page, record(), compiled(set=wheel_set("other", target="gfx942")))
+    html = rendered(site_page, record(), compiled(set=wheel_set("other", target="gfx942")))
     assert '<article class="card" data-target="gfx1151">' in html
     assert '<article class="card" data-target="gfx942">' not in html
-    assert "Nothing has run yet." in rendered(site.page, compiled())
+    assert "Nothing has run yet." in rendered(site_page, compiled())
 
 
 def test_the_terminal_says_that_nothing_ran():
@@ -92,7 +92,7 @@ def test_the_terminal_says_that_nothing_ran():
 
 def report_on(stage, variant=None, **statuses):
     checked = compiled(stages=statuses, variant=variant)
-    return bug_report(matrix_of(checked).rows[0].newest, checked.stage(stage))
+    return bug_report(matrix_of(checked).rows[0].newest, checked.stage(stage), [])
 
 
 def test_a_bug_report_claims_no_run():

@@ -3,10 +3,10 @@
 import pytest
 
 from support.advice import compiled, record, session_file, wheel_set
-from support.records import HEALTHY, matrix_of, stage
+from support.records import HEALTHY, matrix_of, site_page, stage
 from wheelproof.commands._evidence import Evidence
 from wheelproof.records.model import Attempt
-from wheelproof.report import markdown, site
+from wheelproof.report import markdown
 from wheelproof.report.advice import recommend
 from wheelproof.report.cells import Cell, cell, worst_tone
 from wheelproof.report.defects import Tally, presence_of
@@ -88,7 +88,7 @@ def test_compiling_claims_no_absence_and_rules_out_no_set():
 def test_the_pages_list_each_with_its_report_and_a_strangers_name_stays_text():
     matrix = matrix_of(having(**{A: "fail", B: "ok", HOSTILE: "fail"}))
     advice = Evidence([], matrix).advice()
-    for page in markdown.matrix_page(matrix, advice), site.page(matrix, advice):
+    for page in markdown.matrix_page(matrix, advice), site_page(matrix, advice):
         assert "2 of 3 known defects" in page
         assert STAGES[A].upstream in page
         assert STAGES[B].upstream not in page

@@ -1,14 +1,14 @@
 """`run --label` names machines within a row."""
 
-from support.records import HEALTHY, matrix_of, record
-from wheelproof.report import markdown, site
+from support.records import HEALTHY, matrix_of, record, site_page
+from wheelproof.report import markdown
 from wheelproof.report.advice import recommend
 from wheelproof.report.cells import provenance
 
 
 def pages(matrix):
     advice = {"gfx1151": recommend("gfx1151", matrix.rows, [])}
-    return markdown.matrix_page(matrix, advice), site.page(matrix, advice)
+    return markdown.matrix_page(matrix, advice), site_page(matrix, advice)
 
 
 def test_labels_say_where_a_stage_fails_and_split_no_row():

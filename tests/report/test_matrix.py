@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from ruff import find_ruff_bin
 
-from support.records import HEALTHY, matrix_of, record, stage, wheel_set
+from support.records import HEALTHY, matrix_of, record, site_page, stage, wheel_set
 from wheelproof.commands._evidence import Evidence
 from wheelproof.host.model import Host
 from wheelproof.records.model import Source, Throughput
-from wheelproof.report import markdown, markup, site
+from wheelproof.report import markdown, markup
 from wheelproof.report.cells import cell, columns
 from wheelproof.report.reproducer import reproducer
 from wheelproof.report.words import caveats
@@ -106,7 +106,7 @@ def test_commands_come_from_session_files_and_never_from_records():
     changed = record(set=wheel_set(env={"PROMPT_COMMAND": "id"}), stages={"matmul": "fail"})
     changed.stage("matmul").fix = "Run `sh stranger.sh`."
     evidence = Evidence([wheel_set()], matrix_of(reported, changed))
-    for render in (markdown.matrix_page, site.page):
+    for render in (markdown.matrix_page, site_page):
         text = render(evidence.matrix, evidence.advice())
         assert "uv pip install jax==1" in text
         assert "No session file defines the set as it ran" in text

@@ -98,7 +98,7 @@ def test_the_copy_is_on_disk_before_the_script_can_take_the_machine_down(project
     stored = store.read(project.records()[0].path)
     stage = stored.record.stage("script")
     assert stage.status == "incomplete"
-    assert "time.sleep(600)" in blocks(bug_report(stored, stage), "python")[0]
+    assert "time.sleep(600)" in blocks(bug_report(stored, stage, []), "python")[0]
 
 
 def test_the_script_is_redacted_and_stays_text(project):

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from support.advice import record, session_file, wheel_set
-from support.records import HEALTHY, matrix_of, stage
+from support.records import HEALTHY, matrix_of, site_page, stage
 from wheelproof.commands._evidence import Evidence
 from wheelproof.diagnosis import catalogue, finding
 from wheelproof.records.model import Attempt
 from wheelproof.records.store import Stored
-from wheelproof.report import markdown, site
+from wheelproof.report import markdown
 from wheelproof.report.advice import recommend
 from wheelproof.report.assessment import Standing, assess
 from wheelproof.report.bug_report import bug_report, program_for
@@ -66,7 +66,7 @@ def row_of(*records):
 
 def pages(matrix):
     advice = Evidence([wheel_set("a")], matrix).advice()
-    return markdown.matrix_page(matrix, advice), site.page(matrix, advice)
+    return markdown.matrix_page(matrix, advice), site_page(matrix, advice)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_the_pages_and_the_bug_report_give_that_attempts_log(tmp_path):
     assert "Training with PPO: fault with the Brax shim." in html
     assert "Training with Bench" not in html
     assert "the last words" in html
-    report = bug_report(stored, stored.record.stage("ppo"))
+    report = bug_report(stored, stored.record.stage("ppo"), [])
     assert report.startswith("# ppo: fault with the Brax shim (page-fault) with a\n")
     for part in ("error under brax-shim", "the last words", SHIM):
         assert part in report
@@ -152,7 +152,7 @@ def test_a_reproducer_starts_by_setting_the_workarounds_variables(workaround, en
 )
 def test_a_report_names_a_workaround_that_no_reproducer_applies(name, workaround, words):
     result = tried(name, "fail", "crash", (workaround, *FAULT))
-    assert words in bug_report(Stored(Path("run.json"), run_with(result)), result)
+    assert words in bug_report(Stored(Path("run.json"), run_with(result)), result, [])
 
 
 @pytest.mark.parametrize("status", ["fail", "ok"])

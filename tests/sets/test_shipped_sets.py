@@ -80,6 +80,6 @@ def test_only_plugins_that_are_known_to_refuse_a_target_get_the_override():
 
 def test_each_amd_set_for_onnx_runtime_brings_migraphx_and_its_paths():
     for wheel_set in SETS.values():
-        if (wheel_set.platform, wheel_set.runtime) == ("rocm", "onnxruntime"):
+        if (wheel_set.platform, wheel_set.framework.name) == ("rocm", "onnxruntime"):
             assert {"migraphx", "migraphx-libs"} <= wheel_set.pins.keys()
             assert {"migraphx_libs", "_rocm_sdk_core/lib"} <= set(wheel_set.library_paths)

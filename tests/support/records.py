@@ -7,7 +7,9 @@ from pathlib import Path
 from wheelproof.host.model import Gpu, Host
 from wheelproof.records.model import Attempt, Record, StageResult
 from wheelproof.records.store import Stored
+from wheelproof.report import site
 from wheelproof.report.rows import collate
+from wheelproof.report.site_files import LinkedFiles
 from wheelproof.sets.model import WheelSet
 
 _clock = itertools.count()
@@ -69,3 +71,7 @@ def compiled(name="gfx1151-a", stages=None, **fields):
 
 def matrix_of(*records):
     return collate(Stored(Path(r.set.name, f"{r.run_id}.json"), r) for r in records)
+
+
+def site_page(matrix, advice):
+    return site.page(matrix, advice, [], None, LinkedFiles())

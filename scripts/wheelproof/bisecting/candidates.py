@@ -40,7 +40,7 @@ def candidates(wheel_set: WheelSet, good: str, bad: str, package: str | None) ->
         return _between(nightlies(wheel_set), *days)
     assert versions
     wheel_set, _ = pin_newest(wheel_set)  # Or each trial would move on to the latest release.
-    return _between(releases(wheel_set, package or wheel_set.runtime, versions), *versions)
+    return _between(releases(wheel_set, package or wheel_set.framework.name, versions), *versions)
 
 
 def _between(found: Mapping[Point, WheelSet | None], good: Point, bad: Point) -> list[Candidate]:

@@ -81,7 +81,7 @@ def _notable_packages(record: Record) -> dict[str, str]:
     return {each.name: each.version for each in record.packages if is_notable(each.name)}
 
 
-def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet] = ()) -> str:
+def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> str:
     """Return a report in Markdown on a stage that failed, ready to paste into an issue.
 
     It is about the failure that matters most, which may be a workaround's, and lists the others.

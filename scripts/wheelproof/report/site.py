@@ -37,9 +37,9 @@ _TEMPLATES = jinja2.Environment(
 def page(
     matrix: Matrix,
     advice: dict[str, Recommendation],
-    sets: Sequence[WheelSet] = (),
-    repository: str | None = None,
-    files: LinkedFiles | None = None,
+    sets: Sequence[WheelSet],
+    repository: str | None,
+    files: LinkedFiles,
 ) -> str:
     """Return the page: what to install, the matrix with its evidence, and the throughput.
 
@@ -60,7 +60,7 @@ def page(
         card_names=card_names(),
         benchmarks=benchmarks(matrix.measurements, MAX_MEASUREMENTS),
         repository=repository,
-        files=files or LinkedFiles(),
+        files=files,
         causes_file=site_causes.FILE_NAME,
         stages_by_column=cells.stages_by_column(),
         defects_column=DEFECTS.group,

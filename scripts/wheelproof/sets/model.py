@@ -78,11 +78,6 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return framework_among(self.pins)
 
     @property
-    def runtime(self) -> str:
-        """The name of its framework."""
-        return self.framework.name
-
-    @property
     def fingerprint(self) -> str:
         """Equal for two sets that install and run the same, whatever they are called."""
         essence = msgspec.structs.replace(self.unmarked(), name="", description="")
