@@ -19,6 +19,7 @@ from wheelproof.text import printable
 
 STYLES = {
     "ok": "green",
+    "compiled": "cyan",
     "fail": "red",
     "fault": "bold red",
     "timeout": "red",

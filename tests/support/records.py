@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from wheelproof.host.model import Gpu, Host
+from wheelproof.records import places
 from wheelproof.records.model import Attempt, Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report import site
@@ -67,6 +68,17 @@ def compiled(name="gfx1151-a", stages=None, **fields):
             results[each] = stage(each, status, cause="crash")
     usual = {"kind": "compile-only", "gpu": None, "compiled_for": "gfx1151"}
     return record(name, list(results.values()), **usual | fields)
+
+
+def record_in(place, name="gfx1151-a", stages=HEALTHY, **fields):
+    """A record from this place, with these results whether or not it could give them."""
+    usual = {
+        places.GPU: {},
+        places.CPU: {"set": wheel_set(name, platform="cpu", target=None), "gpu": None},
+        places.LINKED: {"kind": "link-only", "gpu": None},
+        places.COMPILED: {"kind": "compile-only", "gpu": None, "compiled_for": "gfx1151"},
+    }
+    return record(name, stages, **usual[place] | fields)
 
 
 def matrix_of(*records):

@@ -25,8 +25,8 @@ def wheels_named(args: argparse.Namespace, workspace: Workspace) -> Wheels:
         if args.newest:
             problem = "--newest takes a set, since a record stands for its exact packages"
             raise BadInput(problem, "Drop it, or name a set.")
-        if stored.record.kind == "compile-only":
-            problem = f"{stored.path}: that run only compiled, so it has only some of the packages"
+        if not (place := stored.record.place).has_whole_set:
+            problem = f"{stored.path}: a run with {place.flag} has only some of the packages"
             raise BadInput(problem, f"Name its set, {stored.record.set.name}, or another record.")
         refuse_if_unsafe(stored)
         record = without_defaults(stored.record)

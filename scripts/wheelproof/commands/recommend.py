@@ -112,7 +112,7 @@ def _as_json(assessment: Assessment) -> dict[str, Any]:
         "commands": install_commands(assessment.session) if assessment.session else None,
         "workarounds": _recipes(assessment),
         "kind": row.record.kind,
-        "reported": row.record.kind == "reported",
+        "reported": row.record.is_reported,
         "machines": whole.machines,
         "defects": row.defect_tally,
         "training": training_note(row.record.set.framework, whole.results),

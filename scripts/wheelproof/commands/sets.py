@@ -27,7 +27,6 @@ from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import count
 from wheelproof.workspace import Workspace
 
-_WEAKEST_KIND_FIRST = ("compile-only", "link-only", "reported", "run")
 _GOOD_STANDINGS = {Standing.WORKS: "works", Standing.UNTESTED: "no failure so far"}
 _MAX_REASONS = 2
 
@@ -111,7 +110,7 @@ def _rows_by_set(sets: list[WheelSet], rows: list[Row]) -> dict[str, list[Row]]:
 
 def _how_much_was_tested(wheel_set: WheelSet, rows: list[Row]) -> str:
     """Say how many of the full suite's stages the set's verdict rests on; nothing if none ran."""
-    ran = [row for row in rows if not row.compiles_only]
+    ran = [row for row in rows if row.place.has_whole_set]
     if not ran:
         return ""
     row = _as_one(ran)
@@ -126,13 +125,13 @@ def _what_is_known(wheel_set: WheelSet, own: list[Row]) -> str:
     phrases = []
     if wheel_set.does_not_resolve:
         phrases.append(f"does not resolve: {wheel_set.does_not_resolve}")
-    if others := [row for row in own if not row.compiles_only]:
+    if others := [row for row in own if row.place.has_whole_set]:
         phrases.append(_summary(wheel_set, _as_one(others)))
-    if compiled := [row for row in own if row.compiles_only]:
+    if compiled := [row for row in own if not row.place.has_whole_set]:
         row = max(compiled, key=_strength)
         if failures := standing_failures(row, own):
             phrases.append(_summary(wheel_set, failures))
-        elif all(other.record.kind == "link-only" for other in others):
+        elif not any(other.place.proves for other in others):
             phrases.append(f"compiles {count(len(row.results), 'stage')} ({provenance(row)})")
     return "; ".join(phrases) or "untested"
 
@@ -162,7 +161,7 @@ def _as_one(rows: list[Row]) -> Row:
 
 def _strength(row: Row) -> tuple[object, ...]:
     """Return a sort key by which the row that says most about the plain set is the greatest."""
-    return _WEAKEST_KIND_FIRST.index(row.record.kind), not row.record.variant, recency(row.newest)
+    return row.place.proves, row.record.is_suite_run, not row.record.variant, recency(row.newest)
 
 
 def _resolve(wheel_set: WheelSet) -> tuple[int, str]:

@@ -106,10 +106,9 @@ def _result(outcome: SetOutcome) -> str:
     if outcome.error:
         phrases.append(f"cannot judge: {one_line(outcome.error.problem, _MAX_CELL_LENGTH)}")
     if not phrases:
-        compiles = outcome.status == "ok" and record and record.kind == "compile-only"
-        phrases.append("compiles" if compiles else outcome.status)
+        phrases.append(record.place.ok if record and outcome.status == "ok" else outcome.status)
     if record and (defects := Tally.of_record(record)):
-        phrases.append(defects.headline(compiled_only=record.kind == "compile-only"))
+        phrases.append(defects.headline(record.place))
     return "; ".join(phrases)
 
 
@@ -161,7 +160,7 @@ def _next_steps(comparison: Comparison) -> list[str]:
     old, new = records[comparison.state.baseline], records.get(comparison.advice.name or "")
     if comparison.advice.action == "move" and old and new:
         steps.append(f"`wheelproof diff {old.run_id} {new.run_id}` shows all that differs.")
-        if new.kind == "run":
+        if new.is_suite_run:
             steps.append(f"`wheelproof install {new.run_id} --venv jax-env` builds it for you.")
     if any(outcome.error for outcome in comparison.outcomes):
         steps.append("add --resume to try again only the sets that could not be judged.")

@@ -81,6 +81,4 @@ def _style_of(stage: StageResult, record: Record) -> str:
     """Return the colour of a stage's line. Green is for what passed on a device or linked."""
     if stage.cures or (stage.status != "ok" and role_of(stage.name).is_defect):
         return "warning"
-    if stage.status == "ok" and record.kind == "compile-only":
-        return "cyan"
-    return stage.status
+    return record.place.tone if stage.status == "ok" else stage.status

@@ -78,13 +78,13 @@ def _tally(record: Record) -> str:
     for stage in record.stages:
         if defects and role_of(stage.name).is_defect:
             continue
-        if stage.status != "ok" or record.kind != "compile-only":
+        if stage.status != "ok" or record.place.has_whole_set:
             counts[stage.status] += 1
         elif stage.name != INSTALL:
-            counts["compiled"] += 1
+            counts[record.place.passed] += 1
     phrases = [f"{number} {status}" for status, number in counts.items()]
     if defects:
-        phrases += [defects.headline(compiled_only=record.kind == "compile-only"), defects.remark]
+        phrases += [defects.headline(record.place), defects.remark]
     return listed(*phrases)
 
 
@@ -157,7 +157,7 @@ def _next_steps(result: Result, can_resume: bool) -> list[str]:
         pass  # jaxcheck goes on to a repair.
     elif any(not stage.cures for stage in record.set_failures):
         steps.append("`wheelproof recommend` names a set that works.")
-    elif record.kind == "run" and not record.variant:
+    elif record.is_suite_run and not record.variant:
         steps.append(f"`wheelproof install {record.set.name} --venv jax-env` builds it for you.")
     submit = "wheelproof submit"
     if not path.resolve().is_relative_to(Workspace.find().results.resolve()):

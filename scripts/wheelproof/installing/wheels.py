@@ -78,7 +78,7 @@ def newest_passing_run(wheel_set: WheelSet, records: Iterable[Stored]) -> Record
 
 
 def _has_passed(record: Record) -> bool:
-    if record.kind != "run" or record.existing_environment or not record.packages:
+    if not record.is_suite_run or record.existing_environment or not record.packages:
         return False
     passed = {stage.name for stage in record.stages if stage.status == "ok" or stage.cures}
     must_pass = [*record.set.framework.basics, *(stage.name for stage in record.set_failures)]

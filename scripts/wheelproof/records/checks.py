@@ -10,7 +10,6 @@ from wheelproof.records.store import MAX_LOG_BYTES, Stored
 from wheelproof.sets.index import public_url
 from wheelproof.sets.naming import name_contradiction
 from wheelproof.sets.validation import problems_of_recorded
-from wheelproof.stages import STAGES
 
 _REDO = "Submit the record as wheelproof wrote it, with its logs; or run the set again."
 _CLOCK_ERROR = timedelta(days=1)
@@ -35,9 +34,9 @@ def _problems(stored: Stored) -> Iterator[str]:
         yield f"it belongs at results/{record.set.name}/{record.run_id}.json"
     if record.host.simulated:
         yield "it was made on a simulated machine (WHEELPROOF_SYSROOT)"
-    if (record.kind == "reported") != (record.source is not None):
+    if record.is_reported != (record.source is not None):
         yield "a reported result, and no other, must credit its source"
-    if (record.kind == "compile-only") != bool(record.compiled_for):
+    if record.place.has_whole_set == bool(record.compiled_for):
         yield "a compile-only result, and no other, must name its target in compiled_for"
     if any(public_url(index.url) != index.url for index in record.set.index):
         yield "an index's address holds credentials"
@@ -50,7 +49,7 @@ def _problems(stored: Stored) -> Iterator[str]:
 
 def _set_problems(record: Record) -> Iterator[str]:
     """Hold a record's set to the rules of session files."""
-    was_built = record.kind != "reported" and not record.existing_environment
+    was_built = not (record.is_reported or record.existing_environment)
     for key, problem in problems_of_recorded(record.set, was_built=was_built):
         yield f"set.{key}: {problem}"
     # A variant, such as a step of `bisect`, says how it differs from what its name says.
@@ -59,17 +58,17 @@ def _set_problems(record: Record) -> Iterator[str]:
 
 
 def _stage_problems(stored: Stored, stage: StageResult) -> Iterator[str]:
+    record, place = stored.record, stored.record.place
     if stage.attempts:
         folded = fold(stage.name, unfold(stage))
         if stage.status != folded.status:
             yield f"its status is {stage.status}, but its worst attempt is {folded.status}"
         elif stage.counts and stage.counts != folded.counts:
             yield "its counts are not those of its attempts"
-    elif stage.status != "skipped" and stored.record.kind != "reported":
+    elif stage.status != "skipped" and not record.is_reported:
         yield f"its status is {stage.status}, but it has no attempt"
-    has_to_run = stage.name in STAGES and not STAGES[stage.name].can_compile
-    if has_to_run and stage.status == "ok" and stored.record.kind == "compile-only":
-        yield "it has to run, so it cannot pass in a compile-only record"
+    if stage.status == "ok" and not place.can_pass(stage.name):
+        yield f"it has to run on the real set and device, so it cannot pass with {place.flag}"
     for log in filter(None, (attempt.log for attempt in stage.attempts)):
         path = stored.log_path(log)
         if path is None:

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 from fractions import Fraction
-from typing import Annotated, Any, Final, Literal
+from typing import Annotated, Any, Final, Literal, assert_never
 
 import msgspec
 
 from wheelproof.diagnosis import Cause, CauseId, finding, underneath
 from wheelproof.host.model import Gpu, Host
+from wheelproof.platforms import CPU
+from wheelproof.records import places
 from wheelproof.records.chance import LEVEL, Count, chance
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.stages import role_of
@@ -237,6 +239,32 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     def stage(self, name: str) -> StageResult | None:
         return next((stage for stage in self.stages if stage.name == name), None)
+
+    @property
+    def place(self) -> places.Place:
+        """Where its results were obtained."""
+        match self.kind:
+            case "run" | "bench" | "reported":
+                return places.CPU if self.set.platform == CPU.name else places.GPU
+            case "link-only":
+                return places.LINKED
+            case "compile-only":
+                return places.COMPILED
+        assert_never(self.kind)
+
+    @property
+    def is_benchmark(self) -> bool:
+        return self.kind == "bench"
+
+    @property
+    def is_reported(self) -> bool:
+        """Whether it comes from someone else's checker."""
+        return self.kind == "reported"
+
+    @property
+    def is_suite_run(self) -> bool:
+        """Whether this suite checked the set on its own device."""
+        return self.place.proves and not (self.is_benchmark or self.is_reported)
 
     @property
     def was_cut_short(self) -> bool:

@@ -22,7 +22,6 @@ MAX_SCRIPT_BYTES = 100_000
 # People read records in pull requests, so each package gets one line and not five.
 _PACKAGE = re.compile(rb'\{\n +("name": .*)\n +("version": .*)\n +("index": .*)\n +\}')
 _DECODER = msgspec.json.Decoder(Record)
-_KINDS_BY_PREFERENCE = (("run", "reported"), ("compile-only", "link-only"), ("bench",))
 
 
 class UnknownRecord(BadInput):
@@ -143,8 +142,9 @@ def find(
                 matches.append(read(path))
             except UnknownRecord as error:
                 skipped.append(error)
-    if prefer_runs:
-        matches = _of_the_preferred_kind(matches)
+    if prefer_runs and matches:
+        strongest = max(map(_strength, matches))
+        matches = [stored for stored in matches if _strength(stored) == strongest]
     if stored := newest(matches):
         return stored
     remedy = f"Give {WAYS_TO_NAME}."
@@ -154,8 +154,6 @@ def find(
     raise BadInput(f"{wanted}: no such record", did_you_mean(wanted, names, remedy))
 
 
-def _of_the_preferred_kind(records: list[Stored]) -> list[Stored]:
-    for kinds in _KINDS_BY_PREFERENCE:
-        if found := [stored for stored in records if stored.record.kind in kinds]:
-            return found
-    return records
+def _strength(stored: Stored) -> tuple[bool, bool]:
+    record = stored.record
+    return not record.is_benchmark, record.place.proves and not record.is_benchmark

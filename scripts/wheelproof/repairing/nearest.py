@@ -95,7 +95,7 @@ def nearest_set(
 
 def _working_rows(wheel_set: WheelSet, rows: Sequence[Row], needs: list[str]) -> list[Row]:
     """Return the rows in which this definition has computed on its device, and worked."""
-    own = [row for row in rows if row.record.kind in ("run", "reported")]
+    own = [row for row in rows if row.place.proves]
     own = [row for row in own if has_definition(row, wheel_set) and not row.record.was_cut_short]
     return [row for row in own if assess(row, needs).standing <= Standing.DISPUTED]
 
@@ -105,7 +105,7 @@ def _fails_uncured(row: Row, stage: str) -> bool:
 
 
 def _evidence(working: list[Row], target: str, failed_stage: str | None) -> str:
-    has_run = any(row.record.kind == "run" for row in working)
+    has_run = any(row.record.is_suite_run for row in working)
     words = f"which {'works' if has_run else 'is reported to work'} on {target}"
     if failed_stage and not any(failed_stage in row.results for row in working):
         words += f" but has no result for {failed_stage}"

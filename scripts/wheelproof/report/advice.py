@@ -109,10 +109,9 @@ def _judge(pool: Pool, needed: Needs, sessions: dict[str, WheelSet]) -> _Judged:
 
 def _row_weight(row: Row) -> tuple[object, ...]:
     """Return a sort key by which the row that shows most of what a set can do is the greatest."""
-    computed = row.record.kind in ("run", "reported")
     does_the_work = _machines_doing_the_work(row) > 0
-    is_run = row.record.kind == "run"
-    return computed, does_the_work, is_run, len(row.passed), recency(row.newest), row.key
+    is_run = row.record.is_suite_run
+    return row.place.proves, does_the_work, is_run, len(row.passed), recency(row.newest), row.key
 
 
 def _machines_doing_the_work(row: Row) -> int:
@@ -156,7 +155,7 @@ def _rank(judged: _Judged, within_reach: set[str]) -> tuple[object, ...]:
         min(_machines_doing_the_work(whole), _SEVERAL_MACHINES),
         -assessment.standing_without_accidents,
         -len(other_failures),
-        any(row.record.kind == "run" for row in assessment.rows),
+        any(row.record.is_suite_run for row in assessment.rows),
         assessment.session is not None and assessment.session.preferred,
         len({role_of(stage).group for stage in whole.results}),
         whole.machines,
@@ -177,17 +176,17 @@ def _sets_to_try(left: list[_Judged], unjudged: list[Pool], needed: list[str]) -
     without_gpu = list(unjudged)
     for pool, whole, assessment in left:
         failing = [stage for stage in stages_run(whole) if votes_on(whole, stage).failing]
-        kind = assessment.row.record.kind
-        if kind == "compile-only" or (kind == "link-only" and not failing):
+        place = assessment.row.place
+        if not place.has_whole_set or not (place.proves or failing):
             without_gpu.append(pool)
             continue
         reason = listed(f"has results on {device_of(whole.record)}", *assessment.reasons[:1])
-        if kind == "link-only":
+        if not place.proves:
             reason = "was checked with no GPU"
         if failing:
             reason += f"; has failed {', '.join(failing)}"
-        place = doubtful if failing and not _machines_doing_the_work(whole) else promising
-        place.extend((session, reason) for session in pool.sessions)
+        group = doubtful if failing and not _machines_doing_the_work(whole) else promising
+        group.extend((session, reason) for session in pool.sessions)
     prospects = [prospect_of(each, pool.rows) for pool in without_gpu for each in pool.sessions]
     prospects.sort(key=lambda prospect: prospect.rank(needed), reverse=True)
     promising += [(prospect.wheel_set, prospect.reason) for prospect in prospects]

@@ -93,11 +93,8 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
     title = f"{stage.name}: {with_cause(outcome, failure.cause)} with {record.set.name}"
     parts = [f"# {escape(title)}"]
     is_program = stage.name in (SCRIPT.name, COMMAND.name)
-    if record.kind == "compile-only":
-        parts.append(
-            f"This was found by compiling for {escape(device_of(record))} with no GPU. Nothing "
-            "ran, and only the packages that compiling needs were installed."
-        )
+    if record.place.found_by:
+        parts.append(record.place.found_by.format(device=escape(device_of(record))))
     if stage.name in STAGES and not is_program:
         parts.append(escape(STAGES[stage.name].summary))
         if upstream := STAGES[stage.name].upstream:
@@ -125,17 +122,15 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
 
 def _stages_that_passed(record: Record) -> list[str]:
     """Return a paragraph that names them, or none if there are none."""
-    verb = "passed"
     names = []
     for stage in record.stages:
         if stage.status == "ok" and not role_of(stage.name).is_defect:
             names.append(stage.name)
-    if record.kind == "compile-only":
-        verb = "compiled"
+    if not record.place.has_whole_set:
         names = [name for name in names if name != INSTALL]
     if not names:
         return []
-    return [f"These {verb} in the same run: {escape(', '.join(names))}."]
+    return [f"These {record.place.passed} in the same run: {escape(', '.join(names))}."]
 
 
 def _other_failure(failure: Failure) -> str:
@@ -149,8 +144,8 @@ def _steps_for_a_program(
 ) -> list[str]:
     record = stored.record
     script = script_steps(stored, stage, failure) if stage.name == SCRIPT.name else []
-    if record.kind == "compile-only":
-        return [*script, *_steps_to_compile(record, stage)]
+    if not record.place.has_whole_set:
+        return [*script, *_steps_without_a_gpu(record, stage)]
     parts = [*_steps_to_install(record, sets), *script]
     workaround = _workaround_of(failure)
     if failure.workaround:
@@ -167,14 +162,14 @@ def _steps_for_a_stage(
     record = stored.record
     parts = _steps_to_install(record, sets)
     program = program_for(stored, stage)
-    if record.kind == "compile-only":
+    if not record.place.has_whole_set:
         if not program:
-            return _steps_to_compile(record, stage)
+            return _steps_without_a_gpu(record, stage)
         on_a_gpu = (
             "The rest of this section runs the same stage on a GPU. That has not been tried, so it "
             "is not known whether the program fails there."
         )
-        parts = [*_steps_to_compile(record, stage), on_a_gpu, *parts]
+        parts = [*_steps_without_a_gpu(record, stage), on_a_gpu, *parts]
     workaround = _workaround_of(failure)
     if failure.workaround and not workaround:
         name = escape(failure.workaround)
@@ -214,8 +209,8 @@ def _steps_to_install(record: Record, sets: Sequence[WheelSet]) -> list[str]:
     return [words, fenced(recipe.commands, "sh")]
 
 
-def _steps_to_compile(record: Record, stage: StageResult) -> list[str]:
-    command = ["wheelproof", "run", record.set.name, "--compile-only"]
+def _steps_without_a_gpu(record: Record, stage: StageResult) -> list[str]:
+    command = ["wheelproof", "run", record.set.name, record.place.flag or ""]
     if stage.name == GENERATED.name:
         command += ["--script", "repro.py"]
         return ["With the program below, this needs no GPU:", fenced(shlex.join(command), "sh")]

@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Literal
 
 from wheelproof.diagnosis import underneath
-from wheelproof.platforms import CPU
 from wheelproof.records.model import severity
+from wheelproof.records.places import LINKED, PLACES, PassTone
 from wheelproof.records.store import Stored
 from wheelproof.report.problems import workaround_problems, workarounds_that_failed_before
 from wheelproof.report.rows import Result, Row
@@ -22,7 +22,7 @@ from wheelproof.report.words import (
 from wheelproof.stages import DEFECTS, INSTALL, LOAD, STAGES, role_of
 from wheelproof.text import count
 
-Tone = Literal["ok", "compiled", "caution", "bad", "info", "none"]
+Tone = Literal[PassTone, "caution", "bad", "info", "none"]
 SYMBOLS: dict[Tone, str] = {
     "ok": "✅",
     "compiled": "🔷",
@@ -35,21 +35,13 @@ COLUMN_ORDER = (LOAD, "Math", "Scatter", "Neural", "MJX", "PPO", "ONNX", DEFECTS
 """From small programs to large. Any other group follows these, in alphabetical order."""
 
 RESULTS = {
-    "ok": "Passed on a GPU",
-    "cpu": "Passed on a CPU",
-    "loads": "Installs or links, not run",
-    "compiled": "Compiles, not run",
+    **{place.result: place.result_title for place in PLACES},
     "caution": "With cautions",
     "bad": "Failed",
 }
 """The values of `result_of`, with their titles."""
 
 _BEST_TO_WORST: tuple[Tone, ...] = ("none", "ok", "compiled", "caution", "bad")
-_KIND_NOTES = {
-    "reported": "reported, not run by this suite",
-    "link-only": "link only, no GPU",
-    "compile-only": "compiled only, no GPU",
-}
 
 
 @dataclass(frozen=True)
@@ -61,13 +53,9 @@ class Cell:
     note: str = ""
 
 
-_RAN = Cell("ok", "ok")
-_COMPILED = Cell("compiled", "compiles")
-
-
 def plain_pass(row: Row) -> Cell:
     """Return the cell of a stage that passed in this row, with nothing more to say."""
-    return _COMPILED if row.compiles_only else _RAN
+    return Cell(row.place.tone, row.place.ok)
 
 
 def suite_stages() -> list[str]:
@@ -182,7 +170,7 @@ def _asides(row: Row, stage: str) -> list[str]:
 def cell(row: Row, group: str) -> Cell:
     """Sum up a column by its worst stage; or, when all is well, by how much of it was tested."""
     if group == DEFECTS.group and (defects := row.defect_tally):
-        return Cell("info", defects.headline(compiled_only=row.compiles_only), defects.remark)
+        return Cell("info", defects.headline(row.place), defects.remark)
     names = stages_run(row, group)
     if not names:
         return Cell("none", "untested")
@@ -197,7 +185,7 @@ def cell(row: Row, group: str) -> Cell:
         return Cell(worst.tone, worst.text, note)
     faults = _workaround_faults(row, names)
     if group == LOAD:
-        return Cell(passed.tone, _how_far_it_loaded(names), listed(*faults))
+        return Cell(passed.tone, _how_far_it_loaded(row, names), listed(*faults))
     return Cell(passed.tone, passed.text, listed(*faults, _coverage(names, group), conditions))
 
 
@@ -247,10 +235,10 @@ def _workaround_faults(row: Row, stages: list[str]) -> list[str]:
     return faults
 
 
-def _how_far_it_loaded(passed: list[str]) -> str:
+def _how_far_it_loaded(row: Row, passed: list[str]) -> str:
     proven = {role_of(name).proves for name in passed}
     if "device" in proven:
-        return "ok"
+        return row.place.ok
     if "link" in proven:
         return "links"
     return "installs"
@@ -265,12 +253,10 @@ def worst_tone(row: Row) -> Tone:
 def result_of(row: Row) -> str:
     """Sum up a whole row as one of `RESULTS`. Only what computed on a GPU is "ok"."""
     tone = worst_tone(row)
-    if tone != "ok":
+    if tone != row.place.tone:
         return tone
     used_a_device = any(role_of(stage).proves == "device" for stage in row.results)
-    if row.record.kind == "link-only" or not used_a_device:
-        return "loads"
-    return "cpu" if row.record.set.platform == CPU.name else "ok"
+    return row.place.result if used_a_device else LINKED.result
 
 
 def records_behind(row: Row, group: str, most: int) -> list[Stored]:
@@ -285,7 +271,7 @@ def records_behind(row: Row, group: str, most: int) -> list[Stored]:
 def provenance(row: Row) -> str:
     """Say what a reader must know about where a row comes from, and from when."""
     record = row.record
-    notes = [_KIND_NOTES.get(record.kind)]
+    notes = ["reported, not run by this suite" if record.is_reported else row.place.note]
     if record.compiled_for and record.compiled_for != row.target:
         notes.append(f"for {record.compiled_for}")
     if record.gpu and not record.gpu.target:

@@ -17,7 +17,7 @@ def standing_failures(compiled: Row, rows: Sequence[Row]) -> Row | None:
     `rows` holds rows of the same definition.
     """
     standing = None
-    for failure in sorted(compiled.compile_failures, key=lambda result: recency(result.stored)):
+    for failure in sorted(compiled.all_failures, key=lambda result: recency(result.stored)):
         if _was_temporary(failure, compiled):
             continue
         if not any(_passes_on_a_gpu(row, failure) for row in rows):
@@ -42,7 +42,7 @@ def _was_temporary(failure: Result, compiled: Row) -> bool:
 def _passes_on_a_gpu(row: Row, failure: Result) -> bool:
     """Say whether `row` shows a GPU passing the very versions and stage that failed to compile."""
     record, stage = failure.stored.record, failure.stage.name
-    if row.record.kind not in ("run", "reported") or not row.passes(stage):
+    if not row.place.proves or not row.passes(stage):
         return False
     if _has_other_versions(row.record, record):
         return False
@@ -100,7 +100,7 @@ def prospect_of(wheel_set: WheelSet, rows: Sequence[Row]) -> Prospect:
     compiling: set[str] = set()
     failing: set[str] = set()
     for row in rows:
-        if row.compiles_only:
+        if not row.place.has_whole_set:
             compiling.update(stage for stage in row.results if row.passes(stage))
             if failures := standing_failures(row, rows):
                 failing.update(failures.results)

@@ -7,6 +7,7 @@ from typing import Literal
 from wheelproof.diagnosis import CauseId
 from wheelproof.diagnosis.symptoms import LEAST_HANG_SECONDS, is_crash
 from wheelproof.records.model import Attempt, Record, StageResult, severity
+from wheelproof.records.places import Place
 from wheelproof.stages import STAGES, role_of
 from wheelproof.stages.protocol import has_begun, is_in_jax
 from wheelproof.text import count
@@ -96,7 +97,7 @@ class Tally:
     not_judged: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, stages: Iterable[StageResult], *, compiled_only: bool) -> "Tally":
+    def of(cls, stages: Iterable[StageResult], place: Place) -> "Tally":
         """Sort the known defects among these stages. If all were skipped, the tally is empty."""
         tally = cls()
         defects = [stage for stage in stages if role_of(stage.name).is_defect]
@@ -107,7 +108,7 @@ class Tally:
             if presence == "present":
                 tally.present.append(Sighting.of(stage))
             elif presence == "absent":
-                (tally.compiled if compiled_only else tally.absent).append(stage.name)
+                (tally.absent if place.computes else tally.compiled).append(stage.name)
             else:
                 tally.not_judged.append(stage.name)
         return tally
@@ -115,14 +116,14 @@ class Tally:
     @classmethod
     def of_record(cls, record: Record) -> "Tally":
         """Sort the known defects of one run."""
-        return cls.of(record.stages, compiled_only=record.kind == "compile-only")
+        return cls.of(record.stages, record.place)
 
     def __bool__(self) -> bool:
         return bool(self.present or self.absent or self.compiled or self.not_judged)
 
-    def headline(self, *, compiled_only: bool) -> str:
+    def headline(self, place: Place) -> str:
         """Return "3 of 20 known defects". Most show only when they run, so compiling says less."""
-        if compiled_only:
+        if not place.computes:
             return f"compiling shows {count(len(self.present), 'known defect')}"
         judged = len(self.present) + len(self.absent)
         return f"{len(self.present)} of {count(judged, 'known defect')}"

@@ -31,11 +31,10 @@ def compare(a: Record, b: Record) -> dict[str, Changes]:
 def defect_changes(a: Record, b: Record) -> Upgrade:
     """Return the known defects that going from `a` to `b` fixes, brings and keeps."""
     old, new = Tally.of_record(a), Tally.of_record(b)
-    if (
-        a.kind == b.kind == "compile-only"
-    ):  # What compiling shows in one, it can clear in the other.
-        old.absent, new.absent = old.compiled, new.compiled
-    elif "compile-only" in (a.kind, b.kind):  # Compiling shows other defects than running does.
+    if a.place is b.place:  # What compiling shows in one, it can clear in the other.
+        old.absent += old.compiled
+        new.absent += new.compiled
+    elif not (a.place.proves and b.place.proves):  # Each place shows other defects.
         old.absent, new.absent = [], []
     return Upgrade.between(old, new)
 
@@ -46,7 +45,7 @@ def changed_results(a: Record, b: Record) -> list[str]:
     for before in a.stages:
         if before.status == "skipped":
             continue
-        if role_of(before.name).is_defect and a.kind != "compile-only":  # Some are races.
+        if role_of(before.name).is_defect and a.place.computes:  # Some are races.
             continue
         after = b.stage(before.name)
         if after and (after.status, after.cause) == (before.status, before.cause):

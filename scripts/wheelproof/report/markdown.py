@@ -147,7 +147,7 @@ def _throughput(measurements: list[Measurement]) -> list[str]:
     for benchmark in benchmarks(measurements, MAX_MEASUREMENTS):
         record = benchmark.record
         name = link(record.set.name[:60], benchmark.stored.link)
-        origin = ", **reported**" if record.kind == "reported" else ""
+        origin = ", **reported**" if record.is_reported else ""
         caveats = escape(" ".join(benchmark.caveats), 900)
         parts.append(f"{name} on {escape(benchmark.machine)}{origin}. {caveats}".strip())
         lines = []
@@ -162,7 +162,7 @@ def _throughput(measurements: list[Measurement]) -> list[str]:
 def _evidence(row: Row) -> list[str]:
     """Return the paragraphs on one row: where it comes from, and what fails."""
     record = row.record
-    preposition = "For" if row.compiles_only else "On"
+    preposition = "On" if row.place.has_whole_set else "For"
     origin = f"{preposition} {escape(device_of(record))}: {escape(provenance(row))}."
     if record.set.description:
         origin = f"{escape(record.set.description)}. {origin}"
@@ -193,7 +193,7 @@ def _recipe(row: Row, advice: Recommendation) -> list[str]:
 
 def _known_defects(row: Row) -> list[str]:
     defects = row.defect_tally
-    headline = with_remark(defects.headline(compiled_only=row.compiles_only), defects.remark)
+    headline = with_remark(defects.headline(row.place), defects.remark)
     items = []
     for sighting in defects.present[:_MAX_DEFECTS]:
         name = escape(sighting.stage, 60)

@@ -15,7 +15,7 @@ def training_outlook(target: str, rows: Iterable[Row]) -> str | None:
     failed: list[tuple[str, Row]] = []
     worked = set()
     for row in rows:
-        if row.target != target or row.compiles_only or not row.counts_for_its_set:
+        if row.target != target or not row.place.proves or not row.counts_for_its_set:
             continue
         for stage in (name for name in row.results if role_of(name).trains):
             if len(votes_on(row, stage).failing) < len(row.results[stage]):
@@ -25,7 +25,7 @@ def training_outlook(target: str, rows: Iterable[Row]) -> str | None:
     failing = [row for stage, row in failed if stage not in worked]
     if not failing:
         return None
-    is_only_reported = all(row.record.kind == "reported" for row in failing)
+    is_only_reported = all(row.record.is_reported for row in failing)
     verb = "is reported to crash" if is_only_reported else "has failed"
     versions = {row.record.set.pins.get("jax") or "of an unknown version" for row in failing}
     named = " and ".join(sorted(versions, key=natural))

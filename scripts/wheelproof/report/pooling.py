@@ -24,10 +24,10 @@ class Pool:
 
         So nothing that compiles can sway which set is the best, or which are to be avoided.
         """
-        ran = [row for row in self.rows if not row.compiles_only]
+        ran = [row for row in self.rows if row.place.has_whole_set]
         judged = list(ran)
         for row in self.rows:
-            if row.compiles_only and (failures := standing_failures(row, ran)):
+            if not row.place.has_whole_set and (failures := standing_failures(row, ran)):
                 judged.append(failures)
         return judged
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from wheelproof.host.model import facts
 from wheelproof.records.model import Attempt, Record, StageResult, Throughput, severity
+from wheelproof.records.places import Place
 from wheelproof.records.store import Stored
 from wheelproof.report.defects import Tally, weight_of
 from wheelproof.report.targets import target_of, target_order
@@ -102,7 +103,7 @@ def device_of(record: Record) -> str:
     """Name what a run computed on or compiled for: a GPU's target or name, or its set's target."""
     if record.compiled_for:
         return record.compiled_for
-    if record.kind == "link-only":
+    if not record.place.computes:
         return "no GPU"
     if record.gpu:
         return record.gpu.target or record.gpu.name
@@ -111,9 +112,7 @@ def device_of(record: Record) -> str:
 
 def place_of(record: Record) -> str:
     """Say where a record's results come from: "on gfx1151", or "compiled for gfx1151"."""
-    if record.kind == "compile-only":
-        return f"compiled for {device_of(record)}"
-    return f"on {device_of(record)}"
+    return record.place.where.format(device=device_of(record))
 
 
 @dataclass
@@ -133,8 +132,8 @@ class Row:
     """By stage: how many runs have failed it, on any machine."""
     failed_workarounds: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By stage: the workarounds with which it has failed in some run."""
-    compile_failures: list[Result] = field(default_factory=list)
-    """In a compile-only row, every failure, even one that a newer result has replaced."""
+    all_failures: list[Result] = field(default_factory=list)
+    """Where only failures count: every one, even one that a newer result has replaced."""
     defects: dict[str, Result] = field(default_factory=dict)
     """By known defect, its newest sighting, or else pass. They are in none of the fields above."""
     labelled: dict[str, Stored] = field(default_factory=dict)
@@ -155,7 +154,7 @@ class Row:
     def defect_tally(self) -> Tally:
         """The known defects that any of the row's runs has found."""
         stages = [self.defects[name].stage for name in sorted(self.defects)]
-        return Tally.of(stages, compiled_only=self.compiles_only)
+        return Tally.of(stages, self.place)
 
     @property
     def counts_for_its_set(self) -> bool:
@@ -166,9 +165,9 @@ class Row:
         return not (record.was_cut_short or is_on_another_gpu)
 
     @property
-    def compiles_only(self) -> bool:
-        """Whether its stages were only compiled, so that nothing ran."""
-        return self.key.kind == "compile-only"
+    def place(self) -> Place:
+        """Where its results were obtained."""
+        return self.record.place
 
     @property
     def record(self) -> Record:
@@ -284,9 +283,9 @@ class Row:
             self.newest = stored
         if stored.record.machine_label:
             self.labelled[machine] = max(stored, self.labelled.get(machine, stored), key=recency)
-        if self.compiles_only:
+        if not self.place.has_whole_set:
             failed = [stage for stage in stages if stage.status != "ok"]
-            self.compile_failures += [Result(stage, stored) for stage in failed]
+            self.all_failures += [Result(stage, stored) for stage in failed]
             # That the compiler's packages install says nothing about the rest of the set.
             stages = [stage for stage in stages if stage.name != INSTALL or stage in failed]
         for stage in stages:
@@ -428,7 +427,7 @@ def collate(records: Iterable[Stored]) -> Matrix:
         record = stored.record
         record.packages = [package for package in record.packages if is_notable(package.name)]
         _add_measurements(measurements, _key_of(record), stored)
-        if record.kind == "bench":
+        if record.is_benchmark:
             continue
         for part in _split_if_cut_short(stored):
             _add_to_its_row(rows, part)
@@ -440,9 +439,10 @@ def collate(records: Iterable[Stored]) -> Matrix:
 def _add_to_its_row(rows: dict[RowKey, Row], stored: Stored) -> None:
     stages: list[StageResult] = []
     defects: list[StageResult] = []
+    place = stored.record.place
     for stage in stored.record.stages:
         role = role_of(stage.name)
-        if stage.status != "skipped" and role.published:
+        if role.published and _is_evidence(stage, place):
             (defects if role.is_defect else stages).append(stage)
     if not (stages or defects):
         return
@@ -452,6 +452,13 @@ def _add_to_its_row(rows: dict[RowKey, Row], stored: Stored) -> None:
     rows[key].add(stored, stages)
     for stage in defects:
         rows[key].add_defect(stored, stage)
+
+
+def _is_evidence(stage: StageResult, place: Place) -> bool:
+    """Say whether a result counts. Readers also see records that `validate` would refuse."""
+    if stage.status == "ok":
+        return place.can_pass(stage.name)
+    return stage.status != "skipped"
 
 
 def _split_if_cut_short(stored: Stored) -> list[Stored]:

@@ -21,7 +21,8 @@ def shortlist(matrix: Matrix, advice: dict[str, Recommendation], most: int) -> l
             in_order = [best.row] + [row for row in in_order if row.key != best.row.key]
         turns: Counter[tuple[bool, bool]] = Counter()
         for row in in_order:
-            tier = (row.compiles_only, row.compiles_only and not row.compile_failures)
+            is_partial = not row.place.has_whole_set
+            tier = (is_partial, is_partial and not row.all_failures)
             queue.append((tier, turns[tier], position, row.key))
             turns[tier] += 1
     kept = {key for _, _, _, key in sorted(queue)[:most]}

@@ -37,7 +37,7 @@ class Card:
     @property
     def has_run(self) -> bool:
         """Whether any row says more than that a set compiles."""
-        return any(not row.compiles_only for row in self.rows)
+        return any(row.place.computes or row.place.has_whole_set for row in self.rows)
 
     @cached_property
     def outlook(self) -> str | None:

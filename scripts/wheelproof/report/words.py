@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from wheelproof.diagnosis import CauseId, Finding, finding, hinted_findings, workaround_named
 from wheelproof.records.model import Attempt, Record, StageResult, Status, Throughput
+from wheelproof.records.places import GPU
 from wheelproof.report.defects import presence_of, symptom_of
 from wheelproof.report.workarounds import (
     failed_workarounds,
@@ -43,20 +44,19 @@ def listed(*phrases: str | None) -> str:
 
 
 def status_of(stage: StageResult, record: Record | None) -> str:
-    """Return a stage's status; in a compile-only record, in words that claim no run."""
-    compiled_only = record is not None and record.kind == "compile-only"
+    """Return a stage's status, in the words of its record's place."""
+    place = record.place if record else GPU
     if stage.status == "skipped":
         return stage.status
-    if role_of(stage.name).is_defect and not (compiled_only and stage.status == "ok"):
+    if role_of(stage.name).is_defect and (place.computes or stage.status != "ok"):
         return listed(presence_of(stage), symptom_of(stage))
-    if not compiled_only:
-        return stage.status
     if stage.name == INSTALL:
-        return "compiler installed" if stage.status == "ok" else stage.status
+        return place.installed if stage.status == "ok" else stage.status
     if stage.status == "ok":
-        return "compiles"
+        return place.ok
     if stage.status == "fail":
-        return "miscompiles" if stage.cause == CauseId.MISCOMPILE else "does not compile"
+        was_scanned = stage.cause == CauseId.MISCOMPILE and not place.computes
+        return "miscompiles" if was_scanned else place.fail
     return stage.status
 
 
@@ -70,7 +70,7 @@ def with_cause(words: str, cause: str | None) -> str:
 def outcome_of(stage: StageResult, record: Record | None = None) -> str:
     """Return a stage's verdict in a few words, then each new way in which a workaround failed.
 
-    A workaround never makes it a plain ok. Give the stage's record if that may be compile-only.
+    A workaround never makes it a plain ok. Give the stage's record, unless it ran on a device.
     """
     return "; ".join([_own_outcome(stage, record), *_workaround_outcomes(stage)])
 
@@ -244,21 +244,16 @@ def caveats(record: Record) -> list[str]:
     for stage in record.stages:
         by_group[role_of(stage.name).group].append(stage)
     notes = []
-    verb = "was compiled" if record.kind == "compile-only" else "ran"
+    place = record.place
     for group, stages in by_group.items():
         if conditions := conditions_of(stages):
-            notes.append(f"{group} {verb} with {conditions}.")
+            notes.append(f"{group} {place.ran} with {conditions}.")
     for stage in record.stages:
         notes += _program_caveats(stage)
-    if record.kind == "compile-only":
-        notes.append(
-            f"Nothing ran: this only compiled for {record.compiled_for}, with no GPU, "
-            "so it cannot show that the set works."
-        )
-    elif record.kind == "link-only":
-        shown = "installs and links" if _checked_linking(record) else "installs"
-        notes.append(f"No GPU was used, so this says only whether the set {shown}.")
-    elif record.kind != "bench":
+    if place.caveat:
+        loads = "installs and links" if _checked_linking(record) else "installs"
+        notes.append(place.caveat.format(device=record.compiled_for, loads=loads))
+    if place.proves and not record.is_benchmark:
         tested = [stage.name for stage in record.stages if stage.attempts]
         if note := training_note(record.set.framework, tested):
             notes.append(note)

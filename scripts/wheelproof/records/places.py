@@ -1,0 +1,124 @@
+"""Where a result was obtained: what it is worth, and what to call it.
+
+Readers of records ask `Record.place`, and never compare `Record.kind`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from wheelproof.stages import STAGES, role_of
+
+PassTone = Literal["ok", "compiled"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """A row of the table below."""
+
+    name: str
+    flag: str | None
+    """The flag of `wheelproof run` that asks for it."""
+
+    proves: bool
+    """Stages ran on the set's own device. Only such a pass can recommend the set, lift the warning
+    about training, or overrule a failure from another place."""
+    computes: bool
+    """Stages computed values, which were checked."""
+    has_whole_set: bool
+    """All of the set was installed. If not, `packages` cannot rebuild it, `compiled_for` names the
+    target, and only failures count for or against the set."""
+    can_pass: Callable[[str], bool]
+    """Whether the stage of this name can pass there."""
+
+    tone: PassTone
+    """Chooses the colour and the symbol of a pass."""
+    result: str
+    """The site's filter for a row in which all passed. People link to it."""
+    result_title: str
+    where: str
+    """Follows a set's name, as in "on {device}"."""
+    note: str | None
+    """The small print under a row's name."""
+    caveat: str | None
+    """The summary's warning. It may name the `{device}`, and how far the set `{loads}`."""
+    found_by: str | None
+    """How a bug report says that its failure was found. It may name the `{device}`."""
+    ok: str
+    fail: str
+    installed: str
+    """In place of `ok` for the stage `install`."""
+    ran: str
+    passed: str
+    passed_title: str
+    """Heads a list of the stages that passed."""
+
+
+GPU = Place(
+    name="gpu",
+    flag=None,
+    proves=True,
+    computes=True,
+    has_whole_set=True,
+    can_pass=lambda stage: True,
+    tone="ok",
+    result="ok",
+    result_title="Passed on a GPU",
+    where="on {device}",
+    note=None,
+    caveat=None,
+    found_by=None,
+    ok="ok",
+    fail="fail",
+    installed="ok",
+    ran="ran",
+    passed="passed",
+    passed_title="Passed",
+)
+CPU = replace(GPU, name="cpu", result="cpu", result_title="Passed on a CPU")
+LINKED = Place(
+    name="linked",
+    flag="--no-gpu",
+    proves=False,
+    computes=False,
+    has_whole_set=True,
+    # The user's own program, which is never published, may pass without opening a device.
+    can_pass=lambda stage: role_of(stage).proves != "device" or not role_of(stage).published,
+    tone="ok",
+    result="loads",
+    result_title="Installs or links, not run",
+    where="on {device}",
+    note="link only, no GPU",
+    caveat="No GPU was used, so this says only whether the set {loads}.",
+    found_by=None,
+    ok="ok",
+    fail="fail",
+    installed="ok",
+    ran="ran",
+    passed="passed",
+    passed_title="Passed",
+)
+COMPILED = Place(
+    name="compiled",
+    flag="--compile-only",
+    proves=False,
+    computes=False,
+    has_whole_set=False,
+    can_pass=lambda stage: stage not in STAGES or STAGES[stage].can_compile,
+    tone="compiled",
+    result="compiled",
+    result_title="Compiles, not run",
+    where="compiled for {device}",
+    note="compiled only, no GPU",
+    caveat="Nothing ran: this only compiled for {device}, with no GPU, so it cannot show that the "
+    "set works.",
+    found_by="This was found by compiling for {device} with no GPU. Nothing ran, and only the "
+    "packages that compiling needs were installed.",
+    ok="compiles",
+    fail="does not compile",
+    installed="compiler installed",
+    ran="was compiled",
+    passed="compiled",
+    passed_title="Compiled, not run",
+)
+PLACES = (GPU, CPU, LINKED, COMPILED)
