@@ -19,6 +19,8 @@ from wheelproof.text import printable
 
 STYLES = {
     "ok": "green",
+    "emulated": "magenta",
+    "ok in emulation": "magenta",
     "compiled": "cyan",
     "fail": "red",
     "fault": "bold red",

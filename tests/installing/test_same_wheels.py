@@ -99,8 +99,9 @@ def test_what_cannot_stand_for_wheels_is_refused(project, passing_run, task):
     assert "Did you mean" in project.run(*task, "ss", status=2).stderr
     assert "no such record" in project.run(*task, "gone.json", status=2).stderr
     assert "a session file" in project.run(*task, "sessions/s.toml", status=2).stderr
-    compiled = passing_run(kind="compile-only")
-    assert "only some of" in project.run(*task, compiled.run_id, status=2).stderr
+    for kind in ("compile-only", "emulated"):
+        partial = passing_run(kind=kind)
+        assert "only some of" in project.run(*task, partial.run_id, status=2).stderr
     odd = passing_run(packages=[Package("helper", "1\n--index-url x", "pypi")])
     assert "not a plain pin" in project.run(*task, odd.run_id, status=2).stderr
 

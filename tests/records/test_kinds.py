@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from support.records import compiled, record
+from support.records import compiled, emulated, record
 from wheelproof.errors import BadInput
 from wheelproof.records import checks, store
 from wheelproof.records.model import Source
 
 UNKNOWN = {
-    "kind, 'emulated'": lambda data: data.update(kind="emulated"),
+    "kind, 'predicted'": lambda data: data.update(kind="predicted"),
     "platform, 'oneapi'": lambda data: data["set"].update(platform="oneapi"),
 }
 
@@ -42,7 +42,7 @@ def test_an_unknown_record_is_skipped_unless_it_is_asked_for(tmp_path, unknown):
         store.find([tmp_path], "gfx1151-a", [])
 
 
-@pytest.mark.parametrize("fields", [{"kind": 1}, {"set": []}, {"kind": "emulated", "format": 2}])
+@pytest.mark.parametrize("fields", [{"kind": 1}, {"set": []}, {"kind": "predicted", "format": 2}])
 def test_a_damaged_record_or_a_newer_format_is_not_skipped(tmp_path, fields):
     with pytest.raises(BadInput) as raised:
         store.read(keep(tmp_path, record(), lambda data: data.update(fields)))
@@ -84,9 +84,16 @@ def test_a_sets_name_finds_the_strongest_kind_first(tmp_path):
             compiled(stages={"devices": "ok", "ppo": "ok"}),
             ["devices: it has to run", "ppo: it has"],
         ),
+        (emulated(stages={"matmul": "ok", "sort": "fail", "mjx_reset": "fault"}), []),
+        (emulated(compiled_for=None), ["compiled_for"]),
+        (emulated(gpu=record().gpu), ["it names a GPU"]),
+        (
+            emulated(stages={"link": "ok", "sort": "timeout"}),
+            ["link: it has to", "sort: with --emu"],
+        ),
     ],
 )
-def test_what_validate_asks_of_a_compile_only_record(tmp_path, checked, messages):
+def test_what_validate_asks_of_a_compiled_or_emulated_record(tmp_path, checked, messages):
     problems = checks.problems(store.read(keep(tmp_path, checked)))
     for problem, message in zip(problems, messages, strict=True):
         assert message in problem.problem

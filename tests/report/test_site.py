@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support.project import PYTHON, Project
-from support.records import HEALTHY, compiled, record, stage, wheel_set
+from support.records import HEALTHY, compiled, emulated, record, stage, wheel_set
 from wheelproof.diagnosis import catalogue, explain_log, finding, may_be_noise
 from wheelproof.host.model import Host
 from wheelproof.records.model import Source, Throughput
@@ -66,6 +66,7 @@ def fill(project):
     host = Host(system="Linux", cpu="Second CPU")
     project.keep(record(kind="bench", stages=[timed], throughput=[speed], host=host, **cpu))
     project.keep(compiled("gfx1151-compiled"))
+    project.keep(emulated("gfx1151-emulated"))
     project.keep(record("gfx1151-linked", {"link": "ok"}, kind="link-only", gpu=None))
     defined(project, "gfx1100-untried", "gfx1100")
 
@@ -219,9 +220,19 @@ def test_a_gpu_is_chosen_by_its_cards_name_and_one_without_results_gets_what_to_
 def test_only_what_ran_on_a_gpu_has_passed_on_one(page):
     names = {"ok": "gfx1151-good", "cpu": "cpu-a", "loads": "gfx1151-linked"}
     names |= {"compiled": "gfx1151-compiled", "bad": "gfx1151-broken"}
+    names |= {"emulated": "gfx1151-emulated"}
     for result, name in names.items():
         page.select_option("[name=result]", result)
         assert visible(page, ".row") == [name]
+
+
+def test_a_pass_in_emulation_has_a_colour_of_its_own(page):
+    colours = set()
+    for name in ("gfx1151-good", "gfx1151-compiled", "gfx1151-emulated"):
+        summary = row(page, name).locator(".cell > summary", has_text="Math")
+        colours.add(summary.evaluate("each => getComputedStyle(each).backgroundColor"))
+    expect(summary).to_contain_text("≈ ok in emulation")
+    assert len(colours) == 3
 
 
 def test_a_partly_tested_column_names_what_is_untested(page):
@@ -239,7 +250,7 @@ def test_filters_live_in_the_address_and_back_undoes_each(page):
     assert visible(page, ".row") == ["gfx1151-broken"]
     page.go_back()
     expect(page.locator("[name=q]")).to_have_value("")
-    expect(page.locator(".row:visible")).to_have_count(4)
+    expect(page.locator(".row:visible")).to_have_count(5)
     page.go_back()
     expect(page.locator("[name=gpu]")).to_have_value("")
     assert visible(page, ".row") == everything

@@ -10,6 +10,7 @@ from support.records import HEALTHY, matrix_of, site_page, stage
 from wheelproof.commands._evidence import Evidence
 from wheelproof.diagnosis import catalogue, finding
 from wheelproof.records.model import Attempt
+from wheelproof.records.places import GPU
 from wheelproof.records.store import Stored
 from wheelproof.report import markdown
 from wheelproof.report.advice import recommend
@@ -75,7 +76,7 @@ def pages(matrix):
 def test_the_workarounds_failure_comes_first(status, cause):
     result = training((status, cause))
     assert outcome_of(result) == f"fail; {status} with the Brax shim ({cause})"
-    first, own = failures_of(result)
+    first, own = failures_of(result, GPU)
     assert (first.title, first.status, first.cause) == ("ppo with the Brax shim", status, cause)
     assert (first.error, first.log) == ("error under brax-shim", "brax-shim.log")
     assert first.fix == finding(cause).fix
@@ -96,7 +97,7 @@ def test_a_workaround_that_failed_in_any_way_is_not_the_fix(outcome):
 
 @pytest.mark.parametrize("outcomes", [[], [PASS], [("skipped", "interrupted")]])
 def test_a_workaround_that_did_not_fail_is_still_the_fix(outcomes):
-    (failure,) = failures_of(training(*outcomes))
+    (failure,) = failures_of(training(*outcomes), GPU)
     assert failure.fix.startswith(USE_THE_SHIM)
 
 

@@ -17,6 +17,10 @@ def compiled(name="gfx1151-a", *arguments, **fields):
     return records.compiled(name, *arguments, **{"set": wheel_set(name)} | fields)
 
 
+def emulated(name="gfx1151-a", *arguments, **fields):
+    return records.emulated(name, *arguments, **{"set": wheel_set(name)} | fields)
+
+
 def session_file(project, name, rest=""):
     """Write a session file for gfx1151, and return the set that it defines."""
     project.session(name, ["jax==1", f"only-in-{name}"], f'target = "gfx1151"\n{rest}', "rocm")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelproof.host.model import Gpu, Host
 from wheelproof.records import places
-from wheelproof.records.model import Attempt, Record, StageResult
+from wheelproof.records.model import SEVERITY, Attempt, Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report import site
 from wheelproof.report.rows import collate
@@ -70,11 +70,26 @@ def compiled(name="gfx1151-a", stages=None, **fields):
     return record(name, list(results.values()), **usual | fields)
 
 
+def emulated(name="gfx1151-a", stages=HEALTHY, **fields):
+    """An emulated record. `stages` may also give the cause of a skip, or a whole result."""
+    results = {}
+    for each, status in ({"install": "ok", "link": "not-emulated"} | stages).items():
+        if isinstance(status, StageResult):
+            results[each] = status
+        elif status in SEVERITY:
+            cause = "emulated-fault" if status == "fault" else "wrong-result"
+            results[each] = stage(each, status, cause=cause)
+        else:
+            results[each] = stage(each, "skipped", cause=status)
+    return record_in(places.EMULATED, name, list(results.values()), **fields)
+
+
 def record_in(place, name="gfx1151-a", stages=HEALTHY, **fields):
     """A record from this place, with these results whether or not it could give them."""
     usual = {
         places.GPU: {},
         places.CPU: {"set": wheel_set(name, platform="cpu", target=None), "gpu": None},
+        places.EMULATED: {"kind": "emulated", "gpu": None, "compiled_for": "gfx1151"},
         places.LINKED: {"kind": "link-only", "gpu": None},
         places.COMPILED: {"kind": "compile-only", "gpu": None, "compiled_for": "gfx1151"},
     }

@@ -1,6 +1,7 @@
 """Load the sets and the records that tasks work from."""
 
 import gc
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from wheelproof.errors import BadInput
 from wheelproof.records import live, store
+from wheelproof.records.places import PLACES, Place
 from wheelproof.records.store import Stored
 from wheelproof.report.advice import Recommendation, recommend
 from wheelproof.report.rows import Matrix, collate
@@ -78,8 +80,8 @@ def find_record(workspace: Workspace, wanted: str, *, prefer_runs: bool = True) 
 
 
 def warn_of_faults(workspace: Workspace, wheel_set: WheelSet, out: Terminal) -> None:
-    """Warn if a record shows that this set faulted the GPU."""
-    faults = set()
+    """Warn if a record shows that this set faulted the GPU, or else that it may."""
+    faults: dict[Place, set[str]] = defaultdict(set)
     for stored in store.read_all(workspace.folders("results"), [], wheel_set.name):
         if not wheel_set.is_moving and stored.record.set.pins != wheel_set.pins:
             recorded = replace(stored.record.set, env=wheel_set.env, python=wheel_set.python)
@@ -87,10 +89,15 @@ def warn_of_faults(workspace: Workspace, wheel_set: WheelSet, out: Terminal) -> 
                 continue  # Its pins have been edited since.
         for stage in stored.record.stages:
             if stage.faulted and role_of(stage.name).published:
-                faults.add(stage.name)
-    if faults:
+                faults[stored.record.place].add(stage.name)
+    if place := next((place for place in PLACES if place in faults), None):
+        stages = ", ".join(sorted(faults[place]))
+        problem = f"this set is known to fault the GPU, in {stages}"
+        if not place.proves:
+            problem = f"this set {place.fails.format(stages=stages)} with {place.fault}"
+            problem += ", so it may fault a GPU"
         out.problem(
-            f"this set is known to fault the GPU, in {', '.join(sorted(faults))}",
+            problem,
             "A GPU reset takes other programs with it. Save your work, or press Ctrl-C now.",
             "warning",
         )

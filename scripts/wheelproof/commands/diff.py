@@ -5,6 +5,7 @@ import argparse
 from wheelproof.commands._evidence import find_record
 from wheelproof.report.defects import Upgrade
 from wheelproof.report.differences import Changes, changed_results, compare, defect_changes
+from wheelproof.report.words import with_remark
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import count, one_line
 from wheelproof.workspace import Workspace, shown
@@ -21,12 +22,13 @@ def run(args: argparse.Namespace) -> int:
     defects = defect_changes(a.record, b.record)
     status = 1 if args.check and changed else 0
     if args.json:
-        print_json(
-            {"a": a.path, "b": b.path, **differences, "defects": defects, "changed": changed}
-        )
+        places = {"a": a.record.place.name, "b": b.record.place.name}
+        runs = {"a": a.path, "b": b.path, "places": places}
+        print_json({**runs, **differences, "defects": defects, "changed": changed})
         return status
     out = Terminal()
-    out.say(f"A: {shown(a.path)}\nB: {shown(b.path)}")
+    for letter, (path, record) in (("A", a), ("B", b)):
+        out.say(with_remark(f"{letter}: {shown(path)}", record.place.qualifier))
     _print_tables(differences, out)
     _print_defects(defects, out)
     if args.check:

@@ -7,7 +7,7 @@ from typing import Any
 from wheelproof.commands import _generated
 from wheelproof.commands._evidence import gather
 from wheelproof.report import markdown
-from wheelproof.report.cells import cell, columns, stage_cell, stages_run
+from wheelproof.report.cells import cell, columns, not_emulated, stage_cell, stages_run
 from wheelproof.report.problems import workaround_problems
 from wheelproof.report.rows import Row, device_of
 from wheelproof.terminal import print_json
@@ -45,6 +45,8 @@ def _as_json(row: Row) -> dict[str, Any]:
         "device": device_of(row.record),
         "kind": row.record.kind,
         "compiled_for": row.record.compiled_for,
+        "host_calls": sorted({c for stage in row.with_host_calls() for c in stage.host_calls}),
+        "not_emulated": not_emulated(row),
         "variant": row.record.variant,
         "machine_labels": row.machine_labels,
         "machines": row.machines,

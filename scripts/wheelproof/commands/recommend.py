@@ -115,7 +115,7 @@ def _as_json(assessment: Assessment) -> dict[str, Any]:
         "reported": row.record.is_reported,
         "machines": whole.machines,
         "defects": row.defect_tally,
-        "training": training_note(row.record.set.framework, whole.results),
+        "training": training_note(row.record.set.framework, assessment.run_on_a_device),
         "evidence": [stored.link for each in assessment.rows for stored in each.evidence],
     }
 
@@ -123,9 +123,9 @@ def _as_json(assessment: Assessment) -> dict[str, Any]:
 def _print_warnings(best: Assessment, outlook: str | None, out: Terminal) -> None:
     """Say what does not work, ahead of the commands."""
     if best.exceptions:
-        out.say(f"It works, except {', '.join(best.exceptions)}.", "warning")
+        out.say(f"It works, except {best.exceptions_in_words}.", "warning")
     workload = best.row.record.set.framework.workload_stage
-    if workload and not any(workload in row.results for row in best.rows):
+    if workload and workload not in best.run_on_a_device:
         out.say(f"{role_of(workload).group} is untested with it.", "warning")
     if outlook:
         out.say(outlook, "warning")
@@ -149,8 +149,7 @@ def _print_best(best: Assessment, out: Terminal) -> None:
 
 def _is_training_partly_untested(best: Assessment) -> bool:
     """Say whether Brax may never have run, as when people report training with their own code."""
-    tested = {stage for row in best.rows for stage in row.results}
-    return not tested.issuperset(training_stages(best.row.record.set.framework))
+    return not best.run_on_a_device.issuperset(training_stages(best.row.record.set.framework))
 
 
 def _print_evidence(best: Assessment, out: Terminal) -> None:
@@ -161,7 +160,7 @@ def _print_evidence(best: Assessment, out: Terminal) -> None:
     for group in columns([whole]):
         found = cell(whole, group)
         out.say(f"{group}: {with_remark(found.text, found.note)}", indent=2)
-    if note := training_note(whole.record.set.framework, whole.results):
+    if note := training_note(whole.record.set.framework, best.run_on_a_device):
         out.say(note, indent=2)
     for stored in whole.evidence[:_MAX_LISTED]:
         out.say(f"  {stored.link}")
@@ -180,7 +179,7 @@ def _print_sets_without_session(advice: Recommendation, out: Terminal) -> None:
     for assessment in advice.without_session[:_MAX_LISTED]:
         out.say(f"{assessment.name} ({_origin(assessment.row).strip()})", indent=2)
         if assessment.exceptions:
-            out.say(f"except {', '.join(assessment.exceptions)}", indent=4)
+            out.say(f"except {assessment.exceptions_in_words}", indent=4)
         out.say(f"    {assessment.row.newest.link}")
 
 

@@ -11,11 +11,12 @@ from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import CPU, PLATFORMS
+from wheelproof.records.places import PLACES
 from wheelproof.report.assessment import Standing, assess, workaround_reasons
 from wheelproof.report.cells import provenance, stages_run
-from wheelproof.report.compiled import standing_failures
 from wheelproof.report.needs import stages_asking_for
 from wheelproof.report.pooling import pools_of
+from wheelproof.report.prospects import standing_failures
 from wheelproof.report.rows import Row, merged, natural, recency
 from wheelproof.report.targets import target_meant_by, target_of, target_order
 from wheelproof.running.plan import suite_jobs
@@ -121,18 +122,23 @@ def _how_much_was_tested(wheel_set: WheelSet, rows: list[Row]) -> str:
 
 
 def _what_is_known(wheel_set: WheelSet, own: list[Row]) -> str:
-    """Sum up a set's own rows in one line, and what compiling adds to that."""
+    """Sum up a set's own rows in one line, and what compiling and emulation add to that."""
     phrases = []
     if wheel_set.does_not_resolve:
         phrases.append(f"does not resolve: {wheel_set.does_not_resolve}")
     if others := [row for row in own if row.place.has_whole_set]:
         phrases.append(_summary(wheel_set, _as_one(others)))
-    if compiled := [row for row in own if not row.place.has_whole_set]:
-        row = max(compiled, key=_strength)
-        if failures := standing_failures(row, own):
-            phrases.append(_summary(wheel_set, failures))
-        elif not any(other.place.proves for other in others):
-            phrases.append(f"compiles {count(len(row.results), 'stage')} ({provenance(row)})")
+    are_passes_news = not any(row.place.proves for row in others)
+    for place in PLACES:
+        rows = [row for row in own if row.place is place]
+        if place.has_whole_set or not rows:
+            continue
+        if failures := [found for row in rows if (found := standing_failures(row, own))]:
+            phrases.append(_summary(wheel_set, _as_one(failures)))
+        elif are_passes_news:
+            row = max(rows, key=_strength)
+            phrases.append(f"{place.passes} {count(len(row.results), 'stage')} ({provenance(row)})")
+        are_passes_news = False
     return "; ".join(phrases) or "untested"
 
 

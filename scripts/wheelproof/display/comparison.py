@@ -61,6 +61,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
             {
                 "name": outcome.name,
                 "status": outcome.status,
+                "place": record.place.name if record else None,
                 "path": outcome.stored.path if outcome.stored else None,
                 "asked": outcome.stages_asked,
                 "tested": outcome.stages_tested,
@@ -126,7 +127,7 @@ def _against(outcome: SetOutcome, comparison: Comparison) -> str:
     """Say how a set differs from the baseline, or why the two are not compared."""
     baseline = comparison.outcomes[0]
     if move := comparison.advice.moves.get(outcome.name):
-        return _changes(move)
+        return outcome.record.place.qualified(_changes(move)) if outcome.record else _changes(move)
     if outcome is baseline:
         return "-"
     reason = None

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.display.sweep import inconclusive, print_sweep
 from wheelproof.host.hardware import known_bad
-from wheelproof.records.model import FINAL_SKIPS, NOT_INSTALLED, Record, StageResult
+from wheelproof.records.model import FINAL_SKIPS, NOT_EMULATED, NOT_INSTALLED, Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report.defects import Tally
 from wheelproof.report.words import Failure, caveats, failures_of, listed, unproven_pass
@@ -72,17 +72,24 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
 
 
 def _tally(record: Record) -> str:
-    """Count the stages by status. What only compiled is not called ok."""
+    """Count the stages by status. What only compiled, or passed in emulation, is not called ok."""
     counts: Counter[str] = Counter()
+    not_emulated = 0
     defects = Tally.of_record(record)
     for stage in record.stages:
         if defects and role_of(stage.name).is_defect:
             continue
-        if stage.status != "ok" or record.place.has_whole_set:
+        if stage.cause == NOT_EMULATED:
+            not_emulated += 1
+        elif stage.status == "skipped":
             counts[stage.status] += 1
+        elif stage.status != "ok" or record.place.has_whole_set:
+            counts[record.place.qualified(stage.status)] += 1
         elif stage.name != INSTALL:
             counts[record.place.passed] += 1
     phrases = [f"{number} {status}" for status, number in counts.items()]
+    if not_emulated:
+        phrases.append(f"{not_emulated} not emulated")
     if defects:
         phrases += [defects.headline(record.place), defects.remark]
     return listed(*phrases)
@@ -106,7 +113,8 @@ def _grouped_failures(record: Record) -> list[list[StageResult]]:
     """Group the stages that failed alike, so that each kind of failure is explained once."""
     groups = defaultdict(list)
     for stage in record.set_failures:
-        ways = [(f.workaround, f.status, f.cause, f.explanation, f.fix) for f in failures_of(stage)]
+        failures = failures_of(stage, record.place)
+        ways = [(f.workaround, f.status, f.cause, f.explanation, f.fix) for f in failures]
         groups[*ways, *stage.cures, unproven_pass(stage)].append(stage)
     return list(groups.values())
 
@@ -116,7 +124,7 @@ def _explain(stored: Stored, stages: list[StageResult], out: Terminal, *, sweep:
     first = stages[0]
     names = ", ".join(stage.name for stage in stages)
     path = shlex.quote(shown(stored.path))
-    for failure in failures_of(first):
+    for failure in failures_of(first, stored.record.place):
         out.say()
         out.say(f"{names}: {failure.outcome} ({failure.cause})", failure.status)
         for line in _details(first, failure):
@@ -127,7 +135,8 @@ def _explain(stored: Stored, stages: list[StageResult], out: Terminal, *, sweep:
         if cure := workaround_named(name):
             counts = f"{first.count_without(name)} runs failed without it"
             counts += f", and {first.count_with(name)} with"
-            out.say(f"It passed with {cure.title} ({counts}):", "warning", indent=2)
+            passed = stored.record.place.qualified("It passed")
+            out.say(f"{passed} with {cure.title} ({counts}):", "warning", indent=2)
             out.verbatim(f"\n{cure.recipe}")
     if first.passed_with and not (first.cures or sweep):
         out.say(f"workaround: {inconclusive(first)}", "warning", indent=2)

@@ -12,15 +12,16 @@ from wheelproof.usage import MAX_BUDGET
 def print_sweep(record: Record, out: Terminal) -> None:
     """Print what helped and what did harm, for each stage in which any run failed."""
     swept = [stage for stage in record.stages if stage.workarounds]
+    title = record.place.qualified("Sweep")
     if not record.failures:
         runs = min((len(stage.plain_attempts) for stage in swept), default=1)
         out.say(
-            f"\nSweep: every stage passed without a flag, in {count(runs, 'run')}, so none helped. "
-            "A rarer failure needs --repeat N."
+            f"\n{title}: every stage passed without a flag, in {count(runs, 'run')}, "
+            "so none helped. A rarer failure needs --repeat N."
         )
     for stage in swept:
         if any(attempt.status != "ok" for attempt in stage.attempts):
-            out.say(f"\nSweep: {stage.name}: {_conclusion(stage)}")
+            out.say(f"\n{title}: {stage.name}: {_conclusion(stage)}")
             rows = [["no flag", str(stage.count_with(None)), ""]]
             for name in stage.workarounds:
                 rows.append([title_of(name), str(stage.count_with(name)), _remark(stage, name)])

@@ -37,7 +37,9 @@ def _problems(stored: Stored) -> Iterator[str]:
     if record.is_reported != (record.source is not None):
         yield "a reported result, and no other, must credit its source"
     if record.place.has_whole_set == bool(record.compiled_for):
-        yield "a compile-only result, and no other, must name its target in compiled_for"
+        yield "a compile-only or emulated result, and no other, names its target in compiled_for"
+    if record.gpu and not record.place.has_whole_set:
+        yield f"it names a GPU, but {record.place.flag} uses none"
     if any(public_url(index.url) != index.url for index in record.set.index):
         yield "an index's address holds credentials"
     yield from _set_problems(record)
@@ -69,6 +71,8 @@ def _stage_problems(stored: Stored, stage: StageResult) -> Iterator[str]:
         yield f"its status is {stage.status}, but it has no attempt"
     if stage.status == "ok" and not place.can_pass(stage.name):
         yield f"it has to run on the real set and device, so it cannot pass with {place.flag}"
+    if stage.timed_out and "timeout" not in place.failures:
+        yield f"with {place.flag}, a stage that runs out of time is skipped, and is no timeout"
     for log in filter(None, (attempt.log for attempt in stage.attempts)):
         path = stored.log_path(log)
         if path is None:

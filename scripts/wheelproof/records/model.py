@@ -18,7 +18,7 @@ from wheelproof.stages import role_of
 
 FORMAT: Final = 1
 Status = Literal["ok", "skipped", "fail", "timeout", "incomplete", "fault"]
-Kind = Literal["run", "link-only", "compile-only", "bench", "reported"]
+Kind = Literal["run", "link-only", "compile-only", "emulated", "bench", "reported"]
 SEVERITY: tuple[Status, ...] = ("ok", "skipped", "fail", "timeout", "incomplete", "fault")
 NOT_STARTED = "not-started"
 INTERRUPTED = "interrupted"
@@ -26,7 +26,8 @@ PREREQUISITE = "prerequisite"
 NOT_INSTALLED = "not-installed"
 NO_RULES = "no-rules"
 NEEDS_EXECUTION = "needs-execution"
-FINAL_SKIPS = (PREREQUISITE, NOT_INSTALLED, NO_RULES, NEEDS_EXECUTION)
+NOT_EMULATED = "not-emulated"
+FINAL_SKIPS = (PREREQUISITE, NOT_INSTALLED, NO_RULES, NEEDS_EXECUTION, NOT_EMULATED)
 """The causes of skips that resuming would only repeat. Any other skip is the machine's or yours."""
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
@@ -169,13 +170,19 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     @property
     def faulted(self) -> bool:
-        """Whether the GPU faulted in any attempt, with a workaround or without."""
+        """Whether any attempt faulted, with a workaround or without."""
         return self.status == "fault" or any(a.status == "fault" for a in self.attempts)
 
     @property
     def timed_out(self) -> bool:
         """Whether any attempt ran into the time limit, with a workaround or without."""
         return self.status == "timeout" or any(a.status == "timeout" for a in self.attempts)
+
+    @property
+    def host_calls(self) -> list[str]:
+        """The library calls that an emulator ran on the host, in place of the vendor's."""
+        calls = self.details.get("host_calls")
+        return [call for call in calls if isinstance(call, str)] if isinstance(calls, list) else []
 
     @property
     def log(self) -> str | None:
@@ -246,6 +253,8 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
         match self.kind:
             case "run" | "bench" | "reported":
                 return places.CPU if self.set.platform == CPU.name else places.GPU
+            case "emulated":
+                return places.EMULATED
             case "link-only":
                 return places.LINKED
             case "compile-only":

@@ -9,7 +9,7 @@ from typing import Literal
 
 from wheelproof.stages import STAGES, role_of
 
-PassTone = Literal["ok", "compiled"]
+PassTone = Literal["ok", "emulated", "compiled"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,12 +30,16 @@ class Place:
     target, and only failures count for or against the set."""
     can_pass: Callable[[str], bool]
     """Whether the stage of this name can pass there."""
+    failures: tuple[str, ...]
+    """The statuses by which a set can fail there. Any other is a limit of the place itself."""
 
     tone: PassTone
     """Chooses the colour and the symbol of a pass."""
     result: str
     """The site's filter for a row in which all passed. People link to it."""
     result_title: str
+    qualifier: str
+    """Follows each verdict that could otherwise be taken for a GPU's."""
     where: str
     """Follows a set's name, as in "on {device}"."""
     note: str | None
@@ -46,13 +50,28 @@ class Place:
     """How a bug report says that its failure was found. It may name the `{device}`."""
     ok: str
     fail: str
+    fault: str
+    """What the status `fault` stands for."""
     installed: str
     """In place of `ok` for the stage `install`."""
     ran: str
+    passes: str
+    fails: str
+    """Says that a set fails some `{stages}`."""
     passed: str
     passed_title: str
     """Heads a list of the stages that passed."""
 
+    def judges(self, stage: str, status: str) -> bool:
+        """Say whether a result from there is evidence. A reader also meets invalid records."""
+        return self.can_pass(stage) if status == "ok" else status in self.failures
+
+    def qualified(self, words: str) -> str:
+        """Return a verdict with the qualifier, if there is one: "fault in emulation"."""
+        return f"{words} {self.qualifier}" if self.qualifier else words
+
+
+_ANY_FAILURE = ("fail", "timeout", "incomplete", "fault")
 
 GPU = Place(
     name="gpu",
@@ -61,21 +80,54 @@ GPU = Place(
     computes=True,
     has_whole_set=True,
     can_pass=lambda stage: True,
+    failures=_ANY_FAILURE,
     tone="ok",
     result="ok",
     result_title="Passed on a GPU",
+    qualifier="",
     where="on {device}",
     note=None,
     caveat=None,
     found_by=None,
     ok="ok",
     fail="fail",
+    fault="a GPU fault",
     installed="ok",
     ran="ran",
+    passes="passes",
+    fails="fails {stages}",
     passed="passed",
     passed_title="Passed",
 )
 CPU = replace(GPU, name="cpu", result="cpu", result_title="Passed on a CPU")
+EMULATED = Place(
+    name="emulated",
+    flag="--emulate",
+    proves=False,
+    computes=True,
+    has_whole_set=False,
+    can_pass=lambda stage: role_of(stage).proves != "link",
+    failures=("fail", "fault"),
+    tone="emulated",
+    result="emulated",
+    result_title="Passed in emulation",
+    qualifier="in emulation",
+    where="in emulation of {device}",
+    note="in emulation, no GPU",
+    caveat="This ran in emulation of {device}, with no GPU. It tests the code that the plugin "
+    "compiles, and not the driver, ROCm or speed, so it cannot show that the set works.",
+    found_by="This was found in emulation of {device}, with no GPU: the machine code that the "
+    "plugin compiled was interpreted on the CPU. No ROCm was installed.",
+    ok="ok in emulation",
+    fail="fail in emulation",
+    fault="a bad address",
+    installed="plugin installed",
+    ran="ran in emulation",
+    passes="passes",
+    fails="fails {stages} in emulation",
+    passed="passed in emulation",
+    passed_title="Passed in emulation",
+)
 LINKED = Place(
     name="linked",
     flag="--no-gpu",
@@ -84,17 +136,22 @@ LINKED = Place(
     has_whole_set=True,
     # The user's own program, which is never published, may pass without opening a device.
     can_pass=lambda stage: role_of(stage).proves != "device" or not role_of(stage).published,
+    failures=_ANY_FAILURE,
     tone="ok",
     result="loads",
     result_title="Installs or links, not run",
+    qualifier="",
     where="on {device}",
     note="link only, no GPU",
     caveat="No GPU was used, so this says only whether the set {loads}.",
     found_by=None,
     ok="ok",
     fail="fail",
+    fault="a GPU fault",
     installed="ok",
     ran="ran",
+    passes="passes",
+    fails="fails {stages}",
     passed="passed",
     passed_title="Passed",
 )
@@ -105,9 +162,11 @@ COMPILED = Place(
     computes=False,
     has_whole_set=False,
     can_pass=lambda stage: stage not in STAGES or STAGES[stage].can_compile,
+    failures=_ANY_FAILURE,
     tone="compiled",
     result="compiled",
     result_title="Compiles, not run",
+    qualifier="",
     where="compiled for {device}",
     note="compiled only, no GPU",
     caveat="Nothing ran: this only compiled for {device}, with no GPU, so it cannot show that the "
@@ -116,9 +175,13 @@ COMPILED = Place(
     "packages that compiling needs were installed.",
     ok="compiles",
     fail="does not compile",
+    fault="a GPU fault",
     installed="compiler installed",
     ran="was compiled",
+    passes="compiles",
+    fails="fails {stages} when compiled with no GPU",
     passed="compiled",
     passed_title="Compiled, not run",
 )
-PLACES = (GPU, CPU, LINKED, COMPILED)
+PLACES = (GPU, CPU, EMULATED, LINKED, COMPILED)
+"""Those that show the most come first."""

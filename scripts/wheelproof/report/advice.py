@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from wheelproof.report.assessment import Assessment, Standing, assess
-from wheelproof.report.cells import stages_run
-from wheelproof.report.compiled import prospect_of
+from wheelproof.report.cells import failing_stages, stages_run
 from wheelproof.report.needs import Needs, framework_for, parse_needs, training_stages
 from wheelproof.report.pooling import Pool, pools_of
+from wheelproof.report.prospects import prospect_of
 from wheelproof.report.rows import Row, device_of, merged, natural, recency
 from wheelproof.report.targets import target_of
 from wheelproof.report.votes import mostly_passes, votes_on
@@ -109,9 +109,15 @@ def _judge(pool: Pool, needed: Needs, sessions: dict[str, WheelSet]) -> _Judged:
 
 def _row_weight(row: Row) -> tuple[object, ...]:
     """Return a sort key by which the row that shows most of what a set can do is the greatest."""
-    does_the_work = _machines_doing_the_work(row) > 0
-    is_run = row.record.is_suite_run
-    return row.place.proves, does_the_work, is_run, len(row.passed), recency(row.newest), row.key
+    return (
+        row.place.proves,
+        _machines_doing_the_work(row) > 0,
+        row.record.is_suite_run,
+        len(row.passed),
+        row.place.computes,
+        recency(row.newest),
+        row.key,
+    )
 
 
 def _machines_doing_the_work(row: Row) -> int:
@@ -144,6 +150,9 @@ def _rank(judged: _Judged, within_reach: set[str]) -> tuple[object, ...]:
     A set loses no rank by a lone accident, or by failing what no rival is known to pass.
     """
     _, whole, assessment = judged
+    # A failure in emulation must not pass for one more column tested, or one more machine.
+    ran = [row for row in assessment.rows if row.place.has_whole_set]
+    tested = merged(ran) if 0 < len(ran) < len(assessment.rows) else whole
     other_failures = [
         stage
         for stage in assessment.other_failures
@@ -157,8 +166,8 @@ def _rank(judged: _Judged, within_reach: set[str]) -> tuple[object, ...]:
         -len(other_failures),
         any(row.record.is_suite_run for row in assessment.rows),
         assessment.session is not None and assessment.session.preferred,
-        len({role_of(stage).group for stage in whole.results}),
-        whole.machines,
+        len({role_of(stage).group for stage in tested.results}),
+        tested.machines,
         natural(assessment.name),
         recency(whole.newest),
         whole.key,
@@ -166,34 +175,43 @@ def _rank(judged: _Judged, within_reach: set[str]) -> tuple[object, ...]:
 
 
 def _sets_to_try(left: list[_Judged], unjudged: list[Pool], needed: list[str]) -> dict[str, str]:
-    """Say why to try each set, the most promising first.
-
-    First come those with results from a GPU, then those that compile, then the untested. Last come
-    those that have failed a stage, and never done the framework's work.
-    """
-    promising: list[tuple[WheelSet, str]] = []
+    """Say why to try each set, the most promising first. docs/advice.md gives the order."""
+    worked: list[tuple[WheelSet, str]] = []
+    begun: list[tuple[WheelSet, str]] = []
     doubtful: list[tuple[WheelSet, str]] = []
-    without_gpu = list(unjudged)
+    prospects = [prospect_of(each, pool.rows) for pool in unjudged for each in pool.sessions]
     for pool, whole, assessment in left:
         failing = [stage for stage in stages_run(whole) if votes_on(whole, stage).failing]
+        own = [prospect_of(session, pool.rows) for session in pool.sessions]
         place = assessment.row.place
         if not place.has_whole_set or not (place.proves or failing):
-            without_gpu.append(pool)
+            prospects += own
             continue
-        reason = listed(f"has results on {device_of(whole.record)}", *assessment.reasons[:1])
-        if not place.proves:
-            reason = "was checked with no GPU"
-        if failing:
-            reason += f"; has failed {', '.join(failing)}"
-        group = doubtful if failing and not _machines_doing_the_work(whole) else promising
-        group.extend((session, reason) for session in pool.sessions)
-    prospects = [prospect_of(each, pool.rows) for pool in without_gpu for each in pool.sessions]
+        reason = _what_has_run(whole, assessment, failing)
+        entries = [(session, reason) for session in pool.sessions]
+        works = assessment.standing < Standing.UNTESTED and not failing
+        if works or _machines_doing_the_work(whole):
+            worked += entries
+        elif failing:
+            doubtful += entries
+        elif own[0].computed:
+            prospects += own
+        else:
+            begun += entries
     prospects.sort(key=lambda prospect: prospect.rank(needed), reverse=True)
-    promising += [(prospect.wheel_set, prospect.reason) for prospect in prospects]
+    emulated = [(each.wheel_set, each.reason) for each in prospects if each.computed]
+    others = [(each.wheel_set, each.reason) for each in prospects if not each.computed]
 
     why = {}
-    for session, reason in [*promising, *doubtful]:
+    for session, reason in [*worked, *emulated, *begun, *others, *doubtful]:
         if session.does_not_resolve or session.latest:  # The latter is there to be watched.
             continue
         why[session.name] = f"{reason}; needs a system ROCm" if session.system_rocm else reason
     return why
+
+
+def _what_has_run(whole: Row, assessment: Assessment, failing: list[str]) -> str:
+    reason = "was checked with no GPU"
+    if assessment.row.place.proves:
+        reason = listed(f"has results on {device_of(whole.record)}", *assessment.reasons[:1])
+    return f"{reason}; has failed {failing_stages(whole, failing)}" if failing else reason

@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from wheelproof.diagnosis import CauseId
-from wheelproof.report.cells import stage_cell, stage_verdict, stages_run
+from wheelproof.report.cells import failing_stages, stage_cell, stage_verdict, stages_run
 from wheelproof.report.needs import framework_for, training_stages, workload_stages
 from wheelproof.report.problems import (
     unsafe_workarounds,
@@ -45,6 +45,8 @@ class Assessment:
     """The stages that fail on some machine, but do not count for these needs."""
     exceptions: list[str] = field(default_factory=list)
     """Those of `other_failures` that fail on most machines, with no cure."""
+    exceptions_in_words: str = ""
+    """Says of each that no device failed where it did fail."""
     rows: list[Row] = field(default_factory=list)
     """All the rows that were counted."""
     session: WheelSet | None = None
@@ -57,6 +59,11 @@ class Assessment:
     def name(self) -> str:
         """The name of the set today. Its records may have an earlier one."""
         return self.session.name if self.session else self.row.name
+
+    @property
+    def run_on_a_device(self) -> set[str]:
+        """The stages that have a result from the set's own device."""
+        return {stage for row in self.rows if row.place.proves for stage in row.results}
 
 
 class _StageAssessment(NamedTuple):
@@ -107,6 +114,7 @@ def assess(row: Row, needed: Sequence[str], if_tested: Sequence[str] = ()) -> As
         workarounds=list(dict.fromkeys(workarounds)),
         other_failures=[stage for stage in others if row.failures(stage)],
         exceptions=exceptions,
+        exceptions_in_words=failing_stages(row, exceptions),
         rows=[row],
         standing_without_accidents=max(without_accidents),
     )
@@ -196,6 +204,8 @@ def _assess_stage(row: Row, stage: str) -> _StageAssessment:
     machines = votes.passing + len(votes.failing)
     if machines > len(row.results[stage]):  # The others got past it, with no result for it.
         verdict = f"ok on {votes.passing} of {machines} machines"
+        if failures[0].place.qualifier:
+            verdict += f", else {failures[0].place.qualified(failures[0].verdict.status)}"
         reason = f"{stage}: {with_cause(verdict, failures[0].verdict.cause)}"
     if mostly_passes(row, stage):
         return _StageAssessment(Standing.DISPUTED, reason, cures)

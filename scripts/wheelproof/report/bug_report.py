@@ -15,10 +15,11 @@ from wheelproof.report.markup import escape, fenced, prose, table
 from wheelproof.report.recipe import commands_for
 from wheelproof.report.reproducer import reproducer
 from wheelproof.report.rows import device_of
-from wheelproof.report.script_steps import command_steps, script_steps, script_text
+from wheelproof.report.script_steps import command_line, command_steps, script_steps, script_text
 from wheelproof.report.words import (
     Failure,
     failures_of,
+    host_calls_note,
     outcome_of,
     status_of,
     title_of,
@@ -45,7 +46,7 @@ def program_for(stored: Stored, stage: StageResult) -> str | None:
     record = stored.record
     if stage.name == GENERATED.name:
         return _program_beside(stored)
-    failures = failures_of(stage)
+    failures = failures_of(stage, record.place)
     if stage.name == SCRIPT.name and failures:
         return script_text(stored, stage, failures[0])
     if stage.name not in STAGES or not STAGES[stage.name].suite:
@@ -88,7 +89,7 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
     `sets` may know the indexes of an existing environment's packages.
     """
     record = stored.record
-    failure, *others = failures_of(stage)
+    failure, *others = failures_of(stage, record.place)
     outcome = failure.outcome if failure.workaround else status_of(stage, record)
     title = f"{stage.name}: {with_cause(outcome, failure.cause)} with {record.set.name}"
     parts = [f"# {escape(title)}"]
@@ -105,6 +106,8 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
     parts.append(fenced(failure.error or "(no error text)"))
     for other in others:
         parts.append(_other_failure(other))
+    if note := host_calls_note([stage]):
+        parts.append(escape(note, 3000))
     parts += _stages_that_passed(record)
     steps = _steps_for_a_program if is_program else _steps_for_a_stage
     parts += ["## To reproduce", *steps(stored, stage, failure, sets)]
@@ -135,7 +138,7 @@ def _stages_that_passed(record: Record) -> list[str]:
 
 def _other_failure(failure: Failure) -> str:
     how = f"With {title_of(failure.workaround)}" if failure.workaround else "Without a workaround"
-    verdict = f"{how}: {with_remark(failure.status, failure.cause)}."
+    verdict = f"{how}: {with_remark(failure.verdict, failure.cause)}."
     return f"{escape(verdict)} {prose(failure.explanation)}"
 
 
@@ -214,15 +217,17 @@ def _steps_without_a_gpu(record: Record, stage: StageResult) -> list[str]:
     if stage.name == GENERATED.name:
         command += ["--script", "repro.py"]
         return ["With the program below, this needs no GPU:", fenced(shlex.join(command), "sh")]
-    script = ["--script", "repro.py"] if stage.name == SCRIPT.name else []
-    if script:
-        command += script
+    program = ["--script", "repro.py"] if stage.name == SCRIPT.name else []
+    if stage.name == COMMAND.name:
+        program = ["--command", command_line(stage)]
+    if program:
+        command += program
     elif stage.name != INSTALL:
         command += ["--stages", stage.name]
     parts = ["This needs no GPU:", fenced(shlex.join(command), "sh")]
     if record.set_variant:
         parts.append(f"The record is of a variant ({escape(record.set_variant)}). To repeat that:")
-        parts.append(fenced(shlex.join(["wheelproof", "replay", record.run_id, *script]), "sh"))
+        parts.append(fenced(shlex.join(["wheelproof", "replay", record.run_id, *program]), "sh"))
     return parts
 
 

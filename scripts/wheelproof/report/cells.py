@@ -12,7 +12,9 @@ from wheelproof.report.problems import workaround_problems, workarounds_that_fai
 from wheelproof.report.rows import Result, Row
 from wheelproof.report.words import (
     conditions_of,
+    host_calls_note,
     listed,
+    not_emulated_note,
     status_of,
     title_of,
     unproven_pass,
@@ -25,6 +27,7 @@ from wheelproof.text import count
 Tone = Literal[PassTone, "caution", "bad", "info", "none"]
 SYMBOLS: dict[Tone, str] = {
     "ok": "✅",
+    "emulated": "🟣",
     "compiled": "🔷",
     "caution": "⚠️",
     "bad": "❌",
@@ -41,7 +44,7 @@ RESULTS = {
 }
 """The values of `result_of`, with their titles."""
 
-_BEST_TO_WORST: tuple[Tone, ...] = ("none", "ok", "compiled", "caution", "bad")
+_BEST_TO_WORST: tuple[Tone, ...] = ("none", "ok", "emulated", "compiled", "caution", "bad")
 
 
 @dataclass(frozen=True)
@@ -138,16 +141,35 @@ def stage_verdict(row: Row, stage: str) -> str:
     """Return the text of a failing stage's cell, with its cause, for use in a sentence."""
     worst = row.failures(stage)[0]
     text = stage_cell(row, stage).text
-    if worst.workaround and text != _outcome(worst):
+    if (worst.workaround or worst.place.qualifier) and text != _outcome(worst):
         text += f", else {_outcome(worst)}"
     return with_cause(text, worst.verdict.cause)
 
 
+def failing_stages(row: Row, stages: list[str]) -> str:
+    """List stages that fail, with where if no device failed them: "fft, sort in emulation"."""
+    return listed(*(row.failures(stage)[0].place.qualified(stage) for stage in stages))
+
+
+def not_emulated(row: Row, group: str | None = None) -> list[str]:
+    """Return the stages that have no result as they were not emulated, of one column or of all."""
+    left = row.not_emulated - row.results.keys()
+    if not left:
+        return []
+    return [name for name in (stages_in(group) if group else suite_stages()) if name in left]
+
+
+def emulation_notes(row: Row) -> list[str]:
+    """Return sentences on what a row's emulator left out, and on what the host did for it."""
+    notes = [not_emulated_note(left)] if (left := not_emulated(row)) else []
+    return notes + ([calls] if (calls := host_calls_note(row.with_host_calls())) else [])
+
+
 def _outcome(result: Result) -> str:
     if result.stage.cures:
-        return with_workaround("ok", result.stage.cures[0])
+        return with_workaround(result.place.qualified("ok"), result.stage.cures[0])
     if result.workaround:
-        return with_workaround(result.verdict.status, result.workaround)
+        return with_workaround(result.place.qualified(result.verdict.status), result.workaround)
     return status_of(result.stage, result.stored.record)
 
 
@@ -173,30 +195,37 @@ def cell(row: Row, group: str) -> Cell:
         return Cell("info", defects.headline(row.place), defects.remark)
     names = stages_run(row, group)
     if not names:
-        return Cell("none", "untested")
+        return Cell("none", "not emulated" if not_emulated(row, group) else "untested")
     conditions = _conditions(row, names)
     worst_name = max(names, key=lambda name: _badness(row, name))
     worst = stage_cell(row, worst_name)
     passed = plain_pass(row)
     if worst.tone != passed.tone:
         faults = _workaround_faults(row, [name for name in names if name != worst_name])
-        coverage = _coverage(names, group) if role_of(worst_name).trains else ""
+        coverage = _coverage(row, names, group) if role_of(worst_name).trains else ""
         note = listed(worst.note, _name_and_cause(row, worst_name), *faults, coverage, conditions)
         return Cell(worst.tone, worst.text, note)
     faults = _workaround_faults(row, names)
     if group == LOAD:
-        return Cell(passed.tone, _how_far_it_loaded(row, names), listed(*faults))
-    return Cell(passed.tone, passed.text, listed(*faults, _coverage(names, group), conditions))
+        left_out = [f"{name} not emulated" for name in not_emulated(row, group)]
+        return Cell(passed.tone, _how_far_it_loaded(row, names), listed(*faults, *left_out))
+    return Cell(passed.tone, passed.text, listed(*faults, _coverage(row, names, group), conditions))
 
 
-def _coverage(tested: list[str], group: str) -> str:
+def _coverage(row: Row, tested: list[str], group: str) -> str:
     """Say how much of a column was tested, if not all. Of training, say what was trained."""
     whole = len(stages_in(group))
     if len(tested) >= whole:
         return ""
     if learners := listed(*(role_of(name).learner for name in tested)):
         return f"only {learners}"
-    return f"{count(len(tested), 'stage')} tested, {whole - len(tested)} untested"
+    left_out = len(not_emulated(row, group))
+    untested = whole - len(tested) - left_out
+    return listed(
+        f"{count(len(tested), 'stage')} tested",
+        f"{left_out} not emulated" if left_out else None,
+        f"{untested} untested" if untested else None,
+    )
 
 
 def _conditions(row: Row, stages: list[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 from wheelproof.diagnosis import CauseId
 from wheelproof.diagnosis.symptoms import LEAST_HANG_SECONDS, is_crash
 from wheelproof.records.model import Attempt, Record, StageResult, severity
-from wheelproof.records.places import Place
+from wheelproof.records.places import GPU, Place
 from wheelproof.stages import STAGES, role_of
 from wheelproof.stages.protocol import has_begun, is_in_jax
 from wheelproof.text import count
@@ -18,7 +18,7 @@ _SYMPTOMS: dict[str | None, str] = {
     CauseId.WRONG_RESULT: "wrong values",
     CauseId.MISCOMPILE: "a miscompile",
     CauseId.PROGRAM_REFUSED: "an error",
-    "fault": "a GPU fault",
+    "fault": GPU.fault,
     "timeout": "a hang",
     "incomplete": "the machine went down",
 }
@@ -51,6 +51,14 @@ def _symptom_in(attempt: Attempt) -> str | None:
     return _SYMPTOMS.get(attempt.cause)
 
 
+def symptom_in_words(stage: StageResult, place: Place) -> str:
+    """Return `symptom_of` as its place would have it said: "a bad address in emulation"."""
+    symptom = symptom_of(stage)
+    if symptom is None:
+        return ""
+    return place.qualified(place.fault if symptom == _SYMPTOMS["fault"] else symptom)
+
+
 def presence_of(stage: StageResult) -> Presence:
     """Say what a stage that looks for a known defect has found."""
     if stage.status == "ok":
@@ -74,10 +82,10 @@ class Sighting:
     upstream: str | None
 
     @classmethod
-    def of(cls, stage: StageResult) -> "Sighting":
+    def of(cls, stage: StageResult, place: Place) -> "Sighting":
         """Describe a defect by the collection's words, never by a record's."""
         known = STAGES.get(stage.name)
-        symptom = symptom_of(stage) or ""
+        symptom = symptom_in_words(stage, place)
         if known is None:
             return cls(stage.name, symptom, "", None)
         return cls(stage.name, symptom, known.summary, known.upstream)
@@ -104,9 +112,10 @@ class Tally:
         if all(stage.status == "skipped" for stage in defects):
             return tally
         for stage in defects:
-            presence = presence_of(stage)
+            is_judged = place.judges(stage.name, stage.status)
+            presence = presence_of(stage) if is_judged else "not judged"
             if presence == "present":
-                tally.present.append(Sighting.of(stage))
+                tally.present.append(Sighting.of(stage, place))
             elif presence == "absent":
                 (tally.absent if place.computes else tally.compiled).append(stage.name)
             else:
@@ -126,7 +135,7 @@ class Tally:
         if not place.computes:
             return f"compiling shows {count(len(self.present), 'known defect')}"
         judged = len(self.present) + len(self.absent)
-        return f"{len(self.present)} of {count(judged, 'known defect')}"
+        return place.qualified(f"{len(self.present)} of {count(judged, 'known defect')}")
 
     @property
     def remark(self) -> str:

@@ -40,7 +40,10 @@ def defect_changes(a: Record, b: Record) -> Upgrade:
 
 
 def changed_results(a: Record, b: Record) -> list[str]:
-    """Describe each stage that `a` ran, and that has another status or cause in `b`, or none."""
+    """Describe each stage that `a` ran, and that has another status or cause in `b`, or none.
+
+    A result in emulation is never the same as a device's.
+    """
     lines = []
     for before in a.stages:
         if before.status == "skipped":
@@ -48,7 +51,8 @@ def changed_results(a: Record, b: Record) -> list[str]:
         if role_of(before.name).is_defect and a.place.computes:  # Some are races.
             continue
         after = b.stage(before.name)
-        if after and (after.status, after.cause) == (before.status, before.cause):
+        is_same = after and (after.status, after.cause) == (before.status, before.cause)
+        if is_same and a.place.qualifier == b.place.qualifier:
             continue
         now = outcome_and_cause_of(after, b) if after else "not run"
         lines.append(f"{before.name}: {outcome_and_cause_of(before, a)} in A, {now} in B")
@@ -63,7 +67,7 @@ def _aspects(record: Record) -> dict[str, dict[str, str]]:
             packages[package.name] += f" from {package.index}"
     host = facts(record.host, record.gpu) | {"Python": record.python or record.set.python}
     if record.compiled_for:
-        host["Compiled for"] = record.compiled_for
+        host[f"{record.place.name.capitalize()} for"] = record.compiled_for
     stages = {}
     for stage in record.stages:
         if not role_of(stage.name).is_defect:

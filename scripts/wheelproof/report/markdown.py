@@ -11,6 +11,7 @@ from wheelproof.report.cells import (
     Cell,
     cell,
     columns,
+    emulation_notes,
     provenance,
     stage_verdict,
     stages_run,
@@ -52,6 +53,10 @@ install commands, and [docs/stages.md](docs/stages.md) lists the stages in each 
 ✅ passed. ⚠️ passed only with a workaround, or not on every machine or in every run. ❌ failed.
 A blank cell is untested; with no PPO result, training is. A **reported** row comes from someone
 else's checker, not from this suite.
+
+🟣 ok in emulation: the machine code that the set's plugin compiled for that GPU was interpreted on
+a CPU, and its values were right. No driver, ROCm or GPU took part, so this does not show that the
+set works. ❌ in emulation: a wrong value, a bad address or an error, met in the same way.
 
 🔷 compiles: the set's compiler built the stage for that GPU, on a machine without one. Nothing ran,
 so this does not show that the set works. ❌ miscompiles: the code that it built is wrong.
@@ -121,7 +126,7 @@ def matrix_page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
         parts.append(f"## {escape(target_title(target))}")
         if best := advice[target].best:
             name = link(best.name, f"#{best.row.anchor}")
-            exceptions = f", except {escape(', '.join(best.exceptions))}" if best.exceptions else ""
+            exceptions = f", except {escape(best.exceptions_in_words)}" if best.exceptions else ""
             parts.append(f"Recommended: {name}{exceptions}.")
         parts += _outlook(target, everything[target])
         parts.append(rows_table(rows, "", recommended))
@@ -171,6 +176,7 @@ def _evidence(row: Row) -> list[str]:
         parts.append(_credit(record.source))
     if row.machine_labels:
         parts.append(f"Machines: {escape(some_labels(row.machine_labels), 1000)}.")
+    parts += [escape(note, 3000) for note in emulation_notes(row)]
     parts.append(_record_links(row))
     items = [_problem_item(row, stages) for stages in _stages_that_fail_alike(row)[:_MAX_PROBLEMS]]
     if items:
@@ -234,7 +240,7 @@ def _verdict(row: Row, stage: str) -> str:
     if row.failures(stage):
         return stage_verdict(row, stage)
     failure = problems_of(row, stage)[0].failure
-    return f"ok, but {with_remark(failure.outcome, failure.cause)}"
+    return f"{row.place.qualified('ok')}, but {with_remark(failure.outcome, failure.cause)}"
 
 
 def _problem_item(row: Row, stages: list[str]) -> str:
@@ -251,7 +257,7 @@ def _problem_item(row: Row, stages: list[str]) -> str:
             how = f"With {escape(title_of(failure.workaround), 50)}"
         else:
             how = "Without a workaround"
-        verdict = escape(with_remark(failure.status, failure.cause), 120)
+        verdict = escape(with_remark(failure.verdict, failure.cause), 120)
         lines.append(f"  - {how}: {verdict}. {_explanation(problem)}")
         lines.append(f"    - {_fix(failure)}")
     if where := where_it_fails(row, stages[0]):

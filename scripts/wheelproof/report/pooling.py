@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from wheelproof.report.compiled import standing_failures
+from wheelproof.report.prospects import standing_failures
 from wheelproof.report.rows import Row
 from wheelproof.sets.definition import definition_of, is_same_definition
 from wheelproof.sets.model import WheelSet
@@ -20,9 +20,9 @@ class Pool:
 
     @cached_property
     def judged_rows(self) -> list[Row]:
-        """The rows, with each compile-only one cut down to its failures that still stand.
+        """The rows, with each compiled or emulated one cut down to its failures that stand.
 
-        So nothing that compiles can sway which set is the best, or which are to be avoided.
+        So no pass of theirs can sway which set is the best, or which are to be avoided.
         """
         ran = [row for row in self.rows if row.place.has_whole_set]
         judged = list(ran)

@@ -32,14 +32,14 @@ def problems_of(row: Row, stage: str) -> list[Problem]:
     problems: list[Problem] = []
     if failures := row.failures(stage):
         worst = failures[0]
-        for failure in failures_of(worst.stage, failed_elsewhere):
+        for failure in failures_of(worst.stage, worst.place, failed_elsewhere):
             if failure.workaround == worst.workaround:
                 problems.insert(0, Problem(failure, worst.stored))
             else:
                 problems.append(Problem(failure, worst.stored))
     seen = {_identity(problem.failure) for problem in problems}
     for result in _results_with_new_failures(row, stage):
-        for failure in failures_of(result.stage, failed_elsewhere):
+        for failure in failures_of(result.stage, result.place, failed_elsewhere):
             if failure.workaround and _identity(failure) not in seen:
                 seen.add(_identity(failure))
                 problems.append(Problem(failure, result.stored))

@@ -12,8 +12,15 @@ import msgspec
 from msgspec.structs import replace
 
 from wheelproof.host.model import facts
-from wheelproof.records.model import Attempt, Record, StageResult, Throughput, severity
-from wheelproof.records.places import Place
+from wheelproof.records.model import (
+    NOT_EMULATED,
+    Attempt,
+    Record,
+    StageResult,
+    Throughput,
+    severity,
+)
+from wheelproof.records.places import PLACES, Place
 from wheelproof.records.store import Stored
 from wheelproof.report.defects import Tally, weight_of
 from wheelproof.report.targets import target_of, target_order
@@ -48,6 +55,11 @@ class Result(msgspec.Struct, frozen=True):
         if self.stage.status == "ok" or self.stage.cures:
             return self.stage
         return overriding_attempt(self.stage) or self.stage
+
+    @property
+    def place(self) -> Place:
+        """Where it was obtained."""
+        return self.stored.record.place
 
     @property
     def is_real(self) -> bool:
@@ -134,6 +146,8 @@ class Row:
     """By stage: the workarounds with which it has failed in some run."""
     all_failures: list[Result] = field(default_factory=list)
     """Where only failures count: every one, even one that a newer result has replaced."""
+    not_emulated: set[str] = field(default_factory=set)
+    """The stages that some run skipped because its emulator lacks what they need."""
     defects: dict[str, Result] = field(default_factory=dict)
     """By known defect, its newest sighting, or else pass. They are in none of the fields above."""
     labelled: dict[str, Stored] = field(default_factory=dict)
@@ -236,6 +250,16 @@ class Row:
                 labels.add(self.labelled[record.machine].record.machine_label or "")
         return sorted(labels, key=natural)
 
+    def with_host_calls(self, group: str | None = None) -> list[StageResult]:
+        """Return the results, of one column or of all, in which library calls ran on the host."""
+        if self.place.has_whole_set:
+            return []  # It had the libraries themselves.
+        results = [result for stage in self.results for result in self.results_of(stage)]
+        stages = [
+            each.stage for each in (*results, *self.defects.values()) if each.stage.host_calls
+        ]
+        return [stage for stage in stages if group in (None, role_of(stage.name).group)]
+
     def results_of(self, stage: str) -> list[Result]:
         """Return each machine's newest result for a stage; none if it is untested."""
         return list(self.results.get(stage, {}).values())
@@ -243,7 +267,8 @@ class Row:
     def failures(self, stage: str) -> list[Result]:
         """Return the results of a stage that are not ok, worst first.
 
-        One that no workaround cured is worse than any that one did. Of equals, the newest is first.
+        One that no workaround cured is worse than any that one did, and a device's comes before one
+        that was compiled or emulated. Of equals, the newest is first.
         """
         if stage not in self._failures:
             self._failures[stage] = self._sorted_failures(stage)
@@ -286,7 +311,7 @@ class Row:
         if not self.place.has_whole_set:
             failed = [stage for stage in stages if stage.status != "ok"]
             self.all_failures += [Result(stage, stored) for stage in failed]
-            # That the compiler's packages install says nothing about the rest of the set.
+            # That a part of the set installs says nothing about the rest.
             stages = [stage for stage in stages if stage.name != INSTALL or stage in failed]
         for stage in stages:
             self._keep(machine, Result(stage, stored))
@@ -321,15 +346,23 @@ class Row:
         self.failed_runs.update(other.failed_runs)
         for by_machine in other.results.values():
             for machine, result in by_machine.items():
-                self._keep(machine, result)
+                self._absorb_result(machine, result)
         for (_, machine), newest in other.by_conditions.items():
             for result in newest.values():
-                self._keep(machine, result)
+                self._absorb_result(machine, result)
         for stage, machines in other.flaky.items():
             self.flaky[stage] |= machines
         for stage, workarounds in other.failed_workarounds.items():
             self.failed_workarounds[stage] |= workarounds
         self.passed |= other.passed
+
+    def _absorb_result(self, machine: str, result: Result) -> None:
+        """Keep a result, unless it would hide a failure from a place that shows more."""
+        held = self.results[result.stage.name].get(machine)
+        shows_more = held and PLACES.index(held.place) < PLACES.index(result.place)
+        if held and shows_more and held.stage.status != "ok" and not result.place.has_whole_set:
+            return
+        self._keep(machine, result)
 
     def add_defect(self, stored: Stored, stage: StageResult) -> None:
         """Take in the result for a known defect, unless one that says more is there already."""
@@ -380,6 +413,8 @@ def _newer(result: Result, other: Result | None) -> Result:
 def _failure_order(result: Result) -> tuple[object, ...]:
     return (
         not result.stage.cures,
+        result.place.has_whole_set,
+        result.place.computes,
         severity(result.verdict),
         result.workaround is not None,  # It says more than a run that never tried the workaround.
         recency(result.stored),
@@ -426,7 +461,8 @@ def collate(records: Iterable[Stored]) -> Matrix:
     for stored in records:
         record = stored.record
         record.packages = [package for package in record.packages if is_notable(package.name)]
-        _add_measurements(measurements, _key_of(record), stored)
+        if record.place.proves:
+            _add_measurements(measurements, _key_of(record), stored)
         if record.is_benchmark:
             continue
         for part in _split_if_cut_short(stored):
@@ -439,26 +475,23 @@ def collate(records: Iterable[Stored]) -> Matrix:
 def _add_to_its_row(rows: dict[RowKey, Row], stored: Stored) -> None:
     stages: list[StageResult] = []
     defects: list[StageResult] = []
+    not_emulated = []
     place = stored.record.place
     for stage in stored.record.stages:
         role = role_of(stage.name)
-        if role.published and _is_evidence(stage, place):
+        if role.published and place.judges(stage.name, stage.status):
             (defects if role.is_defect else stages).append(stage)
+        elif stage.cause == NOT_EMULATED and not role.is_defect:
+            not_emulated.append(stage.name)
     if not (stages or defects):
         return
     key = _key_of(stored.record)
     if key not in rows:
         rows[key] = Row(key, stored)
     rows[key].add(stored, stages)
+    rows[key].not_emulated.update(not_emulated)
     for stage in defects:
         rows[key].add_defect(stored, stage)
-
-
-def _is_evidence(stage: StageResult, place: Place) -> bool:
-    """Say whether a result counts. Readers also see records that `validate` would refuse."""
-    if stage.status == "ok":
-        return place.can_pass(stage.name)
-    return stage.status != "skipped"
 
 
 def _split_if_cut_short(stored: Stored) -> list[Stored]:

@@ -39,7 +39,7 @@ def script_steps(stored: Stored, stage: StageResult, failure: Failure) -> list[s
 def command_steps(record: Record, stage: StageResult, env: Mapping[str, str]) -> list[str]:
     """Return the paragraphs that run the program: with its variables, and under the guard."""
     variables = assignments(env)
-    line = _command_line(stage)
+    line = command_line(stage)
     command = " \\\n    ".join([*variables.values(), line or "python repro.py"])
     parts = ["Run it with the variables that it had:", fenced(command, "sh")]
     if private := [name for name in env if name not in variables]:
@@ -60,7 +60,7 @@ def command_steps(record: Record, stage: StageResult, env: Mapping[str, str]) ->
     return [*parts, fenced(shlex.join(guarded), "sh")]
 
 
-def _command_line(stage: StageResult) -> str:
+def command_line(stage: StageResult) -> str:
     """Return the recorded command, quoted anew so that a shell can take it only as one command."""
     try:
         return shlex.join(shlex.split(printable(str(stage.details.get("command", "")))))

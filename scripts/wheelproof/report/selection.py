@@ -11,18 +11,17 @@ def shortlist(matrix: Matrix, advice: dict[str, Recommendation], most: int) -> l
     """Return up to `most` rows, in the matrix's order but with each target's recommended row first.
 
     The targets take turns, each giving its recommended row first and then its newest ones, so that
-    a busy target cannot crowd out the others. Compile-only rows get the places that are left over,
-    failures first.
+    a busy target cannot crowd out the others. Emulated rows, and then compile-only ones, get the
+    room that is left over, failures first.
     """
     queue = []
     for position, (target, rows) in enumerate(matrix.by_target().items()):
         in_order = sorted(rows, key=lambda row: recency(row.newest), reverse=True)
         if best := advice[target].best:
             in_order = [best.row] + [row for row in in_order if row.key != best.row.key]
-        turns: Counter[tuple[bool, bool]] = Counter()
+        turns: Counter[tuple[bool, ...]] = Counter()
         for row in in_order:
-            is_partial = not row.place.has_whole_set
-            tier = (is_partial, is_partial and not row.all_failures)
+            tier = _tier(row)
             queue.append((tier, turns[tier], position, row.key))
             turns[tier] += 1
     kept = {key for _, _, _, key in sorted(queue)[:most]}
@@ -31,6 +30,12 @@ def shortlist(matrix: Matrix, advice: dict[str, Recommendation], most: int) -> l
     for rows in group_by_target(row for row in matrix.rows if row.key in kept).values():
         shown += sorted(rows, key=lambda row: row.key not in recommended)
     return shown
+
+
+def _tier(row: Row) -> tuple[bool, ...]:
+    if row.place.has_whole_set:
+        return (False,)
+    return True, not row.place.computes, not row.all_failures
 
 
 def recommended_keys(advice: dict[str, Recommendation]) -> set[RowKey]:

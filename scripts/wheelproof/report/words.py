@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wheelproof.diagnosis import CauseId, Finding, finding, hinted_findings, workaround_named
-from wheelproof.records.model import Attempt, Record, StageResult, Status, Throughput
-from wheelproof.records.places import GPU
-from wheelproof.report.defects import presence_of, symptom_of
+from wheelproof.records.model import NOT_EMULATED, Attempt, Record, StageResult, Status, Throughput
+from wheelproof.records.places import GPU, Place
+from wheelproof.report.defects import presence_of, symptom_in_words
 from wheelproof.report.workarounds import (
     failed_workarounds,
     new_failures,
@@ -16,6 +16,8 @@ from wheelproof.report.workarounds import (
 )
 from wheelproof.stages import INSTALL, Framework, role_of
 from wheelproof.text import one_line
+
+_MAX_NAMED = 40
 
 
 def title_of(workaround: str) -> str:
@@ -43,21 +45,26 @@ def listed(*phrases: str | None) -> str:
     return ", ".join(phrase for phrase in phrases if phrase)
 
 
+def _place_of(record: Record | None) -> Place:
+    return record.place if record else GPU
+
+
 def status_of(stage: StageResult, record: Record | None) -> str:
     """Return a stage's status, in the words of its record's place."""
-    place = record.place if record else GPU
+    place = _place_of(record)
     if stage.status == "skipped":
         return stage.status
     if role_of(stage.name).is_defect and (place.computes or stage.status != "ok"):
-        return listed(presence_of(stage), symptom_of(stage))
+        presence, symptom = presence_of(stage), symptom_in_words(stage, place)
+        return listed(presence, symptom) if symptom else place.qualified(presence)
     if stage.name == INSTALL:
-        return place.installed if stage.status == "ok" else stage.status
+        return place.installed if stage.status == "ok" else place.qualified(stage.status)
     if stage.status == "ok":
         return place.ok
     if stage.status == "fail":
         was_scanned = stage.cause == CauseId.MISCOMPILE and not place.computes
         return "miscompiles" if was_scanned else place.fail
-    return stage.status
+    return place.qualified(stage.status)
 
 
 def with_cause(words: str, cause: str | None) -> str:
@@ -72,13 +79,13 @@ def outcome_of(stage: StageResult, record: Record | None = None) -> str:
 
     A workaround never makes it a plain ok. Give the stage's record, unless it ran on a device.
     """
-    return "; ".join([_own_outcome(stage, record), *_workaround_outcomes(stage)])
+    return "; ".join([_own_outcome(stage, record), *_workaround_outcomes(stage, record)])
 
 
 def outcome_and_cause_of(stage: StageResult, record: Record) -> str:
     """Return what `outcome_of` does, with the cause of the stage's own failure as well."""
     own = with_cause(_own_outcome(stage, record), stage.cause)
-    return "; ".join([own, *_workaround_outcomes(stage)])
+    return "; ".join([own, *_workaround_outcomes(stage, record)])
 
 
 def _own_outcome(stage: StageResult, record: Record | None) -> str:
@@ -87,7 +94,7 @@ def _own_outcome(stage: StageResult, record: Record | None) -> str:
     if len(statuses) > 1:
         words += f" {statuses.count(stage.status)} of {len(statuses)} times"
     if stage.cures:
-        words += f"; ok with {title_of(stage.cures[0])}"
+        words += f"; {with_workaround(_place_of(record).qualified('ok'), stage.cures[0])}"
     elif unproven := unproven_pass(stage):
         words += f"; {unproven}"
     return words
@@ -102,10 +109,10 @@ def unproven_pass(stage: StageResult) -> str | None:
     return with_workaround("passed once" if runs == 1 else f"passed {runs} times", name)
 
 
-def _workaround_outcomes(stage: StageResult) -> list[str]:
+def _workaround_outcomes(stage: StageResult, record: Record | None) -> list[str]:
     outcomes = []
     for attempt in new_failures(stage):
-        outcome = with_workaround(attempt.status, attempt.workaround)
+        outcome = with_workaround(_place_of(record).qualified(attempt.status), attempt.workaround)
         outcomes.append(with_remark(outcome, attempt.cause))
     return outcomes
 
@@ -126,6 +133,13 @@ class Failure:
     """The name that `Stored.log_path` and `Stored.log_tail` take."""
     fix_is_quoted: bool = False
     """Only the record vouches for the fix's words, so a page sets none of them as a command."""
+    qualifier: str = ""
+    """That of the place in which it failed."""
+
+    @property
+    def verdict(self) -> str:
+        """Its status in words: "fault", or "fault in emulation"."""
+        return f"{self.status} {self.qualifier}".strip()
 
     @property
     def title(self) -> str:
@@ -135,10 +149,12 @@ class Failure:
     @property
     def outcome(self) -> str:
         """How it ended: "fail", or "fault with the Brax shim"."""
-        return with_workaround(self.status, self.workaround)
+        return with_workaround(self.verdict, self.workaround)
 
 
-def failures_of(stage: StageResult, failed_elsewhere: Collection[str] = ()) -> list[Failure]:
+def failures_of(
+    stage: StageResult, place: Place, failed_elsewhere: Collection[str] = ()
+) -> list[Failure]:
     """Return each way in which a stage failed, starting with the one that matters most.
 
     These are its own failure, if it has one, and each workaround's that differs from it. No fix
@@ -155,7 +171,7 @@ def failures_of(stage: StageResult, failed_elsewhere: Collection[str] = ()) -> l
             failures.insert(0, failure)
         else:
             failures.append(failure)
-    return failures
+    return [replace(failure, qualifier=place.qualifier) for failure in failures]
 
 
 def advice_for(stage: StageResult) -> tuple[str, str]:
@@ -250,6 +266,10 @@ def caveats(record: Record) -> list[str]:
             notes.append(f"{group} {place.ran} with {conditions}.")
     for stage in record.stages:
         notes += _program_caveats(stage)
+    if left_out := [stage.name for stage in record.stages if stage.cause == NOT_EMULATED]:
+        notes.append(not_emulated_note(left_out))
+    if note := host_calls_note(record.stages):
+        notes.append(note)
     if place.caveat:
         loads = "installs and links" if _checked_linking(record) else "installs"
         notes.append(place.caveat.format(device=record.compiled_for, loads=loads))
@@ -258,6 +278,26 @@ def caveats(record: Record) -> list[str]:
         if note := training_note(record.set.framework, tested):
             notes.append(note)
     return notes
+
+
+def not_emulated_note(stages: Collection[str]) -> str:
+    """Say that these stages were beyond the emulator."""
+    return f"Not emulated, which counts neither for nor against the set: {_some(stages)}."
+
+
+def host_calls_note(stages: Iterable[StageResult]) -> str | None:
+    """Say which library calls of these stages ran on the host, if any did."""
+    calls = sorted({call for stage in stages for call in stage.host_calls})
+    if not calls:
+        return None
+    return f"These library calls ran on the host, so AMD's own are untested: {_some(calls)}."
+
+
+def _some(names: Collection[str]) -> str:
+    """List names from a record, which may hold any number of any length."""
+    shown = [one_line(name, 60) for name in list(names)[:_MAX_NAMED]]
+    more = len(names) - len(shown)
+    return listed(*shown, f"and {more:,} more" if more else None)
 
 
 def _program_caveats(stage: StageResult) -> list[str]:
