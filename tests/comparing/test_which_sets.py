@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from support.canned import COMPILED
 from support.records import HEALTHY, compiled, matrix_of, record, wheel_set
+from wheelproof.backends import DEVICE
 from wheelproof.commands.sets import _how_much_was_tested
 from wheelproof.comparing.choice import choose_baseline, known_danger, reason_it_cannot_run
 from wheelproof.host.model import Host
 from wheelproof.report.advice import recommend
-from wheelproof.running.compiler_venv import CompilerVenv
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import suite_jobs
 from wheelproof.running.request import Request
@@ -21,15 +22,17 @@ SETS = [wheel_set(name, packages=[f"jax=={number}"]) for number, name in enumera
 DEFECT = suite_jobs("defects", JAX)[-1].name
 
 
-def request(suite="quick", source=FreshVenv):
-    return Request(source=source(SETS[0]), jobs=suite_jobs(suite, JAX), results=Path())
+def request(suite="quick", backend=DEVICE):
+    return Request(
+        source=FreshVenv(SETS[0]), backend=backend, jobs=suite_jobs(suite, JAX), results=Path()
+    )
 
 
 def test_a_set_that_cannot_run_here_is_left_out():
     host = Host(system="Linux", kernel="7.0")
     needs_rocm = wheel_set(system_rocm=True)
     assert "it uses the system's ROCm" in reason_it_cannot_run(needs_rocm, request(), host)
-    assert reason_it_cannot_run(needs_rocm, request(source=CompilerVenv), host) is None
+    assert reason_it_cannot_run(needs_rocm, request(backend=COMPILED), host) is None
     assert "withdrawn" in reason_it_cannot_run(
         wheel_set(does_not_resolve="withdrawn"), request(), host
     )
@@ -42,7 +45,7 @@ def test_a_set_that_cannot_run_here_is_left_out():
         ({"mjx_step": "fault"}, request(), "it has faulted a GPU in mjx_step"),
         ({"mjx_step": "incomplete"}, request(), "a machine has gone down in its mjx_step"),
         ({"mjx_step": "fail"}, request(), None),
-        ({"mjx_step": "fault"}, request(source=CompilerVenv), None),
+        ({"mjx_step": "fault"}, request(backend=COMPILED), None),
         ({"script": "fault"}, request(), None),
         ({DEFECT: "fault"}, request(), None),
         ({DEFECT: "fault"}, request("full"), f"it has faulted a GPU in {DEFECT}"),

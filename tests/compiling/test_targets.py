@@ -40,12 +40,13 @@ def part_of(name, *stages):
 
 
 def test_an_index_stays_only_for_the_plugin_and_mujoco_only_for_mjx():
-    part = part_of("gfx1151-jax0.11.1", "cross_concat", "ppo")
+    part = part_of("gfx1151-jax0.11.1", "cross_concat")
     assert (part.index, list(part.pins)) == (
         [],
         ["jax", "jaxlib", "jax-rocm7-plugin", "jax-rocm7-pjrt"],
     )
     assert "playground" in part_of("gfx1151-jax0.11.1", "mjx_reset").pins
+    assert "playground" in part_of("gfx1151-jax0.11.1", "ppo").pins
     (index,) = part_of("gfx1151-jax0.9.1", "cross_concat").index
     assert [text.partition("==")[0] for text in index.packages] == [
         "jax-rocm7-plugin",

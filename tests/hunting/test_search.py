@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from support.canned import FAULT, HANG, OK, WRONG, Canned, CannedSource, dies, raises
+from support.canned import COMPILED, FAULT, HANG, OK, WRONG, Canned, CannedSource, dies, raises
+from wheelproof.backends import DEVICE
 from wheelproof.commands import hunt as command
 from wheelproof.commands import report
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
@@ -59,9 +60,10 @@ class Device(Canned):
             return self.alone or self.failure
         return NOTED if self.failure is WRONG else self.failure
 
-    def hunt(self, source=None, **options):
+    def hunt(self, source=None, backend=DEVICE, **options):
         request = Request(
             source=source or CannedSource(),
+            backend=backend,
             jobs=[job_for(GENERATED)],
             results=self.results,
             options=Options(pause=0, **options),
@@ -297,10 +299,10 @@ def test_report_takes_a_reproducer_or_its_record(device, capsys):
 def test_a_miscompile_can_be_compiled_again(device, monkeypatch, capsys):
     monkeypatch.setattr(driver, "_MOST_LANES", 1)
     device.failure = raises("k: poison", cause="miscompile", phase="checking", kernel=["k"])
-    (found,) = device.hunt(CannedSource(compiles_only=True)).findings
+    (found,) = device.hunt(backend=COMPILED).findings
     assert found.symptom == "miscompile"
     assert {launch.job.params["calls"] for launch in device.launched} == {0}
-    assert script_job(found.reproducer, compile_only=True).stage is GENERATED
-    assert script_job(found.reproducer).stage is SCRIPT
+    assert script_job(found.reproducer, COMPILED).stage is GENERATED
+    assert script_job(found.reproducer, DEVICE).stage is SCRIPT
     report_on(found.reproducer)
     assert "--compile-only --script repro.py" in capsys.readouterr().out

@@ -10,7 +10,7 @@ from wheelproof.diagnosis import catalogue, finding
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.running.attribution import Facts, attribute
-from wheelproof.running.verdict import judge
+from wheelproof.verdict import judge
 
 NO_GPU = Obstacle("no-device", "no GPU", "", "gpu", "opening")
 LOW_MEMORY = Obstacle("host-out-of-memory", "low memory", "", "memory")

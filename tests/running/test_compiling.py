@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from support.canned import HANG, OK, CannedSource, dies, raises
+from support.canned import COMPILED, HANG, OK, dies, raises
 from wheelproof.display.summary import reached_nothing
 from wheelproof.errors import BadInput, CannotJudgeSet, Interrupted
 
-COMPILER = CannedSource(compiles_only=True)
 MISCOMPILE = raises("poison", cause="miscompile", phase="checking", kernel=["fusion_5"])
 
 
@@ -19,7 +18,7 @@ def test_only_what_compiles_runs_and_no_failure_skips_or_probes(canned):
         "sort": replace(dies("", 11), phase="compiling"),
     }
     record = canned.go(
-        "link devices matmul mjx_reset mjx_step sort ppo", source=COMPILER
+        "link devices matmul mjx_reset mjx_step sort ppo", backend=COMPILED
     ).stored.record
     assert canned.launched == ["matmul", "mjx_reset", "mjx_step", "sort"]
     assert record.kind == "compile-only"
@@ -27,7 +26,7 @@ def test_only_what_compiles_runs_and_no_failure_skips_or_probes(canned):
 
 
 def test_a_run_in_which_nothing_could_compile_is_no_pass(canned):
-    assert reached_nothing(canned.go("link devices", source=COMPILER).stored.record)
+    assert reached_nothing(canned.go("link devices", backend=COMPILED).stored.record)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +40,7 @@ def test_a_run_in_which_nothing_could_compile_is_no_pass(canned):
 def test_a_compiler_that_does_not_start_counts_against_no_set(canned, outcome):
     canned.outcomes["matmul"] = outcome
     with pytest.raises(CannotJudgeSet):
-        canned.go("matmul", source=COMPILER)
+        canned.go("matmul", backend=COMPILED)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +55,7 @@ def test_a_compiler_that_does_not_start_counts_against_no_set(canned, outcome):
 )
 def test_trouble_outside_the_compiler_skips_only_its_stage(canned, outcome):
     canned.outcomes["matmul"] = outcome
-    assert canned.go("matmul sort", source=COMPILER).obstacle.cause == "scan-incomplete"
+    assert canned.go("matmul sort", backend=COMPILED).obstacle.cause == "scan-incomplete"
     assert canned.verdicts() == {"matmul": ("skipped", "scan-incomplete"), "sort": ("ok", None)}
 
 
@@ -64,23 +63,23 @@ def test_a_program_that_the_plugin_cannot_tune_without_a_gpu_needs_execution(can
     """Plugin 0.12.0 aborts so on a convolution, since MIOpen offers no algorithm."""
     abort = dies("@ 0x7fa9 xla::ConfigAssigner::AssignConfigs()\n@ 0x7faa PyObject_Vectorcall")
     canned.outcomes["convolution"] = replace(abort, phase="compiling")
-    assert canned.go("convolution", source=COMPILER).obstacle is None
+    assert canned.go("convolution", backend=COMPILED).obstacle is None
     assert canned.verdicts() == {"convolution": ("skipped", "needs-execution")}
 
 
 def test_compiling_and_running_never_resume_each_other(canned):
     canned.outcomes["matmul"] = [Interrupted(2), MISCOMPILE]
     with pytest.raises(Interrupted):
-        canned.go("matmul", source=COMPILER)
+        canned.go("matmul", backend=COMPILED)
     with pytest.raises(BadInput, match="nothing to resume"):
         canned.go("matmul", resume=True)
-    canned.go("matmul", source=COMPILER, resume=True)
+    canned.go("matmul", backend=COMPILED, resume=True)
     assert canned.verdicts() == {"matmul": ("fail", "miscompile")}
 
 
 def test_a_known_defect_that_cannot_be_scanned_does_not_spoil_the_run(canned):
     name = "defect_broadcast_sum"
     canned.outcomes[name] = raises("no IR", cause="scan-incomplete", phase="checking")
-    result = canned.go(f"matmul {name}", source=COMPILER)
+    result = canned.go(f"matmul {name}", backend=COMPILED)
     assert result.obstacle is None
     assert canned.verdicts()[name] == ("skipped", "scan-incomplete")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from wheelproof.backends import BACKENDS, DEVICE, Backend
 from wheelproof.diagnosis import catalogue, combined, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
@@ -20,8 +21,9 @@ from wheelproof.running.subject import Subject
 from wheelproof.sets.environment import DEFAULTS
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
-from wheelproof.stages.protocol import CompileTarget
+from wheelproof.verdict import Skip
 
+COMPILED = BACKENDS["compile-only"]
 OK = Outcome("", 1.0, 0, result={"ok": True})
 HANG = Outcome("", 600.0, None, timed_out=True, phase="running")
 FAULT_TEXT = "Memory access fault by GPU node-1"
@@ -42,6 +44,28 @@ def dies(last_words, signum=6):
 WRONG = raises("3 of 4 elements are wrong", cause="wrong-result")
 
 
+class FakeBackend(Backend):
+    """Runs stages with no device, and gives up on an attempt whose log says so."""
+
+    kind = "compile-only"  # A record must have a kind that readers know.
+    flag = "--fake"
+    where = "in a fake"
+    uses_device = False
+    time_factor = 3
+
+    def skip(self, stage):
+        return None if stage.uses_device else Skip("needs-execution", "it loads no library")
+
+    def judge(self, name, found, outcome):
+        if "expected limit" in outcome.log:
+            return Skip("needs-execution", "it cannot do that")
+        if "own crash" in outcome.log:
+            return Skip("crash", "it crashed", is_expected=False)
+        if outcome.timed_out:
+            return Skip("hang", "it is too slow")
+        return replace(found, details={"seen": name})
+
+
 @dataclass(frozen=True)
 class CannedSource:
     modules: frozenset = frozenset(["jax", "mujoco", "mujoco_playground", "brax"])
@@ -49,7 +73,6 @@ class CannedSource:
     has_gpu: bool = True
     env: dict = field(default_factory=dict)
     packages: tuple = ()
-    compiles_only: bool = False
     name = "canned"
     label = None
 
@@ -65,10 +88,9 @@ class CannedSource:
         )
         env = DEFAULTS | self.env
         subject = Subject(wheel_set, Venv(Path("python"), "3.12.0", [], self.modules, {}), env)
-        if self.compiles_only:
-            subject = replace(subject, compile_for=CompileTarget("gfx1151", "", True))
         kind = request.kind if self.has_gpu else "link-only"
         record = new_record(kind=kind, set=wheel_set, host=probe_host(), environment=env)
+        record.compiled_for = None if request.backend.uses_device else "gfx1151"
         record.packages = list(self.packages)
         return Prepared(record, Redactor(), subject)
 
@@ -85,10 +107,23 @@ class Canned:
         self.kills = 0
         self.launched = []
         self.waiting = []
+        self.timeouts = []
+        self.kernel_messages = []
 
-    def go(self, stages, *, source=None, policy=CHECKING, resume=False, observer=None, **options):
+    def go(
+        self,
+        stages,
+        *,
+        source=None,
+        backend=DEVICE,
+        policy=CHECKING,
+        resume=False,
+        observer=None,
+        **options,
+    ):
         request = Request(
             source=source or CannedSource(),
+            backend=backend,
             jobs=named_jobs([stages]),
             results=self.results,
             options=replace(Options(pause=0), **options),
@@ -120,6 +155,7 @@ class Canned:
         names = [name for name in possible if workaround_named(name) == launch.workaround]
         key = "+".join([launch.job.name, *names])
         self.launched.append(key)
+        self.timeouts.append(launch.timeout)
         outcome = self.outcomes.get(key, OK)
         if isinstance(outcome, list):
             outcome = outcome.pop(0)
@@ -140,4 +176,4 @@ class Canned:
         return self.kills
 
     def kernel_log(self):
-        return contextlib.nullcontext(list)
+        return contextlib.nullcontext(lambda: self.kernel_messages)

@@ -40,13 +40,25 @@ class Conclusion:
 def _answer(trial: Trial, bad_end: Trial) -> search.Answer:
     if trial.stage.status == "ok":
         return "good"
+    if trial.stage.status == "skipped":  # Even with the bad end's cause, it is no failure.
+        return "unknown"
     return "bad" if trial.signature == bad_end.signature else "unknown"
+
+
+def _require_judged(trial: Trial, end: str, label: str, trials: Trials) -> None:
+    if trial.stage.status == "skipped":
+        raise BadInput(
+            f"the {end} end, {label}, cannot be judged {trials.backend.where}: "
+            f"{trial.stage.name} did not run: {trial.stage.error}",
+            f"Give a --{end} on which it runs.",
+        )
 
 
 def _ends(candidates: list[Candidate], trials: Trials, budget: int) -> tuple[Trial, Trial]:
     good, bad = candidates[0], candidates[-1]
     trials.observer.heading(f"Checking the good end, {good.label}")
     first = trials.run(good, "step")
+    _require_judged(first, "good", good.label, trials)
     if first.stage.status != "ok":
         raise BadInput(
             f"the good end, {good.label}, is not good: {first.stage.name}: {first.stage.error}",
@@ -55,7 +67,8 @@ def _ends(candidates: list[Candidate], trials: Trials, budget: int) -> tuple[Tri
     trials.observer.heading(f"Checking the bad end, {bad.label}")
     runs = max(trials.options.repeat, min(RUNS_TO_SEE_A_FAILURE, budget))
     last = trials.repeating(runs).run(bad, "step")
-    if last.stage.status in ("ok", "skipped") or last.stage.name == INSTALL:
+    _require_judged(last, "bad", bad.label, trials)
+    if last.stage.status == "ok" or last.stage.name == INSTALL:
         why = f"it did not run: {last.stage.error}"
         if last.stage.status == "ok":
             why = f"it passes, in {count(runs, 'run')}"

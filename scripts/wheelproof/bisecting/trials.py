@@ -5,9 +5,10 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelproof.backends import Backend
 from wheelproof.bisecting.candidates import Candidate
 from wheelproof.diagnosis import CauseId
-from wheelproof.errors import CannotJudge
+from wheelproof.errors import CannotJudge, CannotJudgeSet
 from wheelproof.records import live, store
 from wheelproof.records.model import FINAL_SKIPS, Record, StageResult
 from wheelproof.running import pipeline
@@ -55,7 +56,7 @@ class Trials:
     options: Options
     observer: Observer
     good_end: WheelSet
-    source: type[FreshVenv] = FreshVenv
+    backend: Backend
 
     def repeating(self, runs: int, until_failures: int = 1) -> "Trials":
         """Return trials that run a candidate this often, or until it has failed this often."""
@@ -73,11 +74,16 @@ class Trials:
             self._require_a_working_gpu()
         result = self._run(candidate.wheel_set, self.job, results)
         if result.obstacle:
-            if result.stored.record.failures:  # It has a result, so it left the GPU stuck.
-                self._stuck_marker.touch()
+            if result.stored.record.failures and self.backend.uses_device:
+                self._stuck_marker.touch()  # It has a result, so it left the GPU stuck.
             raise result.obstacle.error()
         trial = Trial.of(result.stored.record)
-        if trial.stage.cause in _GPU_IN_DOUBT:
+        if trial.stage.status == "ok" and not self._is_finished(trial.stage):
+            raise CannotJudgeSet(  # Too few passes would let a rare failure count as good.
+                f"not every run of {candidate.label} could be judged {self.backend.where}",
+                "Run this again.",
+            )
+        if trial.stage.cause in _GPU_IN_DOUBT and self.backend.uses_device:
             try:
                 self._require_a_working_gpu()
             except BaseException:
@@ -87,7 +93,8 @@ class Trials:
 
     def _run(self, wheel_set: WheelSet, job: Job, results: Path) -> pipeline.Result:
         request = Request(
-            source=self.source(wheel_set),
+            source=FreshVenv(wheel_set),
+            backend=self.backend,
             jobs=[job],
             results=results,
             options=self.options if job is self.job else replace(self.options, repeat=1),

@@ -2,7 +2,6 @@
 
 import argparse
 
-from wheelproof.diagnosis import CauseId
 from wheelproof.display.repair import Advice, print_advice
 from wheelproof.display.summary import reached_nothing, summarise
 from wheelproof.errors import BadInput
@@ -29,7 +28,7 @@ def conclude(
     can_resume = "resume" in args and not (
         record.existing_environment and record.kind == "link-only"
     )
-    if result.obstacle and result.obstacle.cause == CauseId.SCAN_INCOMPLETE:
+    if result.obstacle and result.obstacle.is_limit:
         can_resume = False  # The other stages have run, and that one would end the same.
     if result.obstacle and not failures:
         error = result.obstacle.error()

@@ -4,9 +4,8 @@ import argparse
 import math
 from dataclasses import replace
 
+from wheelproof.backends import BACKENDS, DEVICE, Backend
 from wheelproof.errors import BadInput
-from wheelproof.running.compiler_venv import CompilerVenv
-from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import Job, command_job, named_jobs, script_job, suite_jobs
 from wheelproof.running.request import Options
 from wheelproof.sets.changes import Changes
@@ -14,10 +13,15 @@ from wheelproof.stages import Framework
 from wheelproof.usage import DEFAULT_TIMEOUT
 
 
+def backend_from(args: argparse.Namespace) -> Backend:
+    """Return where the flags say to run the stages."""
+    return BACKENDS[args.backend] if args.backend else DEVICE
+
+
 def options_from(args: argparse.Namespace) -> Options:
     """Return how the flags say to run the stages."""
     return Options(
-        timeout=args.timeout or DEFAULT_TIMEOUT,
+        timeout=args.timeout,
         repeat=args.repeat,
         pause=args.pause,
         sweep=args.sweep,
@@ -31,9 +35,9 @@ def names_stages(args: argparse.Namespace) -> bool:
     return bool(args.stages or args.suite or args.script or args.command is not None)
 
 
-def jobs_from(args: argparse.Namespace, framework: Framework) -> list[Job]:
+def jobs_from(args: argparse.Namespace, framework: Framework, backend: Backend) -> list[Job]:
     """Return the jobs that the flags choose. A script runs alone unless stages are named too."""
-    program = program_from(args)
+    program = program_from(args, backend)
     jobs = []
     if args.stages:
         jobs = named_jobs(args.stages)
@@ -42,10 +46,10 @@ def jobs_from(args: argparse.Namespace, framework: Framework) -> list[Job]:
     return [*jobs, program] if program else jobs
 
 
-def program_from(args: argparse.Namespace) -> Job | None:
+def program_from(args: argparse.Namespace, backend: Backend) -> Job | None:
     """Return the job for the user's script or command, with its limits, if there is one."""
     if args.script:
-        job = script_job(args.script, compile_only=getattr(args, "compile_only", False))
+        job = script_job(args.script, backend)
     elif args.command is not None:
         job = command_job(args.command)
     elif args.stall or args.pass_after:
@@ -61,11 +65,6 @@ def program_from(args: argparse.Namespace) -> Job | None:
     timeout = args.timeout or (math.inf if args.stall or args.pass_after else DEFAULT_TIMEOUT)
     program = replace(job.program, timeout=timeout, stall=args.stall, pass_after=args.pass_after)
     return replace(job, program=program)
-
-
-def source_type(compile_only: bool) -> type[FreshVenv]:
-    """Return the kind of venv to build for a set."""
-    return CompilerVenv if compile_only else FreshVenv
 
 
 def changes_from(args: argparse.Namespace) -> Changes:

@@ -2,8 +2,10 @@
 
 import argparse
 
+from wheelproof.backends import Backend
 from wheelproof.commands import _options
 from wheelproof.errors import BadInput
+from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import job_for
 from wheelproof.running.prebuilt import PrebuiltVenv
 from wheelproof.running.request import Request, Source
@@ -20,9 +22,11 @@ def request_for(wheel_set: WheelSet, args: argparse.Namespace, workspace: Worksp
     if args.no_gpu and _options.names_stages(args):
         remedy = "Drop --stages, --suite, --script and --command."
         raise BadInput("--no-gpu runs only the link stage", remedy)
+    backend, framework = _options.backend_from(args), wheel_set.framework
     return Request(
-        source=_source(wheel_set, args),
-        jobs=[job_for(LINK)] if args.no_gpu else _options.jobs_from(args, wheel_set.framework),
+        source=_source(wheel_set, backend, args),
+        backend=backend,
+        jobs=[job_for(LINK)] if args.no_gpu else _options.jobs_from(args, framework, backend),
         results=workspace.results,
         options=_options.options_from(args),
         resume=args.resume,
@@ -30,13 +34,13 @@ def request_for(wheel_set: WheelSet, args: argparse.Namespace, workspace: Worksp
     )
 
 
-def _source(wheel_set: WheelSet, args: argparse.Namespace) -> Source:
+def _source(wheel_set: WheelSet, backend: Backend, args: argparse.Namespace) -> Source:
     changes = _options.changes_from(args)
     if args.venv is None:
-        return _options.source_type(args.compile_only)(wheel_set, changes)
-    if args.compile_only:
-        problem = "--compile-only builds a venv of its own, with stand-ins for the GPU's libraries"
-        raise BadInput(problem, "Drop --venv or --compile-only.")
+        return FreshVenv(wheel_set, changes)
+    if not backend.uses_device:
+        problem = f"{backend.flag} builds a venv of its own, with stand-ins for the GPU's libraries"
+        raise BadInput(problem, f"Drop --venv or {backend.flag}.")
     return PrebuiltVenv.open(expand_home(args.venv).absolute(), wheel_set, changes)
 
 

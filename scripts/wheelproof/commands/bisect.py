@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 from packaging.version import Version
 
+from wheelproof.backends import Backend
 from wheelproof.bisecting.candidates import Candidate, candidates
 from wheelproof.bisecting.driver import Conclusion, bisect
 from wheelproof.bisecting.trials import Trials
@@ -30,24 +31,24 @@ def run(args: argparse.Namespace) -> int:
     """Search between the two ends, and print where the stage's result changes."""
     out = Terminal(stderr=args.json)
     wheel_set = _options.changes_from(args).applied_to(find_set(Workspace.find(), args.name))
-    job = _options.program_from(args) or named_jobs([args.stage])[0]
-    if args.compile_only and not job.stage.can_compile:
-        problem = f"{job.name} has to run, so --compile-only cannot judge it"
-        raise BadInput(problem, "Name another --stage, or leave out --compile-only.")
+    backend = _options.backend_from(args)
+    job = _options.program_from(args, backend) or named_jobs([args.stage])[0]
+    if skip := backend.skip(job.stage):
+        problem = f"{backend.flag} cannot judge {job.name}: {skip.reason}"
+        raise BadInput(problem, f"Name another --stage, or leave out {backend.flag}.")
     between = candidates(wheel_set, args.good, args.bad, args.package)
     good_end, bad_end = between[0], between[-1]
-    folder = _folder_for(wheel_set, job, args)
+    folder = _folder_for(wheel_set, job, backend, args)
     if args.restart:
         shutil.rmtree(folder, ignore_errors=True)
     out.say(
         f"{count(len(between) - 2, 'candidate')} between {args.good} and {args.bad}. "
         "If this is interrupted, run it again to resume."
     )
-    if job.stage.uses_device and not args.compile_only:
+    if job.stage.uses_device and backend.uses_device:
         warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
-    options = Options(timeout=args.timeout or DEFAULT_TIMEOUT, repeat=args.repeat, pause=args.pause)
-    source = _options.source_type(args.compile_only)
-    trials = Trials(folder, job, options, Progress(out), good_end.wheel_set or wheel_set, source)
+    options = Options(timeout=args.timeout, repeat=args.repeat, pause=args.pause)
+    trials = Trials(folder, job, options, Progress(out), good_end.wheel_set or wheel_set, backend)
     try:
         conclusion = bisect(between, trials, args.budget)
     except BadInput:
@@ -55,23 +56,23 @@ def run(args: argparse.Namespace) -> int:
         raise
     shutil.rmtree(folder, ignore_errors=True)
     is_a_fix = _position(good_end) > _position(bad_end)
-    _print(conclusion, is_a_fix, out)
+    _print(conclusion, is_a_fix, backend, out)
     if args.json:
         print_json(msgspec.to_builtins(conclusion) | {"found": "fix" if is_a_fix else "break"})
     return 0 if conclusion.confirmed else 1
 
 
-def _folder_for(wheel_set: WheelSet, job: Job, args: argparse.Namespace) -> Path:
+def _folder_for(wheel_set: WheelSet, job: Job, backend: Backend, args: argparse.Namespace) -> Path:
     """Return where this search keeps its trials: the same question gets the same folder.
 
     It lies in the state folder, which outlives a reboot, and far from results/ and the matrix.
     """
     question = [wheel_set, args.good, args.bad, args.package, job.name, args.repeat]
-    question.append(args.timeout or DEFAULT_TIMEOUT)
+    question.append(args.timeout or DEFAULT_TIMEOUT * backend.time_factor)
     if args.command or args.stall or args.pass_after:
         question += [args.command, args.stall, args.pass_after, args.timeout]
-    if args.compile_only:
-        question.append("compile-only")
+    if backend.flag:
+        question.append(backend.kind)
     digest = hashlib.sha256(msgspec.json.encode(question))
     if args.script:
         digest.update(args.script.read_bytes())
@@ -83,12 +84,14 @@ def _position(candidate: Candidate) -> Version:
     return Version(candidate.label.replace("-", ""))
 
 
-def _print(found: Conclusion, is_a_fix: bool, out: Terminal) -> None:
+def _print(found: Conclusion, is_a_fix: bool, backend: Backend, out: Terminal) -> None:
     out.say()
     if is_a_fix:
         out.say(f"Last bad:   {found.first_bad}\nFirst good: {found.last_good}", "bold")
     else:
         out.say(f"Last good: {found.last_good}\nFirst bad: {found.first_bad}", "bold")
+    if not backend.uses_device:
+        out.say(f"That was judged {backend.where} ({backend.flag}), with no GPU.")
     if found.unknown:
         out.say(f"That is a range: {', '.join(found.unknown)} could not be judged.", "warning")
     if found.repeats.warning:

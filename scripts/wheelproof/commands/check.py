@@ -5,6 +5,7 @@ import os
 import shlex
 
 from wheelproof import hints
+from wheelproof.backends import DEVICE
 from wheelproof.commands import _options
 from wheelproof.commands._conclusion import conclude
 from wheelproof.commands._evidence import gather
@@ -35,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     wheel_set, venv = source.subject.wheel_set, source.subject.venv
     request = Request(
         source=source,
-        jobs=_options.jobs_from(args, wheel_set.framework),
+        jobs=_options.jobs_from(args, wheel_set.framework, DEVICE),
         results=args.out,
         options=_options.options_from(args),
         resume=args.resume,

@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from wheelproof.backends import Backend
 from wheelproof.commands import _options
 from wheelproof.commands._evidence import record_folders, warn_of_faults
 from wheelproof.commands._host_warnings import warn_of_host
@@ -19,6 +20,7 @@ from wheelproof.hunting.search import Tally, follow_up_seconds
 from wheelproof.platforms import CPU
 from wheelproof.records.model import Record
 from wheelproof.running.existing import ExistingVenv
+from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import job_for
 from wheelproof.running.request import Options, Request, Source
 from wheelproof.sets.validation import find_set
@@ -35,8 +37,11 @@ def run(args: argparse.Namespace) -> int:
     """Hunt in a set or in an environment that exists, and print the findings."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     _require_usable_folder(args.out, workspace)
+    backend = _options.backend_from(args)
+    source = _existing(args, backend, out) if args.python else _fresh(args, backend, workspace, out)
     request = Request(
-        source=_existing(args, out) if args.python else _fresh(args, workspace, out),
+        source=source,
+        backend=backend,
         jobs=[job_for(GENERATED)],
         results=args.out.absolute(),
         options=Options(timeout=args.timeout, pause=args.pause, retry_faults=args.retry_faults),
@@ -57,7 +62,9 @@ def run(args: argparse.Namespace) -> int:
     return 1 if tally.findings else 0
 
 
-def _fresh(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> Source:
+def _fresh(
+    args: argparse.Namespace, backend: Backend, workspace: Workspace, out: Terminal
+) -> Source:
     if not args.name:
         raise BadInput("there is nothing to hunt in", "Name a set, or give --python VENV.")
     if args.platform:
@@ -66,17 +73,17 @@ def _fresh(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> Sou
     if wheel_set.framework is not JAX:
         raise BadInput(f"{wheel_set.name} is not a set for JAX", "Name one that is.")
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
-    if not args.compile_only:
+    if backend.uses_device:
         warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
         warn_of_faults(workspace, wheel_set, out)
-    return _options.source_type(args.compile_only)(wheel_set, _options.changes_from(args))
+    return FreshVenv(wheel_set, _options.changes_from(args))
 
 
-def _existing(args: argparse.Namespace, out: Terminal) -> Source:
+def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> Source:
     if args.name:
         raise BadInput("--python is a venv to hunt in, in place of a set", "Give only one of them.")
-    if args.compile_only:
-        raise BadInput("--compile-only needs a set's target", "Name a set in place of --python.")
+    if not backend.uses_device:
+        raise BadInput(f"{backend.flag} needs a set's target", "Name a set in place of --python.")
     if args.variables:
         raise BadInput("--env is for a set", "Export the variable: a venv gets all of yours.")
     # A hunt vouches for no GPU, so unlike jaxcheck it can take the CPU, provided that it says so.

@@ -2,6 +2,7 @@
 
 import argparse
 
+from wheelproof.backends import backend_of
 from wheelproof.commands import _options
 from wheelproof.commands._conclusion import conclude
 from wheelproof.commands._consent import ask_to_install, refuse_if_unsafe, show_contents
@@ -13,6 +14,7 @@ from wheelproof.host.probe import probe_host
 from wheelproof.records import withheld
 from wheelproof.running import pipeline
 from wheelproof.running.existing import without_defaults
+from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import SELECTABLE, job_for
 from wheelproof.running.request import Request
 from wheelproof.terminal import Terminal
@@ -25,15 +27,16 @@ def run(args: argparse.Namespace) -> int:
     stored = withheld.restored(find_record(workspace, args.record))
     refuse_if_unsafe(stored)
     record = without_defaults(stored.record)
+    backend = backend_of(record)
     if _options.names_stages(args):
-        jobs = _options.jobs_from(args, record.set.framework)
+        jobs = _options.jobs_from(args, record.set.framework, backend)
     else:
         jobs = [job_for(stage) for name, stage in SELECTABLE.items() if record.stage(name)]
     if not jobs:
         raise BadInput(f"{stored.path}: it has no stage to run again", "Name some with --stages.")
-    source = _options.source_type(record.kind == "compile-only")
     request = Request(
-        source=source(record.set, packages=record.packages or None, variant=record.set_variant),
+        source=FreshVenv(record.set, packages=record.packages or None, variant=record.set_variant),
+        backend=backend,
         jobs=jobs,
         results=workspace.results,
         options=_options.options_from(args),
@@ -42,7 +45,8 @@ def run(args: argparse.Namespace) -> int:
     if record.set != stored.record.set:
         out.say("That venv had wheelproof's defaults. A replay tests its packages without them.")
     show_contents(record, out)
-    warn_of_faults(workspace, record.set, out)
+    if backend.uses_device:
+        warn_of_faults(workspace, record.set, out)
     if request.uses_device:
         warn_of_host(probe_host(), record.set.target, out, uses_system_rocm=record.set.system_rocm)
     if not args.yes:

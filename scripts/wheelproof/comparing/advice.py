@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from wheelproof.backends import Backend, backend_of
 from wheelproof.comparing.move import Move, is_usable, move_between, unconfirmed, why_not_comparable
 from wheelproof.comparing.outcome import SetOutcome, judged_stages
 from wheelproof.records.model import Record
@@ -33,6 +34,7 @@ def advise(baseline: SetOutcome, others: Sequence[SetOutcome]) -> Advice:
     if old is None or baseline.status in ("cannot judge", "nothing tested"):
         text = f"No advice: there is no verdict on {baseline.name} to compare the others with."
         return Advice("none", None, text)
+    backend = backend_of(old)
     records, moves = {}, {}
     for other in others:
         has_verdict = other.error is None and other.status != "nothing tested"
@@ -45,11 +47,11 @@ def advise(baseline: SetOutcome, others: Sequence[SetOutcome]) -> Advice:
     better = [name for name in moves if _is_better(old, records[name], moves[name])]
     if not better:
         text = f"Stay on {baseline.name}: {_why_stay(old, moves)}."
-        notes += [*_trade_offs(moves), *caveats(old)]
+        notes += [*_trade_offs(moves, backend), *caveats(old)]
         return Advice("stay", baseline.name, text, notes, moves)
     name = max(better, key=lambda name: _rank(records[name], moves[name]))
     text = f"Move to {name}, which fixes {_gains(moves[name])}."
-    if costs := _costs(moves[name]):
+    if costs := _costs(moves[name], backend):
         text += f" But it {costs}."
     notes = [*_limits(old, records[name], moves[name]), *notes, *caveats(records[name])]
     return Advice("move", name, text, notes, moves)
@@ -98,11 +100,12 @@ def _gains(move: Move) -> str:
     return " and ".join(filter(None, [", ".join(move.fixes), _defects(move.fixes_defects)]))
 
 
-def _costs(move: Move) -> str:
+def _costs(move: Move, backend: Backend) -> str:
     """Say all that is, or may be, worse after a move; nothing if nothing is."""
     costs = []
     if move.new_faults:
-        costs.append(f"faults the GPU or takes the machine down in {', '.join(move.new_faults)}")
+        where = "the GPU" if backend.uses_device else backend.where
+        costs.append(f"faults {where} or takes the machine down in {', '.join(move.new_faults)}")
     if move.breaks:
         costs.append(f"newly fails {', '.join(move.breaks)}")
     if move.also_fails:
@@ -116,12 +119,12 @@ def _defects(names: list[str]) -> str:
     return f"{count(len(names), 'known defect')} ({', '.join(names)})" if names else ""
 
 
-def _trade_offs(moves: dict[str, Move]) -> list[str]:
+def _trade_offs(moves: dict[str, Move], backend: Backend) -> list[str]:
     """Describe each set that is not advised, although it fixes something or may do so."""
     notes = []
     for name, move in moves.items():
         if gains := _gains(move):
-            costs = _costs(move) or f"still fails {', '.join(move.still_fails)}"
+            costs = _costs(move, backend) or f"still fails {', '.join(move.still_fails)}"
             notes.append(f"{name} fixes {gains}, but {costs}.")
         if move.may_fix:
             notes.append(

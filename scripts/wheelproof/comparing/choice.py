@@ -1,8 +1,10 @@
 """Which sets `run --all` leaves out, and which one it compares the others with."""
 
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from wheelproof.backends import backend_of
 from wheelproof.comparing.outcome import went_down
 from wheelproof.errors import BadInput
 from wheelproof.host.admission import system_rocm_problem
@@ -15,13 +17,15 @@ from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv, chosen_python, inspect_venv
 from wheelproof.stages import role_of
 
+_A_GPU = "a GPU"
+
 
 def reason_it_cannot_run(wheel_set: WheelSet, request: Request, host: Host) -> str | None:
     """Say why this set cannot be tested here, if that is known before any download."""
     if wheel_set.does_not_resolve:
         return f"it does not resolve: {wheel_set.does_not_resolve}"
-    if request.source.compiles_only:
-        return None  # Compiling needs no ROCm.
+    if not request.backend.uses_device:
+        return None  # It needs no ROCm.
     error = system_rocm_problem(host, wheel_set)
     return error.problem.replace(wheel_set.name, "it", 1) if error else None
 
@@ -34,18 +38,22 @@ def known_danger(records: Iterable[Record], request: Request) -> str | None:
     if not request.uses_device:
         return None
     asked = {job.name for job in request.jobs}
-    faulted, froze = set(), set()
+    faulted: defaultdict[str, set[str]] = defaultdict(set)
+    froze = set()
     for record in records:
+        backend = backend_of(record)
+        where = _A_GPU if backend.uses_device else f"{backend.where},"
         for stage in record.stages:
             role = role_of(stage.name)
             if stage.name not in asked and (role.is_defect or not role.published):
                 continue
             if stage.faulted:
-                faulted.add(stage.name)
+                faulted[where].add(stage.name)
             elif went_down(stage):
                 froze.add(stage.name)
     if faulted:
-        return f"it has faulted a GPU in {', '.join(sorted(faulted))}"
+        where = _A_GPU if _A_GPU in faulted else min(faulted)
+        return f"it has faulted {where} in {', '.join(sorted(faulted[where]))}"
     if froze:
         return f"a machine has gone down in its {', '.join(sorted(froze))}"
     return None

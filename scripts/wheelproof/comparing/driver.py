@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelproof.backends import backend_of
 from wheelproof.comparing.outcome import SetOutcome, went_down
 from wheelproof.comparing.state import State, StateFile
 from wheelproof.diagnosis import CauseId
@@ -69,7 +70,7 @@ class Driver:
             self.observer.note(f"cannot judge: {error.problem}\nfix: {error.remedy}")
             return SetOutcome(name, self._record_of(name), error)
         is_stuck = result.obstacle is not None and result.obstacle.cause in _GPU_IS_STUCK
-        if is_stuck and PLATFORMS[result.stored.record.set.platform].vendor:
+        if is_stuck and _is_from_a_gpu(result.stored.record):
             self.state.stuck_in_boot = boot_id()
         entry.record = result.stored.path.name
         # The rest of a set that left the GPU stuck could cost a reboot for each stage.
@@ -185,8 +186,12 @@ def _has_stages_left(record: Record) -> bool:
     return any(stage.cause not in FINAL_SKIPS for stage in skipped)
 
 
+def _is_from_a_gpu(record: Record) -> bool:
+    return backend_of(record).uses_device and PLATFORMS[record.set.platform].vendor is not None
+
+
 def _computed_on_a_gpu(record: Record) -> bool:
-    if PLATFORMS[record.set.platform].vendor is None:
+    if not _is_from_a_gpu(record):
         return False
     passed = [stage for stage in record.stages if stage.status == "ok"]
     return any(role_of(stage.name).proves == "device" for stage in passed)

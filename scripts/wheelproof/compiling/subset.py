@@ -1,4 +1,4 @@
-"""The part of a set that compiling needs."""
+"""The part of a set that is needed where there is no GPU."""
 
 import re
 from collections.abc import Iterable
@@ -12,10 +12,10 @@ from wheelproof.stages import Stage
 
 
 def unneeded_packages(wheel_set: WheelSet, stages: Iterable[Stage]) -> re.Pattern[str]:
-    """Return a pattern for the packages that compiling these stages can do without."""
+    """Return a pattern for the packages that these stages can do without, with no GPU."""
     framework = wheel_set.framework
     patterns = [PLATFORMS[wheel_set.platform].compile[framework.name].unneeded]
-    if all(stage.imports == (framework.name,) for stage in stages if stage.can_compile):
+    if all(stage.imports == (framework.name,) for stage in stages):
         patterns.append(vendors().simulators)
     return re.compile("|".join(patterns))
 

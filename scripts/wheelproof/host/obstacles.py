@@ -42,6 +42,8 @@ class Obstacle:
     explains: Reach = "complaint"
     """Only failures that complain of it; also any failure to open the device; or any failure."""
     library: str | None = None
+    is_limit: bool = False
+    """It is the back end's own limit. The other stages have run, and other sets may not meet it."""
 
     @classmethod
     def from_cause(cls, cause: str) -> "Obstacle":
@@ -53,7 +55,7 @@ class Obstacle:
         """Return the error that ends a command because of it."""
         if self.cause == CauseId.BAD_ENVIRONMENT:
             return BadInput(self.problem, self.remedy)
-        if self.cause in (CauseId.COMPILER_UNUSABLE, CauseId.SCAN_INCOMPLETE):
+        if self.is_limit or self.cause == CauseId.COMPILER_UNUSABLE:
             return CannotJudgeSet(self.problem, self.remedy)
         return CannotJudge(self.problem, self.remedy)
 

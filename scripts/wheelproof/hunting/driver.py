@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from wheelproof.backends import Backend
 from wheelproof.errors import CannotJudgeSet, Interrupted
 from wheelproof.hunting.findings import Folder
 from wheelproof.hunting.lanes import Lanes
@@ -43,8 +44,8 @@ def hunt(
     seconds: float,
     observer: Observer,
     *,
-    make_launcher: Callable[[Subject, Path], Launcher] = GuardedLauncher,
-    make_machine: Callable[[Subject, Path], Machine] = ThisMachine,
+    make_launcher: Callable[[Subject, Backend, Path], Launcher] = GuardedLauncher,
+    make_machine: Callable[[Subject, Backend, Path], Machine] = ThisMachine,
 ) -> Result:
     """Search for this long, and write each finding into the request's `results`."""
     with scratch_folder() as scratch:
@@ -52,12 +53,12 @@ def hunt(
         subject = _subject_with_jax(prepared, request)
         # No finding is written until a program has run on the intended device.
         blank = replace(prepared.record, kind=request.kind)
-        timeout = hang_seconds(request.options.timeout) + _REPRODUCER_CALLING_SECONDS
+        timeout = hang_seconds(request.timeout) + _REPRODUCER_CALLING_SECONDS
         folder = Folder(request.results, seed, blank, prepared.redactor, timeout)
-        machine = make_machine(subject, scratch)
+        machine = make_machine(subject, request.backend, scratch)
         lanes = []
-        for _ in range(_lanes_for(subject)):
-            launcher = make_launcher(subject, scratch)
+        for _ in range(_lanes_for(subject, request.backend)):
+            launcher = make_launcher(subject, request.backend, scratch)
             lanes.append(Trials(request, subject, launcher, machine, observer))
         with device_to_ourselves(request, subject, observer):
             search = Search(Lanes(lanes, seed), folder, observer, seconds)
@@ -70,9 +71,9 @@ def hunt(
                 raise
 
 
-def _lanes_for(subject: Subject) -> int:
+def _lanes_for(subject: Subject, backend: Backend) -> int:
     """Return how many programs to try at once. A GPU gets one, so that blame is exact."""
-    if subject.compile_for or subject.wheel_set.platform == CPU.name:
+    if not backend.uses_device or subject.wheel_set.platform == CPU.name:
         return min(os.cpu_count() or 1, _MOST_LANES)
     return 1
 

@@ -14,7 +14,7 @@ from wheelproof.hunting.program import Program
 from wheelproof.hunting.source import source_of
 from wheelproof.platforms import CPU
 from wheelproof.records.model import NEEDS_EXECUTION
-from wheelproof.running.judging import Blocked, Judge
+from wheelproof.running.judging import Blocked, Judge, obstacle_of
 from wheelproof.running.launcher import Launch, Launcher, ignore
 from wheelproof.running.machine import Machine
 from wheelproof.running.observer import Observer
@@ -22,9 +22,9 @@ from wheelproof.running.plan import Job, probe_job
 from wheelproof.running.recovery import Recovery
 from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
-from wheelproof.running.verdict import Verdict, judge
 from wheelproof.stages import GENERATED, JAX
 from wheelproof.stages.protocol import has_begun, is_in_jax
+from wheelproof.verdict import Skip, Verdict, judge
 
 Symptom = Literal["wrong-result", "miscompile", "crash", "internal-error", "hang", "fault"]
 
@@ -34,12 +34,7 @@ _SEARCHING = {"calls": 10, "seconds": 0.005, "goes_on": True}
 _SHRINKING = {"calls": 30, "seconds": 0.1, "goes_on": True}
 _CONFIRMING = {"calls": 300, "seconds": 3.0}
 """A race shows only in some calls. Each later use of a program gives it more of them."""
-_ONLY_THIS_PROGRAM = (
-    NEEDS_EXECUTION,
-    CauseId.SCAN_INCOMPLETE,
-    CauseId.OUT_OF_MEMORY,
-    CauseId.HOST_OUT_OF_MEMORY,
-)
+_ONLY_THIS_PROGRAM = (CauseId.OUT_OF_MEMORY, CauseId.HOST_OUT_OF_MEMORY)
 """The obstacles after which another program may yet be judged."""
 _INTERNAL_ERRORS = ("JaxRuntimeError: INTERNAL", "XlaRuntimeError: INTERNAL")
 _VARIABLES = {"OPENBLAS_NUM_THREADS": "1"}
@@ -143,15 +138,16 @@ class Trials:
             raise CancelledError
 
     def _can_run(self, job: Job) -> bool:
-        compiles_only = self._request.source.compiles_only
-        return not compiles_only and None not in self._subject.parameters(job.stage).values()
+        if self._request.backend.skip(job.stage):
+            return False
+        return None not in self._subject.parameters(job.stage).values()
 
     def _launch(self, source: str, params: dict[str, Any]) -> Launch:
         params = params | {"source": source}
-        if self._request.source.compiles_only:
+        if not self._request.backend.executes:
             params["calls"] = 0
         job = Job(GENERATED.name, GENERATED, params, _VARIABLES)
-        return Launch(job, self._request.options.timeout)
+        return Launch(job, self._request.timeout)
 
     def _run(self, program: Program, launch: Launch) -> Trial:
         def tell_of_fault(outcome: Outcome) -> None:
@@ -178,8 +174,12 @@ class Trials:
             obstacle = blocked.obstacle
             if obstacle.cause not in _ONLY_THIS_PROGRAM or not has_begun(outcome.phase):
                 raise
-            cause = CauseId.AUTOTUNE_FAILED if obstacle.cause == NEEDS_EXECUTION else obstacle.cause
-            return Verdict("fail", finding(cause), obstacle.problem)
+            return Verdict("fail", finding(obstacle.cause), obstacle.problem)
+        if isinstance(verdict, Skip):
+            if not has_begun(outcome.phase):
+                raise Blocked(obstacle_of(verdict))
+            cause = CauseId.AUTOTUNE_FAILED if verdict.cause == NEEDS_EXECUTION else verdict.cause
+            return Verdict("fail", finding(cause), verdict.reason)
         if verdict.finding and not has_begun(outcome.phase):
             problem = f"JAX did not get as far as a program: {verdict.error}"
             raise Blocked(Obstacle(verdict.finding.cause.id, problem, verdict.finding.fix))

@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.records.model import NEEDS_EXECUTION
-from wheelproof.running.verdict import Verdict, judge
-from wheelproof.stages.protocol import COMPILING, IMPORTING, OPENING
+from wheelproof.stages.protocol import OPENING
+from wheelproof.verdict import Verdict, judge
 
 # What the link stage finds when a plugin cannot load at all.
 _UNLOADABLE = (
@@ -77,24 +76,6 @@ def attribute(
         if _explains(obstacle, found, complaints, opening):
             return obstacle
     return replace(verdict, finding=_cause_on_a_sound_machine(found, verdict, outcome, facts))
-
-
-def attribute_compiling(verdict: Verdict, outcome: Outcome) -> Verdict | Obstacle:
-    """Return a verdict from --compile-only if it is about the compiler, and else an obstacle.
-
-    There is no GPU and none of the vendor's libraries, as in no real run of the set. So only a
-    miscompile, and what goes wrong while a stage's program compiles, counts against it.
-    """
-    if verdict.finding is None:
-        return verdict
-    cause = verdict.finding.cause
-    if outcome.phase in (None, IMPORTING, OPENING):
-        return Obstacle.from_cause(CauseId.COMPILER_UNUSABLE)
-    if cause.id == CauseId.AUTOTUNE_FAILED:  # With a device, the libraries would offer choices.
-        return Obstacle(NEEDS_EXECUTION, "this plugin needs a GPU to choose its algorithms", "")
-    if cause.id == CauseId.MISCOMPILE or (outcome.phase == COMPILING and cause.layer != "load"):
-        return verdict
-    return Obstacle.from_cause(CauseId.SCAN_INCOMPLETE)
 
 
 def _is_unexplained(found: Finding) -> bool:

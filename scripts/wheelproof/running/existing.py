@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -39,8 +39,6 @@ _PERSONAL_VARIABLES = ("PYTHON", "JAX_PLATFORMS", *vendors().caches)
 @dataclass(frozen=True)
 class ExistingVenv:
     """An environment as it is now, with the caller's variables."""
-
-    compiles_only: ClassVar[bool] = False
 
     subject: Subject
     host: Host

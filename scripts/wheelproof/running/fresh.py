@@ -4,18 +4,16 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 from msgspec.structs import replace
 
+from wheelproof.compiling.subset import without
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.guard import Outcome
-from wheelproof.host.admission import require_fit_system, require_gpu
-from wheelproof.host.gpu_choice import Choice
-from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records import withheld
@@ -27,7 +25,6 @@ from wheelproof.running.recorder import new_record
 from wheelproof.running.request import Installation, Prepared, Request
 from wheelproof.running.resume import START_AFRESH
 from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
-from wheelproof.running.verdict import Verdict
 from wheelproof.sets import environment, moving
 from wheelproof.sets.bytecode import compile_imports
 from wheelproof.sets.changes import Changes
@@ -35,13 +32,12 @@ from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.pythons import find_python
 from wheelproof.stages import INSTALL
+from wheelproof.verdict import Verdict
 
 
 @dataclass(frozen=True)
 class FreshVenv:
     """A set to install into a venv that lasts for one run."""
-
-    compiles_only: ClassVar[bool] = False
 
     wheel_set: WheelSet
     changes: Changes = field(default_factory=Changes)
@@ -101,7 +97,8 @@ class FreshVenv:
         wheel_set = self.changes.applied_to(self.wheel_set)
         env = with_checked_menagerie(environment.without_interference(os.environ) | wheel_set.env)
         host = probe_host()
-        choice = self._admit(request, host, wheel_set, env, scratch.parent)
+        backend = request.backend
+        choice = backend.admit(wheel_set, request.stages, host, env, scratch.parent)
         if dropped := environment.interfering(os.environ):
             ignoring = f"Ignoring {', '.join(dropped)} from your environment; --env K=V passes one."
             observer.note(ignoring, once=True)
@@ -115,7 +112,12 @@ class FreshVenv:
             observer.note(f"The newest that has all its wheels: {newest}.")
         variant = ", ".join(words) or None
         record = new_record(
-            kind=request.kind, set=wheel_set, variant=variant, host=host, gpu=choice.gpu
+            kind=request.kind,
+            set=wheel_set,
+            variant=variant,
+            host=host,
+            gpu=choice.gpu,
+            compiled_for=backend.compiled_for(wheel_set),
         )
 
         venv = scratch / "venv"
@@ -124,17 +126,12 @@ class FreshVenv:
         if installation.verdict.status != "ok":
             return Prepared(record, redactor, None, installation)
         subject = self._subject(record.set, venv, env | choice.env)
+        with observer.activity(INSTALL) as tick:
+            env = backend.prepare(record.set, subject.venv, subject.env, tick)
+        subject = dataclasses.replace(subject, env=env)
         record.python = subject.venv.version
         record.environment = environment.relevant(subject.env)
         return Prepared(record, redactor, subject, installation)
-
-    def _admit(
-        self, request: Request, host: Host, wheel_set: WheelSet, env: Mapping[str, str], cache: Path
-    ) -> Choice:
-        """Check all that can be checked before a download, and choose the GPU."""
-        choice = require_gpu(host, wheel_set, env) if request.uses_device else Choice()
-        require_fit_system(host, wheel_set, env, cache)
-        return choice
 
     def _install(
         self, request: Request, record: Record, venv: Path, observer: Observer
@@ -154,14 +151,21 @@ class FreshVenv:
         return Installation(Verdict("ok"), Outcome("", time.monotonic() - started, 0))
 
     def _build(self, request: Request, record: Record, venv: Path, observer: Observer) -> None:
-        """Install the record's set, and note in the record what was installed."""
-        wheel_set, packages = record.set, self.packages
-        with installer_for(wheel_set, observer) as installer:
+        """Install what the back end needs of the record's set, and note that in the record."""
+        unneeded = request.backend.unneeded_packages(record.set, request.stages)
+        part = without(record.set, unneeded) if unneeded else record.set
+        left_out = sorted(record.set.pins.keys() - part.pins.keys())
+        with installer_for(part, observer) as installer:
+            packages = self.packages
             if packages is None:
-                wheel_set, packages = installer.resolve(wheel_set)
-            installer.build(wheel_set, packages, venv, compile=False)
-            compile_imports(venv, modules_to_import(request, wheel_set), installer.on_tick)
-        record.set, record.packages = wheel_set, packages
+                part, packages = dataclasses.replace(installer, left_out=left_out).resolve(part)
+                if unneeded:
+                    packages = [found for found in packages if not unneeded.fullmatch(found.name)]
+            installer.build(part, packages, venv, compile=False)
+            compile_imports(venv, _modules_to_import(request, part), installer.on_tick)
+        record.packages = packages
+        if not unneeded:
+            record.set = part  # Resolving may have changed it.
 
     def _subject(self, wheel_set: WheelSet, venv: Path, env: dict[str, str]) -> Subject:
         """Describe the new venv, with the variables that it would have when active."""
@@ -173,7 +177,7 @@ class FreshVenv:
         return Subject(wheel_set, contents, env)
 
 
-def modules_to_import(request: Request, wheel_set: WheelSet) -> list[str]:
+def _modules_to_import(request: Request, wheel_set: WheelSet) -> list[str]:
     """Return the modules that the request's stages import before their turn."""
     modules = [module for job in request.jobs for module in job.stage.imports]
     return [*wheel_set.imports, *modules] if modules else []

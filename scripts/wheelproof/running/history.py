@@ -8,19 +8,11 @@ from wheelproof.diagnosis import CauseId, finding
 from wheelproof.guard import Outcome
 from wheelproof.records.attempts import FullAttempt, fold, unfold
 from wheelproof.records.model import NOT_STARTED, Attempt, ScriptCopy, StageResult, skipped
-from wheelproof.running.verdict import Verdict
 from wheelproof.text import one_line
+from wheelproof.verdict import Skip, Verdict
 
 _STACK_LINES = 25
 _ERROR_LENGTH = 120
-
-
-@dataclass(frozen=True)
-class Skip:
-    """Why a stage does not run."""
-
-    cause: str
-    reason: str
 
 
 _NOT_YET = Skip(NOT_STARTED, "the run ended before it")

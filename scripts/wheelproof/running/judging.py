@@ -6,18 +6,16 @@ from dataclasses import replace
 from wheelproof.diagnosis import CauseId, Finding, Setting, finding
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.running.attribution import Facts, attribute, attribute_compiling, failed_to_open
+from wheelproof.running.attribution import Facts, attribute, failed_to_open
 from wheelproof.running.launcher import Launch, Launcher, ignore
 from wheelproof.running.machine import Machine
 from wheelproof.running.plan import Job, job_for
 from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
-from wheelproof.running.verdict import Verdict, judge
 from wheelproof.sets.requirements import unmet_behind
 from wheelproof.stages import LINK
-from wheelproof.text import one_line
+from wheelproof.verdict import Skip, Verdict, judge, with_error
 
-_QUOTED_LENGTH = 300
 _MAX_UNMET = 3
 _MAY_BE_AN_UNMET_REQUIREMENT = (
     CauseId.API_MISMATCH,
@@ -34,6 +32,11 @@ class Blocked(Exception):
     def __init__(self, obstacle: Obstacle) -> None:
         super().__init__(obstacle.problem)
         self.obstacle = obstacle
+
+
+def obstacle_of(skip: Skip) -> Obstacle:
+    """Return what to report when a skip leaves a run unjudged."""
+    return Obstacle(skip.cause, skip.reason, finding(skip.cause).fix, is_limit=True)
 
 
 class Judge:
@@ -54,24 +57,21 @@ class Judge:
         self._can_run = can_run
         self._link_verdict: Verdict | None = None
 
-    def verdict(self, job: Job, outcome: Outcome, kernel_ran_out_of_memory: bool) -> Verdict:
-        """Return the verdict on an outcome, or raise Blocked if it is not about the wheels."""
+    def verdict(self, job: Job, outcome: Outcome, kernel_ran_out_of_memory: bool) -> Verdict | Skip:
+        """Return the verdict, or the back end's reason to give none. Raises Blocked."""
         verdict = judge(outcome)
         if job.stage is LINK:
             self._link_verdict = verdict
-        compiles_only = self._request.source.compiles_only
         found: Verdict | Obstacle = verdict
         if verdict.status == "fail":
             link_failure = self._link_failure() if failed_to_open(verdict, outcome) else None
             facts = Facts(self._machine.obstacles(job), kernel_ran_out_of_memory, link_failure)
             measures = self._request.policy.measures
             found = attribute(verdict, outcome, facts, memory_is_a_result=measures)
-        if compiles_only and isinstance(found, Verdict):
-            found = attribute_compiling(found, outcome)
-        if isinstance(found, Obstacle):
-            said = f"{job.name} ended with: {one_line(verdict.error or '', _QUOTED_LENGTH)}"
-            raise Blocked(replace(found, problem=f"{found.problem.rstrip('.')} ({said})"))
-        return self._in_this_venv(found, outcome)
+        judged = self._request.backend.judge(job.name, found, outcome)
+        if isinstance(judged, Obstacle):
+            raise Blocked(replace(judged, problem=with_error(judged.problem, job.name, outcome)))
+        return judged if isinstance(judged, Skip) else self._in_this_venv(judged, outcome)
 
     def _in_this_venv(self, verdict: Verdict, outcome: Outcome) -> Verdict:
         """Sharpen a verdict's cause and advice with what is installed, and on which GPU."""
@@ -90,6 +90,6 @@ class Judge:
         """Return why the link stage fails, running it now if it has not run."""
         link = job_for(LINK)
         if self._link_verdict is None and self._can_run(link):
-            launch = Launch(link, self._request.policy.usual_timeout)
+            launch = Launch(link, self._request.usual_timeout)
             self._link_verdict = judge(self._launcher.run(launch, ignore, ignore))
         return self._link_verdict.finding if self._link_verdict else None

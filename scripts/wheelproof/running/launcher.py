@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from wheelproof import stages
+from wheelproof.backends import Backend
 from wheelproof.diagnosis import Workaround, fault_finder
 from wheelproof.guard import Guarded, Outcome
 from wheelproof.running.observer import Tick
@@ -80,8 +81,9 @@ class GuardedLauncher:
     Each gets a fresh one, except that stages which share go on in one until any does not pass.
     """
 
-    def __init__(self, subject: Subject, scratch: Path) -> None:
+    def __init__(self, subject: Subject, backend: Backend, scratch: Path) -> None:
         self._subject = subject
+        self._backend = backend
         self._scratch = scratch
         self._waiting: list[tuple[Launch, Guarded]] = []
         self._shared: _Shared | None = None
@@ -191,7 +193,7 @@ class GuardedLauncher:
             prelude=prelude,
             timeout=launch.timeout,
             exit_timeout=EXIT_SECONDS,
-            compile_for=self._subject.compile_for,
+            compile_for=self._backend.compile_target(wheel_set),
         )
 
     def _variables(self, launch: Launch, folder: Path) -> dict[str, str]:

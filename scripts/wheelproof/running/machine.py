@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
+from wheelproof.backends import Backend
 from wheelproof.diagnosis import CauseId, finding
 from wheelproof.errors import CannotJudge
 from wheelproof.host import obstacles
@@ -39,14 +40,15 @@ class Machine(Protocol):
 class ThisMachine:
     """The real one."""
 
-    def __init__(self, subject: Subject, scratch: Path) -> None:
+    def __init__(self, subject: Subject, backend: Backend, scratch: Path) -> None:
         self._subject = subject
+        self._backend = backend
         self._scratch = scratch
 
     def obstacles(self, job: Job) -> list[Obstacle]:
         """Take a fresh look for all that could have made this job fail."""
         found = []
-        if job.stage.uses_device and not self._subject.compile_for:
+        if job.stage.uses_device and self._backend.uses_device:
             found += self._on_the_gpu(PLATFORMS[job.platform or self._subject.wheel_set.platform])
         found.append(obstacles.low_memory())
         found.append(obstacles.full_disk(self._scratch))

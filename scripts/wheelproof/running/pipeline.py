@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from wheelproof.backends import Backend
 from wheelproof.diagnosis import CauseId, finding
 from wheelproof.errors import CannotJudge, Interrupted
 from wheelproof.host.gpu_identity import gpus_opened
@@ -17,7 +18,7 @@ from wheelproof.records import live, store, withheld
 from wheelproof.records.model import PREREQUISITE, Record
 from wheelproof.records.store import Stored
 from wheelproof.running import resume
-from wheelproof.running.history import History, Skip, ended_attempt
+from wheelproof.running.history import History, ended_attempt
 from wheelproof.running.launcher import GuardedLauncher, Launcher
 from wheelproof.running.machine import Machine, ThisMachine
 from wheelproof.running.observer import Observer
@@ -28,6 +29,7 @@ from wheelproof.running.runner import Runner
 from wheelproof.running.scratch import scratch_folder
 from wheelproof.running.subject import Subject
 from wheelproof.stages import FRAMEWORKS, INSTALL
+from wheelproof.verdict import Skip
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,8 @@ def run(
     request: Request,
     observer: Observer,
     *,
-    make_launcher: Callable[[Subject, Path], Launcher] = GuardedLauncher,
-    make_machine: Callable[[Subject, Path], Machine] = ThisMachine,
+    make_launcher: Callable[[Subject, Backend, Path], Launcher] = GuardedLauncher,
+    make_machine: Callable[[Subject, Backend, Path], Machine] = ThisMachine,
 ) -> Result:
     """Carry out a request. Raises CannotJudge if the machine let no stage finish."""
     live.settle_dead_runs(request.results)
@@ -76,9 +78,9 @@ def run(
             request,
             prepared.subject,
             history,
-            has_gpu=blank.kind != "link-only",
-            launcher=make_launcher(prepared.subject, scratch),
-            machine=make_machine(prepared.subject, scratch),
+            blank=blank,
+            launcher=make_launcher(prepared.subject, request.backend, scratch),
+            machine=make_machine(prepared.subject, request.backend, scratch),
             recorder=recorder,
             observer=observer,
         )

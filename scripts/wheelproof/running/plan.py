@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wheelproof.backends import Backend
 from wheelproof.errors import BadInput
 from wheelproof.stages import COMMAND, GENERATED, SCRIPT, STAGES, SUITES, Framework, Stage
 from wheelproof.stages.generated import REPRODUCER_MARK
@@ -72,7 +73,7 @@ def probe_job(framework: Framework) -> Job:
     return job_for(STAGES[framework.probe])
 
 
-def script_job(path: Path, *, compile_only: bool = False) -> Job:
+def script_job(path: Path, backend: Backend) -> Job:
     """Return the job that runs the user's program.
 
     A reproducer from `hunt` names its function and arguments, so it can also be just compiled.
@@ -82,7 +83,7 @@ def script_job(path: Path, *, compile_only: bool = False) -> Job:
             f"{path}: no such script, or it cannot be read", "Give a Python file's path."
         )
     path = path.absolute()
-    if compile_only:
+    if not backend.executes:
         source = path.read_text(encoding="utf-8", errors="replace")
         if source.startswith(REPRODUCER_MARK):
             return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0}, script=path)

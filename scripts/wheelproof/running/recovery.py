@@ -11,7 +11,7 @@ from wheelproof.running.launcher import Launch, Launcher, ignore
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import Job
 from wheelproof.running.request import Request
-from wheelproof.running.verdict import judge
+from wheelproof.verdict import judge
 
 PROBE_SECONDS = (15.0, 60.0)
 """The least and the most that one probe gets. It has to import JAX and open the GPU."""
@@ -37,7 +37,7 @@ class Recovery:
         self._launcher = launcher
         self._observer = observer
         self._can_run = can_run
-        self._gpu_is_in_doubt = gpu_is_in_doubt
+        self._gpu_is_in_doubt = gpu_is_in_doubt and request.backend.uses_device
         """A fault or a hang has happened, perhaps before --resume, with no answer since."""
         self._stuck: Obstacle | None = None
         """Set once a process has outlived SIGKILL. Nothing may start after that."""

@@ -1,10 +1,11 @@
-"""What a command asks of the pipeline. Commands differ only in their source and their policy."""
+"""What a command asks of the pipeline. Commands differ only in source, back end and policy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Protocol, Self
+from typing import Protocol, Self
 
+from wheelproof.backends import DEVICE, Backend
 from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
 from wheelproof.records.model import Kind, Record
@@ -13,15 +14,16 @@ from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import Job
 from wheelproof.running.subject import Subject
-from wheelproof.running.verdict import Verdict
+from wheelproof.stages import Stage
 from wheelproof.usage import BENCH_TIMEOUT, DEFAULT_PAUSE, DEFAULT_TIMEOUT
+from wheelproof.verdict import Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """What the user's flags say about how to run the stages."""
 
-    timeout: float = DEFAULT_TIMEOUT
+    timeout: float | None = None
     repeat: int = 1
     pause: float = DEFAULT_PAUSE
     """The longest wait for the GPU to recover."""
@@ -73,9 +75,6 @@ class Prepared:
 class Source(Protocol):
     """Where the environment under test comes from."""
 
-    compiles_only: ClassVar[bool]
-    """Its stages compile for a described GPU, and open no device."""
-
     @property
     def name(self) -> str:
         """The name of the set under which its records are kept."""
@@ -99,6 +98,7 @@ class Request:
     """One run."""
 
     source: Source
+    backend: Backend = DEVICE
     jobs: Sequence[Job]
     results: Path
     """The folder below which the record goes."""
@@ -111,7 +111,7 @@ class Request:
 
     def opens_device(self, job: Job) -> bool:
         """Say whether this job opens the device."""
-        return job.stage.uses_device and not self.source.compiles_only
+        return job.stage.uses_device and self.backend.uses_device
 
     @property
     def uses_device(self) -> bool:
@@ -119,19 +119,26 @@ class Request:
         return any(map(self.opens_device, self.jobs))
 
     @property
+    def stages(self) -> list[Stage]:
+        """Those of the jobs that the back end can judge."""
+        return [job.stage for job in self.jobs if not self.backend.skip(job.stage)]
+
+    @property
     def kind(self) -> Kind:
         """The kind of evidence that it asks for."""
-        if self.policy.measures:
-            return "bench"
-        if self.source.compiles_only:
-            return "compile-only"
-        if self.uses_device:
-            return "run"
-        return "link-only"
+        return "bench" if self.policy.measures else self.backend.kind_of_run(self.stages)
+
+    @property
+    def usual_timeout(self) -> float:
+        """The time limit for a stage, unless the user gives one."""
+        return self.policy.usual_timeout * self.backend.time_factor
+
+    @property
+    def timeout(self) -> float:
+        """The time limit for a stage."""
+        return self.options.timeout or self.usual_timeout
 
     @property
     def short_timeout(self) -> float | None:
         """The time limit, if it is so far below the usual one that healthy stages may hit it."""
-        if self.options.timeout < self.policy.usual_timeout / 2:
-            return self.options.timeout
-        return None
+        return self.timeout if self.timeout < self.usual_timeout / 2 else None

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 
+from wheelproof.backends import backend_of
 from wheelproof.errors import BadInput
 from wheelproof.host.model import Gpu, Host, facts
 from wheelproof.host.probe import machine_id, probe_host
@@ -46,7 +47,7 @@ def _newest_run(request: Request) -> Stored:
     own = []
     for stored in store.read_all([request.results], [], source.name):
         record = stored.record
-        if record.kind == "bench" or (record.kind == "compile-only") != source.compiles_only:
+        if record.kind == "bench" or backend_of(record) is not request.backend:
             continue
         if record.machine == machine and source.label in (None, record.label):
             own.append(stored)

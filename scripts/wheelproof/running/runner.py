@@ -1,16 +1,17 @@
 """Run jobs one after another: skip, attempt, judge, record, and let the GPU recover."""
 
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from wheelproof.diagnosis import CauseId, workaround_named
+from wheelproof.diagnosis import workaround_named
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.records.model import INTERRUPTED, NEEDS_EXECUTION
+from wheelproof.records.model import INTERRUPTED, Record
 from wheelproof.records.store import Stored
-from wheelproof.running.history import History, Skip, ended_attempt, open_attempt
-from wheelproof.running.judging import Blocked, Judge
+from wheelproof.running.history import History, ended_attempt, open_attempt
+from wheelproof.running.judging import Blocked, Judge, obstacle_of
 from wheelproof.running.launcher import Launch, Launcher, ignore
 from wheelproof.running.machine import Machine
 from wheelproof.running.observer import Observer
@@ -20,8 +21,8 @@ from wheelproof.running.recovery import Recovery
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import NextAttempt, next_attempt, reason_to_skip
 from wheelproof.running.subject import Subject
-from wheelproof.running.verdict import Verdict, judge
 from wheelproof.stages import COMMAND
+from wheelproof.verdict import Skip, Verdict, judge
 
 LOOK_AHEAD = min(os.cpu_count() or 1, 4)
 """How many stages import while another one runs."""
@@ -36,7 +37,7 @@ class Runner:
         subject: Subject,
         history: History,
         *,
-        has_gpu: bool,
+        blank: Record,
         launcher: Launcher,
         machine: Machine,
         recorder: Recorder,
@@ -48,7 +49,7 @@ class Runner:
         """Those of whose end the observer has not heard."""
         self._request = request
         self._subject = subject
-        self._has_gpu = has_gpu
+        self._blank = blank
         self._launcher = launcher
         self._machine = machine
         self._recorder = recorder
@@ -81,28 +82,23 @@ class Runner:
         return self._unjudged
 
     def _run_job(self, job: Job) -> None:
-        if skip := self._reason_to_skip(job):
-            self.history = self.history.with_skip([job.name], skip)
-        else:
-            self._attempt_until_finished(job)
+        if skip := self._reason_to_skip(job) or self._attempt_until_finished(job):
+            self._skip(job, skip)
         record = self._save().record
         self._observer.stage_finished(record.stages[self.history.names.index(job.name)], record)
 
-    def _attempt_until_finished(self, job: Job) -> None:
-        try:
-            while due := self._next_attempt(job):
-                self._recovery.wait_for_gpu()
-                self._attempt(job, due.workaround)
-        except Blocked as blocked:
-            obstacle = blocked.obstacle
-            if obstacle.cause not in (NEEDS_EXECUTION, CauseId.SCAN_INCOMPLETE):
-                raise
-            self.history = self.history.with_skip(
-                [job.name], Skip(obstacle.cause, obstacle.problem)
-            )
-            is_one_of_many_defects = job.stage.role.is_defect and len(self._request.jobs) > 1
-            if obstacle.cause == CauseId.SCAN_INCOMPLETE and not is_one_of_many_defects:
-                self._unjudged = obstacle
+    def _attempt_until_finished(self, job: Job) -> Skip | None:
+        while due := self._next_attempt(job):
+            self._recovery.wait_for_gpu()
+            if skip := self._attempt(job, due.workaround):
+                return skip
+        return None
+
+    def _skip(self, job: Job, skip: Skip) -> None:
+        self.history = self.history.with_skip([job.name], skip)
+        is_one_of_many_defects = job.stage.role.is_defect and len(self._request.jobs) > 1
+        if not (skip.is_expected or is_one_of_many_defects):
+            self._unjudged = obstacle_of(skip)
 
     def _next_attempt(self, job: Job) -> NextAttempt | None:
         stage, attempts = self.history.result(job.name), len(self.history.attempts)
@@ -110,13 +106,13 @@ class Runner:
         return next_attempt(job, stage, self._request, platform, env, attempts)
 
     def _reason_to_skip(self, job: Job) -> Skip | None:
-        return reason_to_skip(job, self.history, self._subject, self._has_gpu)
+        return reason_to_skip(job, self.history, self._subject, self._request.backend, self._blank)
 
     def _can_run(self, job: Job) -> bool:
         return self._reason_to_skip(job) is None
 
-    def _attempt(self, job: Job, workaround: str | None) -> None:
-        """Run one process, and add its attempt to the history."""
+    def _attempt(self, job: Job, workaround: str | None) -> Skip | None:
+        """Run one process, and add its attempt to the history, unless the back end skips it."""
         launch = self._launch(job, workaround)
         self._start_early(launch)
         before = self.history.with_skip([job.name], Skip(INTERRUPTED, "interrupted"))
@@ -149,15 +145,23 @@ class Runner:
                 keep(verdict, outcome)
 
         oom_kills = self._machine.oom_kills()
-        with self._machine.kernel_log() as kernel_messages:
+        with self._kernel_log() as kernel_messages:
             outcome = self._run_in_view(launch, keep_fault_or_hang)
             verdict = self._judge.verdict(job, outcome, self._machine.oom_kills() > oom_kills)
+            if isinstance(verdict, Skip):
+                return verdict
             stored = keep(verdict, outcome)
             if verdict.status != "ok" and (messages := kernel_messages()):
                 stored = keep(verdict, outcome, messages)
         stage = stored.record.stages[self.history.names.index(job.name)]
         self._observer.attempt_finished(stage, stored.record, self._recorder.log_text(outcome))
         self._recovery.note(job, outcome)
+        return None
+
+    def _kernel_log(self) -> contextlib.AbstractContextManager[Callable[[], list[str]]]:
+        if self._request.backend.uses_device:
+            return self._machine.kernel_log()
+        return contextlib.nullcontext(list)
 
     def _run_in_view(self, launch: Launch, before_kill: Callable[[Outcome], None]) -> Outcome:
         """Run a launch, while the observer sees a command's output or a stage's phases."""
@@ -175,7 +179,7 @@ class Runner:
     def _launch(self, job: Job, workaround: str | None = None) -> Launch:
         return Launch(
             job,
-            self._request.options.timeout * job.stage.time_factor,
+            self._request.timeout * job.stage.time_factor,
             workaround_named(workaround) if workaround else None,
             is_first=not self.history.result(job.name).attempts,
         )

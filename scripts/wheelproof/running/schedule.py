@@ -4,23 +4,25 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from wheelproof.backends import Backend
 from wheelproof.diagnosis import catalogue, combined, finding
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import (
-    NEEDS_EXECUTION,
     NO_RULES,
     NOT_INSTALLED,
     PREREQUISITE,
     Attempt,
+    Record,
     StageResult,
 )
 from wheelproof.running.cures import has_budget, ways_to_compare
-from wheelproof.running.history import History, Skip
+from wheelproof.running.history import History
 from wheelproof.running.plan import Job
 from wheelproof.running.program import executable_of
 from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
-from wheelproof.stages import JAX, LINK
+from wheelproof.stages import JAX
+from wheelproof.verdict import Skip
 
 MAX_ATTEMPTS_TO_COMPARE = 1500
 """A run with this many attempts adds none beyond its repeats, to keep its record small enough."""
@@ -33,10 +35,12 @@ class NextAttempt:
     workaround: str | None = None
 
 
-def reason_to_skip(job: Job, history: History, subject: Subject, has_gpu: bool) -> Skip | None:
+def reason_to_skip(
+    job: Job, history: History, subject: Subject, backend: Backend, record: Record
+) -> Skip | None:
     """Return why the job cannot run in this environment, or after what has failed, if it cannot."""
-    if subject.compile_for and not job.stage.can_compile:
-        return Skip(NEEDS_EXECUTION, "it has to run, and this only compiles")
+    if skip := backend.skip(job.stage):
+        return skip
     if missing := _missing_for(job, subject):
         return Skip(NOT_INSTALLED, f"{missing} is not installed")
     framework = subject.wheel_set.framework
@@ -44,12 +48,7 @@ def reason_to_skip(job: Job, history: History, subject: Subject, has_gpu: bool) 
         if value is None:
             where = f"{framework.title} on {subject.wheel_set.platform}"
             return Skip(NO_RULES, f"wheelproof has no {name} for {where}")
-    if subject.compile_for:
-        return None  # Nothing runs, so no stage's failure stands in another's way.
-    needs = list(job.stage.needs)
-    if job.stage.uses_device and not has_gpu:
-        needs.append(LINK.name)  # With a GPU present, we try it whatever the loader said.
-    for name in needs:
+    for name in backend.prerequisites(job.stage, record):
         if _has_failed(history.result(name)):
             return Skip(PREREQUISITE, f"needs {name}")
     return None

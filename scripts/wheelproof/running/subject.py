@@ -10,7 +10,6 @@ from wheelproof.sets.model import WheelSet
 from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.venv import Venv, inspect_venv
 from wheelproof.stages import STAGES, Framework, Stage
-from wheelproof.stages.protocol import CompileTarget
 from wheelproof.workspace import expand_home
 
 
@@ -21,8 +20,6 @@ class Subject:
     wheel_set: WheelSet
     venv: Venv
     env: dict[str, str]
-    compile_for: CompileTarget | None = None
-    """Set if the stages only compile."""
 
     def has(self, framework: Framework) -> bool:
         """Say whether this framework is installed."""

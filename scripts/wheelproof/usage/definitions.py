@@ -91,7 +91,11 @@ _COMPILE_ONLY = Option(
     "--compile-only",
     "compile the stages for the set's target and run nothing; needs no GPU and no ROCm",
     takes="nothing",
+    dest="backend",
+    const="compile-only",
 )
+_BACKENDS = [_COMPILE_ONLY]
+"""Each stores a key of `backends.BACKENDS`."""
 _PYTHON = Option(
     "--python",
     "use another Python than the set names",
@@ -218,7 +222,7 @@ _COMMANDS = [
                 convert=matching(r"\w[\w.-]*", "mujoco-mjx"),
                 metavar="NAME",
             ),
-            _COMPILE_ONLY,
+            OneOf(_BACKENDS),
             Option("--restart", "forget an interrupted search", takes="nothing"),
             replace(_REPEAT, help="run each candidate at least N times before it counts as good"),
             Option(
@@ -493,7 +497,7 @@ _COMMANDS = [
                     Option(
                         "--no-gpu", "only install the set and check that it links", takes="nothing"
                     ),
-                    _COMPILE_ONLY,
+                    *_BACKENDS,
                 ]
             ),
             OneOf(

@@ -22,6 +22,8 @@ class Option:
     metavar: str | None = None
     dest: str | None = None
     """The name under which the command gets a flag's value, if not the flag's own."""
+    const: str | None = None
+    """What a flag that takes nothing stores in place of True. Without the flag it is None."""
 
     @property
     def is_flag(self) -> bool:

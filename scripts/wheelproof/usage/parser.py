@@ -26,6 +26,8 @@ def _settings(option: Option) -> dict[str, Any]:
     settings: dict[str, Any] = {"help": option.explanation.replace("%", "%%")}
     if option.is_flag:
         settings.update(dest=option.dest, required=option.required)
+    if option.const:
+        return settings | {"action": "store_const", "const": option.const}
     if option.takes == "nothing":
         return settings | {"action": "store_true"}
 

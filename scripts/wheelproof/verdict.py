@@ -13,6 +13,7 @@ from wheelproof.records.model import Status
 from wheelproof.stages.protocol import Report
 from wheelproof.text import one_line
 
+_QUOTED_LENGTH = 300
 _FATAL_MESSAGE = re.compile(r"^F\d{4} [^]\n]*\] (.+)", re.MULTILINE)
 
 
@@ -30,6 +31,16 @@ class Verdict:
     def cause(self) -> str | None:
         """The id of the finding's cause."""
         return self.finding.cause.id if self.finding else None
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Why a stage has no verdict."""
+
+    cause: str
+    reason: str
+    is_expected: bool = True
+    """If not, the run cannot exit with 0, and the catalogue must have a fix for the cause."""
 
 
 def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
@@ -57,6 +68,14 @@ def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
     if outcome.survived:
         verdict = replace(verdict, error=f"{verdict.error} (and it outlived SIGKILL)")
     return replace(verdict, details=report.details if report else outcome.details)
+
+
+def with_error(problem: str, name: str, outcome: Outcome) -> str:
+    """Add to the reason why a job was not judged the error with which it ended, if it had one."""
+    error = judge(outcome).error
+    if error is None:
+        return problem
+    return f"{problem.rstrip('.')} ({name} ended with: {one_line(error, _QUOTED_LENGTH)})"
 
 
 def _report_of(outcome: Outcome) -> Report | None:
