@@ -44,10 +44,13 @@ if "quick" not in SETS:  # A set may have this name, and then it is the session.
 
 @nox.session(default=False)
 def lint(session: nox.Session) -> None:
-    """Check style, types, the order of imports, session files and records."""
+    """Check style, types, C, the order of imports, session files and records."""
     run_tool(session, "ruff", "check")
     run_tool(session, "ruff", "format", "--check")
     run_tool(session, "mypy")
+    c_files = sorted(str(path) for path in Path().glob("[st]*/**/*.[ch]"))
+    run_tool(session, "clang-format", "--dry-run", "--Werror", *c_files)
+    run_tool(session, "clang-tidy", "--quiet", *(name for name in c_files if name[-1] == "c"), "--")
     run_tool(session, "lint-imports", "--no-logo")
     run_tool(session, "wheelproof", "validate")
 

@@ -60,7 +60,7 @@ def rocm_index(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-ins")
     make_venv(folder / "venv", ["--no-deps", *ROCM7])
     (site,) = folder.glob("venv/lib/*/site-packages")
-    stand_ins.build(stand_ins.required_libraries(site), {}, folder / "lib")
+    stand_ins.build(stand_ins.required_libraries(site), folder / "lib")
     files = {
         f"_rocm_sdk_core/lib/{path.name}": path.read_bytes() for path in folder.glob("lib/lib*")
     }

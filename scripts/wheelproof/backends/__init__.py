@@ -3,10 +3,13 @@
 from wheelproof.backends.base import Backend
 from wheelproof.backends.compiled import Compiled
 from wheelproof.backends.device import Device
+from wheelproof.backends.emulated import Emulated
 from wheelproof.records.model import Record
 
 DEVICE = Device()
-BACKENDS: dict[str, Backend] = {backend.kind: backend for backend in (DEVICE, Compiled())}
+BACKENDS: dict[str, Backend] = {
+    backend.kind: backend for backend in (DEVICE, Emulated(), Compiled())
+}
 """By the kind of their records, which is also what their flags store in `args.backend`."""
 
 

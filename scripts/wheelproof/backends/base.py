@@ -31,7 +31,7 @@ class Backend:
     """Words that can follow "judged" or "faulted", such as "on the device"."""
     uses_device: ClassVar[bool]
     """Stages open the machine's own device. Only then does a run lock it, warn of faults, read the
-    kernel's log, record a fault before the kill, wait for recovery and try workarounds."""
+    kernel's log, record a fault before the kill, wait for recovery and try XLA's flags."""
     executes: ClassVar[bool] = True
     """Programs run, and are not only compiled."""
     time_factor: ClassVar[int] = 1

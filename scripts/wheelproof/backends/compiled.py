@@ -51,7 +51,7 @@ class Compiled(Backend):
         if missing and _rules(wheel_set).stand_ins:
             raise CannotJudge(
                 f"stand-ins for ROCm need a C compiler, and {missing[0]} is not on PATH",
-                "Run `sudo apt install gcc libc6-dev`, or `sudo dnf install gcc`.",
+                stand_ins.GET_A_COMPILER,
             )
         return choice
 
@@ -118,7 +118,7 @@ def _build_stand_ins(venv: Venv) -> Path:
     folder = root / "stand-ins"
     site_packages = next(root.glob("lib/python*/site-packages"))
     try:
-        stand_ins.build(stand_ins.required_libraries(site_packages), {}, folder)
+        stand_ins.build(stand_ins.required_libraries(site_packages), folder)
     except stand_ins.BuildError as error:
         raise CannotJudgeSet(
             f"stand-ins for ROCm's libraries could not be built: {error}",

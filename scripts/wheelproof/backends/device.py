@@ -8,6 +8,7 @@ from wheelproof.host.admission import require_gpu
 from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
 from wheelproof.records.model import Kind, Record
+from wheelproof.records.places import LINKED
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import LINK, Stage
 
@@ -37,7 +38,7 @@ class Device(Backend):
 
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
         # With a GPU present, a stage is tried whatever the loader said.
-        if stage.uses_device and record.kind == "link-only":
+        if stage.uses_device and record.place is LINKED:
             return [*stage.needs, LINK.name]
         return stage.needs
 

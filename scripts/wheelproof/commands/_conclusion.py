@@ -6,6 +6,7 @@ from wheelproof.display.repair import Advice, print_advice
 from wheelproof.display.summary import reached_nothing, summarise
 from wheelproof.errors import BadInput
 from wheelproof.records.model import NOT_INSTALLED
+from wheelproof.records.places import LINKED
 from wheelproof.running.pipeline import Result
 from wheelproof.running.plan import named_jobs
 from wheelproof.stages import COMMAND
@@ -25,9 +26,7 @@ def conclude(
     named = [job.name for job in named_jobs(getattr(args, "stages", None) or [])]
     failures = record.set_failures or [stage for stage in record.failures if stage.name in named]
     # An environment is named after its GPU, so once it has one, this record is no longer its own.
-    can_resume = "resume" in args and not (
-        record.existing_environment and record.kind == "link-only"
-    )
+    can_resume = "resume" in args and not (record.existing_environment and record.place is LINKED)
     if result.obstacle and result.obstacle.is_limit:
         can_resume = False  # The other stages have run, and that one would end the same.
     if result.obstacle and not failures:

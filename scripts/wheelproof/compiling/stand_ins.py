@@ -1,24 +1,25 @@
 """Generate stand-ins for the ROCm libraries that an installed JAX plugin links or opens.
 
 The names of the libraries and of their functions are read from the plugin's own binaries, so this
-needs no part of ROCm: only `cc` and `readelf`. A generated function does no work. Where the plugin
-needs a real answer, the caller supplies a C source, whose functions replace the generated ones.
+needs no part of ROCm: only `cc` and `readelf`. For --compile-only a generated function does no
+work. The emulator supplies a library with the functions that it has, and bodies for the others.
 """
 
 import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 HIP = "libamdhip64"
 TOOLS = ("cc", "readelf")
+GET_A_COMPILER = "Run `sudo apt install gcc libc6-dev`, or `sudo dnf install gcc`."
 
 _PLUGIN_BINARIES = ("jax_plugins/*rocm*/*.so", "jax_rocm*_plugin/*.so")
 _ROCM_FILE = re.compile(r"lib(amd|hip|hsa|roc|rccl|MIOpen|drm|numa)")
-_TOOL_SECONDS = 120
+_TOOL_SECONDS = 600
 
 # An import does not say which library it comes from, so its name decides. The first match counts.
 _LIBRARY_BY_PREFIX = {
@@ -51,8 +52,8 @@ _DEPENDENCIES = {
 }
 
 # These describe the machine. The plugin copes when they fail, but would trust an empty answer.
-_ALWAYS_FAILING = ("libamd_smi", "libhsa-runtime64", "librocm_smi64")
-_RETURNS_TEXT = re.compile(r"(ErrorString|ErrorName|_status_string)$")
+ALWAYS_FAILING = ("libamd_smi", "libhsa-runtime64", "librocm_smi64")
+RETURNS_TEXT = re.compile(r"(ErrorString|ErrorName|_status_string|_to_string)$")
 _CREATES_HANDLE = re.compile(r"(hip[a-z]\w+|miopen)Create|rocblas_create_handle")
 
 # Plugins up to 0.10.0 open some libraries at run time. This is their loader's error message.
@@ -64,11 +65,12 @@ _OPENED_FILES = {"libhipfft": "libhipfft.so.0", "librocblas": "librocblas.so.5"}
 # Lines of readelf's output.
 _NEEDED = re.compile(r"\(NEEDED\).*\[(.+)\]")
 _IMPORT = re.compile(r" GLOBAL +DEFAULT +UND (\w+)(?:@(\S+))?")
+_EXPORT = re.compile(r" FUNC +GLOBAL +DEFAULT +\d+ (\w+)")
 _CONSTANTS = re.compile(r" \.rodata +PROGBITS +\w+ (\w+) (\w+)")
 
 
 class BuildError(Exception):
-    """The stand-ins could not be built."""
+    """A library could not be built."""
 
 
 @dataclass
@@ -99,27 +101,56 @@ def required_libraries(site_packages: Path) -> dict[str, Library]:
     return libraries
 
 
-def build(libraries: Mapping[str, Library], sources: Mapping[str, Path], folder: Path) -> None:
-    """Compile a stand-in for each library into `folder`.
+def do_nothing(library: Library, function: str) -> str:
+    """Return the least that a function must do. In all of ROCm's libraries, 0 means success."""
+    if RETURNS_TEXT.search(function):
+        return 'return (long)"stand-in";'
+    if library.name in ALWAYS_FAILING:
+        return "return 1;"
+    if _CREATES_HANDLE.match(function):
+        return "*first = calloc(1, 256); return 0;"
+    return "return 0;"
 
-    `sources` maps a library's name to a C file with the functions that are written by hand.
+
+def build(
+    libraries: Mapping[str, Library],
+    folder: Path,
+    body: Callable[[Library, str], str] = do_nothing,
+    providers: Sequence[Path] = (),
+) -> None:
+    """Compile a stand-in for each library into `folder`. `body` gives each function's C.
+
+    Each stand-in links the `providers`, which must be in that folder, and leaves to them the
+    functions that they define.
     """
     folder.mkdir(parents=True, exist_ok=True)
+    provided = {name for path in providers for name in _EXPORT.findall(_listing(path))}
     built: dict[str, Path] = {}
 
     def build_once(name: str) -> Path:
         if name not in built:
+            library = libraries[name]
             linked = [build_once(other) for other in _dependencies(name) if other in libraries]
-            built[name] = _compile(libraries[name], sources.get(name), linked, folder.absolute())
+            bodies = {f: body(library, f) for f in sorted(library.functions.keys() - provided)}
+            built[name] = _compile(library, bodies, [*providers, *linked], folder.absolute())
         return built[name]
 
     for name in libraries:
         build_once(name)
 
 
+def imported_functions(binary: Path) -> dict[str, str]:
+    """Return each function that a binary imports, with the version that it asks for, or ""."""
+    return dict(_IMPORT.findall(_listing(binary)))
+
+
+def _listing(binary: Path) -> str:
+    return run_tool("readelf", "--wide", "--dynamic", "--dyn-syms", "--section-headers", binary)
+
+
 def _add_requirements(binary: Path, libraries: dict[str, Library]) -> None:
     """Add the libraries and the functions that one of the plugin's binaries needs."""
-    listing = _run("readelf", "--wide", "--dynamic", "--dyn-syms", "--section-headers", binary)
+    listing = _listing(binary)
     for soname in _NEEDED.findall(listing):
         if _ROCM_FILE.match(soname):
             name = soname.partition(".so")[0]
@@ -161,59 +192,38 @@ def _dependencies(name: str) -> list[str]:
     return [HIP, *_DEPENDENCIES.get(name, [])]
 
 
-def _compile(library: Library, source: Path | None, linked: list[Path], folder: Path) -> Path:
+def _compile(library: Library, bodies: Mapping[str, str], linked: list[Path], folder: Path) -> Path:
     """Compile one library, and return its file."""
     output = folder / library.filename
+    lines = [f"long {function}(void **first) {{ {body} }}\n" for function, body in bodies.items()]
     with tempfile.TemporaryDirectory() as scratch:
         generated = Path(scratch, "generated.c")
-        generated.write_text(_generated_source(library))
+        generated.write_text("#include <stdlib.h>\n" + "".join(lines))
         versions = Path(scratch, "versions.map")
-        versions.write_text(_version_script(library))
+        versions.write_text(_version_script(library, bodies))
         command: list[str | Path] = ["cc", "-shared", "-fPIC", "-o", output, generated]
-        if source:
-            command.append(source)
         command += [f"-Wl,-soname,{library.filename}", f"-Wl,--version-script,{versions}"]
         # The stand-ins find one another in their own folder, wherever it is moved.
         command += ["-Wl,-rpath,$ORIGIN", "-Wl,--no-as-needed", *linked]
-        _run(*command)
+        run_tool(*command)
     return output
 
 
-def _generated_source(library: Library) -> str:
-    """Return C that defines every function. Each is weak, so a hand-written one replaces it."""
-    lines = ["#include <stdlib.h>"]
-    for function in sorted(library.functions):
-        body = _function_body(library, function)
-        lines.append(f"__attribute__((weak)) long {function}(void **first) {{ {body} }}")
-    return "\n".join(lines) + "\n"
+def _version_script(library: Library, defined: Mapping[str, str]) -> str:
+    """Return a linker script with every version that the plugin asks for, and its functions.
 
-
-def _function_body(library: Library, function: str) -> str:
-    """Return the least that a function must do. In all of ROCm's libraries, 0 means success."""
-    if _RETURNS_TEXT.search(function):
-        return 'return (long)"stand-in";'
-    if library.name in _ALWAYS_FAILING:
-        return "return 1;"
-    if _CREATES_HANDLE.match(function):
-        return "*first = calloc(1, 256); return 0;"
-    return "return 0;"
-
-
-def _version_script(library: Library) -> str:
-    """Return a linker script that gives each function the version that the plugin asks for."""
-    by_version: dict[str, list[str]] = {}
+    The loader takes a provider's function, which has no version, for any of them.
+    """
+    by_version: dict[str, str] = {}
     for function, version in sorted(library.functions.items()):
         if version:
-            by_version.setdefault(version, []).append(function)
-    if not by_version:
-        return "{ global: *; };\n"
-    script = ""
-    for version, functions in by_version.items():
-        script += f"{version} {{ {'; '.join(functions)}; }};\n"
-    return script
+            entry = f"{function}; " if function in defined else ""
+            by_version[version] = by_version.get(version, "") + entry
+    script = "".join(f"{version} {{ {entries}}};\n" for version, entries in by_version.items())
+    return script or "{ global: *; };\n"
 
 
-def _run(*command: str | Path) -> str:
+def run_tool(*command: str | Path) -> str:
     """Run a tool, and return its output."""
     env = os.environ | {"LC_ALL": "C"}  # readelf translates its output.
     try:

@@ -27,6 +27,11 @@ def _families() -> dict[str, _Family]:
     return msgspec.toml.decode(data, type=dict[str, _Family])
 
 
+def figures_of(platform: str, target: str) -> _Figures:
+    family = _families()[platform]
+    return family.usual | family.targets[target]
+
+
 def compile_target(wheel_set: WheelSet) -> CompileTarget:
     """Describe the GPU that a set compiles for. Raises BadInput if that cannot be done."""
     rules = PLATFORMS[wheel_set.platform].compile.get(wheel_set.framework.name)
@@ -43,6 +48,6 @@ def compile_target(wheel_set: WheelSet) -> CompileTarget:
             f"{wheel_set.name}: wheelproof has no description of {name} to compile for",
             f"Add one to compiling/targets.toml, which has {', '.join(family.targets)}.",
         )
-    figures = family.usual | family.targets[name]
+    figures = figures_of(wheel_set.platform, name)
     description = string.Template(family.description).substitute(figures, target=name)
     return CompileTarget(name, description, rules.scanned)

@@ -19,6 +19,7 @@ from wheelproof.host.probe import machine_id
 from wheelproof.records import store
 from wheelproof.records.live import Marker
 from wheelproof.records.model import FORMAT, Record, ScriptCopy
+from wheelproof.records.places import LINKED
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.history import History
@@ -50,7 +51,7 @@ def compose(blank: Record, history: History, request: Request) -> Record:
     passed = {stage.name for stage in record.stages if stage.status == "ok"}
     # A stage that reached the device knows better than our look at the machine.
     reached = any(stage.name in passed for stage in record.set.framework.stages)
-    if record.kind == "link-only" and reached:
+    if record.place is LINKED and reached:
         record.kind = "run"
     record.gpu = _gpu_used(record)
     if record.was_cut_short:

@@ -47,7 +47,7 @@ def _newest_run(request: Request) -> Stored:
     own = []
     for stored in store.read_all([request.results], [], source.name):
         record = stored.record
-        if record.kind == "bench" or backend_of(record) is not request.backend:
+        if record.is_benchmark or backend_of(record) is not request.backend:
             continue
         if record.machine == machine and source.label in (None, record.label):
             own.append(stored)

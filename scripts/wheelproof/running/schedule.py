@@ -101,12 +101,15 @@ def _contenders(
 ) -> list[str]:
     """Return all workarounds in a sweep, and otherwise those up to one that passes or faults."""
     options = request.options
-    if not (request.policy.tries_workarounds and request.opens_device(job)):
+    if not (
+        request.policy.tries_workarounds and request.backend.executes and job.stage.uses_device
+    ):
         return []
     if job.stage.role.is_defect and not options.sweep:
         return []  # It is known already, and every build would pay for the tries.
     # Elsewhere they change nothing, so they would get the credit when a race happened to pass.
     takes_gpu_flags = PLATFORMS[platform].takes_gpu_flags and job.stage in JAX.stages
+    takes_gpu_flags &= request.backend.uses_device  # They cure races and runtimes.
     faulted = {attempt.workaround for attempt in stage.attempts if attempt.status == "fault"}
     contenders = []
     for name in _workarounds_to_try(stage, request, env, takes_gpu_flags):

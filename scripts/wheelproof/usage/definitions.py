@@ -94,7 +94,14 @@ _COMPILE_ONLY = Option(
     dest="backend",
     const="compile-only",
 )
-_BACKENDS = [_COMPILE_ONLY]
+_EMULATE = Option(
+    "--emulate",
+    "run the GPU's machine code on the CPU, with no GPU and no ROCm",
+    takes="nothing",
+    dest="backend",
+    const="emulated",
+)
+_BACKENDS = [_EMULATE, _COMPILE_ONLY]
 """Each stores a key of `backends.BACKENDS`."""
 _PYTHON = Option(
     "--python",

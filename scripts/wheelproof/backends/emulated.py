@@ -1,0 +1,182 @@
+"""--emulate: run the stages on the real plugin, and its machine code on this CPU."""
+
+import platform
+import re
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wheelproof import emulator
+from wheelproof.backends.base import Backend
+from wheelproof.compiling import stand_ins, subset
+from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
+from wheelproof.emulator.messages import Messages, messages_in
+from wheelproof.errors import CannotJudge, CannotJudgeSet
+from wheelproof.guard import Outcome
+from wheelproof.host.gpu_choice import Choice
+from wheelproof.host.model import Host
+from wheelproof.host.obstacles import Obstacle
+from wheelproof.platforms import PLATFORMS
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.venv import Venv
+from wheelproof.stages import JAX, Stage
+from wheelproof.stages.protocol import COMPILING, OPENING
+from wheelproof.verdict import Skip, Verdict, with_error
+
+_ROCM = PLATFORMS["rocm"]
+_SAME_ON_ANY_DEVICE = (
+    CauseId.WRONG_RESULT,
+    CauseId.PROGRAM_REFUSED,
+    CauseId.API_MISMATCH,
+    CauseId.BRAX_NEEDS_OLD_JAX,
+    CauseId.MUJOCO_MISMATCH,
+)
+"""Failures that the stand-in for ROCm cannot have caused."""
+_ERROR_OF_HIP = re.compile("hipError|HIP_ERROR")
+
+
+class Emulated(Backend):
+    """Installs a set without its ROCm, and puts the emulator in that place."""
+
+    kind = "emulated"
+    flag = "--emulate"
+    where = "in emulation"
+    uses_device = False
+    time_factor = 3
+
+    def skip(self, stage: Stage) -> Skip | None:
+        if stage.is_program:
+            return Skip(CauseId.NOT_EMULATED, "only wheelproof's own stages are emulated")
+        if not stage.uses_device:
+            return Skip(CauseId.NOT_EMULATED, "it checks ROCm, which is not installed")
+        return None
+
+    def admit(
+        self,
+        wheel_set: WheelSet,
+        stages: Sequence[Stage],
+        host: Host,
+        env: Mapping[str, str],
+        cache: Path,
+    ) -> Choice:
+        self.compiled_for(wheel_set)
+        if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+            problem = "the emulator runs the real ROCm plugin, which is for Linux on x86-64"
+            raise CannotJudge(problem, "Use such a machine, or a container or a VM that is one.")
+        for tool in stand_ins.TOOLS:
+            if not shutil.which(tool):
+                raise CannotJudge(
+                    f"the emulator needs a C compiler, and {tool} is not on PATH",
+                    stand_ins.GET_A_COMPILER,
+                )
+        return super().admit(wheel_set, stages, host, env, cache)
+
+    def compiled_for(self, wheel_set: WheelSet) -> str:
+        target = wheel_set.runs_as or wheel_set.target
+        if wheel_set.framework is not JAX or wheel_set.platform != _ROCM.name:
+            problem = f"{wheel_set.name}: only JAX on ROCm is emulated"
+            raise CannotJudgeSet(problem, "Leave out --emulate, or choose a set for a Radeon.")
+        if target not in emulator.TARGETS:
+            raise CannotJudgeSet(
+                f"{wheel_set.name}: {target or 'a GPU that is not named'} is not emulated",
+                f"Use --compile-only, or choose a set for {', '.join(emulator.TARGETS)}.",
+            )
+        return target
+
+    def unneeded_packages(self, wheel_set: WheelSet, stages: Sequence[Stage]) -> re.Pattern[str]:
+        return subset.unneeded_packages(wheel_set, stages)
+
+    def prepare(
+        self, wheel_set: WheelSet, venv: Venv, env: dict[str, str], tick: Callable[[str], None]
+    ) -> dict[str, str]:
+        from wheelproof.emulator import environment  # No other run needs its tables.
+
+        root = venv.python.parents[1]
+        folder = root / "stand-ins"
+        try:
+            device = environment.device_variables(self.compiled_for(wheel_set), tick)
+            environment.install(next(root.glob("lib/python*/site-packages")), folder, tick)
+        except stand_ins.BuildError as error:
+            raise CannotJudgeSet(
+                f"the emulator could not be built: {error}",
+                "Check that the set has a ROCm plugin for JAX, and that `cc` is gcc 11, "
+                "clang 14 or later.",
+            ) from None
+        unset = _ROCM.compile[JAX.name].unset
+        kept = {name: value for name, value in env.items() if name not in unset}
+        return environment.with_emulator(kept | device, folder)
+
+    def judge(
+        self, name: str, found: Verdict | Obstacle, outcome: Outcome
+    ) -> Verdict | Skip | Obstacle:
+        """Count what the plugin's code did, and nothing that the emulator may have caused."""
+        said = messages_in(outcome.log)
+        if said.fault:
+            found = Verdict("fault", _finding_in(outcome, CauseId.EMULATED_FAULT), said.fault)
+        elif said.no_kernels_for and not _is_a_pass(found):
+            error = f"the plugin has no built-in kernels for {said.no_kernels_for}"
+            found = Verdict("fail", _finding_in(outcome, CauseId.NO_KERNELS), error)
+        elif skip := _limit_reached(said, outcome):
+            return skip
+        elif isinstance(found, Obstacle):
+            return found
+        elif not (_is_a_pass(found) or _is_the_sets(found, outcome)):
+            return _perhaps_our_fault(name, outcome)
+        host_calls = {"host_calls": said.host_calls} if said.host_calls else {}
+        return replace(found, details=found.details | host_calls)
+
+
+def _is_a_pass(found: Verdict | Obstacle) -> bool:
+    return isinstance(found, Verdict) and found.status == "ok"
+
+
+def _finding_in(outcome: Outcome, cause: CauseId) -> Finding:
+    """Return the finding with the details that the log gives, such as the kernel's name."""
+    seen = (found for found in diagnose(outcome.log) if found.cause.id == cause)
+    return next(seen, finding(cause))
+
+
+def _limit_reached(said: Messages, outcome: Outcome) -> Skip | None:
+    """Only the lack of AMD's libraries is to be expected. After any other, a run is not whole."""
+    if said.library_work:
+        return Skip(CauseId.NOT_EMULATED, f"it needs AMD's libraries, for {said.library_work}")
+    if said.not_emulated:
+        return Skip(
+            CauseId.NOT_EMULATED, f"the emulator lacks {said.not_emulated}", is_expected=False
+        )
+    if said.failure:
+        return Skip(
+            CauseId.EMULATOR_FAILED, f"the emulator failed: {said.failure}", is_expected=False
+        )
+    if outcome.timed_out:
+        reason = f"no result in emulation after {outcome.seconds:.0f} s"
+        return Skip(CauseId.EMULATION_TOO_SLOW, reason, is_expected=False)
+    return None
+
+
+def _is_the_sets(failure: Verdict, outcome: Outcome) -> bool:
+    if failure.status != "fail" or failure.finding is None:
+        return False
+    cause = failure.finding.cause
+    if cause.id in _SAME_ON_ANY_DEVICE:
+        return True
+    if _ERROR_OF_HIP.search(failure.error or ""):
+        return False
+    if outcome.phase == OPENING:  # It refuses the GPU by name.
+        return any(
+            seen.cause.id == CauseId.ARCH_UNSUPPORTED and "target" in seen.details
+            for seen in diagnose(outcome.log)
+        )
+    # As with --compile-only, the compiler's own refusal or crash counts.
+    is_the_compilers = cause.layer == "compile" or cause.id in (CauseId.UNKNOWN, CauseId.CRASH)
+    needs_a_gpu = cause.id == CauseId.AUTOTUNE_FAILED
+    return outcome.phase == COMPILING and is_the_compilers and not needs_a_gpu
+
+
+def _perhaps_our_fault(name: str, outcome: Outcome) -> Skip | Obstacle:
+    if outcome.phase == OPENING:  # Every other stage would end the same.
+        problem = "the plugin did not start in emulation"
+        return Obstacle(CauseId.EMULATOR_FAILED, problem, finding(CauseId.EMULATOR_FAILED).fix)
+    reason = with_error(finding(CauseId.EMULATOR_FAILED).explanation, name, outcome)
+    return Skip(CauseId.EMULATOR_FAILED, reason, is_expected=False)

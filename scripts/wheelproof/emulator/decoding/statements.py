@@ -1,0 +1,120 @@
+"""Decode any one statement into the steps that carry it out."""
+
+import functools
+import re
+from collections.abc import Callable
+
+from wheelproof.emulator.decoding import arithmetic, lanes, memory
+from wheelproof.emulator.decoding.assembly import NotEmulated, Statement, signed, step
+from wheelproof.emulator.decoding.program import Branch, Instruction
+
+_WITHOUT_EFFECT = re.compile(
+    r"s_(waitcnt|delay_alu|nop|clause|set_inst_prefetch_distance|setprio|dcache_inv|code_end)"
+    r"|s_sendmsg sendmsg\(MSG_DEALLOC_VGPRS\)|buffer_gl[01]_inv|v_nop"
+)
+"""Waits, hints and caches. Here each instruction ends before the next begins."""
+
+_CONDITIONS = {
+    "s_branch": ("0", True),
+    "s_cbranch_scc0": ("scc", True),
+    "s_cbranch_scc1": ("scc", False),
+    "s_cbranch_vccz": ("vcc", True),
+    "s_cbranch_vccnz": ("vcc", False),
+    "s_cbranch_execz": ("exec", True),
+    "s_cbranch_execnz": ("exec", False),
+}
+"""What each branch looks at, and whether it is taken if that is zero."""
+
+_DIRECT = {
+    "s_getpc_b64": "get_pc",
+    "s_swappc_b64": "swap_pc",
+    "v_readlane_b32": "read_lane",
+    "v_readfirstlane_b32": "read_first_lane",
+    "v_writelane_b32": "write_lane",
+    "v_movrels_b32": "move_from_indexed_vector",
+    "v_movreld_b32": "move_to_indexed_vector",
+    "s_movrels_b32": "move_from_indexed_scalar",
+    "s_movreld_b32": "move_to_indexed_scalar",
+}
+"""Instructions whose handler takes their result and their sources as they are written."""
+
+_WITHOUT_OPERANDS = {
+    "s_endpgm": "end_program",
+    "s_barrier": "barrier",
+    "s_sleep": "yield",
+    "s_trap": "trap",
+}
+
+
+def branch_distance(text: str) -> int | None:
+    """Return how many bytes a branch goes on from the instruction after it."""
+    name, _, words = text.partition(" ")
+    return 4 * signed(int(words, 0), 16) if name in _CONDITIONS else None
+
+
+def _branch(statement: Statement) -> list[Instruction]:
+    register, if_zero = _CONDITIONS[statement.name]
+    return [step("branch", [], [register], branch=Branch(if_zero=if_zero))]
+
+
+def _direct(statement: Statement) -> list[Instruction]:
+    return [step(_DIRECT[statement.name], statement.operands[:1], statement.operands[1:])]
+
+
+def _subnormal_mode(statement: Statement) -> list[Instruction]:
+    others, f32 = divmod(int(statement.operands[0], 0), 4)
+    return [step("flush_subnormals", [], [str(int(flushes(f32, others)))])]
+
+
+def flushes(f32_mode: int, f16_and_f64_mode: int) -> bool:
+    """Say whether a wave in these modes flushes f32's subnormals."""
+    flush_all, keep_all = 0, 3
+    if f32_mode not in (flush_all, keep_all) or f16_and_f64_mode != keep_all:
+        raise NotEmulated("a kernel that flushes subnormals in an unusual way")
+    return f32_mode == flush_all
+
+
+_DECODERS: dict[str, Callable[[Statement], list[Instruction]]] = {
+    "|".join(_CONDITIONS): _branch,
+    "|".join(_DIRECT): _direct,
+    "|".join(_WITHOUT_OPERANDS): lambda statement: [step(_WITHOUT_OPERANDS[statement.name])],
+    "s_setpc_b64": lambda statement: [step("swap_pc", ["null"], statement.operands)],
+    "s_denorm_mode": _subnormal_mode,
+    r"s_load_b\d+": memory.decode_scalar_load,
+    "ds_swizzle_b32": lanes.decode_swizzle,
+    "ds_b?permute_b32": lanes.decode_permute,
+    "(global|flat|scratch|ds|buffer)_.*": memory.decode,
+    "v_permlanex?16_b32": lanes.decode_permlane,
+    "v_swap_b(16|32)": lanes.decode_swap,
+    "v_wmma_(f32_16x16x16_b?f16|i32_16x16x16_iu8)": lanes.decode_wmma,
+}
+
+
+@functools.cache
+def _decoder_for(name: str) -> Callable[[Statement], list[Instruction]]:
+    found = (decoder for names, decoder in _DECODERS.items() if re.fullmatch(names, name))
+    return next(found, arithmetic.decode)
+
+
+@functools.lru_cache(maxsize=200_000)
+def decode(text: str) -> list[Instruction]:
+    """One that is not understood in full stops the program, but only if it is ever reached."""
+    try:
+        return [] if _WITHOUT_EFFECT.match(text) else _decode(text)
+    except NotEmulated:
+        return [step("unsupported")]
+
+
+def _decode(text: str) -> list[Instruction]:
+    statements = [Statement.parse(part) for part in text.split(" :: ")]
+    for statement in statements:
+        arithmetic.in_plain_form(statement)
+    if len(statements) == 2:
+        steps = arithmetic.decode_dual(*statements)
+    elif statements[0].modifiers.keys() & {"row_mask", "dpp8"}:
+        steps = lanes.decode_dpp(statements[0])
+    else:
+        steps = _decoder_for(statements[0].name)(statements[0])
+    if any(statement.modifiers for statement in statements):
+        raise NotEmulated
+    return steps

@@ -1,0 +1,82 @@
+"""Put the emulator in the place of ROCm, for the plugin in one venv."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from wheelproof.compiling import stand_ins, targets
+from wheelproof.emulator import build, llvm
+
+HARMLESS = re.compile(
+    "__hipUnregisterFatBinary|__hipRegisterVar"  # Looking such a variable up is not emulated.
+    "|hipFuncSetAttribute"  # Hints, and a limit on LDS that AMD's GPUs do not have.
+    "|hipblasLt(Create|Destroy|MatmulPreference.*)"  # They only help to choose an algorithm.
+    "|rocblas_set_(atomics_mode|workspace)"  # Likewise.
+    "|miopen(Create|CreateWithStream|SetStream|Destroy)"  # XLA opens it whether needed or not.
+    "|rocprofiler_force_configure"  # Profiling is offered, and never starts.
+)
+"""The only functions that report success and do nothing."""
+
+_START_UP = Path(__file__).with_name("start_up.py")
+_FIGURES = ("cores", "registers", "l2_cache", "gigahertz", "gigabytes_a_second")
+_NO_AUTOTUNING = "--xla_gpu_autotune_level=0"
+"""Times mean nothing here, and the autotuner's kernel waits for a host that is busy running it."""
+
+
+def install(site_packages: Path, folder: Path, on_tick: Callable[[str], None]) -> None:
+    """Put stand-ins into `folder`, and have the venv's Python load them. Raises BuildError."""
+    required = stand_ins.required_libraries(site_packages)
+    library = build.library(on_tick)
+    on_tick("building stand-ins")
+    build_stand_ins(required, folder, [library])
+    shutil.copy(_START_UP, site_packages / "wheelproof_emulator.py")
+    start_up = f"import wheelproof_emulator as it; it.start({str(folder)!a})\n"
+    (site_packages / "wheelproof_emulator.pth").write_text(start_up, "ascii")
+
+
+def build_stand_ins(
+    required: Mapping[str, stand_ins.Library], folder: Path, providers: Sequence[Path]
+) -> None:
+    """Build libraries in which any function that the providers lack stops the process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    copies = [Path(shutil.copy(provider, folder)) for provider in providers]
+    stand_ins.build(required, folder, _missing_function, copies)
+
+
+def _missing_function(library: stand_ins.Library, function: str) -> str:
+    if HARMLESS.fullmatch(function):
+        return "return 0;"
+    if library.name in stand_ins.ALWAYS_FAILING or stand_ins.RETURNS_TEXT.search(function):
+        return stand_ins.do_nothing(library, function)
+    stop = "stop_not_emulated" if library.name == stand_ins.HIP else "stop_for_library"
+    return f'_Noreturn void {stop}(const char *, ...); {stop}("the call {function}");'
+
+
+def device_variables(target: str, on_tick: Callable[[str], None]) -> dict[str, str]:
+    """Return what native/settings.h reads. Raises CannotJudge or BuildError."""
+    figures = targets.figures_of("rocm", target)
+    settings = {name: figures[name] for name in _FIGURES} | {
+        "target": target,
+        "name": f"Emulated {figures['like']}",
+        "python": sys.executable,
+        "llvm": str(llvm.llvm_folder(on_tick)),
+    }
+    return {f"WHEELPROOF_EMULATOR_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def with_emulator(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Return `env` with the changes that the plugin needs."""
+
+    def joined(separator: str, *parts: str | None) -> str:
+        return separator.join(filter(None, parts))
+
+    return {
+        **env,
+        "LD_LIBRARY_PATH": joined(os.pathsep, str(folder), env.get("LD_LIBRARY_PATH")),
+        "XLA_FLAGS": joined(" ", env.get("XLA_FLAGS"), _NO_AUTOTUNING),
+        # Each buffer is then an allocation of its own, whose bounds are checked.
+        "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",
+    }

@@ -1,0 +1,1 @@
+"""What each instruction computes, and the C that is generated from that."""

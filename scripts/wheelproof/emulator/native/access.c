@@ -1,0 +1,251 @@
+/* Loads, stores and atomics. Each first finds where on the host every lane's bytes are. */
+#include <string.h>
+
+#include "memory.h"
+#include "wave.h"
+
+/* The upper half of a flat address says whether it is in LDS or in scratch. */
+enum { LDS_APERTURE = 1 << 16, SCRATCH_APERTURE = 2 << 16 };
+
+/* One instruction's access. A lane that has none, being inactive or out of range where the GPU
+   allows that, gets the place `nowhere`: zeros to read, or bytes to write that nobody reads. */
+typedef struct {
+  Wave *wave;
+  const Instruction *instruction;
+  bool writes;
+  uint32_t bytes;
+  uint8_t *nowhere;
+} Transfer;
+
+static uint8_t *in_device(const Transfer *transfer, uint32_t lane, uint64_t address) {
+  if (!may_access(address, address, transfer->bytes, transfer->writes)) {
+    MishapKind kind = transfer->writes ? BAD_WRITE : BAD_READ;
+    abandon(transfer->wave, transfer->instruction, is_service(address) ? UNSUPPORTED : kind, lane,
+            address);
+  }
+  return (uint8_t *)address;
+}
+
+INLINE uint8_t *in_lds(const Transfer *transfer, uint32_t address) {
+  Group *group = transfer->wave->group;
+  bool fits = (uint64_t)address + transfer->bytes <= group->launch->lds_bytes;
+  return fits ? group->lds + address : transfer->nowhere;
+}
+
+static uint8_t *in_scratch(const Transfer *transfer, uint32_t lane, uint32_t address) {
+  size_t each = transfer->wave->group->launch->function->kernel->scratch_bytes;
+  if ((uint64_t)address + transfer->bytes > each)
+    abandon(transfer->wave, transfer->instruction, BAD_SCRATCH, lane, address);
+  return transfer->wave->scratch + lane * each + address;
+}
+
+static uint8_t *in_any_space(const Transfer *transfer, uint32_t lane, uint64_t address) {
+  if (address >> 32 == LDS_APERTURE)
+    return in_lds(transfer, (uint32_t)address);
+  if (address >> 32 == SCRATCH_APERTURE)
+    return in_scratch(transfer, lane, (uint32_t)address);
+  return in_device(transfer, lane, address);
+}
+
+/* Four scalar registers describe a buffer. */
+typedef struct {
+  uint64_t base : 48, stride_and_swizzle : 16;
+  uint32_t bytes;
+  uint32_t format : 23, adds_lane : 1, : 4, range_check : 2, : 2;
+} Buffer;
+enum { RAW_RANGE_CHECK = 3 };
+
+static uint8_t *in_buffer(const Transfer *transfer, uint32_t lane, uint32_t address) {
+  const Wave *wave = transfer->wave;
+  const Source *sources = transfer->instruction->sources;
+  Buffer buffer;
+  memcpy(&buffer, &wave->scalars[sources[BASE].scalar], sizeof buffer);
+  uint64_t offset = (uint64_t)address + scalar_32(wave, &sources[EXTRA]);
+  bool is_raw =
+      !buffer.stride_and_swizzle && !buffer.adds_lane && buffer.range_check == RAW_RANGE_CHECK;
+  bool straddles_end = offset < buffer.bytes && offset + transfer->bytes > buffer.bytes;
+  if (!is_raw || straddles_end)
+    abandon(wave, transfer->instruction, UNSUPPORTED, lane, 0);
+  return offset < buffer.bytes ? in_device(transfer, lane, buffer.base + offset)
+                               : transfer->nowhere;
+}
+
+/* The usual case, in which one look shows that all lanes are within one allocation. */
+INLINE bool are_in_one_allocation(const Transfer *transfer, const uint64_t *addresses) {
+  uint32_t exec = transfer->wave->scalars[EXEC];
+  uint64_t first = UINT64_MAX;
+  uint64_t last = 0;
+  FOR_EACH(lane) {
+    uint64_t active = -(uint64_t)has_lane(exec, lane);
+    first = MIN(first, addresses[lane] | ~active);
+    last = MAX(last, addresses[lane] & active);
+  }
+  return may_access(first, last, transfer->bytes, transfer->writes);
+}
+
+INLINE void compute_addresses(const Wave *wave, const Instruction *instruction,
+                              uint64_t *restrict addresses) {
+  const Source *address = &instruction->sources[ADDRESS];
+  const Source *base = &instruction->sources[BASE];
+  int64_t offset = instruction->access.offset;
+  switch (instruction->access.space) {
+  case GLOBAL:
+  case FLAT:
+    FOR_EACH(lane)
+      addresses[lane] = lane_64(wave, address, lane) + offset;
+    break;
+  case GLOBAL_FROM_BASE:
+    FOR_EACH(lane)
+      addresses[lane] = scalar_64(wave, base) + offset + lane_32(wave, address, lane);
+    break;
+  case SCRATCH:
+    offset += scalar_32(wave, base);
+    /* fall through */
+  default:
+    FOR_EACH(lane)
+      addresses[lane] = (uint32_t)(lane_32(wave, address, lane) + offset);
+  }
+}
+
+static void locate(Wave *wave, const Instruction *instruction, bool writes,
+                   uint8_t **restrict places) {
+  static const uint8_t zeros[LARGEST_ACCESS];
+  uint8_t *nowhere = writes ? wave->group->dropped : (uint8_t *)zeros;
+  const Transfer transfer = {wave, instruction, writes, instruction->access.bytes, nowhere};
+  Space space = instruction->access.space;
+  uint32_t exec = wave->scalars[EXEC];
+  uint64_t addresses[LANES];
+  compute_addresses(wave, instruction, addresses);
+
+  if (space == LDS) {
+    FOR_EACH(lane) {
+      uint8_t *place = in_lds(&transfer, addresses[lane]);
+      places[lane] = has_lane(exec, lane) ? place : nowhere;
+    }
+  } else if (space != SCRATCH && space != BUFFER && are_in_one_allocation(&transfer, addresses)) {
+    FOR_EACH(lane)
+      places[lane] = has_lane(exec, lane) ? (uint8_t *)addresses[lane] : nowhere;
+  } else {
+    FOR_EACH(lane) {
+      uint64_t address = addresses[lane];
+      places[lane] = !has_lane(exec, lane) ? nowhere
+                     : space == SCRATCH    ? in_scratch(&transfer, lane, address)
+                     : space == BUFFER     ? in_buffer(&transfer, lane, address)
+                     : space == FLAT       ? in_any_space(&transfer, lane, address)
+                                           : in_device(&transfer, lane, address);
+    }
+  }
+}
+
+/* Kernels pass flags and values between workgroups in 64 bits, which must not be torn apart. So
+   words move in pairs, and `volatile` keeps each pair one access. */
+typedef uint16_t __attribute__((aligned(1))) Half;
+typedef uint32_t __attribute__((aligned(1))) Word;
+typedef volatile uint64_t __attribute__((aligned(1))) Pair;
+
+static void load_part_of_word(Wave *wave, const Instruction *instruction, uint8_t **places) {
+  const Access *access = &instruction->access;
+  uint32_t values[LANES];
+  if (access->bytes == 1)
+    FOR_EACH(lane)
+      values[lane] = *places[lane];
+  else
+    FOR_EACH(lane)
+      values[lane] = *(Half *)places[lane];
+  if (access->is_signed)
+    FOR_EACH(lane)
+      values[lane] = sign_extended(values[lane], 8 * access->bytes);
+  if (access->fills_half)
+    set_lanes_16(wave, &instruction->results[0], values);
+  else
+    set_lanes_32(wave, &instruction->results[0], values);
+}
+
+HANDLER(load) {
+  uint8_t *places[LANES];
+  locate(wave, instruction, false, places);
+  uint32_t bytes = instruction->access.bytes;
+  if (bytes < sizeof(Word))
+    load_part_of_word(wave, instruction, places);
+  Destination to = instruction->results[0];
+  uint32_t done = 0;
+  for (; done + sizeof(Pair) <= bytes; done += sizeof(Pair), to.number += 2) {
+    uint64_t pairs[LANES];
+    FOR_EACH(lane)
+      pairs[lane] = *(Pair *)(places[lane] + done);
+    set_lanes_64(wave, &to, pairs);
+  }
+  if (done + sizeof(Word) <= bytes) {
+    uint32_t words[LANES];
+    FOR_EACH(lane)
+      words[lane] = *(Word *)(places[lane] + done);
+    set_lanes_32(wave, &to, words);
+  }
+  return instruction + 1;
+}
+
+HANDLER(store) {
+  uint8_t *places[LANES];
+  locate(wave, instruction, true, places);
+  uint32_t bytes = instruction->access.bytes;
+  Source data = instruction->sources[DATA];
+  int shift = data.modifiers & HIGH_HALF ? 16 : 0;
+  uint32_t (*from)[LANES] = &wave->vectors[data.vector];
+  if (bytes == 1)
+    FOR_EACH(lane)
+      *places[lane] = (uint8_t)(from[0][lane] >> shift);
+  if (bytes == 2)
+    FOR_EACH(lane)
+      *(Half *)places[lane] = (uint16_t)(from[0][lane] >> shift);
+  uint32_t done = 0;
+  for (; done + sizeof(Pair) <= bytes; done += sizeof(Pair), from += 2)
+    FOR_EACH(lane)
+      *(Pair *)(places[lane] + done) = (uint64_t)from[1][lane] << 32 | from[0][lane];
+  if (done + sizeof(Word) <= bytes)
+    FOR_EACH(lane)
+      *(Word *)(places[lane] + done) = from[0][lane];
+  return instruction + 1;
+}
+
+HANDLER(scalar_load) {
+  const Source *sources = instruction->sources;
+  const Transfer transfer = {wave, instruction, false, instruction->access.bytes, NULL};
+  uint64_t address = scalar_64(wave, &sources[BASE]) + scalar_32(wave, &sources[ADDRESS]) +
+                     instruction->access.offset;
+  const Word *words = (Word *)in_device(&transfer, 0, address / sizeof(Word) * sizeof(Word));
+  for (size_t i = 0; i < transfer.bytes / sizeof(Word); i++)
+    wave->scalars[instruction->results[0].number + i] = words[i];
+  return instruction + 1;
+}
+
+#define UPDATE(Bits, place, update, data, extra, old)                                              \
+  do {                                                                                             \
+    Bits seen = __atomic_load_n((Bits *)(place), __ATOMIC_RELAXED);                                \
+    while (!__atomic_compare_exchange_n((Bits *)(place), &seen, (Bits)update(seen, data, extra),   \
+                                        false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))                \
+      continue;                                                                                    \
+    (old) = seen;                                                                                  \
+  } while (0)
+
+const Instruction *update_atomically(Update *update, Wave *wave, const Instruction *instruction) {
+  uint8_t *places[LANES];
+  locate(wave, instruction, true, places);
+  bool is_wide = instruction->access.bytes == sizeof(uint64_t);
+  uint64_t wide[LANES] = {0};
+  uint32_t narrow[LANES] = {0};
+  FOR_EACH(lane) {
+    if (places[lane] == wave->group->dropped)
+      continue;
+    uint64_t data = lane_64(wave, &instruction->sources[DATA], lane);
+    uint64_t extra = lane_64(wave, &instruction->sources[EXTRA], lane);
+    if (is_wide)
+      UPDATE(uint64_t, places[lane], update, data, extra, wide[lane]);
+    else
+      UPDATE(uint32_t, places[lane], update, data, extra, narrow[lane]);
+  }
+  if (is_wide)
+    set_lanes_64(wave, &instruction->results[0], wide);
+  else
+    set_lanes_32(wave, &instruction->results[0], narrow);
+  return instruction + 1;
+}

@@ -1,0 +1,108 @@
+#include "group.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <xmmintrin.h>
+
+#include "memory.h"
+#include "stop.h"
+
+static void set_pointer(Wave *wave, uint8_t number, uint64_t pointer) {
+  set_scalar_64(wave, &(Destination){.number = number}, pointer);
+}
+
+static void start_wave(Wave *wave, const Grid *grid, uint32_t number, uint32_t fill) {
+  const Kernel *kernel = grid->launch->function->kernel;
+  for (uint32_t i = 1; i < kernel->vector_registers; i++)
+    FOR_EACH(lane)
+      wave->vectors[i][lane] = fill;
+  for (int i = 0; i < EXEC; i++)
+    wave->scalars[i] = fill;
+
+  uint32_t threads = grid->threads_in_group - number * LANES;
+  uint32_t exec = threads >= LANES ? UINT32_MAX : low_bits(threads);
+  FOR_EACH(lane)
+    wave->vectors[0][lane] = has_lane(exec, lane) ? grid->thread_ids[number][lane] : fill;
+  set_pointer(wave, EXEC, exec);
+  wave->scalars[SCC] = 0;
+  set_pointer(wave, kernel->packet_register, (uint64_t)&grid->dispatch->packet);
+  set_pointer(wave, kernel->queue_register, SERVICE_ADDRESS);
+  set_pointer(wave, kernel->arguments_register, (uint64_t)grid->dispatch->arguments);
+  set_pointer(wave, kernel->dispatch_id_register, 0);
+  for (int axis = 0; axis < 3; axis++)
+    wave->scalars[kernel->group_id_registers[axis]] = wave->group->id[axis];
+
+  wave->flushes_subnormals = kernel->flushes_subnormals;
+  wave->state = READY;
+  wave->resume_at = instructions_of(kernel) + kernel->entry;
+}
+
+/* Give the group's first `count` waves poisoned LDS and scratch. */
+static void prepare_memory(Group *group, uint32_t count) {
+  size_t each = (size_t)group->launch->function->kernel->scratch_bytes * LANES;
+  if (each * count > group->scratch_capacity) {
+    free(group->scratch);
+    group->scratch_capacity = each * count;
+    group->scratch = allocate(group->scratch_capacity);
+  }
+  fill_words(group->scratch, each * count, POISON);
+  fill_words(group->lds, group->launch->lds_bytes, POISON);
+  for (uint32_t i = 0; i < count; i++) {
+    group->waves[i].group = group;
+    group->waves[i].scratch = group->scratch + each * i;
+  }
+}
+
+static void run_wave(Wave *wave) {
+  if (wave->flushes_subnormals)
+    _mm_setcsr(FLUSHING_MODE);
+  for (const Instruction *next = wave->resume_at; next;)
+    next = HANDLERS[next->opcode](wave, next);
+  if (wave->flushes_subnormals)
+    _mm_setcsr(IEEE_MODE);
+}
+
+/* The waves take turns. Those at a barrier go on once all the others are there, or have ended. */
+static void run_waves(Wave *waves, uint32_t count) {
+  for (uint32_t left = count; left;) {
+    uint32_t waiting = left = 0;
+    for (Wave *wave = waves; wave < waves + count; wave++) {
+      if (wave->state == READY)
+        run_wave(wave);
+      left += wave->state != ENDED;
+      waiting += wave->state == AT_BARRIER;
+    }
+    for (Wave *wave = waves; waiting == left && wave < waves + count; wave++)
+      if (wave->state == AT_BARRIER)
+        wave->state = READY;
+  }
+}
+
+static void start_and_run(Group *group, const Grid *grid, size_t index, uint32_t fill) {
+  const Launch *launch = grid->launch;
+  uint32_t first = 0;
+  uint32_t count = grid->waves_in_group;
+  if (launch->function->kernel->has_lone_waves) {
+    first = index % count;
+    index /= count;
+    count = 1;
+  }
+  group->launch = launch;
+  group->id[0] = index % launch->groups.x;
+  group->id[1] = index / launch->groups.x % launch->groups.y;
+  group->id[2] = index / launch->groups.x / launch->groups.y;
+  prepare_memory(group, count);
+  for (uint32_t i = 0; i < count; i++)
+    start_wave(&group->waves[i], grid, first + i, fill);
+  run_waves(group->waves, count);
+}
+
+Mishap run_part(Group *group, const Grid *grid, size_t index, uint32_t fill, uint64_t most_jumps) {
+  group->jumps_left = most_jumps;
+  if (setjmp(group->on_mishap)) {
+    _mm_setcsr(IEEE_MODE);
+    return group->mishap;
+  }
+  start_and_run(group, grid, index, fill);
+  return (Mishap){.kind = NO_MISHAP};
+}

@@ -1,0 +1,70 @@
+#include "launch.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "group.h"
+#include "memory.h"
+#include "stop.h"
+#include "threads.h"
+
+static void run_on_thread(const void *grid, size_t index, int thread) {
+  static Group *groups[MOST_THREADS];
+  if (!groups[thread])
+    groups[thread] = allocate(sizeof(Group));
+  Mishap mishap = run_part(groups[thread], grid, index, POISON, UINT64_MAX);
+  if (mishap.kind != NO_MISHAP)
+    stop_at_mishap(groups[thread], grid, index, mishap);
+}
+
+static void describe(const Launch *launch, Dispatch *dispatch) {
+  const Kernel *kernel = launch->function->kernel;
+  Dimensions threads = launch->threads;
+  Dimensions groups = launch->groups;
+  dispatch->packet = (typeof(dispatch->packet)){
+      .dimensions = 3,
+      .group_size = {threads.x, threads.y, threads.z},
+      .grid_size = {groups.x * threads.x, groups.y * threads.y, groups.z * threads.z},
+      .scratch_bytes = kernel->scratch_bytes,
+      .lds_bytes = launch->lds_bytes,
+      .arguments = (uint64_t)dispatch->arguments,
+  };
+  memcpy(dispatch->arguments, launch->arguments, kernel->argument_bytes);
+}
+
+/* A thread's id has ten bits for each dimension that the kernel asks for. */
+static void number_threads(Grid *grid) {
+  Dimensions threads = grid->launch->threads;
+  uint32_t wanted = low_bits(10 * grid->launch->function->kernel->thread_id_dimensions);
+  uint32_t *id = (uint32_t *)grid->thread_ids;
+  for (uint32_t z = 0; z < threads.z; z++)
+    for (uint32_t y = 0; y < threads.y; y++)
+      for (uint32_t x = 0; x < threads.x; x++)
+        *id++ = (z << 20 | y << 10 | x) & wanted;
+  grid->threads_in_group = threads.x * threads.y * threads.z;
+  grid->waves_in_group = (grid->threads_in_group + LANES - 1) / LANES;
+}
+
+void run_launch(const Launch *launch) {
+  static pthread_mutex_t one_launch = PTHREAD_MUTEX_INITIALIZER;
+  static Dispatch *dispatch;
+  static Grid grid;
+  pthread_mutex_lock(&one_launch);
+  if (!dispatch)
+    dispatch = device_allocate(sizeof *dispatch, DEVICE_MEMORY);
+  describe(launch, dispatch);
+  grid.launch = launch;
+  grid.dispatch = dispatch;
+  number_threads(&grid);
+
+  /* A workgroup may wait for an earlier one, as in a sort, so threads take those one at a time.
+     Lone waves can be so short that taking one costs more than running it. */
+  size_t parts = (size_t)launch->groups.x * launch->groups.y * launch->groups.z;
+  size_t grain = 1;
+  if (launch->function->kernel->has_lone_waves) {
+    parts *= grid.waves_in_group;
+    grain = CLAMP(parts / 32, 1, 32);
+  }
+  in_parallel(parts, grain, run_on_thread, &grid);
+  pthread_mutex_unlock(&one_launch);
+}

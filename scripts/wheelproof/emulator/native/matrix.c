@@ -1,0 +1,74 @@
+#include "matrix.h"
+
+Type known_type(int type) {
+  if (type != F32 && type != F64 && type != F16 && type != I8 && type != I32 && type != BF16)
+    stop_for_library("a matrix with elements of type %d", type);
+  return type;
+}
+
+/* Run a statement for each element of a block, with `element` in the matrix and `value` its double.
+ */
+#define EACH_ELEMENT(Element, statement)                                                           \
+  do {                                                                                             \
+    Element *first = matrix->is_array_of_pointers                                                  \
+                         ? ((Element **)matrix->data)[block.item]                                  \
+                         : (Element *)matrix->data + block.item * matrix->batch_step;              \
+    first += block.row * matrix->row_step + block.column * matrix->column_step;                    \
+    for (int64_t j = 0; j < block.columns; j++)                                                    \
+      for (int64_t i = 0; i < block.rows; i++) {                                                   \
+        Element *element = first + i * matrix->row_step + j * matrix->column_step;                 \
+        typeof(values) value = values + i + j * step;                                              \
+        statement;                                                                                 \
+      }                                                                                            \
+  } while (0)
+
+void read_block(const Matrix *matrix, Block block, double *values, int64_t step) {
+  switch (matrix->type) {
+  case F32:
+    EACH_ELEMENT(float, *value = *element);
+    break;
+  case F64:
+    EACH_ELEMENT(double, *value = *element);
+    break;
+  case F16:
+    EACH_ELEMENT(uint16_t, *value = to_f16(*element));
+    break;
+  case BF16:
+    EACH_ELEMENT(uint16_t, *value = to_bf16(*element));
+    break;
+  case I8:
+    EACH_ELEMENT(int8_t, *value = *element);
+    break;
+  case I32:
+    EACH_ELEMENT(int32_t, *value = *element);
+  }
+}
+
+void write_block(const Matrix *matrix, Block block, const double *values, int64_t step) {
+  switch (matrix->type) {
+  case F32:
+    EACH_ELEMENT(float, *element = (float)*value);
+    break;
+  case F64:
+    EACH_ELEMENT(double, *element = *value);
+    break;
+  case F16:
+    EACH_ELEMENT(uint16_t, *element = f16_bits((float)*value));
+    break;
+  case BF16:
+    EACH_ELEMENT(uint16_t, *element = bf16_bits((float)*value));
+    break;
+  case I32:
+    EACH_ELEMENT(int32_t, *element = (int32_t)(int64_t)*value);
+    break;
+  case I8:
+    stop_for_library("a product with 8-bit results");
+  }
+}
+
+double scalar_at(const void *pointer, Type type) {
+  double value = 0;
+  Matrix matrix = matrix_at(pointer, type, 1);
+  read_block(&matrix, (Block){.rows = 1, .columns = 1}, &value, 1);
+  return value;
+}

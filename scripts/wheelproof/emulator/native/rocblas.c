@@ -1,0 +1,119 @@
+/* The entry points of rocBLAS. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "matrix.h"
+
+static const char VERSION[] = "5.4.0";
+
+EXPORT int rocblas_get_version_string_size(size_t *bytes) {
+  *bytes = sizeof VERSION;
+  return LIBRARY_SUCCESS;
+}
+
+EXPORT int rocblas_get_version_string(char *text, size_t room) {
+  snprintf(text, room, "%s", VERSION);
+  return LIBRARY_SUCCESS;
+}
+
+DEFINE_HANDLE(rocblas_create_handle, rocblas_destroy_handle, rocblas_set_stream)
+
+EXPORT int rocblas_get_stream(const Handle *handle, Stream **stream) {
+  *stream = handle->stream;
+  return LIBRARY_SUCCESS;
+}
+
+/* Products. */
+
+static Type type_of(int rocblas_type) {
+  static const struct {
+    int number;
+    Type type;
+  } TYPES[] = {{150, F16}, {151, F32}, {152, F64}, {160, I8}, {162, I32}, {168, BF16}};
+  for (size_t i = 0; i < sizeof TYPES / sizeof *TYPES; i++)
+    if (TYPES[i].number == rocblas_type)
+      return TYPES[i].type;
+  stop_for_library("a product of rocBLAS with elements of type %d", rocblas_type);
+}
+
+/* The parameters with which every product starts, and what becomes of them. */
+#define SHAPE const Handle *handle, int op_a, int op_b, int m, int n, int k, const void *alpha
+#define MULTIPLY(scale_type, count, left, right, addend, result)                                   \
+  NOTE_HOST_CALL();                                                                                \
+  Product product = {.m = m,                                                                       \
+                     .n = n,                                                                       \
+                     .k = k,                                                                       \
+                     .batch = (count),                                                             \
+                     .alpha = scalar_at(alpha, scale_type),                                        \
+                     .beta = scalar_at(beta, scale_type),                                          \
+                     .a = transposed_if(op_a != NOT_TRANSPOSED, left),                             \
+                     .b = transposed_if(op_b != NOT_TRANSPOSED, right),                            \
+                     .c = (addend),                                                                \
+                     .d = (result)};                                                               \
+  return enqueue(handle->stream, WORK(run_product, product))
+
+#define TYPED(x) void *x, int x##_type, int x##_step
+#define TYPED_MATRIX(x) matrix_at(x, type_of(x##_type), x##_step)
+#define TYPED_BATCH(x) strided(TYPED_MATRIX(x), x##_stride)
+
+EXPORT int rocblas_gemm_ex(SHAPE, TYPED(a), TYPED(b), const void *beta, TYPED(c), TYPED(d),
+                           int compute_type) {
+  MULTIPLY(type_of(compute_type), 1, TYPED_MATRIX(a), TYPED_MATRIX(b), TYPED_MATRIX(c),
+           TYPED_MATRIX(d));
+}
+
+EXPORT int rocblas_gemm_strided_batched_ex(SHAPE, TYPED(a), int64_t a_stride, TYPED(b),
+                                           int64_t b_stride, const void *beta, TYPED(c),
+                                           int64_t c_stride, TYPED(d), int64_t d_stride, int batch,
+                                           int compute_type) {
+  MULTIPLY(type_of(compute_type), batch, TYPED_BATCH(a), TYPED_BATCH(b), TYPED_BATCH(c),
+           TYPED_BATCH(d));
+}
+
+#define PLAIN(x) void *x, int x##_step
+#define MATRIX(x, type) matrix_at(x, type, x##_step)
+#define BATCH(x, type) strided(MATRIX(x, type), x##_stride)
+
+#define DEFINE_PRODUCTS(name, type)                                                                \
+  EXPORT int name(SHAPE, PLAIN(a), PLAIN(b), const void *beta, PLAIN(c)) {                         \
+    MULTIPLY(type, 1, MATRIX(a, type), MATRIX(b, type), MATRIX(c, type), MATRIX(c, type));         \
+  }                                                                                                \
+  EXPORT int name##_strided_batched(SHAPE, PLAIN(a), int64_t a_stride, PLAIN(b), int64_t b_stride, \
+                                    const void *beta, PLAIN(c), int64_t c_stride, int batch) {     \
+    MULTIPLY(type, batch, BATCH(a, type), BATCH(b, type), BATCH(c, type), BATCH(c, type));         \
+  }
+DEFINE_PRODUCTS(rocblas_sgemm, F32)
+DEFINE_PRODUCTS(rocblas_dgemm, F64)
+
+/* Triangular solves. */
+
+#define SOLVING const Handle *handle, int side, int fill, int op, int diagonal, int m, int n
+
+/* x a = b is the same as a' x' = b', so every case becomes a solve from the left. */
+static int solve(SOLVING, const void *alpha, Matrix a, Matrix b, int batch) {
+  bool is_left = side == LEFT;
+  bool turns_a = (op != NOT_TRANSPOSED) == is_left;
+  TriangularSolve problem = {.n = is_left ? m : n,
+                             .columns = is_left ? n : m,
+                             .batch = batch,
+                             .alpha = scalar_at(alpha, a.type),
+                             .a = transposed_if(turns_a, a),
+                             .b = transposed_if(!is_left, b),
+                             .is_upper = (fill == UPPER) != turns_a,
+                             .has_unit_diagonal = diagonal == UNIT_DIAGONAL};
+  return enqueue(handle->stream, WORK(run_triangular_solve, problem));
+}
+
+#define DEFINE_SOLVES(name, type)                                                                  \
+  EXPORT int name(SOLVING, const void *alpha, PLAIN(a), PLAIN(b)) {                                \
+    NOTE_HOST_CALL();                                                                              \
+    return solve(handle, side, fill, op, diagonal, m, n, alpha, MATRIX(a, type), MATRIX(b, type),  \
+                 1);                                                                               \
+  }                                                                                                \
+  EXPORT int name##_batched(SOLVING, const void *alpha, PLAIN(a), PLAIN(b), int batch) {           \
+    NOTE_HOST_CALL();                                                                              \
+    return solve(handle, side, fill, op, diagonal, m, n, alpha, by_pointers(MATRIX(a, type)),      \
+                 by_pointers(MATRIX(b, type)), batch);                                             \
+  }
+DEFINE_SOLVES(rocblas_strsm, F32)
+DEFINE_SOLVES(rocblas_dtrsm, F64)
