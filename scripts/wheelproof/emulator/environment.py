@@ -47,9 +47,8 @@ def build_stand_ins(
 
 
 def _missing_function(library: stand_ins.Library, function: str) -> str:
-    if HARMLESS.fullmatch(function):
-        return "return 0;"
-    if library.name in stand_ins.ALWAYS_FAILING or stand_ins.RETURNS_TEXT.search(function):
+    says_it_fails = library.name in stand_ins.ALWAYS_FAILING
+    if says_it_fails or stand_ins.RETURNS_TEXT.search(function) or HARMLESS.fullmatch(function):
         return stand_ins.do_nothing(library, function)
     stop = "stop_not_emulated" if library.name == stand_ins.HIP else "stop_for_library"
     return f'_Noreturn void {stop}(const char *, ...); {stop}("the call {function}");'

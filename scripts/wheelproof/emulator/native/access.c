@@ -55,84 +55,83 @@ typedef struct {
 } Buffer;
 enum { RAW_RANGE_CHECK = 3 };
 
-static uint8_t *in_buffer(const Transfer *transfer, uint32_t lane, uint32_t address) {
-  const Wave *wave = transfer->wave;
-  const Source *sources = transfer->instruction->sources;
+/* Turn offsets into a buffer into addresses, and return the lanes that are within it. */
+INLINE uint32_t apply_buffer(const Wave *wave, const Instruction *instruction,
+                             uint64_t *restrict addresses) {
   Buffer buffer;
-  memcpy(&buffer, &wave->scalars[sources[BASE].scalar], sizeof buffer);
-  uint64_t offset = (uint64_t)address + scalar_32(wave, &sources[EXTRA]);
+  memcpy(&buffer, &wave->scalars[instruction->sources[BASE].scalar], sizeof buffer);
+  uint64_t base = buffer.base;
+  uint32_t starting_within = 0;
+  uint32_t ending_within = 0;
+  FOR_EACH(lane) {
+    uint64_t offset = addresses[lane] + scalar_32(wave, &instruction->sources[EXTRA]);
+    starting_within |= lane_bit_if(offset < buffer.bytes, lane);
+    ending_within |= lane_bit_if(offset + instruction->access.bytes <= buffer.bytes, lane);
+    addresses[lane] = base + offset;
+  }
   bool is_raw =
       !buffer.stride_and_swizzle && !buffer.adds_lane && buffer.range_check == RAW_RANGE_CHECK;
-  bool straddles_end = offset < buffer.bytes && offset + transfer->bytes > buffer.bytes;
-  if (!is_raw || straddles_end)
-    abandon(wave, transfer->instruction, UNSUPPORTED, lane, 0);
-  return offset < buffer.bytes ? in_device(transfer, lane, buffer.base + offset)
-                               : transfer->nowhere;
+  if (!is_raw || (starting_within & ~ending_within & wave->scalars[EXEC]))
+    abandon(wave, instruction, UNSUPPORTED, 0, 0);
+  return ending_within;
+}
+
+/* Returns the lanes that have an access. */
+INLINE uint32_t compute_addresses(const Wave *wave, const Instruction *instruction,
+                                  uint64_t *restrict addresses) {
+  const Source *address = &instruction->sources[ADDRESS];
+  const Source *base = &instruction->sources[BASE];
+  Space space = instruction->access.space;
+  int64_t offset = instruction->access.offset + (space == SCRATCH ? scalar_32(wave, base) : 0LL);
+  if (space == GLOBAL || space == FLAT)
+    FOR_EACH(lane)
+      addresses[lane] = lane_64(wave, address, lane) + offset;
+  else if (space == GLOBAL_FROM_BASE)
+    FOR_EACH(lane)
+      addresses[lane] = scalar_64(wave, base) + offset + lane_32(wave, address, lane);
+  else
+    FOR_EACH(lane)
+      addresses[lane] = (uint32_t)(lane_32(wave, address, lane) + offset);
+  uint32_t exec = wave->scalars[EXEC];
+  return space == BUFFER ? exec & apply_buffer(wave, instruction, addresses) : exec;
 }
 
 /* The usual case, in which one look shows that all lanes are within one allocation. */
-INLINE bool are_in_one_allocation(const Transfer *transfer, const uint64_t *addresses) {
-  uint32_t exec = transfer->wave->scalars[EXEC];
+INLINE bool are_in_one_allocation(const Transfer *transfer, const uint64_t *addresses,
+                                  uint32_t lanes) {
   uint64_t first = UINT64_MAX;
   uint64_t last = 0;
   FOR_EACH(lane) {
-    uint64_t active = -(uint64_t)has_lane(exec, lane);
-    first = MIN(first, addresses[lane] | ~active);
-    last = MAX(last, addresses[lane] & active);
+    uint64_t takes_part = -(uint64_t)has_lane(lanes, lane);
+    first = MIN(first, addresses[lane] | ~takes_part);
+    last = MAX(last, addresses[lane] & takes_part);
   }
   return may_access(first, last, transfer->bytes, transfer->writes);
 }
 
-INLINE void compute_addresses(const Wave *wave, const Instruction *instruction,
-                              uint64_t *restrict addresses) {
-  const Source *address = &instruction->sources[ADDRESS];
-  const Source *base = &instruction->sources[BASE];
-  int64_t offset = instruction->access.offset;
-  switch (instruction->access.space) {
-  case GLOBAL:
-  case FLAT:
-    FOR_EACH(lane)
-      addresses[lane] = lane_64(wave, address, lane) + offset;
-    break;
-  case GLOBAL_FROM_BASE:
-    FOR_EACH(lane)
-      addresses[lane] = scalar_64(wave, base) + offset + lane_32(wave, address, lane);
-    break;
-  case SCRATCH:
-    offset += scalar_32(wave, base);
-    /* fall through */
-  default:
-    FOR_EACH(lane)
-      addresses[lane] = (uint32_t)(lane_32(wave, address, lane) + offset);
-  }
-}
-
-static void locate(Wave *wave, const Instruction *instruction, bool writes,
+INLINE void locate(Wave *wave, const Instruction *instruction, bool writes,
                    uint8_t **restrict places) {
   static const uint8_t zeros[LARGEST_ACCESS];
   uint8_t *nowhere = writes ? wave->group->dropped : (uint8_t *)zeros;
   const Transfer transfer = {wave, instruction, writes, instruction->access.bytes, nowhere};
   Space space = instruction->access.space;
-  uint32_t exec = wave->scalars[EXEC];
   uint64_t addresses[LANES];
-  compute_addresses(wave, instruction, addresses);
+  uint32_t lanes = compute_addresses(wave, instruction, addresses);
 
   if (space == LDS) {
     FOR_EACH(lane) {
       uint8_t *place = in_lds(&transfer, addresses[lane]);
-      places[lane] = has_lane(exec, lane) ? place : nowhere;
+      places[lane] = has_lane(lanes, lane) ? place : nowhere;
     }
-  } else if (space != SCRATCH && space != BUFFER && are_in_one_allocation(&transfer, addresses)) {
+  } else if (space != SCRATCH && are_in_one_allocation(&transfer, addresses, lanes)) {
     FOR_EACH(lane)
-      places[lane] = has_lane(exec, lane) ? (uint8_t *)addresses[lane] : nowhere;
+      places[lane] = has_lane(lanes, lane) ? (uint8_t *)addresses[lane] : nowhere;
   } else {
     FOR_EACH(lane) {
-      uint64_t address = addresses[lane];
-      places[lane] = !has_lane(exec, lane) ? nowhere
-                     : space == SCRATCH    ? in_scratch(&transfer, lane, address)
-                     : space == BUFFER     ? in_buffer(&transfer, lane, address)
-                     : space == FLAT       ? in_any_space(&transfer, lane, address)
-                                           : in_device(&transfer, lane, address);
+      places[lane] = !has_lane(lanes, lane) ? nowhere
+                     : space == SCRATCH     ? in_scratch(&transfer, lane, addresses[lane])
+                     : space == FLAT        ? in_any_space(&transfer, lane, addresses[lane])
+                                            : in_device(&transfer, lane, addresses[lane]);
     }
   }
 }

@@ -1,6 +1,7 @@
 /* Code objects: those that XLA compiles, and those that are built into the plugin. */
 #include <elf.h>
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -136,15 +137,20 @@ typedef struct {
   Module *module;
 } FatBinary;
 
-typedef struct BuiltIn {
+typedef struct {
   const void *symbol;
   const char *name;
   FatBinary *binary;
   Function *function;
-  struct BuiltIn *next;
 } BuiltIn;
 
-static BuiltIn *built_in;
+static int by_symbol(const void *a, const void *b) {
+  uintptr_t first = (uintptr_t)((const BuiltIn *)a)->symbol;
+  uintptr_t second = (uintptr_t)((const BuiltIn *)b)->symbol;
+  return (first > second) - (first < second);
+}
+
+static void *built_in; /* A search tree. There are thousands. */
 static pthread_mutex_t built_in_lock = PTHREAD_MUTEX_INITIALIZER;
 
 typedef struct {
@@ -159,7 +165,7 @@ EXPORT FatBinary *__hipRegisterFatBinary(const FatBinaryWrapper *wrapper) {
 EXPORT void __hipRegisterFunction(FatBinary *binary, const void *symbol, const char *,
                                   const char *name) {
   pthread_mutex_lock(&built_in_lock);
-  built_in = copy_of(&(BuiltIn){symbol, name, binary, NULL, built_in}, sizeof *built_in);
+  tsearch(copy_of(&(BuiltIn){symbol, name, binary, NULL}, sizeof(BuiltIn)), &built_in, by_symbol);
   pthread_mutex_unlock(&built_in_lock);
 }
 
@@ -175,9 +181,8 @@ static hipError_t unpack(BuiltIn *kernel) {
 
 EXPORT hipError_t hipGetFuncBySymbol(Function **function, const void *symbol) {
   pthread_mutex_lock(&built_in_lock);
-  BuiltIn *kernel = built_in;
-  while (kernel && kernel->symbol != symbol)
-    kernel = kernel->next;
+  BuiltIn **found = (BuiltIn **)tfind(&(BuiltIn){.symbol = symbol}, &built_in, by_symbol);
+  BuiltIn *kernel = found ? *found : NULL;
   hipError_t error = kernel && !kernel->function ? unpack(kernel) : hipSuccess;
   *function = kernel ? kernel->function : NULL;
   pthread_mutex_unlock(&built_in_lock);

@@ -17,10 +17,10 @@ static void multiply(Factor a, Factor b, float product[RESULT_REGISTERS][LANES])
     Row sums[RESULT_REGISTERS] = {0};
     for (int k = 0; k < SIZE; k++) {
       Row columns = *(Row *)&b[k][half * SIZE];
-      for (int r = 0; r < RESULT_REGISTERS; r++)
+      for (size_t r = 0; r < RESULT_REGISTERS; r++)
         sums[r] += a[k][half * SIZE + 2 * r + half] * columns;
     }
-    for (int r = 0; r < RESULT_REGISTERS; r++)
+    for (size_t r = 0; r < RESULT_REGISTERS; r++)
       *(Row *)&product[r][half * SIZE] = sums[r];
   }
 }
@@ -55,7 +55,7 @@ INLINE const Instruction *multiply_and_add(Wave *wave, const Instruction *instru
 
   uint32_t d[RESULT_REGISTERS][LANES];
   Source c = instruction->sources[2];
-  for (int r = 0; r < RESULT_REGISTERS; r++) {
+  for (size_t r = 0; r < RESULT_REGISTERS; r++) {
     FOR_EACH(lane) {
       uint32_t addend = lane_32(wave, &c, lane);
       d[r][lane] = elements == BYTES ? addend + (int32_t)product[r][lane]

@@ -1,0 +1,104 @@
+"""Time the stages' programs in emulation, without compiling, on one core and on two.
+
+usage: scripts/run python benchmarks/emulated_stages.py [STAGE ...]
+
+It builds a venv with the plugin of gfx1151-jax0.11.1, in which this file runs again as the timer.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+TARGET = "gfx1151"
+PACKAGES = [
+    *(f"{name}==0.11.1" for name in ("jax", "jaxlib", "jax-rocm7-plugin", "jax-rocm7-pjrt")),
+    *("mujoco==3.13.0", "mujoco-mjx==3.13.0", "playground==0.2.0"),
+]
+STAGES = [
+    *("matmul", "scatter_add", "cross_concat", "matmul_tall", "matmul_bf16", "lu", "reductions"),
+    *("loops", "sort", "elementwise", "attention", "mjx_step", "mjx_rollout", "transformer"),
+]
+PASSES = 2
+
+
+def time_stage(name: str) -> list[float]:
+    """Return the seconds that each pass through a stage spends in its programs.
+
+    Later passes use the programs of the first, whose kernels are then loaded and decoded. Every
+    pass checks its results, or the time would mean nothing.
+    """
+    sys.path.insert(0, str(CHECKOUT / "scripts"))
+    from wheelproof import stages
+    from wheelproof.stages.check import Check
+
+    programs: list[Any] = []
+
+    class TimedCheck(Check):
+        seconds, compiled = 0.0, 0
+
+        def compile(self, function: Any, *args: Any, precision: str | None = "highest") -> Any:
+            if self.compiled == len(programs):
+                programs.append(super().compile(function, *args, precision=precision))
+            self.compiled += 1
+            return programs[self.compiled - 1]
+
+        def call(self, compiled: Any, *args: Any) -> Any:
+            started = time.perf_counter()
+            results = super().call(compiled, *args)
+            self.seconds += time.perf_counter() - started
+            return results
+
+    checks = [TimedCheck("rocm", TARGET, phase=lambda phase: None) for _ in range(1 + PASSES)]
+    for check in checks:
+        stages.STAGES[name].function(check)
+    return [check.seconds for check in checks]
+
+
+def emulated_venv(folder: Path) -> tuple[Path, dict[str, str]]:
+    """Return a Python with the plugin on the emulator, and its variables."""
+    from wheelproof.emulator import environment
+    from wheelproof.sets.pythons import find_python
+    from wheelproof.sets.uv import uv_executable
+
+    venv, libraries = folder / "venv", folder / "libraries"
+    uv = [uv_executable(), "--quiet", "--no-config"]
+    subprocess.run([*uv, "venv", "--python", find_python("3.12"), venv], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", venv, *PACKAGES], check=True)
+    environment.install(next(venv.glob("lib/*/site-packages")), libraries, lambda doing: None)
+    env = os.environ | environment.device_variables(TARGET, lambda doing: None)
+    env |= {"JAX_PLATFORMS": "rocm,cpu", "JAX_COMPILATION_CACHE_DIR": str(folder / "compiled")}
+    return venv / "bin/python", environment.with_emulator(env, libraries)
+
+
+def main(names: list[str]) -> None:
+    first, second, *_ = sorted(os.sched_getaffinity(0))
+    print("| Stage | One core | Two cores | Gain | Two cores, with decoding |")
+    print("| --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+        python, env = emulated_venv(Path(folder))
+
+        def passes(name: str, cores: str) -> list[float]:
+            command: list[str | Path] = ["taskset", "-c", cores, python, __file__, "--time", name]
+            done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+            if done.returncode != 0:
+                sys.exit(done.stderr)
+            return list(json.loads(done.stdout.splitlines()[-1]))
+
+        for name in names:
+            with_decoding, *on_two = passes(name, f"{first},{second}")
+            one, two = min(passes(name, str(first))[1:]), min(on_two)
+            figures = f"{one:.3f} s | {two:.3f} s | {one / two:.2f} | {with_decoding:.2f} s"
+            print(f"| `{name}` | {figures} |", flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--time"]:
+        print(json.dumps(time_stage(sys.argv[2])))
+    else:
+        main(sys.argv[1:] or STAGES)
