@@ -1,14 +1,18 @@
 import fcntl
 import os
 import subprocess
+from pathlib import Path
 
 import hypothesis
 import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support import stand_in  # noqa: E402
+from support.canned import Canned  # noqa: E402
 from support.index import LoopbackIndex  # noqa: E402
 from support.project import CHECKOUT, Project  # noqa: E402
+from wheelproof.compiling.stand_ins import required_libraries  # noqa: E402
 
 # Most tests are about the plain packages, and share a venv with those of install's defaults.
 os.environ["WHEELPROOF_DEFAULTS"] = "off"
@@ -56,26 +60,62 @@ def pypi(project):
         yield index
 
 
+@pytest.fixture
+def canned(tmp_path, monkeypatch):
+    """The pipeline, with canned outcomes on a made-up machine."""
+    for variable in ("WHEELPROOF_SYSROOT", "XDG_CACHE_HOME", "XDG_STATE_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path / "machine"))
+    monkeypatch.setenv("WHEELPROOF_LOCK", str(tmp_path / "gpu.lock"))
+    monkeypatch.setattr("wheelproof.running.recovery.SECONDS_BETWEEN_PROBES", 0)
+    return Canned(tmp_path / "results")
+
+
 @pytest.fixture(scope="session")
-def real_venv(tmp_path_factory, _tools):
+def made_once(tmp_path_factory, _tools):
+    """Give the path of `name`, which `make(path)` fills once for all test processes."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+    def path_of(name, make):
+        with (shared / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (shared / name).exists():
+                make(shared / name)
+        return shared / name
+
+    return path_of
+
+
+@pytest.fixture(scope="session")
+def real_venv(made_once):
     """Build a set from PyPI with `wheelproof install`, once for all test processes.
 
     What `install` printed is beside the venv, in NAME.txt.
     """
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
 
-    def build(name):
-        with (shared / f"{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (shared / name).exists():
-                builder = Project(shared / f"{name}-builder")
-                builder.copy_session(name)
-                done = builder.run("install", name, "--venv", shared / name, status=0, timeout=900)
-                (shared / f"{name}.txt").write_text(done.stdout)
-        return shared / name
+    def install(venv):
+        builder = Project(Path(f"{venv}-builder"))
+        builder.copy_session(venv.name)
+        done = builder.run("install", venv.name, "--venv", venv, status=0, timeout=900)
+        Path(f"{venv}.txt").write_text(done.stdout)
 
-    return build
+    return lambda name: made_once(name, install)
+
+
+@pytest.fixture(scope="session")
+def rocm_venv(made_once):
+    """PyPI's real ROCm plugin, with the stand-in GPU where ROCm's wheels put their libraries."""
+
+    def install(venv):
+        builder = Project(Path(f"{venv}-builder"))
+        with LoopbackIndex(missing=403) as index:
+            index.add_rocm(stand_in.ROCM_VERSION, files=stand_in.DRIVER_FILES)
+            stand_in.copy_session(builder, index)
+            builder.run("install", stand_in.SET, "--venv", venv, "--plain", status=0, timeout=900)
+        site = stand_in.site_packages(venv)
+        stand_in.build_libraries(required_libraries(site), site / stand_in.ROCM_FOLDER)
+
+    return made_once("rocm-venv", install)
 
 
 @pytest.fixture(scope="session")

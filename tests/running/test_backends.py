@@ -1,26 +1,28 @@
 """What the pipeline does for a back end that runs stages with no device. Outcomes are canned."""
 
-import argparse
 import functools
 from dataclasses import replace
 
 import pytest
 
-from support.canned import COMPILED, FAULT, HANG, OK, WRONG, CannedSource, FakeBackend, dies
+from support.canned import (
+    COMPILED,
+    FAULT,
+    HANG,
+    OK,
+    WRONG,
+    CannedSource,
+    FakeBackend,
+    dies,
+    status_of,
+)
 from support.records import record
 from wheelproof.backends import BACKENDS, DEVICE, backend_of
-from wheelproof.bisecting import trials
-from wheelproof.bisecting.candidates import Candidate
-from wheelproof.bisecting.driver import bisect
-from wheelproof.commands._conclusion import conclude
 from wheelproof.commands._options import backend_from
 from wheelproof.comparing.choice import known_danger
 from wheelproof.errors import BadInput, CannotJudgeSet, Interrupted
-from wheelproof.running import pipeline
-from wheelproof.running.observer import Observer
 from wheelproof.running.plan import named_jobs
-from wheelproof.running.request import Options, Request
-from wheelproof.terminal import Terminal
+from wheelproof.running.request import Request
 from wheelproof.usage import COMMANDS, DEFAULT_TIMEOUT, build_parser
 
 LIMIT = replace(OK, log="expected limit")
@@ -32,10 +34,6 @@ def fake(monkeypatch):
     backend = FakeBackend()
     monkeypatch.setitem(BACKENDS, backend.kind, backend)
     return backend
-
-
-def status_of(result):
-    return conclude(result, argparse.Namespace(sweep=False, json=False, resume=False), Terminal())
 
 
 @pytest.mark.parametrize("backend", BACKENDS.values(), ids=BACKENDS)
@@ -76,7 +74,7 @@ def test_a_fault_endangers_no_gpu(canned, fake, tmp_path):
         return FAULT
 
     canned.outcomes["matmul"], canned.kernel_messages = fault, ["another program's fault"]
-    made = canned.go("matmul sort", backend=fake, retry_faults=True).stored.record
+    made = canned.go("matmul sort", backend=fake).stored.record
     assert canned.launched == ["matmul", "sort"]
     assert [(stage.status, stage.details, stage.kernel_log) for stage in made.stages] == [
         ("fault", {"seen": "matmul"}, []),
@@ -116,25 +114,8 @@ def test_a_fault_with_no_gpu_is_not_said_to_be_a_gpus(fake, tmp_path):
 
 
 @pytest.fixture
-def search(canned, fake, monkeypatch, tmp_path):
-    """Bisect versions 0, 1 and so on, each of which has one of these outcomes."""
-    parts = {"make_launcher": lambda *_: canned, "make_machine": lambda *_: canned}
-    monkeypatch.setattr(pipeline, "run", functools.partial(pipeline.run, **parts))
-
-    def source(outcome):
-        canned.outcomes["matmul"] = outcome
-        return CannedSource()
-
-    def run(*outcomes, repeat=1):
-        monkeypatch.setattr(trials, "FreshVenv", source)
-        versions = [Candidate(str(number), each) for number, each in enumerate(outcomes)]
-        (job,) = named_jobs(["matmul"])
-        tries = trials.Trials(
-            tmp_path / "bisect", job, Options(repeat=repeat), Observer(), OK, fake
-        )
-        return bisect(versions, tries, 4)
-
-    return run
+def search(canned, fake):
+    return functools.partial(canned.bisect, backend=fake)
 
 
 @pytest.mark.parametrize("middle", [LIMIT, OWN_CRASH, [OK, LIMIT], [OK, OWN_CRASH]])

@@ -1,67 +1,23 @@
-"""PyPI's real ROCm plugin on a stand-in device, which compiles, copies and launches.
-
-Kernels do not run, so a stage that computes anything gets a wrong result.
-"""
+"""Runs on a GPU, and what goes wrong in them: PyPI's real ROCm plugin on the stand-in GPU."""
 
 import os
-import platform
 import re
 import shutil
-import tomllib
 
 import pytest
 
-from support.index import LoopbackIndex
+from support import stand_in
 from support.machines import amd_gpu
-from support.project import CHECKOUT, Project, is_running
-from support.stand_in import DRIVER_FILES, SOURCES
+from support.project import CHECKOUT, is_running
+from support.stand_in import DRIVER_FILES, ROCM_FOLDER, ROCM_VERSION, SET, site_packages
 from wheelproof.compiling import stand_ins
 
-pytestmark = [
-    pytest.mark.wheels,
-    pytest.mark.skipif(
-        (platform.system(), platform.machine()) != ("Linux", "x86_64"),
-        reason="the ROCm plugin is for Linux on x86-64",
-    ),
-    pytest.mark.skipif(
-        not (shutil.which("cc") and shutil.which("readelf")),
-        reason="needs a C compiler and binutils for stand-in libraries",
-    ),
-]
-
-SET = "gfx1151-jax0.11.1"
-ROCM_VERSION = "7.13.0"
-ROCM_FOLDER = "_rocm_sdk_core/lib"
-# Matrix products then go to a BLAS library. Compiling one with Triton takes many seconds.
-NO_TRITON = "--xla_gpu_enable_triton_gemm=false"
+pytestmark = [pytest.mark.wheels, stand_in.needs_the_emulator]
 
 
-def copy_session(project, index):
-    """Copy the real session file, with `index` in place of AMD's and without MuJoCo."""
-    path = project.copy_session(SET, index.url)
-    text = re.sub(r'(?m)^ +"(mujoco|playground).*\n', "", path.read_text())
-    path.write_text(text)
-    assert "amd.com" not in text
-    assert [entry["url"] for entry in tomllib.loads(text)["index"]] == [index.url]
-
-
-def site_packages(venv):
-    return next(venv.glob("lib/python*/site-packages"))
-
-
-@pytest.fixture(scope="session")
-def rocm_venv(tmp_path_factory):
-    """The set's venv, with stand-ins where ROCm's wheels put their libraries."""
-    builder = Project(tmp_path_factory.mktemp("rocm"))
-    venv = builder.root / "venv"
-    with LoopbackIndex(missing=403) as index:
-        index.add_rocm(ROCM_VERSION, files=DRIVER_FILES)
-        copy_session(builder, index)
-        builder.run("install", SET, "--venv", venv, "--plain", status=0, timeout=900)
-    site = site_packages(venv)
-    stand_ins.build(stand_ins.required_libraries(site), SOURCES, site / ROCM_FOLDER)
-    yield venv
-    shutil.rmtree(venv)
+@pytest.fixture(autouse=True)
+def _emulator_variables(project):
+    project.env |= stand_in.variables()
 
 
 def jaxcheck(project, venv, *arguments, **options):
@@ -85,17 +41,17 @@ def test_a_session_installs_the_set_and_runs_it_on_the_device(project, amd, rocm
     for library in (site_packages(rocm_venv) / ROCM_FOLDER).glob("lib*"):
         files[f"{ROCM_FOLDER}/{library.name}"] = library.read_bytes()
     amd.add_rocm(ROCM_VERSION, files=files)
-    copy_session(project, amd)
+    stand_in.copy_session(project, amd)
     amd_gpu(project.sysroot)
 
     nox = [CHECKOUT / "scripts/run", "nox", "-s", SET]
-    project.call(*nox, "--", "--stages", "link", "devices", "scatter_set", status=1, timeout=900)
+    project.call(*nox, "--", "--stages", "link", "devices", "scatter_set", status=0, timeout=900)
 
     assert verdicts(project) == {
         "install": ("ok", None),
         "link": ("ok", None),
         "devices": ("ok", None),
-        "scatter_set": ("fail", "wrong-result"),
+        "scatter_set": ("ok", None),
     }
     record = project.records()[0].record
     assert (record.kind, record.set.name, record.gpu.target) == ("run", SET, "gfx1151")
@@ -113,7 +69,7 @@ def test_link_and_devices_pass_and_name_what_they_found(project, rocm_venv):
     hip = project.stage("link").details["libraries"]["libamdhip64.so.7"]
     assert hip.endswith(f"{ROCM_FOLDER}/libamdhip64.so.7")
     details = project.stage("devices").details
-    assert details["devices"] == ["Stand-in Radeon"]
+    assert details["devices"] == [project.env["WHEELPROOF_EMULATOR_NAME"]]
     assert "rocm" in details["runtime"]
 
 
@@ -125,34 +81,27 @@ def test_libraries_from_outside_the_set_fail_link(project, rocm_venv):
 
 def test_a_matmul_that_reports_success_and_computes_nothing_is_a_wrong_result(project, rocm_venv):
     amd_gpu(project.sysroot)
-    jaxcheck(project, rocm_venv, "--stages", "matmul", status=1, XLA_FLAGS=NO_TRITON)
+    jaxcheck(project, rocm_venv, "--stages", "matmul", status=1, STANDIN_IDLE_PRODUCT="1")
     assert verdicts(project) == {"matmul": ("fail", "wrong-result")}
     assert "elements are wrong" in project.stage("matmul").error
 
 
-def test_a_fault_that_then_hangs_is_a_fault_and_its_process_is_killed(project, rocm_venv):
+def test_a_fault_that_then_hangs_is_killed_and_the_next_stage_runs(project, rocm_venv):
     amd_gpu(project.sysroot)
-    jaxcheck(project, rocm_venv, "--stages", "scatter_set", status=1, STANDIN_FAULT="scatter")
-    assert verdicts(project) == {"scatter_set": ("fault", "aperture-violation")}
+    stages = ["--stages", "scatter_set", "cross_concat", "--pause", "0"]
+    jaxcheck(project, rocm_venv, *stages, status=1, STANDIN_FAULT="scatter")
+    assert list(verdicts(project).items()) == [
+        ("scatter_set", ("fault", "aperture-violation")),
+        ("cross_concat", ("ok", None)),
+    ]
     assert len(project.stage("scatter_set").attempts) == 1
     (pid,) = re.findall(r"stand-in: process (\d+) hangs", project.log("scatter_set"))
     assert not is_running(pid)
 
 
-def test_the_next_stage_runs_once_the_gpu_answers_again(project, rocm_venv):
-    amd_gpu(project.sysroot)
-    # Only matmul has a kernel for a sine.
-    project.env |= {"STANDIN_FAULT": "sine", "STANDIN_ADD_ONE": "1", "XLA_FLAGS": NO_TRITON}
-    jaxcheck(project, rocm_venv, "--stages", "matmul", "scatter_set", status=1)
-    assert list(verdicts(project).items()) == [
-        ("matmul", ("fault", "aperture-violation")),
-        ("scatter_set", ("fail", "wrong-result")),
-    ]
-
-
 def test_a_gpu_that_passes_only_small_programs_has_not_recovered(project, rocm_venv):
     amd_gpu(project.sysroot)
-    project.env |= {"STANDIN_FAULT": "scatter", "STANDIN_ADD_ONE": "1", "STANDIN_WEDGED": "1"}
+    project.env |= {"STANDIN_FAULT": "scatter", "STANDIN_WEDGED": "1"}
     jaxcheck(project, rocm_venv, "--stages", "scatter_set", "scatter_add", "--pause", "0", status=1)
     assert verdicts(project)["scatter_add"] == ("skipped", "gpu-unresponsive")
 
@@ -160,43 +109,46 @@ def test_a_gpu_that_passes_only_small_programs_has_not_recovered(project, rocm_v
 def test_the_rest_is_skipped_if_the_gpu_never_answers_and_resume_runs_it(project, rocm_venv):
     amd_gpu(project.sysroot)
     stages = ["--stages", "scatter_set", "scatter_add"]
-    # Without STANDIN_ADD_ONE the probe opens the device and launches, but its sum is wrong.
-    jaxcheck(project, rocm_venv, *stages, "--pause", "0", status=1, STANDIN_FAULT="scatter")
+    # The probe opens the device and launches, but its sum is wrong.
+    broken = {"STANDIN_FAULT": "scatter", "STANDIN_IDLE_KERNEL": "add"}
+    jaxcheck(project, rocm_venv, *stages, "--pause", "0", status=1, **broken)
     assert verdicts(project) == {
         "scatter_set": ("fault", "aperture-violation"),
         "scatter_add": ("skipped", "gpu-unresponsive"),
     }
-    jaxcheck(project, rocm_venv, *stages, "--resume", status=1, STANDIN_ADD_ONE="1")
+    jaxcheck(project, rocm_venv, *stages, "--resume", status=1)
     assert verdicts(project) == {
         "scatter_set": ("fault", "aperture-violation"),
-        "scatter_add": ("fail", "wrong-result"),
+        "scatter_add": ("ok", None),
     }
 
 
 def test_the_wrong_gpu_counts_against_no_set(project, rocm_venv):
     amd_gpu(project.sysroot)
     amd_gpu(project.sysroot, 110000, node=2)
-    done = jaxcheck(project, rocm_venv, "--stages", "devices", status=3, STANDIN_TARGET="gfx1100")
+    project.env |= stand_in.variables("gfx1100")
+    done = jaxcheck(project, rocm_venv, "--stages", "devices", status=3)
     assert "JAX uses a gfx1100, not a gfx1151" in done.stderr
     assert failed_stages(project) == []
 
 
 def test_a_machine_with_no_gpu_counts_against_no_set(project, rocm_venv):
     stages = ["--stages", "link", "devices"]
-    done = jaxcheck(project, rocm_venv, *stages, status=3, STANDIN_TARGET="none")
+    done = jaxcheck(project, rocm_venv, *stages, status=3, STANDIN_NO_DEVICE="1")
     assert re.search(r"no (AMD )?GPU", done.stderr)
     assert failed_stages(project) == []
 
 
 def test_a_runtime_that_misses_a_usable_gpu_fails_devices(project, rocm_venv):
     amd_gpu(project.sysroot)
-    jaxcheck(project, rocm_venv, "--stages", "link", "devices", status=1, STANDIN_TARGET="none")
+    jaxcheck(project, rocm_venv, "--stages", "link", "devices", status=1, STANDIN_NO_DEVICE="1")
     assert verdicts(project) == {"link": ("ok", None), "devices": ("fail", "device-not-found")}
 
 
 def test_a_target_that_the_plugin_refuses_is_named_with_its_override(project, rocm_venv):
     amd_gpu(project.sysroot, 110002)
-    done = jaxcheck(project, rocm_venv, "--stages", "devices", status=1, STANDIN_TARGET="gfx1102")
+    project.env |= stand_in.variables("gfx1102")
+    done = jaxcheck(project, rocm_venv, "--stages", "devices", status=1)
     assert verdicts(project) == {"devices": ("fail", "arch-unsupported")}
     said = " ".join(done.text.split())
     assert "The plugin refuses gfx1102" in said
@@ -209,9 +161,9 @@ def test_a_library_that_lacks_an_imported_function_fails_link(project, rocm_venv
     site = site_packages(venv)
     shutil.rmtree(site / ROCM_FOLDER)
     required = stand_ins.required_libraries(site)
-    del required["libhipsolver"].functions["hipsolverSgetrf"]
-    stand_ins.build(required, SOURCES, site / ROCM_FOLDER)
+    del required["libhipsolver"].functions["hipsolverSgeqrf"]
+    stand_in.build_libraries(required, site / ROCM_FOLDER)
 
     jaxcheck(project, venv, "--stages", "link", status=1)
     assert verdicts(project) == {"link": ("fail", "abi-mismatch")}
-    assert "hipsolverSgetrf" in project.stage("link").error
+    assert "hipsolverSgeqrf" in project.stage("link").error

@@ -1,11 +1,19 @@
 """Run the real pipeline on canned outcomes, in milliseconds: no process is started."""
 
+import argparse
 import contextlib
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import pytest
+
 from wheelproof.backends import BACKENDS, DEVICE, Backend
+from wheelproof.bisecting import trials
+from wheelproof.bisecting.candidates import Candidate
+from wheelproof.bisecting.driver import bisect
+from wheelproof.commands._conclusion import conclude
 from wheelproof.diagnosis import catalogue, combined, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
@@ -21,9 +29,10 @@ from wheelproof.running.subject import Subject
 from wheelproof.sets.environment import DEFAULTS
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
+from wheelproof.terminal import Terminal
 from wheelproof.verdict import Skip
 
-COMPILED = BACKENDS["compile-only"]
+COMPILED, EMULATED = BACKENDS["compile-only"], BACKENDS["emulated"]
 OK = Outcome("", 1.0, 0, result={"ok": True})
 HANG = Outcome("", 600.0, None, timed_out=True, phase="running")
 FAULT_TEXT = "Memory access fault by GPU node-1"
@@ -42,6 +51,11 @@ def dies(last_words, signum=6):
 
 
 WRONG = raises("3 of 4 elements are wrong", cause="wrong-result")
+
+
+def status_of(result):
+    """Print how a run ended, as a command does, and return its exit status."""
+    return conclude(result, argparse.Namespace(sweep=False, json=False, resume=False), Terminal())
 
 
 class FakeBackend(Backend):
@@ -137,6 +151,23 @@ class Canned:
             make_launcher=lambda *_: self,
             make_machine=lambda *_: self,
         )
+
+    def bisect(self, *outcomes, backend, repeat=1):
+        """Bisect versions 0, 1 and so on, in each of which matmul has one of these outcomes."""
+
+        def source(outcome):
+            self.outcomes["matmul"] = outcome
+            return CannedSource()
+
+        parts = {"make_launcher": lambda *_: self, "make_machine": lambda *_: self}
+        versions = [Candidate(str(number), each) for number, each in enumerate(outcomes)]
+        (job,) = named_jobs(["matmul"])
+        folder = self.results.with_name("bisect")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(pipeline, "run", functools.partial(pipeline.run, **parts))
+            patch.setattr(trials, "FreshVenv", source)
+            tries = trials.Trials(folder, job, Options(repeat=repeat), Observer(), OK, backend)
+            return bisect(versions, tries, 4)
 
     def record(self):
         """The only record on disk."""
