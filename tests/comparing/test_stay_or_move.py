@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support.records import HEALTHY, record, stage, wheel_set
+from support.records import HEALTHY, emulated, record, stage, wheel_set
 from wheelproof.comparing.advice import advise
 from wheelproof.comparing.outcome import SetOutcome
 from wheelproof.errors import CannotJudge
@@ -130,3 +130,23 @@ def test_a_fix_that_rests_on_one_run_says_so(cause, warns):
 def test_a_failure_that_becomes_a_hang_is_a_drawback():
     advice = advice_on({"sort": "fail", "ppo": "fail"}, {"sort": "ok", "ppo": "timeout"})
     assert (advice.action, "newly fails ppo" in said(advice)) == ("stay", True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ({}, {}, "no other set fixes anything that was tested in emulation."),
+        ({"sort": "fault"}, {"sort": "ok"}, "Move to y, which fixes sort in emulation."),
+        ({"sort": "fail"}, {"sort": "fail"}, "Stay on x: it fails sort in emulation, but"),
+        ({"sort": "fail"}, {"sort": "ok", "ppo": "fault"}, "but faults in ppo, and fails ppo, wh"),
+    ],
+)
+def test_advice_from_emulation_says_so_and_speaks_of_no_gpus_fault(old, new, words):
+    x, y = (
+        SetOutcome(name, Stored(Path(name), emulated(name, HEALTHY | stages)))
+        for name, stages in (("x", old), ("y", new))
+    )
+    advice = advise(x, [y])
+    assert words in said(advice)
+    assert "in emulation" in advice.text
+    assert "machine down" not in said(advice)

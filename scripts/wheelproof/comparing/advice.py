@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from wheelproof.backends import Backend, backend_of
+from wheelproof.backends import backend_of
 from wheelproof.comparing.move import Move, is_usable, move_between, unconfirmed, why_not_comparable
 from wheelproof.comparing.outcome import SetOutcome, judged_stages
 from wheelproof.records.model import Record
@@ -34,7 +34,6 @@ def advise(baseline: SetOutcome, others: Sequence[SetOutcome]) -> Advice:
     if old is None or baseline.status in ("cannot judge", "nothing tested"):
         text = f"No advice: there is no verdict on {baseline.name} to compare the others with."
         return Advice("none", None, text)
-    backend = backend_of(old)
     records, moves = {}, {}
     for other in others:
         has_verdict = other.error is None and other.status != "nothing tested"
@@ -47,11 +46,11 @@ def advise(baseline: SetOutcome, others: Sequence[SetOutcome]) -> Advice:
     better = [name for name in moves if _is_better(old, records[name], moves[name])]
     if not better:
         text = f"Stay on {baseline.name}: {_why_stay(old, moves)}."
-        notes += [*_trade_offs(moves, backend), *caveats(old)]
+        notes += [*_trade_offs(old, moves), *caveats(old)]
         return Advice("stay", baseline.name, text, notes, moves)
     name = max(better, key=lambda name: _rank(records[name], moves[name]))
-    text = f"Move to {name}, which fixes {_gains(moves[name])}."
-    if costs := _costs(moves[name], backend):
+    text = f"Move to {name}, which fixes {old.place.qualified(_gains(moves[name]))}."
+    if costs := _costs(old, moves[name]):
         text += f" But it {costs}."
     notes = [*_limits(old, records[name], moves[name]), *notes, *caveats(records[name])]
     return Advice("move", name, text, notes, moves)
@@ -89,42 +88,45 @@ def _why_stay(old: Record, moves: dict[str, Move]) -> str:
     if not moves:
         return "no other set could be compared with it"
     if any(_gains(move) for move in moves.values()):
-        return "each set that fixes something has a drawback"
+        return old.place.qualified("each set that fixes something has a drawback")
     failing = [name for name, stage in judged_stages(old).items() if stage.status != "ok"]
     if failing:
-        return f"it fails {', '.join(failing)}, but no other set is shown to fix that"
-    return "no other set fixes anything that was tested"
+        fails = old.place.qualified(f"it fails {', '.join(failing)}")
+        return f"{fails}, but no other set is shown to fix that"
+    return old.place.qualified("no other set fixes anything that was tested")
 
 
 def _gains(move: Move) -> str:
     return " and ".join(filter(None, [", ".join(move.fixes), _defects(move.fixes_defects)]))
 
 
-def _costs(move: Move, backend: Backend) -> str:
+def _costs(old: Record, move: Move) -> str:
     """Say all that is, or may be, worse after a move; nothing if nothing is."""
     costs = []
     if move.new_faults:
-        where = "the GPU" if backend.uses_device else backend.where
-        costs.append(f"faults {where} or takes the machine down in {', '.join(move.new_faults)}")
+        uses_device = backend_of(old).uses_device
+        faults = "faults the GPU or takes the machine down" if uses_device else "faults"
+        costs.append(f"{faults} in {', '.join(move.new_faults)}")
     if move.breaks:
         costs.append(f"newly fails {', '.join(move.breaks)}")
     if move.also_fails:
         costs.append(f"fails {', '.join(move.also_fails)}, which only it ran")
     if move.brings_defects:
         costs.append(f"brings {_defects(move.brings_defects)}")
-    return ", and ".join(costs)
+    return old.place.qualified(", and ".join(costs)) if costs else ""
 
 
 def _defects(names: list[str]) -> str:
     return f"{count(len(names), 'known defect')} ({', '.join(names)})" if names else ""
 
 
-def _trade_offs(moves: dict[str, Move], backend: Backend) -> list[str]:
+def _trade_offs(old: Record, moves: dict[str, Move]) -> list[str]:
     """Describe each set that is not advised, although it fixes something or may do so."""
     notes = []
     for name, move in moves.items():
         if gains := _gains(move):
-            costs = _costs(move, backend) or f"still fails {', '.join(move.still_fails)}"
+            still_fails = old.place.qualified(f"still fails {', '.join(move.still_fails)}")
+            costs = _costs(old, move) or still_fails
             notes.append(f"{name} fixes {gains}, but {costs}.")
         if move.may_fix:
             notes.append(
@@ -142,7 +144,7 @@ def _limits(old: Record, new: Record, move: Move) -> list[str]:
             "sets again on those, with --repeat 5."
         )
     if move.still_fails:
-        notes.append(f"Both fail {', '.join(move.still_fails)}.")
+        notes.append(f"Both fail {old.place.qualified(', '.join(move.still_fails))}.")
     if untested := [name for name in move.untested if name != INSTALL]:
         notes.append(f"{new.set.name} did not run {', '.join(untested)}.")
     if changed := [fact for fact in compare(old, new)["host"] if fact != "Python"]:

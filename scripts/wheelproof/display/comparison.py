@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from wheelproof.backends import Backend, backend_of
 from wheelproof.comparing.advice import Advice
 from wheelproof.comparing.move import Move, why_not_comparable
 from wheelproof.comparing.outcome import SetOutcome
@@ -126,8 +127,8 @@ def _failures(record: Record) -> list[str]:
 def _against(outcome: SetOutcome, comparison: Comparison) -> str:
     """Say how a set differs from the baseline, or why the two are not compared."""
     baseline = comparison.outcomes[0]
-    if move := comparison.advice.moves.get(outcome.name):
-        return outcome.record.place.qualified(_changes(move)) if outcome.record else _changes(move)
+    if outcome.record and (move := comparison.advice.moves.get(outcome.name)):
+        return outcome.record.place.qualified(_changes(move, backend_of(outcome.record)))
     if outcome is baseline:
         return "-"
     reason = None
@@ -136,13 +137,16 @@ def _against(outcome: SetOutcome, comparison: Comparison) -> str:
     return f"not compared: {reason}" if reason else "not compared"
 
 
-def _changes(move: Move) -> str:
+def _changes(move: Move, backend: Backend) -> str:
     phrases = []
     for verb, stages in (
         ("fixes", move.fixes),
         ("may fix", move.may_fix),
         ("newly fails", move.breaks),
-        ("newly faults or freezes in", move.new_faults),
+        (
+            "newly faults or freezes in" if backend.uses_device else "newly faults in",
+            move.new_faults,
+        ),
     ):
         if stages:
             phrases.append(f"{verb} {listed(*stages)}")
