@@ -31,12 +31,12 @@ def request(suite="quick", backend=DEVICE):
 def test_a_set_that_cannot_run_here_is_left_out():
     host = Host(system="Linux", kernel="7.0")
     needs_rocm = wheel_set(system_rocm=True)
-    assert "it uses the system's ROCm" in reason_it_cannot_run(needs_rocm, request(), host)
-    assert reason_it_cannot_run(needs_rocm, request(backend=COMPILED), host) is None
+    assert "it uses the system's ROCm" in reason_it_cannot_run(needs_rocm, DEVICE, host)
+    assert reason_it_cannot_run(needs_rocm, COMPILED, host) is None
     assert "withdrawn" in reason_it_cannot_run(
-        wheel_set(does_not_resolve="withdrawn"), request(), host
+        wheel_set(does_not_resolve="withdrawn"), DEVICE, host
     )
-    assert reason_it_cannot_run(wheel_set(), request(), host) is None
+    assert reason_it_cannot_run(wheel_set(), DEVICE, host) is None
 
 
 @pytest.mark.parametrize(

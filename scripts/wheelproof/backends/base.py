@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from wheelproof.compiling.subset import without
+from wheelproof.errors import CannotJudge
 from wheelproof.guard import Outcome
 from wheelproof.host.admission import require_fit_system
 from wheelproof.host.gpu_choice import Choice
@@ -36,6 +37,14 @@ class Backend:
     """Programs run, and are not only compiled."""
     time_factor: ClassVar[int] = 1
     """Multiplies the default time limit, but not one that the user gives."""
+
+    def default_target(self, own: str | None) -> str | None:
+        """Choose whose sets to test when none is named. `own` is that of the machine's GPU."""
+        return own
+
+    def refusal(self, wheel_set: WheelSet) -> CannotJudge | None:
+        """Return why no stage of this set can be judged here, whatever the machine."""
+        return None
 
     def skip(self, stage: Stage) -> Skip | None:
         """Return why this stage cannot be judged here, whatever the set."""

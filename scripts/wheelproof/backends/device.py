@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wheelproof.backends.base import Backend
+from wheelproof.backends.emulated import can_emulate
+from wheelproof.errors import CannotJudge
 from wheelproof.host.admission import require_gpu
 from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
@@ -29,7 +31,7 @@ class Device(Backend):
         env: Mapping[str, str],
         cache: Path,
     ) -> Choice:
-        choice = require_gpu(host, wheel_set, env) if _need_a_device(stages) else Choice()
+        choice = _choose_gpu(host, wheel_set, env) if _need_a_device(stages) else Choice()
         super().admit(wheel_set, stages, host, env, cache)
         return choice
 
@@ -41,6 +43,16 @@ class Device(Backend):
         if stage.uses_device and record.place is LINKED:
             return [*stage.needs, LINK.name]
         return stage.needs
+
+
+def _choose_gpu(host: Host, wheel_set: WheelSet, env: Mapping[str, str]) -> Choice:
+    try:
+        return require_gpu(host, wheel_set, env)
+    except CannotJudge as error:
+        if can_emulate(wheel_set):
+            command = f"wheelproof run {wheel_set.name} --emulate"
+            error.remedy += f" `{command}` runs the GPU's machine code on this CPU."
+        raise
 
 
 def _need_a_device(stages: Sequence[Stage]) -> bool:

@@ -25,6 +25,7 @@ from wheelproof.stages.protocol import COMPILING, OPENING
 from wheelproof.verdict import Skip, Verdict, with_error
 
 _ROCM = PLATFORMS["rocm"]
+_USUAL_TARGET = "gfx1151"
 _SAME_ON_ANY_DEVICE = (
     CauseId.WRONG_RESULT,
     CauseId.PROGRAM_REFUSED,
@@ -33,6 +34,7 @@ _SAME_ON_ANY_DEVICE = (
     CauseId.MUJOCO_MISMATCH,
 )
 """Failures that the stand-in for ROCm cannot have caused."""
+_OF_NO_KNOWN_ORIGIN = (CauseId.UNKNOWN, CauseId.CRASH, CauseId.HOST_SEGFAULT)
 _ERROR_OF_HIP = re.compile("hipError|HIP_ERROR")
 
 
@@ -44,6 +46,20 @@ class Emulated(Backend):
     where = "in emulation"
     uses_device = False
     time_factor = 3
+
+    def default_target(self, own: str | None) -> str:
+        return own if own in emulator.TARGETS else _USUAL_TARGET
+
+    def refusal(self, wheel_set: WheelSet) -> CannotJudge | None:
+        if wheel_set.framework is not JAX or wheel_set.platform != _ROCM.name:
+            problem = f"{wheel_set.name}: only JAX on ROCm is emulated"
+            return CannotJudgeSet(problem, "Leave out --emulate, or choose a set for a Radeon.")
+        if (target := _target_of(wheel_set)) not in emulator.TARGETS:
+            return CannotJudgeSet(
+                f"{wheel_set.name}: {target or 'a GPU that is not named'} is not emulated",
+                f"Use --compile-only, or choose a set for {', '.join(emulator.TARGETS)}.",
+            )
+        return None
 
     def skip(self, stage: Stage) -> Skip | None:
         if stage.is_program:
@@ -60,8 +76,9 @@ class Emulated(Backend):
         env: Mapping[str, str],
         cache: Path,
     ) -> Choice:
-        self.compiled_for(wheel_set)
-        if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        if refusal := self.refusal(wheel_set):
+            raise refusal
+        if not _plugin_runs_here():
             problem = "the emulator runs the real ROCm plugin, which is for Linux on x86-64"
             raise CannotJudge(problem, "Use such a machine, or a container or a VM that is one.")
         for tool in stand_ins.TOOLS:
@@ -73,16 +90,7 @@ class Emulated(Backend):
         return super().admit(wheel_set, stages, host, env, cache)
 
     def compiled_for(self, wheel_set: WheelSet) -> str:
-        target = wheel_set.runs_as or wheel_set.target
-        if wheel_set.framework is not JAX or wheel_set.platform != _ROCM.name:
-            problem = f"{wheel_set.name}: only JAX on ROCm is emulated"
-            raise CannotJudgeSet(problem, "Leave out --emulate, or choose a set for a Radeon.")
-        if target not in emulator.TARGETS:
-            raise CannotJudgeSet(
-                f"{wheel_set.name}: {target or 'a GPU that is not named'} is not emulated",
-                f"Use --compile-only, or choose a set for {', '.join(emulator.TARGETS)}.",
-            )
-        return target
+        return _target_of(wheel_set)
 
     def unneeded_packages(self, wheel_set: WheelSet, stages: Sequence[Stage]) -> re.Pattern[str]:
         return subset.unneeded_packages(wheel_set, stages)
@@ -127,6 +135,18 @@ class Emulated(Backend):
         return replace(found, details=found.details | host_calls)
 
 
+def can_emulate(wheel_set: WheelSet) -> bool:
+    return _plugin_runs_here() and Emulated().refusal(wheel_set) is None
+
+
+def _plugin_runs_here() -> bool:
+    return (platform.system(), platform.machine()) == ("Linux", "x86_64")
+
+
+def _target_of(wheel_set: WheelSet) -> str:
+    return wheel_set.runs_as or wheel_set.target or ""
+
+
 def _is_a_pass(found: Verdict | Obstacle) -> bool:
     return isinstance(found, Verdict) and found.status == "ok"
 
@@ -169,7 +189,7 @@ def _is_the_sets(failure: Verdict, outcome: Outcome) -> bool:
             for seen in diagnose(outcome.log)
         )
     # As with --compile-only, the compiler's own refusal or crash counts.
-    is_the_compilers = cause.layer == "compile" or cause.id in (CauseId.UNKNOWN, CauseId.CRASH)
+    is_the_compilers = cause.layer == "compile" or cause.id in _OF_NO_KNOWN_ORIGIN
     needs_a_gpu = cause.id == CauseId.AUTOTUNE_FAILED
     return outcome.phase == COMPILING and is_the_compilers and not needs_a_gpu
 

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 
 from wheelproof.commands._evidence import gather
 from wheelproof.commands._host_warnings import warn_of_host
-from wheelproof.commands._set_request import request_for
+from wheelproof.commands._options import backend_from
+from wheelproof.commands._set_request import request_for, target_to_test
 from wheelproof.comparing import choice
 from wheelproof.comparing.advice import advise
 from wheelproof.comparing.driver import Driver
@@ -17,10 +18,8 @@ from wheelproof.display.progress import Progress
 from wheelproof.display.summary import reached_nothing, summarise
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.host.coverage import why_no_set
-from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.model import Host
 from wheelproof.host.probe import machine_id, probe_host
-from wheelproof.platforms import CPU
 from wheelproof.records import live, store
 from wheelproof.records.model import Record
 from wheelproof.report.advice import recommend
@@ -110,10 +109,9 @@ def _new_state(
     if not args.all:
         return _state_of(named, named[0].name, "it is named first", {})
     host = probe_host()
-    target = own_target(host)
-    if target is None:
-        target = CPU.default_target
-        out.say("No GPU was found, so this tests the CPU sets. `wheelproof doctor` says more.")
+    backend = backend_from(args)
+    is_free_of_the_gpu = named and not backend.uses_device
+    target = target_of(named[0]) if is_free_of_the_gpu else target_to_test(host, backend, out)
     evidence = gather(workspace)
     names = {wheel_set.name for wheel_set in named}
     fitting = [each for each in evidence.sets if target_of(each) == target]
@@ -150,7 +148,7 @@ def _left_out(
             left_out[wheel_set.name] = error.problem
             continue
         records = _records_of(wheel_set, workspace)
-        if reason := choice.reason_it_cannot_run(wheel_set, request, host):
+        if reason := choice.reason_it_cannot_run(wheel_set, request.backend, host):
             left_out[wheel_set.name] = reason
         elif not args.include_faulting and (danger := choice.known_danger(records, request)):
             left_out[wheel_set.name] = f"{danger}; --include-faulting tests it"

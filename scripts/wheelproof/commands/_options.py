@@ -57,6 +57,9 @@ def program_from(args: argparse.Namespace, backend: Backend) -> Job | None:
         raise BadInput(problem, "Add --command or --script. For the stages, use --timeout.")
     else:
         return None
+    if skip := backend.skip(job.stage):
+        problem = f"{backend.flag} cannot judge your {job.name}: {skip.reason}"
+        raise BadInput(problem, f"Leave out {backend.flag} or --{job.name}.")
     if args.timeout and args.pass_after and args.timeout <= args.pass_after:
         problem = "--timeout would end the program before --for lets it pass"
         raise BadInput(problem, "Raise --timeout, or leave it out.")

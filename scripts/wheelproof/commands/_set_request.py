@@ -5,12 +5,16 @@ import argparse
 from wheelproof.backends import Backend
 from wheelproof.commands import _options
 from wheelproof.errors import BadInput
+from wheelproof.host.gpu_choice import own_target
+from wheelproof.host.model import Host
+from wheelproof.platforms import CPU
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import job_for
 from wheelproof.running.prebuilt import PrebuiltVenv
 from wheelproof.running.request import Request, Source
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import LINK
+from wheelproof.terminal import Terminal
 from wheelproof.text import one_line
 from wheelproof.workspace import Workspace, expand_home
 
@@ -32,6 +36,19 @@ def request_for(wheel_set: WheelSet, args: argparse.Namespace, workspace: Worksp
         resume=args.resume,
         machine_label=_machine_label(args.label),
     )
+
+
+def target_to_test(host: Host, backend: Backend, out: Terminal) -> str:
+    """Return the target whose sets to choose from, and say so unless it is this machine's GPU."""
+    own = own_target(host)
+    target = backend.default_target(own)
+    if target is None:
+        out.say("No GPU was found, so this tests on the CPU. `wheelproof doctor` says more.")
+        if host.wsl:
+            out.say("WSL hides which GPU it has: name a set to test that.")
+    elif target != own:
+        out.say(f"This tests {target} {backend.where}. Name a set to test another GPU.")
+    return target or CPU.default_target
 
 
 def _source(wheel_set: WheelSet, backend: Backend, args: argparse.Namespace) -> Source:

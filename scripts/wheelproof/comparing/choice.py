@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from wheelproof.backends import backend_of
+from wheelproof.backends import Backend, backend_of
 from wheelproof.comparing.outcome import went_down
 from wheelproof.errors import BadInput
 from wheelproof.host.admission import system_rocm_problem
@@ -20,11 +20,13 @@ from wheelproof.stages import role_of
 _A_GPU = "a GPU"
 
 
-def reason_it_cannot_run(wheel_set: WheelSet, request: Request, host: Host) -> str | None:
+def reason_it_cannot_run(wheel_set: WheelSet, backend: Backend, host: Host) -> str | None:
     """Say why this set cannot be tested here, if that is known before any download."""
     if wheel_set.does_not_resolve:
         return f"it does not resolve: {wheel_set.does_not_resolve}"
-    if not request.backend.uses_device:
+    if refusal := backend.refusal(wheel_set):
+        return refusal.problem.removeprefix(f"{wheel_set.name}: ")
+    if not backend.uses_device:
         return None  # It needs no ROCm.
     error = system_rocm_problem(host, wheel_set)
     return error.problem.replace(wheel_set.name, "it", 1) if error else None
