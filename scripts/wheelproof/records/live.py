@@ -6,6 +6,7 @@ while the run lives, and holding the id of the machine's boot.
 
 import contextlib
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Self
 
@@ -82,17 +83,21 @@ def refuse_if_live(record_path: Path) -> None:
 def as_it_stands(stored: Stored) -> Stored:
     """Return the record without the attempt that is under way, or that a kill cut off.
 
-    Neither says anything about the wheels. One in which the machine went down does, and stays.
+    Neither says anything about the wheels. One in which the machine went down does, and stays,
+    unless nothing that ran in the record's place can bring a machine down.
     """
     open_stages = [stage for stage in stored.record.stages if _has_open_attempt(stage.attempts)]
     if not open_stages:
         return stored
-    claim = _read_claim(stored.path)
-    if claim is None or claim.boot != boot_id():
-        return stored
+    went_down: Collection[str] = ()
+    if "incomplete" in stored.record.place.failures:
+        claim = _read_claim(stored.path)
+        if claim is None or claim.boot != boot_id():
+            return stored
+        went_down = claim.went_down
     stages = []
     for stage in stored.record.stages:
-        if stage in open_stages and stage.name not in claim.went_down:
+        if stage in open_stages and stage.name not in went_down:
             stages.append(fold(stage.name, unfold(stage)[:-1]))
         else:
             stages.append(stage)

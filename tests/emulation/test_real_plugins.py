@@ -1,0 +1,64 @@
+"""Whole commands with --emulate, on PyPI's real plugins."""
+
+import re
+
+import pytest
+
+from support.machines import amd_gpu
+from support.records import record
+from support.stand_in import SET, needs_the_emulator
+from support.wiring import RUN
+
+pytestmark = [pytest.mark.wheels, needs_the_emulator]
+
+
+def verdicts(project):
+    return [(s.name, s.status, s.cause) for s in project.records()[-1].record.stages[1:]]
+
+
+def test_a_session_passes_with_no_rocm_and_without_the_machines_gpu(project, amd):
+    project.copy_session(SET, amd.url)
+    amd_gpu(project.sysroot, 110000)
+    stages = ["link", "cross_concat", "cholesky", "fft"]
+    nox = [RUN, "nox", "-s", SET, "--", "--emulate", "--stages", *stages]
+    done = project.call(*nox, status=0, timeout=900)
+    assert verdicts(project) == [
+        ("link", "skipped", "not-emulated"),
+        ("cross_concat", "ok", None),
+        ("cholesky", "ok", None),
+        ("fft", "skipped", "not-emulated"),
+    ]
+    assert "2 passed in emulation, 2 not emulated" in done.stdout
+    made = project.records()[0].record
+    assert (made.kind, made.compiled_for, made.gpu) == ("emulated", "gfx1151", None)
+    (host_call,) = made.stage("cholesky").details["host_calls"]
+    assert "potrf" in host_call
+    assert host_call in done.stdout
+    assert not [p.name for p in made.packages if p.name.startswith(("rocm", "mujoco"))]
+    assert amd.requests == []
+
+
+def test_jax_0_9_faults_and_endangers_no_gpu(project):
+    name = "gfx1151-jax0.9.2-system-rocm"
+    project.copy_session("amd-jax0.9.2-system-rocm")
+    project.keep(record(name, {"cross_concat": "fault"}))  # On a GPU, this brings a warning.
+    stages = ["--stages", "cross_concat", "cholesky"]
+    done = project.run("run", name, "--emulate", *stages, status=1, timeout=900)
+    assert verdicts(project) == [
+        ("cross_concat", "fault", "emulated-fault"),
+        ("cholesky", "ok", None),
+    ]
+    error = project.stage("cross_concat").error
+    assert re.match(r"`global_load_\w+ .+` at \+\d+ in kernel input_concatenate_fusion ", error)
+    assert error.endswith("The address came from a register that was never written")
+    assert "cross_concat: fault in emulation" in done.stdout
+    assert "Save your work" not in done.text
+    assert not list(project.root.glob("gpu.lock*"))
+
+
+def test_a_plugin_without_kernels_for_the_target_is_not_said_to_compute_wrongly(project):
+    project.copy_session("amd-jax0.11.0-system-rocm")
+    name = "gfx1151-jax0.11.0-system-rocm"
+    project.run("run", name, "--emulate", "--stages", "cholesky", status=1, timeout=900)
+    assert verdicts(project) == [("cholesky", "fail", "no-kernels")]
+    assert "gfx1151" in project.stage("cholesky").error
