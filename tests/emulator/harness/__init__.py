@@ -1,0 +1,1 @@
+"""Assemble kernels, and run them on the emulator in a child process."""

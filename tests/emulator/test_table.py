@@ -1,0 +1,53 @@
+"""Each entry of the table of instructions against its reference, and that nothing is left out."""
+
+import dataclasses
+import importlib
+from pathlib import Path
+
+import pytest
+
+from emulator.harness.checking import mistakes
+from emulator.harness.device import Device
+from emulator.references import REFERENCES
+from wheelproof.emulator import build
+from wheelproof.emulator.instructions import table
+
+pytestmark = pytest.mark.wheels
+
+
+def check(device, rng, name, **options):
+    return mistakes(device, rng, REFERENCES[name], is_scalar=name.startswith("s_"), **options)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.executes(name)) for name in REFERENCES]
+)
+def test_an_entry_computes_what_its_reference_does(device, rng, name):
+    assert check(device, rng, name, halves=rng.integers(0, 2, 4).tolist())[:5] == []
+
+
+def test_every_handler_is_executed_by_some_test():
+    """The `device` fixture fails a test whose kernels lack a handler that its mark names."""
+    marked = set(REFERENCES)
+    for path in Path(__file__).parent.glob("test_*.py"):
+        for name, test in vars(importlib.import_module(f"emulator.{path.stem}")).items():
+            marks = getattr(test, "pytestmark", []) if name.startswith("test_") else []
+            marked.update(*(mark.args for mark in marks if mark.name == "executes"))
+    assert marked == set(table.opcodes())
+
+
+def test_the_c_has_no_warnings_and_an_entry_broken_on_purpose_is_caught(rng, tmp_path):
+    """One build serves both, because it takes seconds."""
+    entries = dict(table.entries())
+    sound = entries["v_max_f32"]
+    # This is wrong only for NaN and for zeros of opposite signs.
+    entries[sound.name] = dataclasses.replace(sound, expressions=["a > b ? a : b"])
+    library = tmp_path / build.LIBRARY
+    build.compile_library(build.sources(entries.values()), library, "-O0", "-Werror")
+
+    device = Device(library)
+    try:
+        caught = [name for name in entries if "max" in name and check(device, rng, name)]
+    finally:
+        device.close()
+    assert caught == ["v_max_f32"]
