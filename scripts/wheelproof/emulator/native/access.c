@@ -64,7 +64,9 @@ static uint8_t *in_buffer(const Transfer *transfer, uint32_t lane, uint32_t addr
   bool is_raw =
       !buffer.stride_and_swizzle && !buffer.adds_lane && buffer.range_check == RAW_RANGE_CHECK;
   bool straddles_end = offset < buffer.bytes && offset + transfer->bytes > buffer.bytes;
-  if (!is_raw || straddles_end)
+  /* Sources differ on whether the scalar offset counts towards the range. */
+  bool is_disputed = address < buffer.bytes && offset >= buffer.bytes;
+  if (!is_raw || straddles_end || is_disputed)
     abandon(wave, transfer->instruction, UNSUPPORTED, lane, 0);
   return offset < buffer.bytes ? in_device(transfer, lane, buffer.base + offset)
                                : transfer->nowhere;
