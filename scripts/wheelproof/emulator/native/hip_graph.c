@@ -113,7 +113,7 @@ EXPORT hipError_t hipGraphGetRootNodes(const Graph *graph, Node **nodes, size_t 
 #define NEW_NODE Node **node, Graph *graph, const Node *const *, size_t dependency_count
 #define ADDED (*node = add_node(graph, dependency_count))
 #define OLD_NODE const Graph *executable, const Node *node
-#define CHANGED emptied(executable->nodes[node->index])
+#define CHANGED executable->nodes[node->index]
 
 EXPORT hipError_t hipGraphAddEmptyNode(NEW_NODE) {
   (void)ADDED;
@@ -124,7 +124,7 @@ static hipError_t set_launch(Node *node, const LaunchRequest *request) {
   Work work = {0};
   hipError_t error = work_of_launch(request, &work);
   if (!error)
-    append(node, work);
+    append(emptied(node), work);
   free((void *)work.arguments);
   return error;
 }
@@ -138,6 +138,7 @@ EXPORT hipError_t hipGraphExecKernelNodeSetParams(OLD_NODE, const LaunchRequest 
 }
 
 static hipError_t set_child(Node *node, const Graph *child) {
+  emptied(node);
   for (size_t i = 0; i < child->count; i++)
     append_all(node, child->nodes[i]);
   return hipSuccess;
@@ -154,7 +155,7 @@ EXPORT hipError_t hipGraphExecChildGraphNodeSetParams(OLD_NODE, const Graph *chi
 static hipError_t set_copy(Node *node, Copy copy) {
   if (!is_valid_copy(copy))
     return failure(hipErrorInvalidValue);
-  append(node, WORK(run_copy, copy));
+  append(emptied(node), WORK(run_copy, copy));
   return hipSuccess;
 }
 
@@ -182,7 +183,7 @@ static hipError_t set_fill(Node *node, const FillRequest *request) {
   Fill fill = {request->to, request->value, request->element_bytes, request->width};
   if (!is_valid_fill(fill))
     return failure(hipErrorInvalidValue);
-  append(node, WORK(run_fill, fill));
+  append(emptied(node), WORK(run_fill, fill));
   return hipSuccess;
 }
 
