@@ -54,19 +54,27 @@ def decode(statement: Statement) -> list[Instruction]:
     clamps = statement.take_flag("clamp")
     entry = entry_for(statement.name, clamps)
     operands = _with_implied(statement, [*entry.results, *entry.sources])
-    *is_high, result_is_high = statement.take_list("op_sel", [0])
+    is_high = statement.take_list("op_sel", [0])
+    result_is_high = 0 if entry.results[0].is_mask else is_high.pop()
     is_high += [0] * len(entry.sources)
 
-    def half(type_: Type, high: int) -> bool:
-        if high and type_.bits != 16:
+    def half(text: str, type_: Type, high: int) -> bool:
+        if high and (type_.bits != 16 or _is_literal(text)):
             raise NotEmulated
         return bool(high)
 
     results = [destination(text) for text in operands[: len(entry.results)]]
-    results[0].is_high_half |= half(entry.results[0], result_is_high)
+    results[0].is_high_half |= half(operands[0], entry.results[0], result_is_high)
     given = zip(operands[len(entry.results) :], entry.sources, is_high, strict=False)
-    sources = [source(text, type_.name, high=half(type_, high)) for text, type_, high in given]
+    sources = [
+        source(text, type_.name, high=half(text, type_, high)) for text, type_, high in given
+    ]
     return [step(entry.name, results, sources), *_clamping(clamps, entry.results[0], results[0])]
+
+
+def _is_literal(text: str) -> bool:
+    """Where LLVM takes an operand for 16 bits, it may print only the low half of a literal."""
+    return "0x" in text
 
 
 def entry_for(name: str, clamps: bool = False) -> Entry:
@@ -131,6 +139,8 @@ def _mixed_precision(statement: Statement) -> list[Instruction]:
     is_f16 = statement.take_list("op_sel_hi", [0] * 3)
     steps, sources = [], []
     for text, high, narrow, spare in zip(operands, is_high, is_f16, SPARES, strict=True):
+        if _is_literal(text) and (high or not narrow):
+            raise NotEmulated
         if narrow:
             steps.append(step("v_cvt_f32_f16", [spare], [source(text, "f16", high=bool(high))]))
         sources.append(source(spare if narrow else text, "f32"))

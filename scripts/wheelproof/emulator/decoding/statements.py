@@ -42,8 +42,9 @@ _WITHOUT_OPERANDS = {
     "s_endpgm": "end_program",
     "s_barrier": "barrier",
     "s_sleep": "yield",
-    "s_trap": "trap",
 }
+
+_ABORT = "2"
 
 
 def branch_distance(text: str) -> int | None:
@@ -59,6 +60,11 @@ def _branch(statement: Statement) -> list[Instruction]:
 
 def _direct(statement: Statement) -> list[Instruction]:
     return [step(_DIRECT[statement.name], statement.operands[:1], statement.operands[1:])]
+
+
+def _trap(statement: Statement) -> list[Instruction]:
+    """The others are for a debugger, and a kernel goes on after them."""
+    return [step("trap" if statement.operands == [_ABORT] else "unsupported")]
 
 
 def _subnormal_mode(statement: Statement) -> list[Instruction]:
@@ -79,6 +85,7 @@ _DECODERS: dict[str, Callable[[Statement], list[Instruction]]] = {
     "|".join(_DIRECT): _direct,
     "|".join(_WITHOUT_OPERANDS): lambda statement: [step(_WITHOUT_OPERANDS[statement.name])],
     "s_setpc_b64": lambda statement: [step("swap_pc", ["null"], statement.operands)],
+    "s_trap": _trap,
     "s_denorm_mode": _subnormal_mode,
     r"s_load_b\d+": memory.decode_scalar_load,
     "ds_swizzle_b32": lanes.decode_swizzle,
@@ -106,6 +113,8 @@ def decode(text: str) -> list[Instruction]:
 
 
 def _decode(text: str) -> list[Instruction]:
+    if "/*" in text:  # LLVM's remark on an operand that the instruction cannot have.
+        raise NotEmulated
     statements = [Statement.parse(part) for part in text.split(" :: ")]
     for statement in statements:
         arithmetic.in_plain_form(statement)
