@@ -40,7 +40,10 @@ def _head(name: str) -> str:
 
 
 def _keeping_subnormals(entry: Entry) -> Iterator[str]:
-    if any(source.name == "f64" for source in entry.sources):
+    # An f32 result is flushed, and would be zero for a subnormal f64 in any case.
+    is_f64 = any(it.name == "f64" for it in entry.sources) and entry.results[0].name != "f32"
+    # The remainder of a division is never flushed. v_div_fixup then flushes the quotient.
+    if is_f64 or entry.name == "v_div_fmas_f32":
         yield "if (wave->flushes_subnormals)"
         yield f"  return without_flushing({_function(entry.name)}, wave, instruction);"
 

@@ -10,7 +10,7 @@ An operand that the assembly leaves out, such as `scc`, goes by its type's name.
 has the functions. NAME.clamp is NAME with the clamp modifier, and clamp_f32 is what that modifier
 does to any f32. decoding/arithmetic.py rewrites other forms, such as v_pk_ and v_cmpx, as these.
 
-To add an instruction, add its entry here and its reference in tests/emulator/references.py.
+To add an instruction, add its entry here and its reference in tests/emulator/references/.
 """
 
 import functools

@@ -105,11 +105,18 @@ INLINE float flushed(float value) {
 /* Minimum and maximum. -0 is below +0. A quiet NaN loses, and a signalling one wins. */
 
 #define DEFINE_EXTREMES(Float, name, NAME)                                                         \
+  /* In a wave that flushes, a subnormal equals zero, and becomes it here. */                      \
+  INLINE Float canonical_##name(Float a) {                                                         \
+    return to_##name(a == 0 ? name##_bits(a) & NAME##_SIGN : name##_bits(a));                      \
+  }                                                                                                \
   INLINE Float unless_nan_##name(Float a, Float b, Float choice) {                                 \
     bool a_signals = isnan(a) & !(name##_bits(a) & NAME##_QUIET);                                  \
     bool b_signals = isnan(b) & !(name##_bits(b) & NAME##_QUIET);                                  \
     Float quieted = to_##name(name##_bits(a_signals ? a : b) | NAME##_QUIET);                      \
-    return (a_signals | b_signals) ? quieted : isnan(b) ? a : isnan(a) ? b : choice;               \
+    return (a_signals | b_signals) ? quieted                                                       \
+                                   : canonical_##name(isnan(b)   ? a                               \
+                                                      : isnan(a) ? b                               \
+                                                                 : choice);                        \
   }                                                                                                \
   INLINE Float min_##name(Float a, Float b) {                                                      \
     Float if_equal = to_##name(name##_bits(a) | name##_bits(b));                                   \
@@ -124,8 +131,9 @@ DEFINE_EXTREMES(double, f64, F64)
 
 INLINE float median_f32(float a, float b, float c) {
   bool has_nan = isnan(a) | isnan(b) | isnan(c);
-  float lesser = min_f32(a, b);
-  return has_nan ? min_f32(lesser, c) : max_f32(lesser, min_f32(max_f32(a, b), c));
+  bool drops_a = (a >= b) & (a >= c); /* Of two zeros the first goes, whatever its sign. */
+  float middle = max_f32(drops_a ? b : a, (drops_a | (b >= c)) ? c : b);
+  return has_nan ? min_f32(min_f32(a, b), c) : middle;
 }
 
 /* The bit of v_cmp_class's mask that a float answers to: the signalling and the quiet NaN, then
@@ -184,7 +192,7 @@ INLINE double fraction_of(double value, double most) {
 
 /* A value in turns, as an angle between -pi and pi. */
 INLINE double radians(double turns) {
-  return 2 * M_PI * (turns - rint(turns));
+  return 2 * M_PI * (turns == 0 ? turns : turns - rint(turns)); /* -0 stays -0. */
 }
 
 /* 53 digits of 2/pi, from a place that suits the size of a sine's argument. */
@@ -234,9 +242,20 @@ INLINE double scaled_operand(double operand, double below, double above, Format 
 }
 
 /* The quotient so far, `c`, is far above one if it was moved down, and else below one. The sum is
-   taken in a wider type, so that a subnormal result is rounded only once. */
-#define UNSCALED_FMA(Wide, a, b, c, format)                                                        \
-  (((Wide)(a) * (b) + (c)) * (fabs(c) >= 2 ? (format).factor : 1 / (format).factor))
+   taken in a wider type and made odd if it is inexact, so that it is as if rounded only once. */
+#define DEFINE_UNSCALED_FMA(name, Wide, Bits, format)                                              \
+  INLINE Wide name(Wide a, Wide b, Wide c) {                                                       \
+    Wide product = a * b;                                                                          \
+    Wide sum = product + c;                                                                        \
+    Wide from_c = sum - product;                                                                   \
+    Wide error = (product - (sum - from_c)) + (c - from_c);                                        \
+    bool is_inexact = (error < 0) | (error > 0);                                                   \
+    Bits toward_zero = REINTERPRET(Wide, Bits, sum) - (is_inexact & ((error < 0) != (sum < 0)));   \
+    Wide odd = REINTERPRET(Bits, Wide, toward_zero | is_inexact);                                  \
+    return odd * ((c >= 2) | (c <= -2) ? (format).factor : 1 / (format).factor);                   \
+  }
+DEFINE_UNSCALED_FMA(unscaled_fma_f32, double, uint64_t, F32_FORMAT)
+DEFINE_UNSCALED_FMA(unscaled_fma_f64, __float128, unsigned __int128, F64_FORMAT)
 
 INLINE double fixed_quotient(double quotient, double below, double above) {
   double if_lost = fabs(above) > fabs(below) ? INFINITY : 0;
