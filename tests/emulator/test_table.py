@@ -26,13 +26,22 @@ def test_an_entry_computes_what_its_reference_does(device, rng, name):
     assert check(device, rng, name, halves=rng.integers(0, 2, 4).tolist())[:5] == []
 
 
+def executed_by(marks):
+    for mark in marks:
+        if mark.name == "executes":
+            yield from mark.args
+        elif mark.name == "parametrize":
+            for case in mark.args[1]:
+                yield from executed_by(getattr(case, "marks", []))
+
+
 def test_every_handler_is_executed_by_some_test():
     """The `device` fixture fails a test whose kernels lack a handler that its mark names."""
-    marked = set(REFERENCES)
+    marked = set()
     for path in Path(__file__).parent.glob("test_*.py"):
         for name, test in vars(importlib.import_module(f"emulator.{path.stem}")).items():
-            marks = getattr(test, "pytestmark", []) if name.startswith("test_") else []
-            marked.update(*(mark.args for mark in marks if mark.name == "executes"))
+            if name.startswith("test_"):
+                marked.update(executed_by(getattr(test, "pytestmark", [])))
     assert marked == set(table.opcodes())
 
 

@@ -105,7 +105,7 @@ def mistakes(device, rng, reference, *, is_scalar=False, halves=(0, 0, 0, 0), **
     _fill(rng, before, sources)
     named = [str(operand) for operand in results + sources if operand.type not in _IMPLIED]
     text = reference.text.format(*named, all=", ".join(named))
-    after = waves.run(device, text, before, group_segment_fixed_size=256, **options)
+    after = waves.run(device, text, before, **{"group_segment_fixed_size": 256} | options)
 
     rows = list(zip(*(source.values(before) for source in sources), strict=True))
     active = np.ones(len(rows), bool) if is_scalar else before.active

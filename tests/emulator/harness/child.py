@@ -16,8 +16,10 @@ def as_argument(value):
 def serve(library, requests, replies):
     while requests.peek(1):
         name, arguments = pickle.load(requests)
-        status = library[name](*map(as_argument, arguments))
-        pickle.dump((status, [it for it in arguments if isinstance(it, bytearray)]), replies)
+        function = library[name]
+        function.restype = ctypes.c_uint64
+        result = function(*map(as_argument, arguments))
+        pickle.dump((result, [it for it in arguments if isinstance(it, bytearray)]), replies)
         replies.flush()
 
 

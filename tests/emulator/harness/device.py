@@ -58,7 +58,7 @@ class Device:
     def log(self):
         return os.pread(self._log.fileno(), 1 << 20, 0).decode()
 
-    def status_of(self, name, *arguments):
+    def result_of(self, name, *arguments):
         """Call a function. Bytes and arrays are passed by address, and arrays may be written to."""
         if not self._child:
             self._start()
@@ -66,7 +66,7 @@ class Device:
         pickle.dump((name, sent), self._child.stdin)
         self._child.stdin.flush()
         try:
-            status, buffers = pickle.load(self._child.stdout)
+            result, buffers = pickle.load(self._child.stdout)
         except EOFError:
             stopped = Stopped(self.log())
             self.close()
@@ -74,7 +74,10 @@ class Device:
         arrays = [it for it in arguments if isinstance(it, np.ndarray)]
         for array, buffer in zip(arrays, buffers, strict=True):
             array[...] = np.frombuffer(buffer, array.dtype).reshape(array.shape)
-        return status
+        return result
+
+    def status_of(self, name, *arguments):
+        return self.result_of(name, *arguments) % 2**32
 
     def call(self, name, *arguments):
         status = self.status_of(name, *arguments)

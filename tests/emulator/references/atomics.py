@@ -1,4 +1,4 @@
-"""Atomics: the value that is left in memory. They are run in LDS here, elsewhere by test_memory.py."""
+"""Atomics: the value that is left in LDS. test_memory.py runs them in the other spaces."""
 
 import operator as op
 

@@ -209,7 +209,9 @@ for name, widen in {
     "f16": lambda bits: float(np.uint16(bits).view(np.float16)),
     "bf16": lambda bits: float(np.uint32(bits << 16).view(np.float32)),
 }.items():
-    define(f"v_dot2_f32_{name}", "f32 <- u32 u32 f32", functools.partial(dot_of_pairs, widen), ulps=1)
+    define(
+        f"v_dot2_f32_{name}", "f32 <- u32 u32 f32", functools.partial(dot_of_pairs, widen), ulps=1
+    )
 
 # Conversions.
 

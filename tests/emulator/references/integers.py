@@ -110,7 +110,9 @@ def permuted_bytes(a, b, selectors):
 
 
 def dot_of_bytes(part_of_a, part_of_b):
-    return lambda a, b, c: c + sum(part_of_a(a, at, 8) * part_of_b(b, at, 8) for at in range(0, 32, 8))
+    return lambda a, b, c: (
+        c + sum(part_of_a(a, at, 8) * part_of_b(b, at, 8) for at in range(0, 32, 8))
+    )
 
 
 define("v_perm_b32", THREE, permuted_bytes)
