@@ -113,10 +113,8 @@ INLINE float flushed(float value) {
     bool a_signals = isnan(a) & !(name##_bits(a) & NAME##_QUIET);                                  \
     bool b_signals = isnan(b) & !(name##_bits(b) & NAME##_QUIET);                                  \
     Float quieted = to_##name(name##_bits(a_signals ? a : b) | NAME##_QUIET);                      \
-    return (a_signals | b_signals) ? quieted                                                       \
-                                   : canonical_##name(isnan(b)   ? a                               \
-                                                      : isnan(a) ? b                               \
-                                                                 : choice);                        \
+    Float number = isnan(b) ? a : isnan(a) ? b : choice;                                           \
+    return (a_signals | b_signals) ? quieted : canonical_##name(number);                           \
   }                                                                                                \
   INLINE Float min_##name(Float a, Float b) {                                                      \
     Float if_equal = to_##name(name##_bits(a) | name##_bits(b));                                   \
@@ -131,9 +129,12 @@ DEFINE_EXTREMES(double, f64, F64)
 
 INLINE float median_f32(float a, float b, float c) {
   bool has_nan = isnan(a) | isnan(b) | isnan(c);
-  bool drops_a = (a >= b) & (a >= c); /* Of two zeros the first goes, whatever its sign. */
-  float middle = max_f32(drops_a ? b : a, (drops_a | (b >= c)) ? c : b);
-  return has_nan ? min_f32(min_f32(a, b), c) : middle;
+  float least = min_f32(min_f32(a, b), c);
+  /* The first that equals the greatest is dropped, though it be -0 and a later one +0. */
+  float without_a = max_f32(b, c);
+  float without_b = max_f32(a, c);
+  float without_c = max_f32(a, b);
+  return has_nan ? least : a >= without_a ? without_a : b >= without_b ? without_b : without_c;
 }
 
 /* The bit of v_cmp_class's mask that a float answers to: the signalling and the quiet NaN, then
@@ -252,7 +253,7 @@ INLINE double scaled_operand(double operand, double below, double above, Format 
     bool is_inexact = (error < 0) | (error > 0);                                                   \
     Bits toward_zero = REINTERPRET(Wide, Bits, sum) - (is_inexact & ((error < 0) != (sum < 0)));   \
     Wide odd = REINTERPRET(Bits, Wide, toward_zero | is_inexact);                                  \
-    return odd * ((c >= 2) | (c <= -2) ? (format).factor : 1 / (format).factor);                   \
+    return odd * (((c >= 2) | (c <= -2)) ? (format).factor : 1 / (format).factor);                 \
   }
 DEFINE_UNSCALED_FMA(unscaled_fma_f32, double, uint64_t, F32_FORMAT)
 DEFINE_UNSCALED_FMA(unscaled_fma_f64, __float128, unsigned __int128, F64_FORMAT)
