@@ -55,7 +55,8 @@ typedef struct {
 } Buffer;
 enum { RAW_RANGE_CHECK = 3 };
 
-/* Turn offsets into a buffer into addresses, and return the lanes that are within it. */
+/* Turn offsets into a buffer into addresses, and return the lanes that are within it. An access
+   that is partly within, or within but for the scalar offset, is not guessed at. */
 INLINE uint32_t apply_buffer(const Wave *wave, const Instruction *instruction,
                              uint64_t *restrict addresses) {
   Buffer buffer;
@@ -65,7 +66,7 @@ INLINE uint32_t apply_buffer(const Wave *wave, const Instruction *instruction,
   uint32_t ending_within = 0;
   FOR_EACH(lane) {
     uint64_t offset = addresses[lane] + scalar_32(wave, &instruction->sources[EXTRA]);
-    starting_within |= lane_bit_if(offset < buffer.bytes, lane);
+    starting_within |= lane_bit_if(addresses[lane] < buffer.bytes, lane);
     ending_within |= lane_bit_if(offset + instruction->access.bytes <= buffer.bytes, lane);
     addresses[lane] = base + offset;
   }

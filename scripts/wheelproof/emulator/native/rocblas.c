@@ -82,6 +82,7 @@ EXPORT int rocblas_gemm_strided_batched_ex(SHAPE, TYPED(a), int64_t a_stride, TY
                                     const void *beta, PLAIN(c), int64_t c_stride, int batch) {     \
     MULTIPLY(type, batch, BATCH(a, type), BATCH(b, type), BATCH(c, type), BATCH(c, type));         \
   }
+DEFINE_PRODUCTS(rocblas_hgemm, F16)
 DEFINE_PRODUCTS(rocblas_sgemm, F32)
 DEFINE_PRODUCTS(rocblas_dgemm, F64)
 
