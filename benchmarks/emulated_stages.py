@@ -5,13 +5,14 @@ usage: scripts/run python benchmarks/emulated_stages.py [STAGE ...]
 It builds a venv with the plugin of gfx1151-jax0.11.1, in which this file runs again as the timer.
 """
 
-import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -24,11 +25,11 @@ STAGES = [
     *("matmul", "scatter_add", "cross_concat", "matmul_tall", "matmul_bf16", "lu", "reductions"),
     *("loops", "sort", "elementwise", "attention", "mjx_step", "mjx_rollout", "transformer"),
 ]
-PASSES = 2
+ROUNDS = 7
 
 
-def time_stage(name: str) -> list[float]:
-    """Return the seconds that each pass through a stage spends in its programs.
+def time_stage(name: str) -> None:
+    """For each line of input, go through a stage and print the seconds spent in its programs.
 
     Later passes use the programs of the first, whose kernels are then loaded and decoded. Every
     pass checks its results, or the time would mean nothing.
@@ -54,10 +55,10 @@ def time_stage(name: str) -> list[float]:
             self.seconds += time.perf_counter() - started
             return results
 
-    checks = [TimedCheck("rocm", TARGET, phase=lambda phase: None) for _ in range(1 + PASSES)]
-    for check in checks:
+    for _ in sys.stdin:
+        check = TimedCheck("rocm", TARGET, phase=lambda phase: None)
         stages.STAGES[name].function(check)
-    return [check.seconds for check in checks]
+        print("seconds:", check.seconds, flush=True)
 
 
 def emulated_venv(folder: Path) -> tuple[Path, dict[str, str]]:
@@ -76,29 +77,42 @@ def emulated_venv(folder: Path) -> tuple[Path, dict[str, str]]:
     return venv / "bin/python", environment.with_emulator(env, libraries)
 
 
+def one_pass(timer: "subprocess.Popen[str]") -> float:
+    assert timer.stdin
+    assert timer.stdout
+    print(file=timer.stdin, flush=True)
+    output = ""
+    for line in timer.stdout:
+        if line.startswith("seconds:"):
+            return float(line.split()[1])
+        output += line
+    sys.exit(output)
+
+
 def main(names: list[str]) -> None:
     first, second, *_ = sorted(os.sched_getaffinity(0))
-    print("| Stage | One core | Two cores | Gain | Two cores, with decoding |")
+    print("| Stage | One core | Two cores | Gain | First pass, two cores |")
     print("| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         python, env = emulated_venv(Path(folder))
 
-        def passes(name: str, cores: str) -> list[float]:
+        def start(name: str, cores: str) -> "subprocess.Popen[str]":
             command: list[str | Path] = ["taskset", "-c", cores, python, __file__, "--time", name]
-            done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-            if done.returncode != 0:
-                sys.exit(done.stderr)
-            return list(json.loads(done.stdout.splitlines()[-1]))
+            return subprocess.Popen(
+                command, env=env, stdin=PIPE, stdout=PIPE, stderr=STDOUT, text=True
+            )
 
         for name in names:
-            with_decoding, *on_two = passes(name, f"{first},{second}")
-            one, two = min(passes(name, str(first))[1:]), min(on_two)
-            figures = f"{one:.3f} s | {two:.3f} s | {one / two:.2f} | {with_decoding:.2f} s"
+            with start(name, f"{first},{second}") as on_two, start(name, str(first)) as on_one:
+                # They take turns, so that a busy spell of the machine's slows both.
+                passes = [(one_pass(on_two), one_pass(on_one)) for _ in range(1 + ROUNDS)]
+            two, one = map(statistics.median, zip(*passes[1:], strict=True))
+            figures = f"{one:.3f} s | {two:.3f} s | {one / two:.2f} | {passes[0][0]:.2f} s"
             print(f"| `{name}` | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--time"]:
-        print(json.dumps(time_stage(sys.argv[2])))
+        time_stage(sys.argv[2])
     else:
         main(sys.argv[1:] or STAGES)

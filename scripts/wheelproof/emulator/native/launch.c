@@ -57,14 +57,10 @@ void run_launch(const Launch *launch) {
   grid.dispatch = dispatch;
   number_threads(&grid);
 
-  /* A workgroup may wait for an earlier one, as in a sort, so threads take those one at a time.
-     Lone waves can be so short that taking one costs more than running it. */
-  size_t parts = (size_t)launch->groups.x * launch->groups.y * launch->groups.z;
-  size_t grain = 1;
-  if (launch->function->kernel->has_lone_waves) {
-    parts *= grid.waves_in_group;
-    grain = CLAMP(parts / 32, 1, 32);
-  }
-  in_parallel(parts, grain, run_on_thread, &grid);
+  size_t groups = (size_t)launch->groups.x * launch->groups.y * launch->groups.z;
+  if (launch->function->kernel->has_lone_waves)
+    in_parallel(groups * grid.waves_in_group, run_on_thread, &grid);
+  else /* A workgroup may wait for an earlier one, as in a sort. */
+    in_parallel_by_turns(groups, run_on_thread, &grid);
   pthread_mutex_unlock(&one_launch);
 }

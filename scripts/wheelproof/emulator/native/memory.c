@@ -95,7 +95,7 @@ void *device_allocate(size_t bytes, MemoryType type) {
     poison_part(&range, 0, 0);
   } else {
     madvise(range.start, range.bytes, MADV_HUGEPAGE);
-    in_parallel(round_up(bytes, HUGE_PAGE) / HUGE_PAGE, 1, poison_part, &range);
+    in_parallel(round_up(bytes, HUGE_PAGE) / HUGE_PAGE, poison_part, &range);
   }
   return range.start;
 }

@@ -111,8 +111,8 @@ void run_product(const void *arguments) {
   panels.pieces_in_column = parts_of(panels.row_panels, tiles_in_piece);
   panels.a = room_for(product->batch * panels.row_panels * TILE_ROWS * product->k);
   panels.b = room_for(product->batch * panels.column_panels * TILE_COLUMNS * product->k);
-  in_parallel(product->batch * (panels.row_panels + panels.column_panels), 8, pack_panel, &panels);
-  in_parallel(product->batch * panels.pieces_in_column * panels.column_panels, 8, compute_tiles,
+  in_parallel(product->batch * (panels.row_panels + panels.column_panels), pack_panel, &panels);
+  in_parallel(product->batch * panels.pieces_in_column * panels.column_panels, compute_tiles,
               &panels);
   free(panels.a);
   free(panels.b);

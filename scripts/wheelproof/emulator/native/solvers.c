@@ -50,7 +50,7 @@ static void solve_one(const void *context, size_t item, int) {
 }
 
 void run_triangular_solve(const void *arguments) {
-  in_parallel(((const TriangularSolve *)arguments)->batch, 1, solve_one, arguments);
+  in_parallel(((const TriangularSolve *)arguments)->batch, solve_one, arguments);
 }
 
 static void cholesky_of_one(const void *context, size_t item, int) {
@@ -72,7 +72,7 @@ static void cholesky_of_one(const void *context, size_t item, int) {
 }
 
 void run_cholesky(const void *arguments) {
-  in_parallel(((const Factoring *)arguments)->batch, 1, cholesky_of_one, arguments);
+  in_parallel(((const Factoring *)arguments)->batch, cholesky_of_one, arguments);
 }
 
 /* Swap row k with the one at or below it that is largest in column k, and return that one. */
@@ -113,5 +113,5 @@ void run_lu(const void *arguments) {
   const Factoring *factoring = arguments;
   if (!factoring->pivots)
     stop_for_library("LU without pivoting");
-  in_parallel(factoring->batch, 1, lu_of_one, arguments);
+  in_parallel(factoring->batch, lu_of_one, arguments);
 }

@@ -1,6 +1,6 @@
-"""Time --compile-only on one stage, as a whole command, with the wheels in uv's cache.
+"""Time --compile-only and --emulate on one stage, as whole commands, with warm caches.
 
-usage: scripts/run python benchmarks/compile_only.py [ROUNDS]
+usage: scripts/run python benchmarks/one_stage.py [ROUNDS]
 """
 
 import os
@@ -14,28 +14,33 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[1]
 # Each set, and the exit status that its verdict must give, or the time would mean nothing.
 SETS = {"gfx1151-jax0.9.2-system-rocm": 1, "gfx1151-jax0.11.1-system-rocm": 0}
+# Each flag, and a word of its verdicts.
+FLAGS = {"--compile-only": "compiles", "--emulate": "in emulation"}
 
 
-def seconds(name: str, root: Path) -> float:
+def seconds(name: str, flag: str, root: Path) -> float:
     """Run the set's session once, with its record going below `root`."""
     command: list[str | Path] = [CHECKOUT / "scripts/run", "nox", "-s", name, "--"]
-    command += ["--compile-only", "--stages", "cross_concat"]
+    command += [flag, "--stages", "cross_concat"]
     env = os.environ | {"WHEELPROOF_ROOT": str(root)}
     started = time.perf_counter()
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-    if done.returncode != SETS[name] or "compiles" not in done.stdout:
+    if done.returncode != SETS[name] or FLAGS[flag] not in done.stdout:
         sys.exit(done.stdout + done.stderr)
     return time.perf_counter() - started
 
 
 def main(rounds: int) -> None:
     """Print the median for each set, after one run that fills the cache."""
-    print("| Set | Time |\n| --- | --- |")
+    print(f"| Set | {' | '.join(FLAGS)} |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "sessions").symlink_to(CHECKOUT / "sessions")
         for name in SETS:
-            _, *times = (seconds(name, Path(folder)) for _ in range(1 + rounds))
-            print(f"| `{name}` | {statistics.median(times):.1f} s |", flush=True)
+            row = f"| `{name}` |"
+            for flag in FLAGS:
+                _, *times = (seconds(name, flag, Path(folder)) for _ in range(1 + rounds))
+                row += f" {statistics.median(times):.1f} s |"
+            print(row, flush=True)
 
 
 if __name__ == "__main__":
