@@ -47,7 +47,7 @@ def scaled_bias(check: Check) -> None:
 @defect("https://github.com/openxla/xla/issues/49120")
 def clamped_update(check: Check) -> None:
     """An update at a constant start that must be clamped is written to the wrong place (reported
-    on a GPU, not reproduced)."""
+    on a GPU, and seen in emulation with plugin 0.11.1)."""
     block = whole(4, 50, 1, 21).astype(np.int32)
 
     def update(block: Any) -> Any:
