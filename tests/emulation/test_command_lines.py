@@ -3,6 +3,7 @@
 import pytest
 
 from support.machines import amd_gpu
+from support.project import CHECKOUT
 from support.stand_in import needs_the_emulator
 from support.wiring import tiny_set
 
@@ -28,6 +29,18 @@ def test_what_cannot_be_emulated_ends_at_once(project, pypi, platform, rest, pro
     assert problem in done.stderr
     assert remedy in done.stderr
     assert (pypi.requests, project.records()) == ([], [])
+
+
+def test_an_old_compiler_or_a_limit_on_addresses_ends_it_at_once(project, pypi):
+    radeon_set(project, pypi, "s")
+    project.write("old/cc", "#!/bin/sh\necho unknown standard >&2; exit 1\n").chmod(0o755)
+    path = f"{project.root / 'old'}:{project.env['PATH']}"
+    assert "needs gcc 11" in project.run("run", "s", "--emulate", status=3, PATH=path).stderr
+
+    limited = ["sh", "-c", 'ulimit -v 64000000; exec "$@"', "-", CHECKOUT / "scripts/run"]
+    done = project.call(*limited, "wheelproof", "run", "s", "--emulate", status=3)
+    assert "ulimit -v" in done.stderr
+    assert pypi.requests == []
 
 
 @pytest.mark.parametrize(

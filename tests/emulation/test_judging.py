@@ -45,9 +45,22 @@ SETS_FAILURES = {
     ),
 }
 LIMITS = {
-    "an unknown instruction": (UNKNOWN_INSTRUCTION, "not-emulated", "lacks the instruction `v_new"),
-    "an unknown call": (said("not emulated: the call hipNew"), "not-emulated", "the call hipNew"),
+    "an unknown instruction": (
+        UNKNOWN_INSTRUCTION,
+        "emulator-incomplete",
+        "lacks the instruction `v_new",
+    ),
+    "an unknown call": (
+        said("not emulated: the call hipNew"),
+        "emulator-incomplete",
+        "the call hipNew",
+    ),
     "the time limit": (HANG, "emulation-too-slow", "no result in emulation after 600 s"),
+    "the time limit, after doing without a kernel": (
+        said(NO_KERNELS, HANG),
+        "emulation-too-slow",
+        "after 600 s",
+    ),
     "a slow compiler": (replace(HANG, phase="compiling"), "emulation-too-slow", "after 600 s"),
     "its own crash": (OWN_CRASH, "emulator-failed", "it crashed in its own code"),
     "its own crash while compiling": (
@@ -91,7 +104,10 @@ def test_what_may_be_the_emulators_doing_is_not_judged(canned, go, outcome, caus
         status_of(go("matmul sort"))
     assert "says nothing about the set" in raised.value.remedy
     assert canned.verdicts() == {"matmul": ("skipped", cause), "sort": ("ok", None)}
-    assert reason in canned.record().stage("matmul").error
+    error = canned.record().stage("matmul").error
+    assert reason in error
+    (log,) = canned.results.glob(f"*/{error.rpartition('its log is ')[2]}")
+    assert outcome.log.strip() in log.read_text()
 
 
 def test_a_failure_outweighs_a_stage_that_was_not_judged(canned, go):
@@ -108,9 +124,10 @@ def test_link_and_amds_libraries_are_skipped_and_the_run_passes(canned, go):
     assert "AMD's libraries, for the call hipfftCreate" in canned.record().stage("fft").error
 
 
-def test_a_run_in_which_nothing_was_emulated_does_not_pass(canned, go):
+@pytest.mark.parametrize("stages", ["link fft", "devices fft"])
+def test_a_run_in_which_no_kernel_ran_does_not_pass(canned, go, stages):
     canned.outcomes["fft"] = NEEDS_A_LIBRARY
-    assert status_of(go("link fft")) == 2
+    assert status_of(go(stages)) == 2
 
 
 def test_a_stage_that_does_without_a_missing_kernel_passes(canned, go):
@@ -157,6 +174,21 @@ def test_the_brax_shim_is_tried(canned, go):
     go("ppo")
     assert canned.launched == ["ppo", "ppo+brax-shim"]
     assert canned.record().stage("ppo").cures == ["brax-shim"]
+
+
+@pytest.mark.parametrize("limit", [HANG, UNKNOWN_INSTRUCTION, NEEDS_A_LIBRARY])
+def test_a_limit_with_the_brax_shim_leaves_no_failure(canned, go, limit):
+    canned.outcomes = {"ppo": OLD_BRAX, "ppo+brax-shim": limit}
+    record = go("matmul ppo").stored.record
+    assert canned.launched == ["matmul", "ppo", "ppo+brax-shim"]
+    assert (record.stage("ppo").status, record.failures) == ("skipped", [])
+
+
+def test_resume_does_not_forget_an_instruction_that_is_lacking(canned, go):
+    canned.outcomes = {"matmul": UNKNOWN_INSTRUCTION, "sort": [HANG, OK]}
+    go("matmul scatter_add sort")
+    with pytest.raises(CannotJudge, match="lacks the instruction"):
+        status_of(go("matmul scatter_add sort", resume=True))
 
 
 def test_resume_tries_again_only_what_could_end_otherwise(canned, go):

@@ -14,7 +14,9 @@ pytestmark = needs_the_emulator
 
 FUNCTIONS = {
     HIP: ["hipMadeUp", "hipFuncSetAttribute", "hipFuncSetAttributeMadeUp", "hipSetDevice"],
-    "libMIOpen": ["miopenConvolutionForward", "miopenCreate"],
+    "libMIOpen": ["miopenConvolutionForward", "miopenDestroy"],
+    "libhipsolver": ["hipsolverCheevd", "hipsolverDnXpotrf"],
+    "libhipblaslt": ["hipblasLtMadeUp"],
 }
 CALL = "import ctypes, sys; print('returned', ctypes.CDLL(sys.argv[1])[sys.argv[2]](7))"
 
@@ -38,6 +40,10 @@ def call(tmp_path_factory):
         (HIP, "hipMadeUp", "not_emulated"),
         (HIP, "hipFuncSetAttributeMadeUp", "not_emulated"),
         ("libMIOpen", "miopenConvolutionForward", "library_work"),
+        ("libhipsolver", "hipsolverCheevd", "library_work"),
+        # Without these MJX could not be judged, which must not pass for an expected skip.
+        ("libhipsolver", "hipsolverDnXpotrf", "not_emulated"),
+        ("libhipblaslt", "hipblasLtMadeUp", "not_emulated"),
     ],
 )
 def test_a_function_that_is_not_written_stops_the_process(call, library, function, message):
@@ -49,7 +55,7 @@ def test_a_function_that_is_not_written_stops_the_process(call, library, functio
 
 def test_a_harmless_function_reports_success(call):
     assert call(HIP, "hipFuncSetAttribute").stdout == "returned 0\n"
-    assert call("libMIOpen", "miopenCreate").stdout == "returned 0\n"
+    assert call("libMIOpen", "miopenDestroy").stdout == "returned 0\n"
 
 
 def test_a_function_that_is_written_is_the_emulators(call):

@@ -122,4 +122,4 @@ def test_an_unknown_epilogue_is_never_ignored(device, rng):
     it = Product(device, rng, TYPES[0], (2, 2, 2), TURNS[0], batch=1, beta=0)
     with pytest.raises(Stopped) as stop:
         matmul(device, it, "f32", epilogue=160)
-    assert stop.value.messages.library_work == "hipblasLtMatmul with epilogue 160"
+    assert stop.value.messages.not_emulated == "hipblasLtMatmul with epilogue 160"

@@ -164,3 +164,19 @@ def test_a_crash_in_the_emulator_is_owned_up_to(device):
     with pytest.raises(Stopped) as stop:
         device.rocblas_sgemm(handle, 111, 111, 4, 4, 4, one, 8, 4, 8, 4, one, 8, 4)
     assert only("failure", stop.value.messages) == "it crashed in its own code"
+
+
+def test_a_crash_in_the_c_library_on_its_behalf_is_owned_up_to(device):
+    device.hipInit(0)
+    with pytest.raises(Stopped) as stop:
+        device.hipModuleLoadData(np.zeros(1, np.uint64), 8)
+    assert only("failure", stop.value.messages) == "it crashed in its own code"
+
+
+def test_a_library_that_is_given_freed_memory_faults(device):
+    handle, one = device.create("rocblas_create_handle"), np.ones(1, np.float32)
+    freed = device.create("hipMalloc", 64)
+    device.hipFree(freed)
+    with pytest.raises(Stopped) as stop:
+        device.rocblas_sgemm(handle, 111, 111, 4, 4, 4, one, freed, 4, freed, 4, one, freed, 4)
+    assert "not all allocated" in only("fault", stop.value.messages)

@@ -31,6 +31,10 @@ def test_a_pass_puts_the_set_first_among_those_to_try():
     assert advice(*begun, emulated("a")).to_try[:2] == ["a", "d"]
 
 
+def test_opening_the_emulated_device_puts_no_set_first():
+    assert advice(emulated("a", {"devices": "ok"}), compiled("b")).to_try[:2] == ["b", "a"]
+
+
 def test_a_set_that_has_done_mjx_on_a_gpu_stays_ahead():
     assert advice(emulated("a"), record("b"), needs=["ppo"]).to_try[:2] == ["b", "a"]
 

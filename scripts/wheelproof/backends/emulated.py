@@ -2,7 +2,6 @@
 
 import platform
 import re
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from wheelproof import emulator
 from wheelproof.backends.base import Backend
 from wheelproof.compiling import stand_ins, subset
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
+from wheelproof.emulator import requirements
 from wheelproof.emulator.messages import Messages, messages_in
 from wheelproof.errors import CannotJudge, CannotJudgeSet
 from wheelproof.guard import Outcome
@@ -18,6 +18,7 @@ from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import PLATFORMS
+from wheelproof.records.model import NOT_EMULATED
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import JAX, Stage
@@ -33,7 +34,7 @@ _SAME_ON_ANY_DEVICE = (
     CauseId.BRAX_NEEDS_OLD_JAX,
     CauseId.MUJOCO_MISMATCH,
 )
-"""Failures that the stand-in for ROCm cannot have caused."""
+"""Wrong values, for which the emulator's tests vouch, and errors that no runtime has a part in."""
 _OF_NO_KNOWN_ORIGIN = (CauseId.UNKNOWN, CauseId.CRASH, CauseId.HOST_SEGFAULT)
 _ERROR_OF_HIP = re.compile("hipError|HIP_ERROR")
 
@@ -63,9 +64,9 @@ class Emulated(Backend):
 
     def skip(self, stage: Stage) -> Skip | None:
         if stage.is_program:
-            return Skip(CauseId.NOT_EMULATED, "only wheelproof's own stages are emulated")
+            return Skip(NOT_EMULATED, "only wheelproof's own stages are emulated")
         if not stage.uses_device:
-            return Skip(CauseId.NOT_EMULATED, "it checks ROCm, which is not installed")
+            return Skip(NOT_EMULATED, "it checks ROCm, which is not installed")
         return None
 
     def admit(
@@ -81,12 +82,8 @@ class Emulated(Backend):
         if not _plugin_runs_here():
             problem = "the emulator runs the real ROCm plugin, which is for Linux on x86-64"
             raise CannotJudge(problem, "Use such a machine, or a container or a VM that is one.")
-        for tool in stand_ins.TOOLS:
-            if not shutil.which(tool):
-                raise CannotJudge(
-                    f"the emulator needs a C compiler, and {tool} is not on PATH",
-                    stand_ins.GET_A_COMPILER,
-                )
+        requirements.require_compiler()
+        requirements.require_address_space()
         return super().admit(wheel_set, stages, host, env, cache)
 
     def compiled_for(self, wheel_set: WheelSet) -> str:
@@ -108,8 +105,7 @@ class Emulated(Backend):
         except stand_ins.BuildError as error:
             raise CannotJudgeSet(
                 f"the emulator could not be built: {error}",
-                "Check that the set has a ROCm plugin for JAX, and that `cc` is gcc 11, "
-                "clang 14 or later.",
+                "Check that the set has a ROCm plugin for JAX, and that `cc` can build a library.",
             ) from None
         unset = _ROCM.compile[JAX.name].unset
         kept = {name: value for name, value in env.items() if name not in unset}
@@ -122,14 +118,14 @@ class Emulated(Backend):
         said = messages_in(outcome.log)
         if said.fault:
             found = Verdict("fault", _finding_in(outcome, CauseId.EMULATED_FAULT), said.fault)
-        elif said.no_kernels_for and not _is_a_pass(found):
-            error = f"the plugin has no built-in kernels for {said.no_kernels_for}"
-            found = Verdict("fail", _finding_in(outcome, CauseId.NO_KERNELS), error)
         elif skip := _limit_reached(said, outcome):
             return skip
-        elif isinstance(found, Obstacle):
+        if isinstance(found, Obstacle):
             return found
-        elif not (_is_a_pass(found) or _is_the_sets(found, outcome)):
+        if found.status != "ok" and said.no_kernels_for:
+            error = f"the plugin has no built-in kernels for {said.no_kernels_for}"
+            found = Verdict("fail", _finding_in(outcome, CauseId.NO_KERNELS), error)
+        elif not (found.status == "ok" or said.fault or _is_the_sets(found, outcome)):
             return _perhaps_our_fault(name, outcome)
         host_calls = {"host_calls": said.host_calls} if said.host_calls else {}
         return replace(found, details=found.details | host_calls)
@@ -147,10 +143,6 @@ def _target_of(wheel_set: WheelSet) -> str:
     return wheel_set.runs_as or wheel_set.target or ""
 
 
-def _is_a_pass(found: Verdict | Obstacle) -> bool:
-    return isinstance(found, Verdict) and found.status == "ok"
-
-
 def _finding_in(outcome: Outcome, cause: CauseId) -> Finding:
     """Return the finding with the details that the log gives, such as the kernel's name."""
     seen = (found for found in diagnose(outcome.log) if found.cause.id == cause)
@@ -160,11 +152,10 @@ def _finding_in(outcome: Outcome, cause: CauseId) -> Finding:
 def _limit_reached(said: Messages, outcome: Outcome) -> Skip | None:
     """Only the lack of AMD's libraries is to be expected. After any other, a run is not whole."""
     if said.library_work:
-        return Skip(CauseId.NOT_EMULATED, f"it needs AMD's libraries, for {said.library_work}")
+        return Skip(NOT_EMULATED, f"it needs AMD's libraries, for {said.library_work}")
     if said.not_emulated:
-        return Skip(
-            CauseId.NOT_EMULATED, f"the emulator lacks {said.not_emulated}", is_expected=False
-        )
+        reason = f"the emulator lacks {said.not_emulated}"
+        return Skip(CauseId.EMULATOR_INCOMPLETE, reason, is_expected=False)
     if said.failure:
         return Skip(
             CauseId.EMULATOR_FAILED, f"the emulator failed: {said.failure}", is_expected=False

@@ -11,7 +11,7 @@ from wheelproof.records.store import Stored
 from wheelproof.report.defects import Tally
 from wheelproof.report.words import Failure, caveats, failures_of, listed, unproven_pass
 from wheelproof.running.pipeline import Result
-from wheelproof.stages import COMMAND, INSTALL, role_of
+from wheelproof.stages import COMMAND, INSTALL, LOAD, role_of
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace, shown
 
@@ -25,10 +25,13 @@ def reached_nothing(record: Record) -> bool:
     """
     ran, lacking = set(), set()
     for stage in record.stages:
+        role = role_of(stage.name)
         if stage.status != "skipped":
-            ran.add(role_of(stage.name).proves)
+            # To open an emulated device is only to load the plugin.
+            only_loads = role.group == LOAD and role.proves == "device" and record.compiled_for
+            ran.add("link" if only_loads else role.proves)
         elif stage.cause in FINAL_SKIPS:
-            lacking.add(role_of(stage.name).proves)
+            lacking.add(role.proves)
     if record.failures or "device" in ran:
         return False
     return "device" in lacking or ran <= {"install"}

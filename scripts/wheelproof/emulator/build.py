@@ -11,19 +11,10 @@ from wheelproof.compiling.stand_ins import run_tool
 from wheelproof.emulator.cache import cached_file
 from wheelproof.emulator.decoding.program import agreement_with_c
 from wheelproof.emulator.instructions import handlers, table
+from wheelproof.emulator.requirements import FLAGS
 
 LIBRARY = "libwheelproof_emulator.so"
 NATIVE = Path(__file__).with_name("native")
-FLAGS = (
-    *("-std=gnu2x", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden"),
-    *("-O3", "-march=native", "-mprefer-vector-width=512"),
-    # & and | on truth values are meant: unlike && and ||, they make no branch.
-    *("-Wall", "-Wextra", "-Wno-bitwise-instead-of-logical"),
-    # Registers are read as any type, and signed integers wrap as the GPU's do.
-    *("-fno-strict-aliasing", "-fwrapv"),
-    # Each operation rounds just as it is written, and nothing looks at errno or at exceptions.
-    *("-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
-)
 _FILES_OF_HANDLERS = 4
 """So that several cores can compile them."""
 

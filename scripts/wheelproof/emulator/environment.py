@@ -20,6 +20,11 @@ HARMLESS = re.compile(
 )
 """The only functions that report success and do nothing."""
 
+_LEFT_TO_AMD = re.compile(
+    "miopen|hipfft|hipsparse|rocblas_[cz]|hipblas[CZ]|(hipsolver|rocsolver_)(?!.*[SDXsd](potr|getr))"
+)
+"""Convolutions, FFTs, sparse and complex matrices, and the solvers that have no host version. A
+stage that needs one is expected to be skipped. Any other missing function leaves a run unjudged."""
 _START_UP = Path(__file__).with_name("start_up.py")
 _FIGURES = ("cores", "registers", "l2_cache", "gigahertz", "gigabytes_a_second")
 _NO_AUTOTUNING = "--xla_gpu_autotune_level=0"
@@ -50,7 +55,7 @@ def _missing_function(library: stand_ins.Library, function: str) -> str:
     says_it_fails = library.name in stand_ins.ALWAYS_FAILING
     if says_it_fails or stand_ins.RETURNS_TEXT.search(function) or HARMLESS.fullmatch(function):
         return stand_ins.do_nothing(library, function)
-    stop = "stop_not_emulated" if library.name == stand_ins.HIP else "stop_for_library"
+    stop = "stop_for_library" if _LEFT_TO_AMD.match(function) else "stop_not_emulated"
     return f'_Noreturn void {stop}(const char *, ...); {stop}("the call {function}");'
 
 
@@ -61,6 +66,7 @@ def device_variables(target: str, on_tick: Callable[[str], None]) -> dict[str, s
         "target": target,
         "name": f"Emulated {figures['like']}",
         "python": sys.executable,
+        "python_path": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
         "llvm": str(llvm.llvm_folder(on_tick)),
     }
     return {f"WHEELPROOF_EMULATOR_{name.upper()}": str(value) for name, value in settings.items()}

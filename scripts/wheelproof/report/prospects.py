@@ -8,7 +8,7 @@ from wheelproof.records.places import PLACES, Place
 from wheelproof.report.rows import REAL, Result, Row, natural, recency
 from wheelproof.report.words import stated_conditions
 from wheelproof.sets.model import WheelSet
-from wheelproof.stages import INSTALL, role_of
+from wheelproof.stages import INSTALL, LOAD, role_of
 from wheelproof.text import count
 
 
@@ -78,7 +78,8 @@ class Prospect:
         """The stages that gave the right values, if none went wrong where values are computed."""
         if any(place.computes for place in self.failing):
             return set()
-        return {name for place, names in self.passing.items() if place.computes for name in names}
+        passed = [name for place in self.passing if place.computes for name in self.passing[place]]
+        return {name for name in passed if role_of(name).group != LOAD}
 
     def rank(self, needed: Sequence[str]) -> tuple[object, ...]:
         """Return a sort key by which the more promising set is the greater."""

@@ -43,6 +43,10 @@ class History:
         """Return this history with one more attempt."""
         return replace(self, attempts=(*self.attempts, (name, attempt)))
 
+    def without_attempts(self, name: str) -> Self:
+        """Return this history as if the stage had not been tried."""
+        return replace(self, attempts=tuple(each for each in self.attempts if each[0] != name))
+
     def with_skip(self, names: Iterable[str], skip: Skip) -> Self:
         """Return this history with these stages skipped. One that has attempts keeps its result."""
         return replace(self, skips=self.skips | dict.fromkeys(names, skip))

@@ -149,7 +149,7 @@ class Runner:
             outcome = self._run_in_view(launch, keep_fault_or_hang)
             verdict = self._judge.verdict(job, outcome, self._machine.oom_kills() > oom_kills)
             if isinstance(verdict, Skip):
-                return verdict
+                return self._give_up(launch, verdict, outcome)
             stored = keep(verdict, outcome)
             if verdict.status != "ok" and (messages := kernel_messages()):
                 stored = keep(verdict, outcome, messages)
@@ -157,6 +157,17 @@ class Runner:
         self._observer.attempt_finished(stage, stored.record, self._recorder.log_text(outcome))
         self._recovery.note(job, outcome)
         return None
+
+    def _give_up(self, launch: Launch, skip: Skip, outcome: Outcome) -> Skip:
+        """End a stage at an attempt that the back end cannot judge."""
+        name = launch.job.name
+        number = len(self.history.result(name).attempts) + 1
+        if launch.workaround and launch.workaround.python:
+            # The failure that such a workaround gets past says nothing without what follows it.
+            self.history = self.history.without_attempts(name)
+        if not skip.is_expected and (log := self._recorder.save_log(name, number, outcome)):
+            return replace(skip, reason=f"{skip.reason.rstrip('.')}; its log is {log}")
+        return skip
 
     def _kernel_log(self) -> contextlib.AbstractContextManager[Callable[[], list[str]]]:
         if self._request.backend.uses_device:

@@ -1,4 +1,4 @@
-"""The helper process that answers native/decoder.c: python -m ... LLVM_FOLDER TARGET."""
+"""The helper process that answers native/decoder.c."""
 
 import functools
 import itertools
@@ -79,6 +79,7 @@ def serve(decoder: Decoder, requests: BinaryIO, replies: BinaryIO) -> None:
         replies.flush()
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """The arguments are LLVM's folder and the target."""
     serve(Decoder(Path(sys.argv[1]), sys.argv[2]), sys.stdin.buffer, sys.stdout.buffer)
     os._exit(0)  # Freeing all that it has cached would keep the stage's output open.

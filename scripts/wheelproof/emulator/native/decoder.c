@@ -14,9 +14,10 @@
 static FILE *requests, *replies;
 
 static void spawn(void) {
-  char *command[] = {
-      setting("PYTHON"), "-EPm", "wheelproof.emulator.decoding.server", setting("LLVM"),
-      setting("TARGET"), NULL};
+  char *start = "import sys; sys.path[:] = sys.argv.pop(1).split(':');"
+                "from wheelproof.emulator.decoding.server import main; main()";
+  char *command[] = {setting("PYTHON"), "-Ic", start, setting("PYTHON_PATH"), setting("LLVM"),
+                     setting("TARGET"), NULL};
   int down[2];
   int up[2];
   if (pipe2(down, O_CLOEXEC) || pipe2(up, O_CLOEXEC))

@@ -17,7 +17,6 @@ typedef enum {
   hipErrorInvalidConfiguration = 9,
   hipErrorInvalidDeviceFunction = 98,
   hipErrorInvalidDevice = 101,
-  hipErrorInvalidImage = 200,
   hipErrorNoBinaryForGpu = 209,
   hipErrorIllegalState = 401,
   hipErrorNotFound = 500,
@@ -37,12 +36,10 @@ typedef struct {
 } Work;
 #define WORK(run, arguments) ((Work){run, &(arguments), sizeof(arguments)})
 
-void perform(Work work);
-
 typedef struct Graph Graph;
 typedef struct Stream Stream;
 
-/* Perform the work, or add it to the graph that the stream is capturing. */
+/* Do the work, or add it to the graph that the stream is capturing. */
 hipError_t enqueue(Stream *stream, Work work);
 
 EXPORT hipError_t hipGraphCreate(Graph **graph, unsigned flags);

@@ -36,7 +36,6 @@ EXPORT const char *hipGetErrorString(hipError_t error) {
     NAME(hipErrorInvalidConfiguration);
     NAME(hipErrorInvalidDeviceFunction);
     NAME(hipErrorInvalidDevice);
-    NAME(hipErrorInvalidImage);
     NAME(hipErrorNoBinaryForGpu);
     NAME(hipErrorIllegalState);
     NAME(hipErrorNotFound);

@@ -15,13 +15,6 @@ typedef struct {
   const Stream *capturing_stream;
 } Event;
 
-void perform(Work work) {
-  bool was_emulating = is_emulating;
-  is_emulating = true;
-  work.run(work.arguments);
-  is_emulating = was_emulating;
-}
-
 static Graph *capture_of(const Stream *stream) {
   return stream ? stream->capture : NULL;
 }
@@ -30,7 +23,7 @@ hipError_t enqueue(Stream *stream, Work work) {
   if (capture_of(stream))
     add_captured(stream->capture, work);
   else
-    perform(work);
+    work.run(work.arguments);
   return hipSuccess;
 }
 

@@ -22,7 +22,7 @@ EXPORT int hipblasLtMatrixLayoutSetAttribute(Layout *layout, int attribute, cons
   else if (attribute == STRIDED_BATCH_OFFSET)
     layout->batch_step = *(const int64_t *)value;
   else
-    stop_for_library("hipblasLtMatrixLayoutSetAttribute of attribute %d", attribute);
+    stop_not_emulated("hipblasLtMatrixLayoutSetAttribute of attribute %d", attribute);
   return LIBRARY_SUCCESS;
 }
 
@@ -58,7 +58,7 @@ EXPORT int hipblasLtMatmulDescSetAttribute(Operation *operation, int attribute, 
   else if (attribute == BIAS_POINTER)
     operation->bias = *(const void *const *)value;
   else
-    stop_for_library("hipblasLtMatmulDescSetAttribute of attribute %d", attribute);
+    stop_not_emulated("hipblasLtMatmulDescSetAttribute of attribute %d", attribute);
   return LIBRARY_SUCCESS;
 }
 
@@ -95,7 +95,7 @@ EXPORT int hipblasLtMatmul(void *, const Operation *operation, const void *alpha
                            const Layout *d_layout, const void *, void *, size_t, Stream *stream) {
   int epilogue = operation->epilogue;
   if (epilogue & ~(EPILOGUE_DEFAULT | EPILOGUE_RELU | EPILOGUE_BIAS | EPILOGUE_GELU))
-    stop_for_library("hipblasLtMatmul with epilogue %d", epilogue);
+    stop_not_emulated("hipblasLtMatmul with epilogue %d", epilogue);
   Product product = {
       .m = d_layout->rows,
       .n = d_layout->columns,

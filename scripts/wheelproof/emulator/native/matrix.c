@@ -1,19 +1,30 @@
 #include "matrix.h"
 
+#include "memory.h"
+
 Type known_type(int type) {
   if (type != F32 && type != F64 && type != F16 && type != I8 && type != I32 && type != BF16)
     stop_for_library("a matrix with elements of type %d", type);
   return type;
 }
 
-/* Run a statement for each element of a block, with `element` in the matrix and `value` its double.
- */
-#define EACH_ELEMENT(Element, statement)                                                           \
+/* A matrix in the device's memory is held to its allocation, as a kernel's accesses are. */
+static void require_allocated(const void *first, const void *last, size_t bytes, bool writes) {
+  if (is_in_arena((uint64_t)first) && !may_access((uint64_t)first, (uint64_t)last, bytes, writes))
+    stop_at_fault("a library is given a matrix at %p, which is not all allocated", first);
+}
+
+/* Run a statement for each `element` of a block, with `value` pointing to its double. */
+#define EACH_ELEMENT(Element, writes, statement)                                                   \
   do {                                                                                             \
     Element *first = matrix->is_array_of_pointers                                                  \
                          ? ((Element **)matrix->data)[block.item]                                  \
                          : (Element *)matrix->data + block.item * matrix->batch_step;              \
     first += block.row * matrix->row_step + block.column * matrix->column_step;                    \
+    int64_t last =                                                                                 \
+        (block.rows - 1) * matrix->row_step + (block.columns - 1) * matrix->column_step;           \
+    if (block.rows && block.columns)                                                               \
+      require_allocated(first, first + last, sizeof *first, writes);                               \
     for (int64_t j = 0; j < block.columns; j++)                                                    \
       for (int64_t i = 0; i < block.rows; i++) {                                                   \
         Element *element = first + i * matrix->row_step + j * matrix->column_step;                 \
@@ -25,41 +36,41 @@ Type known_type(int type) {
 void read_block(const Matrix *matrix, Block block, double *values, int64_t step) {
   switch (matrix->type) {
   case F32:
-    EACH_ELEMENT(float, *value = *element);
+    EACH_ELEMENT(float, false, *value = *element);
     break;
   case F64:
-    EACH_ELEMENT(double, *value = *element);
+    EACH_ELEMENT(double, false, *value = *element);
     break;
   case F16:
-    EACH_ELEMENT(uint16_t, *value = to_f16(*element));
+    EACH_ELEMENT(uint16_t, false, *value = to_f16(*element));
     break;
   case BF16:
-    EACH_ELEMENT(uint16_t, *value = to_bf16(*element));
+    EACH_ELEMENT(uint16_t, false, *value = to_bf16(*element));
     break;
   case I8:
-    EACH_ELEMENT(int8_t, *value = *element);
+    EACH_ELEMENT(int8_t, false, *value = *element);
     break;
   case I32:
-    EACH_ELEMENT(int32_t, *value = *element);
+    EACH_ELEMENT(int32_t, false, *value = *element);
   }
 }
 
 void write_block(const Matrix *matrix, Block block, const double *values, int64_t step) {
   switch (matrix->type) {
   case F32:
-    EACH_ELEMENT(float, *element = (float)*value);
+    EACH_ELEMENT(float, true, *element = (float)*value);
     break;
   case F64:
-    EACH_ELEMENT(double, *element = *value);
+    EACH_ELEMENT(double, true, *element = *value);
     break;
   case F16:
-    EACH_ELEMENT(uint16_t, *element = f16_bits((float)*value));
+    EACH_ELEMENT(uint16_t, true, *element = f16_bits((float)*value));
     break;
   case BF16:
-    EACH_ELEMENT(uint16_t, *element = bf16_bits((float)*value));
+    EACH_ELEMENT(uint16_t, true, *element = bf16_bits((float)*value));
     break;
   case I32:
-    EACH_ELEMENT(int32_t, *element = (int32_t)(int64_t)*value);
+    EACH_ELEMENT(int32_t, true, *element = (int32_t)(int64_t)*value);
     break;
   case I8:
     stop_for_library("a product with 8-bit results");

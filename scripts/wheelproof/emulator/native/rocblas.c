@@ -70,6 +70,30 @@ EXPORT int rocblas_gemm_strided_batched_ex(SHAPE, TYPED(a), int64_t a_stride, TY
            TYPED_BATCH(d));
 }
 
+/* There is one way to do each product. With no list, XLA asks how many there are. */
+static int list_solutions(int *list, int *count) {
+  if (list && *count)
+    list[0] = 0;
+  *count = 1;
+  return LIBRARY_SUCCESS;
+}
+
+#define ANY_SHAPE const Handle *, int, int, int, int, int, const void *
+#define ANY_MATRIX const void *, int, int
+
+EXPORT int rocblas_gemm_ex_get_solutions(ANY_SHAPE, ANY_MATRIX, ANY_MATRIX, const void *,
+                                         ANY_MATRIX, ANY_MATRIX, int, int, uint32_t, int *list,
+                                         int *count) {
+  return list_solutions(list, count);
+}
+
+EXPORT int rocblas_gemm_strided_batched_ex_get_solutions(ANY_SHAPE, ANY_MATRIX, int64_t, ANY_MATRIX,
+                                                         int64_t, const void *, ANY_MATRIX, int64_t,
+                                                         ANY_MATRIX, int64_t, int, int, int,
+                                                         uint32_t, int *list, int *count) {
+  return list_solutions(list, count);
+}
+
 #define PLAIN(x) void *x, int x##_step
 #define MATRIX(x, type) matrix_at(x, type, x##_step)
 #define BATCH(x, type) strided(MATRIX(x, type), x##_stride)

@@ -112,6 +112,6 @@ static void lu_of_one(const void *context, size_t item, int) {
 void run_lu(const void *arguments) {
   const Factoring *factoring = arguments;
   if (!factoring->pivots)
-    stop_for_library("LU without pivoting");
+    stop_not_emulated("LU without pivoting");
   in_parallel(factoring->batch, lu_of_one, arguments);
 }

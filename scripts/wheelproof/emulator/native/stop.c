@@ -1,18 +1,16 @@
 #include "stop.h"
 
+#include <execinfo.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #define PREFIX "wheelproof emulator: "
 enum { FAULT_STATUS = 70, LIMIT_STATUS = 71, LONGEST_MESSAGE = 2000, CACHE_LINE = 64 };
-
-_Thread_local bool is_emulating;
 
 /* The line break in front keeps the message off a line that the program has left unfinished. */
 static void say(const char *kind, const char *text) {
@@ -70,10 +68,14 @@ static struct sigaction earlier_actions[NSIG];
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
 
-static void on_crash(int signal, siginfo_t *information, void *context) {
-  (void)information;
-  greg_t where = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-  if (is_emulating || (where >= (greg_t)__ehdr_start && where < (greg_t)__etext)) {
+/* The crash may be in the C library, on this code's behalf, so every caller counts. */
+static void on_crash(int signal) {
+  enum { DEEPEST = 32 };
+  void *callers[DEEPEST];
+  bool is_ours = false;
+  for (int i = backtrace(callers, DEEPEST) - 1; i > 0; i--) /* The first is this function. */
+    is_ours |= (char *)callers[i] >= __ehdr_start && (char *)callers[i] < __etext;
+  if (is_ours) {
     static const char line[] = "\n" PREFIX "failed: it crashed in its own code\n";
     if (write(STDERR_FILENO, line, sizeof line - 1) < 0)
       _exit(LIMIT_STATUS);
@@ -83,7 +85,9 @@ static void on_crash(int signal, siginfo_t *information, void *context) {
 }
 
 static void install_crash_handlers(void) {
-  struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+  void *caller = NULL;
+  backtrace(&caller, 1); /* Its first call loads a library, which a signal handler must not. */
+  struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_ONSTACK};
   for (size_t i = 0; i < sizeof CRASHES / sizeof *CRASHES; i++)
     sigaction(CRASHES[i], &action, &earlier_actions[CRASHES[i]]);
 }

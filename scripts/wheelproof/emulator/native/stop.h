@@ -13,7 +13,7 @@ PRINTS _Noreturn void stop_at_fault(const char *format, ...);
 /* The program needs something that the emulator lacks. This says nothing about the wheels. */
 EXPORT PRINTS _Noreturn void stop_not_emulated(const char *format, ...);
 
-/* The same, where that is work which one of AMD's libraries does, and no kernel of the plugin's. */
+/* The same, for a kind of work that only AMD's libraries do, and whose lack is to be expected. */
 EXPORT PRINTS _Noreturn void stop_for_library(const char *format, ...);
 
 /* The emulator itself went wrong. This says nothing about the wheels either. */
@@ -31,9 +31,6 @@ void note_host_call(const char *function, bool *is_noted);
 
 /* From now on, a crash in the emulator's code says so before it takes its usual course. */
 void own_up_to_crashes(void);
-
-/* True while this thread does a stream's work, and may be inside the C library on its behalf. */
-extern _Thread_local bool is_emulating;
 
 /* Zeroed memory of the host's, aligned for any vector. It stops the process if there is none. */
 void *allocate(size_t bytes);

@@ -8,7 +8,6 @@
 #include <x86intrin.h>
 
 #include "numbers.h"
-#include "stop.h"
 
 /* Most kernels take less time than waking a thread does, so a helper looks for more work for this
    many clock cycles, about 0.3 ms, before it sleeps. */
@@ -58,7 +57,6 @@ static void wait_for_job_after(unsigned last) {
 }
 
 static void *help(void *thread) {
-  is_emulating = true;
   _mm_setcsr(IEEE_MODE);
   for (;;) {
     unsigned last = jobs_posted;
