@@ -114,7 +114,8 @@ def test_cuda_jax_on_a_radeon(project, strix_halo):
 @needs_rocm
 def test_two_plugins_at_one_version(project, strix_halo, rocm_index):
     rocm10 = ["jax-rocm10-plugin==0.11.1", "jax-rocm10-pjrt==0.11.1"]
-    rocm = ["--default-index", rocm_index.url, "rocm-sdk-core"]
+    # uv may have another test's wheel of that name, from an index that had the same port.
+    rocm = ["--default-index", rocm_index.url, "--refresh", "rocm-sdk-core"]
     make_venv(project.root / "my env", [*JAX, *ROCM7, *rocm10], rocm)
     printed = jaxcheck(project, "--stages", "link", status=1)
     assert "More than one GPU plugin" in printed
