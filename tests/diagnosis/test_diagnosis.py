@@ -10,11 +10,10 @@ from wheelproof.diagnosis import (
     Finding,
     catalogue,
     diagnose,
-    diagnose_stream,
     fault_finder,
     root_cause,
 )
-from wheelproof.diagnosis.scan import longest_literal
+from wheelproof.diagnosis.scan import diagnose_stream, longest_literal
 from wheelproof.platforms import PLATFORMS
 from wheelproof.stages.protocol import StageCause
 

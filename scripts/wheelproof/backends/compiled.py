@@ -1,21 +1,20 @@
 """--compile-only: compile the stages' programs for a described GPU, and run nothing."""
 
-import os
 import re
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from wheelproof.backends.base import Backend
 from wheelproof.compiling import stand_ins, subset, targets
 from wheelproof.diagnosis import CauseId, finding
-from wheelproof.errors import CannotJudge, CannotJudgeSet
+from wheelproof.errors import CannotJudgeSet
 from wheelproof.guard import Outcome
 from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import CPU, PLATFORMS, CompileRules
 from wheelproof.records.model import NEEDS_EXECUTION, Record
+from wheelproof.sets.environment import with_loader_folders
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import Stage
@@ -47,12 +46,8 @@ class Compiled(Backend):
     ) -> Choice:
         targets.compile_target(wheel_set)
         choice = super().admit(wheel_set, stages, host, env, cache)
-        missing = [tool for tool in stand_ins.TOOLS if not shutil.which(tool)]
-        if missing and _rules(wheel_set).stand_ins:
-            raise CannotJudge(
-                f"stand-ins for ROCm need a C compiler, and {missing[0]} is not on PATH",
-                stand_ins.GET_A_COMPILER,
-            )
+        if _rules(wheel_set).stand_ins:
+            stand_ins.require_tools("stand-ins for ROCm need")
         return choice
 
     def compiled_for(self, wheel_set: WheelSet) -> str:
@@ -71,8 +66,7 @@ class Compiled(Backend):
             env.pop(name, None)
         if rules.stand_ins:
             tick("building stand-ins")
-            searched = [str(_build_stand_ins(venv)), env.get("LD_LIBRARY_PATH")]
-            env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, searched))
+            env = with_loader_folders(env, [_build_stand_ins(venv)])
         return env
 
     def compile_target(self, wheel_set: WheelSet) -> CompileTarget:

@@ -7,11 +7,14 @@ work. The emulator supplies a library with the functions that it has, and bodies
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from wheelproof.errors import CannotJudge
 
 HIP = "libamdhip64"
 TOOLS = ("cc", "readelf")
@@ -19,7 +22,7 @@ GET_A_COMPILER = "Run `sudo apt install gcc libc6-dev`, or `sudo dnf install gcc
 
 _PLUGIN_BINARIES = ("jax_plugins/*rocm*/*.so", "jax_rocm*_plugin/*.so")
 _ROCM_FILE = re.compile(r"lib(amd|hip|hsa|roc|rccl|MIOpen|drm|numa)")
-_TOOL_SECONDS = 600
+_TOOL_SECONDS = 120
 
 # An import does not say which library it comes from, so its name decides. The first match counts.
 _LIBRARY_BY_PREFIX = {
@@ -88,6 +91,14 @@ class Library:
     def filename(self) -> str:
         """The name of the stand-in's file."""
         return self.soname or _OPENED_FILES.get(self.name, f"{self.name}.so")
+
+
+def require_tools(who_needs: str) -> None:
+    """Raise CannotJudge if one is missing. `who_needs` starts the message: "the emulator needs"."""
+    for tool in TOOLS:
+        if not shutil.which(tool):
+            problem = f"{who_needs} a C compiler, and {tool} is not on PATH"
+            raise CannotJudge(problem, GET_A_COMPILER)
 
 
 def required_libraries(site_packages: Path) -> dict[str, Library]:

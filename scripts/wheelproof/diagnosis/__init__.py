@@ -17,7 +17,6 @@ from wheelproof.diagnosis.ids import CauseId
 from wheelproof.diagnosis.ranking import may_be_noise
 from wheelproof.diagnosis.scan import (
     diagnose,
-    diagnose_stream,
     explain_log,
     fault_finder,
     root_cause,
@@ -33,7 +32,6 @@ __all__ = [
     "catalogue",
     "combined",
     "diagnose",
-    "diagnose_stream",
     "explain_log",
     "fault_finder",
     "finding",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from wheelproof.compiling import stand_ins, targets
 from wheelproof.emulator import build, llvm
+from wheelproof.sets.environment import with_loader_folders
 
 HARMLESS = re.compile(
     "__hipUnregisterFatBinary|__hipRegisterVar"  # Looking such a variable up is not emulated.
@@ -74,14 +75,8 @@ def device_variables(target: str, on_tick: Callable[[str], None]) -> dict[str, s
 
 def with_emulator(env: Mapping[str, str], folder: Path) -> dict[str, str]:
     """Return `env` with the changes that the plugin needs."""
-
-    def joined(separator: str, *parts: str | None) -> str:
-        return separator.join(filter(None, parts))
-
-    return {
-        **env,
-        "LD_LIBRARY_PATH": joined(os.pathsep, str(folder), env.get("LD_LIBRARY_PATH")),
-        "XLA_FLAGS": joined(" ", env.get("XLA_FLAGS"), _NO_AUTOTUNING),
+    return with_loader_folders(env, [folder]) | {
+        "XLA_FLAGS": " ".join(filter(None, [env.get("XLA_FLAGS"), _NO_AUTOTUNING])),
         # Each buffer is then an allocation of its own, whose bounds are checked.
         "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",
     }

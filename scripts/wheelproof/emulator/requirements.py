@@ -1,7 +1,6 @@
 """What the emulator needs of the machine. Each is checked before anything is downloaded."""
 
 import mmap
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -28,10 +27,7 @@ _MAP_NORESERVE = 0x4000
 
 
 def require_compiler() -> None:
-    for tool in stand_ins.TOOLS:
-        if not shutil.which(tool):
-            problem = f"the emulator needs a C compiler, and {tool} is not on PATH"
-            raise CannotJudge(problem, stand_ins.GET_A_COMPILER)
+    stand_ins.require_tools("the emulator needs")
     with tempfile.TemporaryDirectory() as folder:
         sample = Path(folder, "sample.c")
         sample.write_text(_RECENT_C)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from wheelproof.sets.vendors import is_up_to, vendors
@@ -70,8 +70,12 @@ def with_library_paths(
     patterns = dict(vendors().old_plugin.paths) if has_old_plugin(venv.packages) else {}
     loader = [*library_paths, *patterns.pop("LD_LIBRARY_PATH", [])]
     found = {name: str(hits[0]) for name, paths in patterns.items() if (hits := venv.glob(*paths))}
-    result = {**found, **env}
-    if folders := [str(path) for path in venv.glob(*loader)]:
-        inherited = filter(None, [env.get("LD_LIBRARY_PATH")])
-        result["LD_LIBRARY_PATH"] = os.pathsep.join([*folders, *inherited])
-    return result
+    return with_loader_folders({**found, **env}, venv.glob(*loader))
+
+
+def with_loader_folders(env: Mapping[str, str], folders: Sequence[Path]) -> dict[str, str]:
+    """Return `env` with these folders, if there are any, first in LD_LIBRARY_PATH."""
+    if not folders:
+        return dict(env)
+    inherited = filter(None, [env.get("LD_LIBRARY_PATH")])
+    return {**env, "LD_LIBRARY_PATH": os.pathsep.join([*map(str, folders), *inherited])}

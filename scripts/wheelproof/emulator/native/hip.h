@@ -26,7 +26,7 @@ typedef enum {
 /* Return an error, and keep it for hipGetLastError, through which kernels' launches report. */
 hipError_t failure(hipError_t error);
 
-enum { MOST_THREADS_IN_GROUP = 1024, LDS_BYTES = 65536, THREADS_ON_CORE = 2048 };
+enum { THREADS_ON_CORE = 2048 };
 
 /* Something for a stream to do. Its arguments are plain bytes, which a graph can copy and keep. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "hip.h"
+#include "memory.h"
 #include "numbers.h"
 
 static uint64_t count_of(Dimensions size) {
@@ -65,7 +66,7 @@ hipError_t work_of_launch(const LaunchRequest *request, Work *work) {
   launch->function = request->function;
   launch->groups = request->groups;
   launch->threads = request->threads;
-  launch->lds_bytes = (lds_bytes + LDS_GRANULE - 1) / LDS_GRANULE * LDS_GRANULE;
+  launch->lds_bytes = round_up(lds_bytes, LDS_GRANULE);
   gather_arguments(request, launch->arguments);
   *work = (Work){run_work, launch, bytes};
   return hipSuccess;

@@ -32,7 +32,7 @@ typedef struct {
   uint8_t arguments[];
 } Launch;
 
-enum { MOST_ARGUMENT_BYTES = 65536 };
+enum { MOST_THREADS_IN_GROUP = 1024, LDS_BYTES = 65536, MOST_ARGUMENT_BYTES = 65536 };
 
 /* What a kernel gets for a pointer to a service of the real runtime. Using it is no fault. */
 #define SERVICE_ADDRESS (3ULL << 48)

@@ -19,10 +19,6 @@ static uint64_t next_free;
 static size_t bytes_in_use;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static uint64_t round_up(uint64_t value, uint64_t step) {
-  return (value + step - 1) / step * step;
-}
-
 static void *reserve(size_t bytes) {
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);

@@ -44,6 +44,10 @@ size_t device_bytes_in_use(void);
 
 void fill_words(void *memory, size_t bytes, uint32_t word);
 
+static inline uint64_t round_up(uint64_t value, uint64_t step) {
+  return (value + step - 1) / step * step;
+}
+
 static inline bool is_in_arena(uint64_t address) {
   return arena.start && address - arena.start < ARENA_BYTES;
 }
@@ -54,6 +58,6 @@ static inline bool may_access(uint64_t first, uint64_t last, size_t bytes, bool 
     return false;
   uint64_t end = arena.pages[(first - arena.start) / PAGE].end;
   if (!writes)
-    end = (end + PAGE - 1) / PAGE * PAGE;
+    end = round_up(end, PAGE);
   return last < end && bytes <= end - last;
 }

@@ -9,7 +9,7 @@
 
 #define FOR_EACH(lane) for (uint32_t lane = 0; (lane) < LANES; (lane)++)
 
-enum { MOST_WAVES = 32, MOST_LDS_BYTES = 65536, LARGEST_ACCESS = 64 };
+enum { MOST_WAVES = MOST_THREADS_IN_GROUP / LANES, LARGEST_ACCESS = 64 };
 
 typedef struct Group Group;
 typedef enum { READY, AT_BARRIER, ENDED } WaveState;
@@ -39,7 +39,7 @@ typedef struct {
 /* One of the host's threads runs one workgroup at a time in this. */
 struct Group {
   Wave waves[MOST_WAVES];
-  uint8_t lds[MOST_LDS_BYTES];
+  uint8_t lds[LDS_BYTES];
   uint8_t dropped[LARGEST_ACCESS]; /* Where writes go that the GPU would drop. */
   uint8_t *scratch;
   size_t scratch_capacity;
