@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from wheelproof.commands._conclusion import comparison_status
 from wheelproof.commands._evidence import gather
 from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.commands._options import backend_from
@@ -15,7 +16,7 @@ from wheelproof.comparing.driver import Driver
 from wheelproof.comparing.state import Entry, State, StateFile
 from wheelproof.display.comparison import Comparison, as_json, print_comparison
 from wheelproof.display.progress import Progress
-from wheelproof.display.summary import reached_nothing, summarise
+from wheelproof.display.summary import summarise
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.model import Host
@@ -26,7 +27,6 @@ from wheelproof.report.advice import recommend
 from wheelproof.report.rows import natural
 from wheelproof.report.targets import target_of
 from wheelproof.running.pipeline import Result
-from wheelproof.running.plan import named_jobs
 from wheelproof.running.request import Request
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
@@ -63,7 +63,7 @@ def compare_sets(args: argparse.Namespace, workspace: Workspace, out: Terminal) 
     print_comparison(comparison, out)
     if args.json:
         print_json(as_json(comparison))
-    return _exit_status(comparison, args)
+    return comparison_status(comparison, args)
 
 
 def _named_sets(args: argparse.Namespace, workspace: Workspace) -> list[WheelSet]:
@@ -209,22 +209,3 @@ def _announce(
         if danger := choice.known_danger(records, requests[wheel_set.name]):
             remedy = "That takes other programs with it. Save your work, or press Ctrl-C now."
             out.problem(f"{wheel_set.name}: {danger}", remedy, "warning")
-
-
-def _exit_status(comparison: Comparison, args: argparse.Namespace) -> int:
-    """Return the status that one set's run would, for all the sets together.
-
-    A comparison that had to stop gives 3 even after a failure, since it must be run again.
-    """
-    if comparison.stopped:
-        return CannotJudge.exit_status
-    named = {job.name for job in named_jobs(args.stages or [])}
-    records = [outcome.record for outcome in comparison.outcomes if outcome.record]
-    for record in records:
-        if record.set_failures or any(stage.name in named for stage in record.failures):
-            return 1
-    if errors := [outcome.error for outcome in comparison.outcomes if outcome.error]:
-        return max(error.exit_status for error in errors)
-    if all(map(reached_nothing, records)):
-        return BadInput.exit_status
-    return 0

@@ -2,9 +2,10 @@
 
 import argparse
 
+from wheelproof.display.comparison import Comparison
 from wheelproof.display.repair import Advice, print_advice
 from wheelproof.display.summary import reached_nothing, summarise
-from wheelproof.errors import BadInput
+from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.records.model import NOT_INSTALLED
 from wheelproof.records.places import LINKED
 from wheelproof.running.pipeline import Result
@@ -51,5 +52,24 @@ def conclude(
     if failures:
         return 1
     if reached_nothing(record):
+        return BadInput.exit_status
+    return 0
+
+
+def comparison_status(comparison: Comparison, args: argparse.Namespace) -> int:
+    """Return the status that one set's run would, for all the sets together.
+
+    A comparison that had to stop gives 3 even after a failure, since it must be run again.
+    """
+    if comparison.stopped:
+        return CannotJudge.exit_status
+    named = {job.name for job in named_jobs(args.stages or [])}
+    records = [outcome.record for outcome in comparison.outcomes if outcome.record]
+    for record in records:
+        if record.set_failures or any(stage.name in named for stage in record.failures):
+            return 1
+    if errors := [outcome.error for outcome in comparison.outcomes if outcome.error]:
+        return max(error.exit_status for error in errors)
+    if all(map(reached_nothing, records)):
         return BadInput.exit_status
     return 0
