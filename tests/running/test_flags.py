@@ -2,6 +2,7 @@
 
 import os
 import runpy
+from collections import Counter
 from itertools import chain, cycle, repeat
 
 import pytest
@@ -23,13 +24,11 @@ NO_SHIM = raises("AttributeError: jax has no attribute 'device_put_replicated'")
 def test_the_flags_are_tried_in_turn_until_one_cures(canned, platform):
     canned.outcomes = {"sort": WRONG, "fft": WRONG, "fft+command-buffers-off": WRONG}
     canned.go("fft sort", source=CannedSource(platform=platform))
-    assert canned.launched == [
-        *("fft", "fft+command-buffers-off", "fft+triton-gemm-off"),
-        *("fft", "fft+triton-gemm-off") * 3,
-        *("fft", "sort"),
-        *("sort+command-buffers-off", "sort") * 4,
-    ]
-    assert outcome_of(canned.record().stage("fft")) == "fail 5 of 5 times; ok with Triton GEMM off"
+    assert canned.launched[:3] == ["fft", "fft+command-buffers-off", "fft+triton-gemm-off"]
+    runs = Counter(canned.launched)
+    assert (runs["fft+command-buffers-off"], runs["sort+triton-gemm-off"]) == (1, 0)
+    assert canned.record().stage("sort").cures == ["command-buffers-off"]
+    assert outcome_of(canned.record().stage("fft")) == "fail 4 of 4 times; ok with Triton GEMM off"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +65,22 @@ def test_a_sweep_credits_only_the_flag_that_cures_one_failure_in_five(canned, cu
     canned.outcomes["sort"] = cycle([WRONG, OK, OK, OK, OK])
     canned.go("sort", sweep=True)
     assert canned.record().stage("sort").cures == ([cure] if cure else [])
-    assert "sort sort " not in " ".join(canned.launched)  # They take turns.
+    assert "sort " * 5 not in " ".join(canned.launched)  # They take turns.
+
+
+def fail_periodically(canned, period, first):
+    """Fail every so many runs, whatever the flags."""
+    outcomes = cycle([WRONG if run == first else OK for run in range(period)])
+    ways = ["sort", *(f"sort+{way}" for way in catalogue().workarounds)]
+    canned.outcomes = dict.fromkeys(ways, outcomes)
+
+
+@pytest.mark.parametrize(("period", "sweep"), [(5, True), (4, True), (2, True), (2, False)])
+def test_a_failure_that_comes_in_step_with_the_rounds_credits_no_flag(canned, period, sweep):
+    for first in range(period):
+        fail_periodically(canned, period, first)
+        stage = canned.go("sort", sweep=sweep).stored.record.stage("sort")
+        assert (stage.cures, stage.broken_by) == ([], [])
 
 
 @pytest.mark.parametrize(("failures", "harmful"), [(99, ["autotuning-off"]), (1, [])])
@@ -91,7 +105,7 @@ def test_a_flag_that_can_change_nothing_gets_no_chance_of_the_credit(canned):
     assert canned.launched == ["ort_matmul"]
     in_force = {"XLA_FLAGS": "--xla_gpu_enable_command_buffer="}
     canned.go("sort", source=CannedSource(env=in_force))
-    assert canned.launched == ["sort", "sort+triton-gemm-off"] * 4 + ["sort"]
+    assert set(canned.launched) == {"sort", "sort+triton-gemm-off"}
 
 
 def test_a_known_defect_is_tried_once(canned):
@@ -105,11 +119,8 @@ def test_a_known_defect_is_tried_once(canned):
 def test_nan_under_the_shim_tries_the_flags_on_top_of_it_and_both_are_advised(canned, monkeypatch):
     canned.outcomes = {"ppo": NO_SHIM, "ppo+brax-shim": WRONG}
     result = canned.go("devices matmul ppo")
-    assert canned.launched[2:] == [
-        "ppo",
-        *("ppo+brax-shim", "ppo+brax-shim+command-buffers-off") * 4,
-        "ppo+brax-shim",
-    ]
+    assert canned.launched[2:4] == ["ppo", "ppo+brax-shim"]
+    assert set(canned.launched[4:]) == {"ppo+brax-shim", "ppo+brax-shim+command-buffers-off"}
     assert outcome_of(canned.record().stage("ppo")) == (
         "fail; ok with the Brax shim and command buffers off; "
         "fail with the Brax shim (wrong-result)"

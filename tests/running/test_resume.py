@@ -72,7 +72,7 @@ def test_a_kill_among_repeats_keeps_the_earlier_ones(canned):
     kill(canned, "matmul", "matmul", after=[WRONG], repeat=3)
     canned.go("matmul", resume=True, repeat=3, budget=1)
     stage = canned.record().stage("matmul")
-    assert (stage.cause, stage.counts) == ("wrong-result", {"fail": 1, "ok": 3})
+    assert (stage.cause, stage.counts) == ("wrong-result", {"fail": 1, "ok": 2})
 
 
 def test_a_stage_that_took_the_machine_down_stays_and_is_not_run_again(canned):

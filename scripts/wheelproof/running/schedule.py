@@ -1,5 +1,6 @@
 """What to run next, as pure functions of the history. A resumed run asks the same questions."""
 
+import random
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -93,7 +94,20 @@ def next_attempt(
     due = [way for way in (None, *workarounds) if tries[way] < options.repeat]
     if not due and has_budget(stage, options) and attempts_in_run < MAX_ATTEMPTS_TO_COMPARE:
         due = ways_to_compare(stage, workarounds, options, is_program=job.stage.is_program)
-    return NextAttempt(min(due, key=tries.__getitem__)) if due else None
+    return NextAttempt(min(due, key=lambda way: _turn(way, tries[way]))) if due else None
+
+
+def _turn(way: str | None, runs_so_far: int) -> tuple[int, float]:
+    """Return a sort key that keeps the first round in order, and shuffles the rest in pairs.
+
+    In a fixed order, a program that fails every fifth run would fail in just one of five ways.
+    With each round shuffled alone, one that fails every second run fools one search in ten.
+    """
+    if not runs_so_far:
+        return 0, 0
+    pair, place = divmod(runs_so_far + 1, 2)
+    draw = random.Random(f"{way} {pair}")
+    return pair, sorted([draw.random(), draw.random()])[place]
 
 
 def _contenders(
