@@ -98,6 +98,20 @@ def few_ulps(seed, state, action):
     return state.replace(data=data), move(action)
 
 
+class Rounder(Saboteur):
+    """Moves each result by a few ULPs, for a stage whose inputs are no floats."""
+
+    def __init__(self, programs, seed):
+        super().__init__(programs)
+        self.random = np.random.default_rng(seed)
+
+    def visit(self, path, array):
+        if array.dtype.kind != "f":
+            return array
+        ulps = self.random.integers(-4, 5, array.shape)
+        return (array * (1 + ulps * np.finfo(array.dtype).eps)).astype(array.dtype)
+
+
 def cause_of(name, check):
     try:
         STAGES[name].function(check)
@@ -175,6 +189,8 @@ def examine(name):
         "missed": [p for p, c in zip(damaged, causes, strict=True) if c != "wrong-result"],
         "details": clean.details,
     }
+    if name == "mjx_reset":
+        report["nudged"] = [cause_of(name, Rounder(programs, seed)) for seed in range(10)]
     if name == "mjx_step":
         nudges = (functools.partial(few_ulps, seed) for seed in range(10))
         report["nudged"] = [cause_of(name, Saboteur(programs, nudge=nudge)) for nudge in nudges]

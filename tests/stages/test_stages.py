@@ -55,7 +55,7 @@ def test_mjx_notices_one_wrong_element_and_not_a_few_ulps(jax_venv, name):
     compared = {*fields, ".data.sensordata", ".obs", ".done"}
     assert compared <= set(report["caught"]) - set(report["missed"])
     assert report["details"] == {"meshes": "stand-in"}
-    assert report.get("nudged", [None] * 10) == [None] * 10
+    assert report["nudged"] == [None] * 10
     assert sorted(jax_venv.rglob("*")) == before
 
 
