@@ -29,7 +29,7 @@ jobs:
               set: .set.name,
               started,
               path: input_filename,
-              stages: [.stages[].name | select(. != "install")] | join(",")
+              stages: [.stages[] | select(.name != "install" and .status != "skipped").name] | join(",")
             }] | group_by([.set, .stages]) | map(max_by(.started))' results/*/*.json)
           echo "records=$records" >> "$GITHUB_OUTPUT"
 

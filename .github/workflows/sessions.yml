@@ -51,15 +51,7 @@ jobs:
         env:
           NAME: ${{ matrix.set.name }}
           MODE: ${{ inputs.on-gpu && '--suite=full' || '--no-gpu' }}
-        run: |
-          rm -rf "results/$NAME"  # So that the artifact holds only the new record.
-          status=0
-          scripts/run wheelproof run "$NAME" "$MODE" || status=$?
-          case $status in
-            0 | 1) ;;  # A set that fails is a result too.
-            3) echo "::warning::This runner cannot judge $NAME" ;;
-            *) exit "$status" ;;
-          esac
+        run: scripts/run python .github/check_set.py "$NAME" "$MODE"
       - if: always()
         uses: actions/upload-artifact@v4
         with:

@@ -1,0 +1,43 @@
+"""A weekly job: test one set, and fail unless it passes or fails just as its last record says.
+
+usage: scripts/run python .github/check_set.py NAME [FLAG OF RUN ...]
+
+It removes the set's older records from the checkout, so that the artifact holds only the new one.
+"""
+
+import shutil
+import subprocess
+import sys
+
+from wheelproof.backends import DEVICE
+from wheelproof.comparing.choice import reason_it_cannot_run
+from wheelproof.host.probe import probe_host
+from wheelproof.records import store
+from wheelproof.sets.validation import find_set
+from wheelproof.workspace import Workspace
+
+
+def main(name: str, *flags: str) -> int:
+    """Return the job's exit status."""
+    workspace = Workspace.find()
+    earlier = list(store.read_all([workspace.results], [], name))
+    shutil.rmtree(workspace.results / name, ignore_errors=True)
+    if reason := reason_it_cannot_run(find_set(workspace, name), DEVICE, probe_host()):
+        print(f"Leaving out {name}: {reason}.")
+        return 0
+    status = subprocess.call([sys.executable, "-I", "-m", "wheelproof", "run", name, *flags])
+    if status != 1:
+        return status
+    ((_, new),) = store.read_all([workspace.results], [], name)
+    last = store.newest(each for each in earlier if each.record.kind == new.kind)
+    known = (
+        {(stage.name, stage.status, stage.cause) for stage in last.record.stages} if last else ()
+    )
+    news = [s.name for s in new.set_failures if (s.name, s.status, s.cause) not in known]
+    if news:
+        print(f"::error::{name} newly fails {', '.join(news)}. To accept that, submit the record.")
+    return 1 if news else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
