@@ -14,6 +14,10 @@ from wheelproof.workspace import shown
 
 LAUNCHER = Path(__file__).resolve().parents[1] / "run"
 """scripts/run, which exists only in a clone."""
+NOT_NAMED = "WHEELPROOF_NOT_NAMED"
+"""The variable by which nox tells `run` that a tag or a keyword chose the set."""
+LEFT_OUT = 77
+"""The exit status by which `run` answers that such a set is too dangerous to start."""
 _VARIABLE = "WHEELPROOF_CALLER"
 _HINT = re.compile(r"(?<=`)(?:wheelproof|jaxcheck|rocm-run)(?: [^`]*)?(?=`)")
 

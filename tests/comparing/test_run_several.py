@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.records import record
+from support.records import record, wheel_set
 from wheelproof.commands import run
 from wheelproof.errors import BadInput
 from wheelproof.usage import COMMANDS, build_parser
@@ -18,8 +18,9 @@ def test_all_compares_the_sets_and_resume_repeats_none(project, pypi):
     packages = ["jax==1.0", "jaxlib==1.0"]
     for age in ("old", "new"):
         project.session(age, packages, f'[env]\nAGE = "{age}"')
-    project.session("faulter", packages)
-    project.keep(record("faulter", {"matmul": "fault"}))
+    project.session("faulter", ["jax==0.9"])
+    former = wheel_set("former", platform="cpu", target=None, packages=["jax==0.9"])
+    project.keep(record(stages={"matmul": "fault"}, set=former, gpu=None))
     project.session("gone", packages, 'does_not_resolve = "withdrawn"')
     project.session("gpu", packages, platform="cuda")
     line = ["run", "old", "--all", "--script", project.write("p.py", FAILS_ON_THE_OLD_SET)]
@@ -27,7 +28,7 @@ def test_all_compares_the_sets_and_resume_repeats_none(project, pypi):
     table = project.run(*line, status=1).stdout.partition("\nSet ")[2]
     assert re.search(r"^old +1 of 1 stage +script: fail", table, re.MULTILINE)
     assert re.search(r"^new +1 of 1 stage +ok +fixes script$", table, re.MULTILINE)
-    assert re.search(r"^faulter +- +left out: it has faulted a GPU", table, re.MULTILINE)
+    assert re.search(r"^faulter +- +left out: it is known to fault", table, re.MULTILINE)
     assert "Move to new, which fixes script." in table
 
     answer = project.json(*line, "--resume", status=1)

@@ -8,9 +8,11 @@ import pytest
 from support.canned import COMPILED
 from support.records import HEALTHY, compiled, matrix_of, record, wheel_set
 from wheelproof.backends import DEVICE
+from wheelproof.commands._evidence import danger_in
 from wheelproof.commands.sets import _how_much_was_tested
-from wheelproof.comparing.choice import choose_baseline, known_danger, reason_it_cannot_run
+from wheelproof.comparing.choice import choose_baseline, reason_it_cannot_run
 from wheelproof.host.model import Host
+from wheelproof.records.store import Stored
 from wheelproof.report.advice import recommend
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import suite_jobs
@@ -42,17 +44,18 @@ def test_a_set_that_cannot_run_here_is_left_out():
 @pytest.mark.parametrize(
     ("stages", "asked", "danger"),
     [
-        ({"mjx_step": "fault"}, request(), "it has faulted a GPU in mjx_step"),
-        ({"mjx_step": "incomplete"}, request(), "a machine has gone down in its mjx_step"),
+        ({"mjx_step": "fault"}, request(), "is known to fault the GPU, in mjx_step"),
+        ({"mjx_step": "incomplete"}, request(), "is known to take a machine down, in mjx_step"),
         ({"mjx_step": "fail"}, request(), None),
         ({"mjx_step": "fault"}, request(backend=COMPILED), None),
         ({"script": "fault"}, request(), None),
         ({DEFECT: "fault"}, request(), None),
-        ({DEFECT: "fault"}, request("full"), f"it has faulted a GPU in {DEFECT}"),
+        ({DEFECT: "fault"}, request("full"), f"is known to fault the GPU, in {DEFECT}"),
     ],
 )
 def test_what_makes_a_set_dangerous(stages, asked, danger):
-    assert known_danger([record("a"), record("a", stages)], asked) == danger
+    records = [Stored(Path(), each) for each in (record("a"), record("a", stages))]
+    assert danger_in(asked, wheel_set(), records) == danger
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ def test_our_own_failing_run_overrules_a_report():
 def test_a_short_run_does_not_clear_a_reported_fault():
     short = record("a", {"devices": "ok", "matmul": "ok"})
     assert advice(record("a", BROKEN, **REPORTED), short)[:2] == (None, ["a"])
-    assert advice(record("a", BROKEN, **REPORTED), record("a"))[:2] == ("a", [])
+    others = [record("a", machine=machine) for machine in ("m2", "m3")]
+    assert advice(record("a", BROKEN, **REPORTED), *others)[:2] == ("a", [])
 
 
 def test_stand_in_meshes_do_not_clear_a_fault_that_was_seen_with_real_ones():

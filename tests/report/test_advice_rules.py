@@ -75,7 +75,8 @@ def test_a_set_that_does_the_basics_and_mjx_stays_the_best_except_for_what_fails
 
 def test_machines_are_counted_across_runs_and_reports():
     report = record("a", machine="reporter", **REPORTED)
-    assert advice(report, *on_machines(1, "a", FAULTING)).best.standing == Standing.DISPUTED
+    hang = HEALTHY | {"mjx_reset": "timeout"}
+    assert advice(report, *on_machines(1, "a", hang)).best.standing == Standing.DISPUTED
     (avoided,) = advice(report, *on_machines(2, "a", FAULTING)).avoid
     assert avoided.reasons == ["mjx_reset: ok on 1 of 3 machines (wrong-result)"]
     assert avoided.row.failures("mjx_reset")
@@ -126,9 +127,9 @@ def test_a_pass_from_the_future_masks_nothing():
 @pytest.mark.parametrize("kind", [{}, REPORTED])
 def test_only_real_meshes_clear_a_fault_with_real_meshes(kind):
     records = [with_meshes("real", record("a", FAULTING, **kind))]
-    records.append(with_meshes("stand-in", record("a")))
-    assert choice(*records) == (None, ["a"])
-    assert choice(*records, with_meshes("real", record("a"))) == ("a", [])
+    for meshes, chosen in (("stand-in", (None, ["a"])), ("real", ("a", []))):
+        records += [with_meshes(meshes, run) for run in on_machines(3, "a", HEALTHY)]
+        assert choice(*records) == chosen
 
 
 def test_a_set_that_faults_in_mjx_is_not_suggested_for_training():
@@ -200,7 +201,7 @@ def any_record(draw, meshes=("real", "stand-in")):
 
 
 @settings(max_examples=60)
-@given(any_record(), st.integers(2, 4), NEEDS)
+@given(any_record(), st.integers(3, 4), NEEDS)
 def test_one_record_cannot_unseat_a_set_that_works_on_several_machines(added, machines, needs):
     agreed = [record("a", machine=f"m{number}") for number in range(machines)]
     added = replace(added, started=added.started.replace(day=30))

@@ -51,7 +51,7 @@ def test_a_failure_counts_until_a_gpu_passes_that_stage(status, origin):
 
 
 def test_a_failure_does_not_break_a_tie_between_gpus():
-    on_gpus = [record("a"), record("a", FAULTING, machine="m2")]
+    on_gpus = [record("a"), record("a", HEALTHY | {"mjx_reset": "timeout"}, machine="m2")]
     assert choice(*on_gpus, emulated("a", FAULTING, machine="m3")) == ("a", [])
 
 

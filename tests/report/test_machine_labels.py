@@ -13,7 +13,6 @@ def pages(matrix):
 
 def test_labels_say_where_a_stage_fails_and_split_no_row():
     matrix = matrix_of(
-        record(machine="m1", machine_label="old name"),
         record(machine="m1", machine_label="node10"),
         record(machine="m1"),
         record(machine="m2", machine_label="node9"),

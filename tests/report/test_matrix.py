@@ -30,10 +30,10 @@ def only_cell(group, *records):
 
 def test_machines_that_disagree_are_counted_and_told_apart():
     records = [record(machine=name) for name in "abc"]
-    records.append(record(stages=HEALTHY | {"mjx_step": "fault"}, machine="d", firmware="0x83"))
+    records.append(record(stages=HEALTHY | {"mjx_step": "fault"}, machine="d", firmware="0x80"))
     assert only_cell("MJX", *records).text == "ok on 3 of 4 machines"
     assert matrix_of(*records).rows[0].differences("mjx_step") == [
-        "MES firmware is 0x8b where it passes, 0x83 where it fails"
+        "MES firmware is 0x8b where it passes, 0x80 where it fails"
     ]
 
 

@@ -219,13 +219,13 @@ def test_a_pass_on_other_machines_does_not_hide_it():
 
 def test_an_intermittent_failure_under_a_workaround_stays_visible():
     assert cell(row_of(run_with(training(PASS, FAULT, PASS))), "PPO").note.startswith("1 of 3")
-    row = row_of(run_with(training(FAULT)), run_with(training(PASS)))
+    row = row_of(run_with(training(("timeout", "hang"))), run_with(training(PASS)))
     assert "failed with the Brax shim in an earlier run" in cell(row, "PPO").note
     assert assess(row, ["ppo"]).standing == Standing.DISPUTED
 
 
 def test_a_newer_run_that_tried_no_workaround_does_not_bring_the_advice_back():
-    for page in pages(matrix_of(run_with(training(FAULT)), run_with(training()))):
+    for page in pages(matrix_of(run_with(training(("timeout", "hang"))), run_with(training()))):
         assert USE_THE_SHIM not in page
         assert "failed with the Brax shim in an earlier run" in page
 

@@ -17,9 +17,8 @@ from support.canned import (
     status_of,
 )
 from support.records import record
-from wheelproof.backends import BACKENDS, DEVICE, backend_of
+from wheelproof.backends import BACKENDS, backend_of
 from wheelproof.commands._options import backend_from
-from wheelproof.comparing.choice import known_danger
 from wheelproof.errors import BadInput, CannotJudgeSet, Interrupted
 from wheelproof.running.plan import named_jobs
 from wheelproof.running.request import Request
@@ -104,13 +103,6 @@ def test_any_other_limit_leaves_the_run_unjudged(canned, fake):
         status_of(canned.go("matmul sort", backend=fake))
     assert "--resume" not in raised.value.remedy
     assert canned.verdicts() == {"matmul": ("skipped", "crash"), "sort": ("ok", None)}
-
-
-def test_a_fault_with_no_gpu_is_not_said_to_be_a_gpus(fake, tmp_path):
-    jobs = named_jobs(["matmul"])
-    request = Request(source=CannedSource(), backend=DEVICE, jobs=jobs, results=tmp_path)
-    faulted = record("a", {"matmul": "fault"}, kind=fake.kind)
-    assert known_danger([faulted], request) == "it has faulted in a fake, in matmul"
 
 
 @pytest.fixture

@@ -2,17 +2,18 @@
 
 import argparse
 import hashlib
-from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from wheelproof.commands._conclusion import comparison_status
-from wheelproof.commands._evidence import gather
+from wheelproof.commands._evidence import all_records, danger_in, gather, warn_of_danger
 from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.commands._options import backend_from
 from wheelproof.commands._set_request import request_for, target_to_test
 from wheelproof.comparing import choice
 from wheelproof.comparing.advice import advise
 from wheelproof.comparing.driver import Driver
+from wheelproof.comparing.outcome import SetOutcome
 from wheelproof.comparing.state import Entry, State, StateFile
 from wheelproof.display.comparison import Comparison, as_json, print_comparison
 from wheelproof.display.progress import Progress
@@ -21,13 +22,15 @@ from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.model import Host
 from wheelproof.host.probe import machine_id, probe_host
-from wheelproof.records import live, store
-from wheelproof.records.model import Record
+from wheelproof.records.store import Stored
 from wheelproof.report.advice import recommend
+from wheelproof.report.danger import standing_harms
 from wheelproof.report.rows import natural
 from wheelproof.report.targets import target_of
+from wheelproof.report.votes import stages_harmed
 from wheelproof.running.pipeline import Result
 from wheelproof.running.request import Request
+from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
 from wheelproof.terminal import Terminal, print_json
@@ -59,11 +62,22 @@ def compare_sets(args: argparse.Namespace, workspace: Workspace, out: Terminal) 
         except Interrupted:
             out.say("Run the same command again to continue the comparison.")
             raise
+    records = list(all_records(workspace))
+    outcomes = [_with_other_records(outcome, records) for outcome in outcomes]
     comparison = Comparison(state, outcomes, advise(outcomes[0], outcomes[1:]), stopped)
     print_comparison(comparison, out)
     if args.json:
         print_json(as_json(comparison))
     return comparison_status(comparison, args)
+
+
+def _with_other_records(outcome: SetOutcome, records: list[Stored]) -> SetOutcome:
+    if outcome.record is None:
+        return outcome
+    wheel_set = outcome.record.set
+    dangerous = frozenset(harm.stage.name for harm in standing_harms(wheel_set, records))
+    harmed = stages_harmed(one for one in records if is_same_definition(wheel_set, one.record.set))
+    return replace(outcome, dangerous=dangerous, harmed=frozenset(harmed))
 
 
 def _named_sets(args: argparse.Namespace, workspace: Workspace) -> list[WheelSet]:
@@ -140,6 +154,7 @@ def _left_out(
     """Return why --all leaves out each set that it does. Flags that suit no set are an error."""
     left_out = {}
     refusals = []
+    records = list(all_records(workspace))
     for wheel_set in sets:
         try:
             request = request_for(wheel_set, args, workspace)
@@ -147,19 +162,13 @@ def _left_out(
             refusals.append(error)
             left_out[wheel_set.name] = error.problem
             continue
-        records = _records_of(wheel_set, workspace)
         if reason := choice.reason_it_cannot_run(wheel_set, request.backend, host):
             left_out[wheel_set.name] = reason
-        elif not args.include_faulting and (danger := choice.known_danger(records, request)):
-            left_out[wheel_set.name] = f"{danger}; --include-faulting tests it"
+        elif not args.include_faulting and (danger := danger_in(request, wheel_set, records)):
+            left_out[wheel_set.name] = f"it {danger}; --include-faulting tests it"
     if refusals and len(refusals) == len(sets):
         raise refusals[0]
     return left_out
-
-
-def _records_of(wheel_set: WheelSet, workspace: Workspace) -> Iterator[Record]:
-    for stored in store.read_all(workspace.folders("results"), [], wheel_set.name):
-        yield live.as_it_stands(stored).record
 
 
 def _nothing_to_test(target: str, left_out: dict[str, str]) -> CannotJudge:
@@ -202,10 +211,9 @@ def _announce(
     for target in dict.fromkeys(each.target for each in on_device):
         uses_system_rocm = any(each.system_rocm for each in on_device if each.target == target)
         warn_of_host(probe_host(), target, out, uses_system_rocm=uses_system_rocm)
+    records = list(all_records(workspace))
     for wheel_set in on_device:
         if state.entries[wheel_set.name].older_records is not None:
             continue  # It has begun, and a stage that faulted or froze is not run again.
-        records = _records_of(wheel_set, workspace)
-        if danger := choice.known_danger(records, requests[wheel_set.name]):
-            remedy = "That takes other programs with it. Save your work, or press Ctrl-C now."
-            out.problem(f"{wheel_set.name}: {danger}", remedy, "warning")
+        if danger := danger_in(requests[wheel_set.name], wheel_set, records):
+            warn_of_danger(f"{wheel_set.name} {danger}", out)

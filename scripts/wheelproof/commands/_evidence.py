@@ -1,22 +1,19 @@
 """Load the sets and the records that tasks work from."""
 
 import gc
-from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from wheelproof.errors import BadInput
 from wheelproof.records import live, store
-from wheelproof.records.places import PLACES, Place
 from wheelproof.records.store import Stored
 from wheelproof.report.advice import Recommendation, recommend
+from wheelproof.report.danger import known_danger
 from wheelproof.report.rows import Matrix, collate
-from wheelproof.sets.definition import is_same_definition
+from wheelproof.running.request import Request
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import load_all
-from wheelproof.stages import role_of
 from wheelproof.terminal import Terminal
 from wheelproof.text import count
 from wheelproof.workspace import Workspace
@@ -69,6 +66,11 @@ def record_folders(workspace: Workspace) -> list[Path]:
     return [*workspace.folders("results"), Path("results").absolute()]
 
 
+def all_records(workspace: Workspace) -> Iterator[Stored]:
+    """Yield the records that can be read, jaxcheck's too, and say nothing of the others."""
+    return map(live.as_it_stands, store.read_all(record_folders(workspace), []))
+
+
 def find_record(workspace: Workspace, wanted: str, *, prefer_runs: bool = True) -> Stored:
     """Return the record that a path, a run id or a set's name stands for; warn of any skipped."""
     skipped: list[BadInput] = []
@@ -80,24 +82,18 @@ def find_record(workspace: Workspace, wanted: str, *, prefer_runs: bool = True) 
 
 
 def warn_of_faults(workspace: Workspace, wheel_set: WheelSet, out: Terminal) -> None:
-    """Warn if a record shows that this set faulted the GPU, or else that it may."""
-    faults: dict[Place, set[str]] = defaultdict(set)
-    for stored in store.read_all(workspace.folders("results"), [], wheel_set.name):
-        if not wheel_set.is_moving and stored.record.set.pins != wheel_set.pins:
-            recorded = replace(stored.record.set, env=wheel_set.env, python=wheel_set.python)
-            if not is_same_definition(wheel_set, recorded):
-                continue  # Its pins have been edited since.
-        for stage in stored.record.stages:
-            if stage.faulted and role_of(stage.name).published:
-                faults[stored.record.place].add(stage.name)
-    if place := next((place for place in PLACES if place in faults), None):
-        stages = ", ".join(sorted(faults[place]))
-        problem = f"this set is known to fault the GPU, in {stages}"
-        if not place.proves:
-            problem = f"this set {place.fails.format(stages=stages)} with {place.fault}"
-            problem += ", so it may fault a GPU"
-        out.problem(
-            problem,
-            "A GPU reset takes other programs with it. Save your work, or press Ctrl-C now.",
-            "warning",
-        )
+    """Warn if this set's wheels are known to fault a GPU or take a machine down."""
+    if danger := known_danger(wheel_set, all_records(workspace)):
+        warn_of_danger(f"this set {danger}", out)
+
+
+def warn_of_danger(problem: str, out: Terminal) -> None:
+    remedy = "That takes other programs with it. Save your work, or press Ctrl-C now."
+    out.problem(problem, remedy, "warning")
+
+
+def danger_in(request: Request, wheel_set: WheelSet, records: Iterable[Stored]) -> str | None:
+    """Say what harm this request is known to risk, in words that follow the set's name."""
+    if not request.uses_device:
+        return None
+    return known_danger(wheel_set, records, [job.name for job in request.jobs])

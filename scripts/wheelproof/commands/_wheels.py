@@ -8,6 +8,8 @@ from wheelproof.commands._evidence import find_record, record_folders
 from wheelproof.errors import BadInput
 from wheelproof.installing.wheels import Wheels, newest_passing_run
 from wheelproof.records import store, withheld
+from wheelproof.records.model import Record
+from wheelproof.report.votes import stages_harmed
 from wheelproof.running.existing import without_defaults
 from wheelproof.sets import moving
 from wheelproof.sets.definition import is_same_definition
@@ -37,8 +39,18 @@ def wheels_named(args: argparse.Namespace, workspace: Workspace) -> Wheels:
         session = wheel_set = moving.pin_newest(wheel_set)[0]
     if args.newest:
         return Wheels(wheel_set)
-    records = store.read_all(workspace.folders("results"), [], session.name)
-    return Wheels(wheel_set, newest_passing_run(session, records))
+    return Wheels(wheel_set, _run_to_follow(session, workspace))
+
+
+def _run_to_follow(session: WheelSet, workspace: Workspace) -> Record | None:
+    """Return the newest passing run against whose packages no fault or wrong result stands."""
+    records = store.read_all(workspace.folders("results"), [])
+    own = [stored for stored in records if is_same_definition(session, stored.record.set)]
+    while run := newest_passing_run(session, own):
+        if not stages_harmed(each for each in own if each.record.packages == run.packages):
+            break
+        own = [each for each in own if each.record.packages != run.packages]
+    return run
 
 
 def _names_a_record(word: str, workspace: Workspace) -> bool:

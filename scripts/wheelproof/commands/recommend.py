@@ -209,7 +209,7 @@ def _print_training_workaround(
     if not training:
         return
     for row in evidence.matrix.rows:
-        if row.target != target or row.record.was_cut_short:
+        if row.target != target or not row.counts_for_its_set:
             continue
         for stage in training:
             if _TRAINING_WORKAROUND in unsafe_workarounds(row, stage):

@@ -1,11 +1,12 @@
 """Test a wheel set in a fresh venv, and write a record."""
 
 import argparse
+import os
 
-from wheelproof.backends import Backend
+from wheelproof import hints
 from wheelproof.commands._comparison import compare_sets
 from wheelproof.commands._conclusion import conclude
-from wheelproof.commands._evidence import gather, warn_of_faults
+from wheelproof.commands._evidence import all_records, danger_in, gather, warn_of_danger
 from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.commands._options import backend_from
 from wheelproof.commands._set_request import request_for, target_to_test
@@ -16,6 +17,7 @@ from wheelproof.host.coverage import why_no_set
 from wheelproof.host.probe import probe_host
 from wheelproof.report.advice import recommend
 from wheelproof.running import pipeline
+from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace
@@ -24,33 +26,55 @@ from wheelproof.workspace import Workspace
 def run(args: argparse.Namespace) -> int:
     """Test the named set, or the best one for this machine; or compare several."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
-    if args.include_faulting and not args.all:
-        raise BadInput("--include-faulting is for --all", "Drop it: a named set is always tested.")
+    is_named = not os.environ.pop(hints.NOT_NAMED, "") and args.name is not None
+    if args.include_faulting and is_named and not args.all:
+        problem = "--include-faulting is for --all, or for a set that you did not name"
+        raise BadInput(problem, "Drop it: a named set is always tested.")
+    if (
+        args.name
+        and not is_named
+        and _leaves_out(find_set(workspace, args.name), args, workspace, out)
+    ):
+        return hints.LEFT_OUT
     if args.all or args.others:
         return compare_sets(args, workspace, out)
     if args.restart:
         raise BadInput("--restart is for a comparison", "Drop it: one set starts afresh anyway.")
-    wheel_set = find_set(workspace, args.name or _best_set(workspace, backend_from(args), out))
+    wheel_set = find_set(workspace, args.name or _best_set(args, workspace, out))
     request = request_for(wheel_set, args, workspace)
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
     if request.uses_device:
         warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
-        warn_of_faults(workspace, wheel_set, out)
+    if danger := danger_in(request, wheel_set, all_records(workspace)):
+        warn_of_danger(f"this set {danger}", out)
     return conclude(pipeline.run(request, Progress(out)), args, out)
 
 
-def _best_set(workspace: Workspace, backend: Backend, out: Terminal) -> str:
+def _leaves_out(
+    wheel_set: WheelSet, args: argparse.Namespace, workspace: Workspace, out: Terminal
+) -> bool:
+    """Say whether a set that the user did not name is too dangerous to start, and print why."""
+    if args.include_faulting or args.resume:
+        return False
+    request = request_for(wheel_set, args, workspace)
+    if danger := danger_in(request, wheel_set, all_records(workspace)):
+        out.say(f"Leaving out {wheel_set.name}: it {danger}; --include-faulting tests it.")
+    return danger is not None
+
+
+def _best_set(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> str:
     """Name a set that can run here: the recommended one, else an untried one, else a failed one."""
-    host = probe_host()
+    host, backend = probe_host(), backend_from(args)
     target = target_to_test(host, backend, out)
     evidence = gather(workspace)
     advice = recommend(target, evidence.matrix.rows, evidence.sets)
     runnable = {
-        each.name for each in evidence.sets if not reason_it_cannot_run(each, backend, host)
+        each.name: each for each in evidence.sets if not reason_it_cannot_run(each, backend, host)
     }
     for name in [advice.to_run, *advice.to_try, *(found.name for found in advice.avoid)]:
-        if name in runnable:
-            return name
+        wheel_set = runnable.pop(name or "", None)
+        if wheel_set and not _leaves_out(wheel_set, args, workspace, out):
+            return wheel_set.name
     raise why_no_set(host, target, evidence.sets) or CannotJudge(
         f"there is no set for {target} that can run here",
         "`wheelproof sets --all` lists the sets, and `wheelproof new-session` starts one.",

@@ -96,7 +96,7 @@ def _rows_by_set(sets: list[WheelSet], rows: list[Row]) -> dict[str, list[Row]]:
     """Return the rows of each set's definition. A set with none gets those of its variants."""
     variants = defaultdict(list)
     for row in rows:
-        if row.record.variant and not row.record.was_cut_short:
+        if row.record.variant and row.counts_for_its_set:
             variants[row.name].append(row)
     found = {}
     for pool in pools_of(rows, sets):

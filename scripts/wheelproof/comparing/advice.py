@@ -39,7 +39,8 @@ def advise(baseline: SetOutcome, others: Sequence[SetOutcome]) -> Advice:
         has_verdict = other.error is None and other.status != "nothing tested"
         if other.record and has_verdict and not why_not_comparable(old, other.record):
             records[other.name] = other.record
-            moves[other.name] = move_between(old, other.record)
+            moves[other.name] = move = move_between(old, other.record)
+            move.fails_elsewhere = _fails_elsewhere(baseline, other, move)
     unjudged = [other.name for other in others if other.error or other.record is None]
     notes = [f"Not judged, and so not considered: {', '.join(unjudged)}."] if unjudged else []
 
@@ -56,12 +57,20 @@ def advise(baseline: SetOutcome, others: Sequence[SetOutcome]) -> Advice:
     return Advice("move", name, text, notes, moves)
 
 
+def _fails_elsewhere(old: SetOutcome, new: SetOutcome, move: Move) -> list[str]:
+    """Return the stages in which other records speak against a move, as one run cannot show."""
+    seen = {*move.new_faults, *move.breaks, *move.still_fails}
+    against = new.dangerous | new.harmed.intersection(move.compared)
+    shared = (old.dangerous | old.harmed).difference(move.fixes)
+    return sorted(against - shared - seen)
+
+
 def _is_better(old: Record, new: Record, move: Move) -> bool:
     """Say whether a move gains something, and costs nothing that weighs as much.
 
     A basic stage weighs more than any other, and any stage more than a known defect.
     """
-    if move.new_faults or not is_usable(new):
+    if move.new_faults or move.fails_elsewhere or not is_usable(new):
         return False
     if move.breaks:
         return bool(move.fixes) and not is_usable(old)
@@ -113,7 +122,11 @@ def _costs(old: Record, move: Move) -> str:
         costs.append(f"fails {', '.join(move.also_fails)}, which only it ran")
     if move.brings_defects:
         costs.append(f"brings {_defects(move.brings_defects)}")
-    return old.place.qualified(", and ".join(costs)) if costs else ""
+    if costs:
+        costs[-1] = old.place.qualified(costs[-1])
+    if stages := ", ".join(move.fails_elsewhere):
+        costs.append(f"has faulted, frozen or computed wrongly in other records, in {stages}")
+    return ", and ".join(costs)
 
 
 def _defects(names: list[str]) -> str:

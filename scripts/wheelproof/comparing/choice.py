@@ -1,23 +1,16 @@
 """Which sets `run --all` leaves out, and which one it compares the others with."""
 
 import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
-from wheelproof.backends import Backend, backend_of
-from wheelproof.comparing.outcome import went_down
+from wheelproof.backends import Backend
 from wheelproof.errors import BadInput
 from wheelproof.host.admission import system_rocm_problem
 from wheelproof.host.model import Host
-from wheelproof.records.model import Record
 from wheelproof.repairing.nearest import differences
 from wheelproof.report.advice import Recommendation
-from wheelproof.running.request import Request
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv, chosen_python, inspect_venv
-from wheelproof.stages import role_of
-
-_A_GPU = "a GPU"
 
 
 def reason_it_cannot_run(wheel_set: WheelSet, backend: Backend, host: Host) -> str | None:
@@ -30,35 +23,6 @@ def reason_it_cannot_run(wheel_set: WheelSet, backend: Backend, host: Host) -> s
         return None  # It needs no ROCm.
     error = system_rocm_problem(host, wheel_set)
     return error.problem.replace(wheel_set.name, "it", 1) if error else None
-
-
-def known_danger(records: Iterable[Record], request: Request) -> str | None:
-    """Say where a set's records show that it faulted a GPU or took a machine down, if they do.
-
-    Every build has known defects, so one of those counts only if the request would run it.
-    """
-    if not request.uses_device:
-        return None
-    asked = {job.name for job in request.jobs}
-    faulted: defaultdict[str, set[str]] = defaultdict(set)
-    froze = set()
-    for record in records:
-        backend = backend_of(record)
-        where = _A_GPU if backend.uses_device else f"{backend.where},"
-        for stage in record.stages:
-            role = role_of(stage.name)
-            if stage.name not in asked and (role.is_defect or not role.published):
-                continue
-            if stage.faulted:
-                faulted[where].add(stage.name)
-            elif went_down(stage):
-                froze.add(stage.name)
-    if faulted:
-        where = _A_GPU if _A_GPU in faulted else min(faulted)
-        return f"it has faulted {where} in {', '.join(sorted(faulted[where]))}"
-    if froze:
-        return f"a machine has gone down in its {', '.join(sorted(froze))}"
-    return None
 
 
 def active_venv() -> Venv | None:

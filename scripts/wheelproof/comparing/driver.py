@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.backends import backend_of
-from wheelproof.comparing.outcome import SetOutcome, went_down
+from wheelproof.comparing.outcome import SetOutcome
 from wheelproof.comparing.state import State, StateFile
 from wheelproof.diagnosis import CauseId
 from wheelproof.errors import BadInput, CannotJudge, WheelproofError
@@ -16,6 +16,7 @@ from wheelproof.platforms import PLATFORMS
 from wheelproof.records import live, store
 from wheelproof.records.model import FINAL_SKIPS, Record
 from wheelproof.records.store import Stored
+from wheelproof.report.machines import went_down
 from wheelproof.running import pipeline, resume
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import probe_job
@@ -121,13 +122,14 @@ class Driver:
         if entry.older_records is None:
             return None
         asked = {INSTALL, *(job.name for job in self.requests[name].jobs)}
+        here = machine_id(), self.requests[name].machine_label
         for path in self._record_paths(name):
             if path.name in entry.older_records or entry.record not in (None, path.name):
                 continue
             with contextlib.suppress(BadInput):  # A damaged record is as good as none.
                 stored = live.as_it_stands(store.read(path))
                 names = {INSTALL, *(stage.name for stage in stored.record.stages)}
-                if stored.record.machine == machine_id() and names == asked:
+                if (stored.record.machine, stored.record.machine_label) == here and names == asked:
                     return stored
         return None
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from wheelproof.comparing.outcome import judged_stages, went_down
+from wheelproof.comparing.outcome import judged_stages
 from wheelproof.diagnosis import finding
 from wheelproof.records.chance import LEVEL, chance
 from wheelproof.records.model import Record, StageResult, severity
 from wheelproof.report.differences import defect_changes
+from wheelproof.report.machines import went_down
 from wheelproof.report.targets import target_of
 from wheelproof.stages import INSTALL, role_of
 
@@ -29,6 +30,8 @@ class Move:
     """The old set ran them, and the new one did not."""
     new_faults: list[str] = field(default_factory=list)
     """In these, only the new set faulted the GPU or took the machine down."""
+    fails_elsewhere: list[str] = field(default_factory=list)
+    """In these, other records of the new set hold a fault or a wrong result that stands."""
     fixes_defects: list[str] = field(default_factory=list)
     brings_defects: list[str] = field(default_factory=list)
 

@@ -6,6 +6,7 @@ from typing import Literal
 from wheelproof.errors import WheelproofError
 from wheelproof.records.model import Record, StageResult
 from wheelproof.records.store import Stored
+from wheelproof.report.machines import is_the_machines_failure
 from wheelproof.stages import INSTALL, role_of
 
 Status = Literal["ok", "fail", "nothing tested", "cannot judge", "not run"]
@@ -18,6 +19,10 @@ class SetOutcome:
     name: str
     stored: Stored | None = None
     error: WheelproofError | None = None
+    dangerous: frozenset[str] = frozenset()
+    """By all records of the set: the stages in which a fault or a freeze stands."""
+    harmed: frozenset[str] = frozenset()
+    """By the same: those in which a fault or a wrong result does."""
 
     @property
     def record(self) -> Record | None:
@@ -54,16 +59,13 @@ class SetOutcome:
 def judged_stages(record: Record) -> dict[str, StageResult]:
     """Return by name the stages whose result counts for or against the set.
 
-    That leaves out known defects, skipped stages, and those that hit a very short time limit.
+    That leaves out known defects, skipped stages, those that hit a very short time limit, and
+    failures that are the machine's.
     """
     judged = {}
     for stage in record.stages:
         was_cut_short = record.was_cut_short and stage.timed_out and not stage.faulted
-        if stage.status != "skipped" and not role_of(stage.name).is_defect and not was_cut_short:
+        is_excused = was_cut_short or is_the_machines_failure(stage, record)
+        if stage.status != "skipped" and not role_of(stage.name).is_defect and not is_excused:
             judged[stage.name] = stage
     return judged
-
-
-def went_down(stage: StageResult) -> bool:
-    """Say whether the machine went down in any attempt, with a workaround or without."""
-    return any(attempt.status == "incomplete" for attempt in stage.attempts)

@@ -18,6 +18,7 @@ class CauseId(StrEnum):
     CRASH_AT_EXIT = "crash-at-exit"
     DEVICE_NOT_FOUND = "device-not-found"
     DISK_FULL = "disk-full"
+    ECC_ERROR = "ecc-error"
     EMULATED_FAULT = "emulated-fault"
     EMULATION_TOO_SLOW = "emulation-too-slow"
     EMULATOR_FAILED = "emulator-failed"

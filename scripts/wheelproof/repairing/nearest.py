@@ -12,7 +12,7 @@ from wheelproof.report.advice import recommend
 from wheelproof.report.assessment import Standing, assess
 from wheelproof.report.needs import stages_asking_for
 from wheelproof.report.pooling import has_definition
-from wheelproof.report.rows import Row
+from wheelproof.report.rows import Row, merged
 from wheelproof.sets.model import Package, WheelSet, package_name
 from wheelproof.sets.vendors import is_simulator, vendors
 from wheelproof.sets.venv import Venv
@@ -71,14 +71,16 @@ def nearest_set(
     advice = recommend(target, rows, sets, needs)
     by_name = {wheel_set.name: wheel_set for wheel_set in sets}
     names = [advice.best.name, *advice.to_try] if advice.best else advice.to_try
-    rows = [row for row in rows if row.target == target]
+    rows = [row for row in rows if row.target == target and row.place.proves]
+    rows = [row for row in rows if row.counts_for_its_set]
     untested, good = [], []
     for wheel_set in filter(None, map(by_name.get, names)):
         if wheel_set.is_moving or system_rocm_problem(host, wheel_set):
             continue
-        working = _working_rows(wheel_set, rows, needs)
-        if failed_stage and any(_fails_uncured(row, failed_stage) for row in working):
+        own = [row for row in rows if has_definition(row, wheel_set)]
+        if failed_stage and own and _fails_uncured(merged(own), failed_stage):
             continue
+        working = [row for row in own if assess(row, needs).standing <= Standing.DISPUTED]
         found = differences(venv, wheel_set)
         if working:
             has_run = any(failed_stage in row.results for row in working)
@@ -91,13 +93,6 @@ def nearest_set(
     if good:
         return min(good, key=lambda pair: pair[0])[1]
     return untested[0] if untested else None
-
-
-def _working_rows(wheel_set: WheelSet, rows: Sequence[Row], needs: list[str]) -> list[Row]:
-    """Return the rows in which this definition has computed on its device, and worked."""
-    own = [row for row in rows if row.place.proves]
-    own = [row for row in own if has_definition(row, wheel_set) and not row.record.was_cut_short]
-    return [row for row in own if assess(row, needs).standing <= Standing.DISPUTED]
 
 
 def _fails_uncured(row: Row, stage: str) -> bool:

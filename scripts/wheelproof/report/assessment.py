@@ -14,7 +14,7 @@ from wheelproof.report.problems import (
     workarounds_that_failed_before,
 )
 from wheelproof.report.rows import Row
-from wheelproof.report.votes import mostly_passes, votes_on
+from wheelproof.report.votes import Votes, mostly_passes, votes_on
 from wheelproof.report.words import title_of, with_cause, with_remark
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import LOAD, Framework, role_of
@@ -200,15 +200,22 @@ def _assess_stage(row: Row, stage: str) -> _StageAssessment:
             return _StageAssessment(Standing.DISPUTED, reason, cures)
         return _StageAssessment(Standing.WITH_WORKAROUND, reason, cures)
 
-    reason = f"{stage}: {stage_verdict(row, stage)}"
-    machines = votes.passing + len(votes.failing)
-    if machines > len(row.results[stage]):  # The others got past it, with no result for it.
-        verdict = f"ok on {votes.passing} of {machines} machines"
-        if failures[0].place.qualifier:
-            verdict += f", else {failures[0].place.qualified(failures[0].verdict.status)}"
-        reason = f"{stage}: {with_cause(verdict, failures[0].verdict.cause)}"
+    reason = f"{stage}: {_failure_in_words(row, stage, votes)}"
     if mostly_passes(row, stage):
         return _StageAssessment(Standing.DISPUTED, reason, cures)
     if votes.is_lone_accident:
         return _StageAssessment(Standing.UNTESTED, f"{reason}, on one machine", cures)
+    if votes.passing == len(votes.failing) or row.passed_as_well(failures[0]):
+        reason += ", which stands until passes on other machines outnumber it"
     return _StageAssessment(Standing.BROKEN, reason, cures)
+
+
+def _failure_in_words(row: Row, stage: str, votes: Votes) -> str:
+    machines = votes.passing + len(votes.failing)
+    if machines <= len(row.results[stage]):
+        return stage_verdict(row, stage)
+    worst = row.failures(stage)[0]  # The others got past the stage, with no result for it.
+    verdict = f"ok on {votes.passing} of {machines} machines"
+    if worst.place.qualifier:
+        verdict += f", else {worst.place.qualified(worst.verdict.status)}"
+    return with_cause(verdict, worst.verdict.cause)

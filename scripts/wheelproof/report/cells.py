@@ -8,6 +8,7 @@ from wheelproof.diagnosis import underneath
 from wheelproof.records.model import severity
 from wheelproof.records.places import LINKED, PLACES, PassTone
 from wheelproof.records.store import Stored
+from wheelproof.report.machines import count_others
 from wheelproof.report.problems import workaround_problems, workarounds_that_failed_before
 from wheelproof.report.rows import Result, Row
 from wheelproof.report.words import (
@@ -129,9 +130,10 @@ def stage_cell(row: Row, stage: str) -> Cell:
         asides.append(f"failed with {title_of(workaround)} in an earlier run")
     if unproven := unproven_pass(worst.stage):
         asides.append(unproven)
-    machines = len(row.results[stage])
-    if len(failures) < machines:
-        text = f"{passed.text} on {machines - len(failures)} of {machines} machines"
+    if row.passed_as_well(worst):
+        asides.append("passed in another run")
+    if passing := count_others(row.results[stage].keys(), {each.machine for each in failures}):
+        text = f"{passed.text} on {passing} of {passing + len(failures)} machines"
         return Cell("caution", text, listed(f"else {outcome}", *asides))
     tone: Tone = "caution" if worst.stage.cures else "bad"
     return Cell(tone, outcome, listed(_failed_tries(worst), *asides))
@@ -310,6 +312,8 @@ def provenance(row: Row) -> str:
         notes.append(record.label)
     elif record.existing_environment:
         notes.append("an existing environment")
+    if row.key.on_bad_machine:
+        notes.append("the machine's problem, not the set's")
     if row.machines > 1:
         notes.append(f"{row.machines:,} machines")
     notes.append(record.started.date().isoformat())

@@ -18,7 +18,8 @@ def training_outlook(target: str, rows: Iterable[Row]) -> str | None:
         if row.target != target or not row.place.proves or not row.counts_for_its_set:
             continue
         for stage in (name for name in row.results if role_of(name).trains):
-            if len(votes_on(row, stage).failing) < len(row.results[stage]):
+            against = votes_on(row, stage).failing
+            if len(against) < len(row.results[stage]) or any(map(row.passed_as_well, against)):
                 worked.add(stage)
             else:
                 failed.append((stage, row))

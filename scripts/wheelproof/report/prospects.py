@@ -24,7 +24,7 @@ def standing_failures(unproven: Row, rows: Sequence[Row]) -> Row | None:
             continue
         if not any(_passes_on_a_gpu(row, failure) for row in rows):
             standing = standing or Row(unproven.key, failure.stored)
-            standing.add(failure.stored, [failure.stage])
+            standing.add(failure.stored, [failure.stage], failure.machine)
     return standing
 
 

@@ -1,8 +1,8 @@
-"""Collate records into rows. A machine counts once, by its newest result for each stage."""
+"""Collate records into rows. A machine counts once, by one result for each stage."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from wheelproof.diagnosis import CauseId
 from wheelproof.host.model import facts
 from wheelproof.records.model import (
     NOT_EMULATED,
@@ -23,18 +24,23 @@ from wheelproof.records.model import (
 from wheelproof.records.places import PLACES, Place
 from wheelproof.records.store import Stored
 from wheelproof.report.defects import Tally, weight_of
+from wheelproof.report.machines import (
+    MachineKey,
+    count_others,
+    is_the_machines_failure,
+    machines_of,
+)
 from wheelproof.report.targets import target_of, target_order
 from wheelproof.report.words import stated_conditions
 from wheelproof.report.workarounds import failed_workarounds, overriding_attempt
 from wheelproof.sets.definition import definition_of
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import INSTALL, STAGES, role_of
+from wheelproof.stages import INSTALL, role_of
 from wheelproof.text import slug
 
 REAL = "real"
 """The value of a condition, such as the meshes, when it is as in real work or is not stated."""
 _MAX_VALUES_NAMED = 3
-_STAGES_WITH_CONDITIONS = {name for name, stage in STAGES.items() if stage.role.conditions}
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -45,6 +51,18 @@ class Result(msgspec.Struct, frozen=True):
 
     stage: StageResult
     stored: Stored
+    machine: MachineKey
+
+    @property
+    def gravity(self) -> int:
+        """2 for a fault on a device, 1 for a wrong result there, and 0 for anything else."""
+        stage = self.stage
+        if stage.status == "ok" or stage.name == INSTALL or not self.place.proves:
+            return 0
+        if stage.faulted:
+            return 2
+        endings = [(stage.status, stage.cause), *((a.status, a.cause) for a in stage.attempts)]
+        return int(("fail", CauseId.WRONG_RESULT) in endings)
 
     @property
     def verdict(self) -> StageResult | Attempt:
@@ -90,6 +108,8 @@ class RowKey(NamedTuple):
     fingerprint: str
     short_timeout: str
     """The time limit that cut the run short, such as "timeout-5s"; otherwise empty."""
+    on_bad_machine: bool
+    """The row holds only failures that their machines explain."""
 
 
 def recency(stored: Stored) -> tuple[bool, datetime, str, str]:
@@ -131,14 +151,15 @@ def place_of(record: Record) -> str:
 class Row:
     """One set on one kind of GPU.
 
-    Each kind of record, changed sets and stages that were cut short get rows of their own.
+    Each kind of record, changed sets, stages that were cut short and failures that are the
+    machine's get rows of their own.
     """
 
     key: RowKey
     newest: Stored
-    results: dict[str, dict[str, Result]] = field(default_factory=lambda: defaultdict(dict))
-    """By stage, then by machine: the newest result."""
-    flaky: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    results: dict[str, dict[MachineKey, Result]] = field(default_factory=lambda: defaultdict(dict))
+    """By stage, then by machine: the result that stands."""
+    flaky: dict[str, set[MachineKey]] = field(default_factory=lambda: defaultdict(set))
     """By stage: the machines on which it has failed in some run."""
     failed_runs: Counter[str] = field(default_factory=Counter)
     """By stage: how many runs have failed it, on any machine."""
@@ -150,12 +171,14 @@ class Row:
     """The stages that some run skipped because its emulator lacks what they need."""
     defects: dict[str, Result] = field(default_factory=dict)
     """By known defect, its newest sighting, or else pass. They are in none of the fields above."""
-    labelled: dict[str, Stored] = field(default_factory=dict)
-    """By machine: the newest record in which its owner named it."""
+    labels: dict[MachineKey, str] = field(default_factory=dict)
+    """What their owners call the machines."""
     passed: set[str] = field(default_factory=set)
     """The stages that have passed in some run."""
-    by_conditions: dict[tuple[str, str], dict[bool, Result]] = field(default_factory=dict)
-    """For a stage with conditions, and a machine: the newest real result, and the newest other."""
+    by_kind: dict[tuple[str, MachineKey], dict[tuple[bool, int], Result]] = field(
+        default_factory=dict
+    )
+    """For a stage that a machine ran again: its newest result by `is_real` and `gravity`."""
     _failures: dict[str, list[Result]] = field(default_factory=dict, init=False, compare=False)
     """By stage: what `failures` returned, since pages and advice ask for it many times."""
 
@@ -172,11 +195,11 @@ class Row:
 
     @property
     def counts_for_its_set(self) -> bool:
-        """Whether the advice can use it: it is not cut short, or from another kind of GPU."""
+        """Whether advice can use it: it is not cut short, or from a bad machine or another GPU."""
         record = self.record
         used = record.gpu.target if record.gpu else None
         is_on_another_gpu = bool(used and record.set.target) and used != record.set.target
-        return not (record.was_cut_short or is_on_another_gpu)
+        return not (record.was_cut_short or self.key.on_bad_machine or is_on_another_gpu)
 
     @property
     def place(self) -> Place:
@@ -205,15 +228,17 @@ class Row:
         anchor = slug(f"{key.name}-{key.device}-{key.kind}-{key.fingerprint}".lower())
         if key.short_timeout:
             anchor += f"-{key.short_timeout}"
+        if key.on_bad_machine:
+            anchor += "-bad-machine"
         return anchor.replace(".", "-").replace("+", "-")
 
     @cached_property
     def machines(self) -> int:
         """How many machines have a result in the row."""
-        machines: set[str] = set()
+        machines: set[MachineKey] = set()
         for by_machine in self.results.values():
             machines.update(by_machine)
-        return len(machines)
+        return count_others(machines)
 
     @cached_property
     def evidence(self) -> list[Stored]:
@@ -229,26 +254,17 @@ class Row:
     @cached_property
     def machine_labels(self) -> list[str]:
         """The names that owners gave the machines that the row's cells rest on."""
-        return self._labels_of(self.evidence)
+        return self._labels_of(self.labels)
 
     def labels_by_outcome(self, stage: str) -> tuple[list[str], list[str]]:
         """Return the names of the machines on which a stage fails, and of those where it passes."""
         results = self.results_of(stage)
-        failing = [result.stored for result in results if result.stage.status != "ok"]
-        passing = [result.stored for result in results if result.stage.status == "ok"]
+        failing = [result.machine for result in results if result.stage.status != "ok"]
+        passing = [result.machine for result in results if result.stage.status == "ok"]
         return self._labels_of(failing), self._labels_of(passing)
 
-    def _labels_of(self, records: list[Stored]) -> list[str]:
-        """Name these records' machines. A run without a label takes its machine's newest."""
-        if not self.labelled:
-            return []
-        labels = set()
-        for _, record in records:
-            if record.machine_label:
-                labels.add(record.machine_label)
-            elif record.machine in self.labelled:
-                labels.add(self.labelled[record.machine].record.machine_label or "")
-        return sorted(labels, key=natural)
+    def _labels_of(self, machines: Iterable[MachineKey]) -> list[str]:
+        return sorted({self.labels[each] for each in machines if each in self.labels}, key=natural)
 
     def with_host_calls(self, group: str | None = None) -> list[StageResult]:
         """Return the results, of one column or of all, in which library calls ran on the host."""
@@ -261,7 +277,7 @@ class Row:
         return [stage for stage in stages if group in (None, role_of(stage.name).group)]
 
     def results_of(self, stage: str) -> list[Result]:
-        """Return each machine's newest result for a stage; none if it is untested."""
+        """Return each machine's result for a stage; none if it is untested."""
         return list(self.results.get(stage, {}).values())
 
     def failures(self, stage: str) -> list[Result]:
@@ -293,6 +309,12 @@ class Row:
                 return True
         return False
 
+    def passed_as_well(self, failure: Result) -> bool:
+        """Say whether a fault or a wrong result stands against a pass on the same machine."""
+        others = self.by_kind.get((failure.stage.name, failure.machine), {}).values()
+        has_passed = any(each.stage.status == "ok" or each.stage.cures for each in others)
+        return has_passed and failure.gravity > 0 and not failure.stage.cures
+
     def was_real(self, stage: str, condition: str) -> bool:
         """Say whether any machine ran a stage with this condition as it is in real work."""
         for result in self.results_of(stage):
@@ -300,21 +322,20 @@ class Row:
                 return True
         return False
 
-    def add(self, stored: Stored, stages: list[StageResult]) -> None:
-        """Take in these stages of a record. Each replaces an older result of the same machine."""
+    def add(self, stored: Stored, stages: list[StageResult], machine: MachineKey) -> None:
+        """Take in these stages of a record."""
         self._failures.clear()
-        machine, when = stored.record.machine, recency(stored)
-        if when > recency(self.newest):
+        if recency(stored) > recency(self.newest):
             self.newest = stored
         if stored.record.machine_label:
-            self.labelled[machine] = max(stored, self.labelled.get(machine, stored), key=recency)
+            self.labels[machine] = stored.record.machine_label
         if not self.place.has_whole_set:
             failed = [stage for stage in stages if stage.status != "ok"]
-            self.all_failures += [Result(stage, stored) for stage in failed]
+            self.all_failures += [Result(stage, stored, machine) for stage in failed]
             # That a part of the set installs says nothing about the rest.
             stages = [stage for stage in stages if stage.name != INSTALL or stage in failed]
         for stage in stages:
-            self._keep(machine, Result(stage, stored))
+            self._keep(Result(stage, stored, machine))
             if stage.status != "ok":
                 self.flaky[stage.name].add(machine)
                 self.failed_runs[stage.name] += 1
@@ -325,51 +346,43 @@ class Row:
             if names := failed_workarounds(stage):
                 self.failed_workarounds[stage.name].update(names)
 
-    def _keep(self, machine: str, result: Result) -> None:
-        """Keep a machine's newest result. One on stand-ins never replaces a real failure."""
-        stage = result.stage.name
-        by_machine = self.results[stage]
-        if stage not in _STAGES_WITH_CONDITIONS:
-            by_machine[machine] = _newer(result, by_machine.get(machine))
-            return
-        newest = self.by_conditions.setdefault((stage, machine), {})
-        is_real = result.is_real
-        newest[is_real] = _newer(result, newest.get(is_real))
-        if True in newest and newest[True].stage.status != "ok":
-            by_machine[machine] = newest[True]
-        else:
-            by_machine[machine] = _newer(newest[is_real], newest.get(not is_real))
+    def _keep(self, result: Result) -> None:
+        stage, machine = result.stage.name, result.machine
+        held = self.results[stage].setdefault(machine, result)
+        if held is not result:
+            newest = self.by_kind.setdefault((stage, machine), {(held.is_real, held.gravity): held})
+            kind = result.is_real, result.gravity
+            newest[kind] = max(newest.get(kind, result), result, key=_recency_of)
+            self.results[stage][machine] = _result_that_stands(newest.values())
 
     def absorb(self, other: "Row") -> None:
         """Take in another row's results, as if its records had been added. Defects stay out."""
         self._failures.clear()
         self.failed_runs.update(other.failed_runs)
         for by_machine in other.results.values():
-            for machine, result in by_machine.items():
-                self._absorb_result(machine, result)
-        for (_, machine), newest in other.by_conditions.items():
+            for result in by_machine.values():
+                self._absorb_result(result)
+        for newest in other.by_kind.values():
             for result in newest.values():
-                self._absorb_result(machine, result)
+                self._absorb_result(result)
         for stage, machines in other.flaky.items():
             self.flaky[stage] |= machines
         for stage, workarounds in other.failed_workarounds.items():
             self.failed_workarounds[stage] |= workarounds
         self.passed |= other.passed
 
-    def _absorb_result(self, machine: str, result: Result) -> None:
+    def _absorb_result(self, result: Result) -> None:
         """Keep a result, unless it would hide a failure from a place that shows more."""
-        held = self.results[result.stage.name].get(machine)
+        held = self.results[result.stage.name].get(result.machine)
         shows_more = held and PLACES.index(held.place) < PLACES.index(result.place)
         if held and shows_more and held.stage.status != "ok" and not result.place.has_whole_set:
             return
-        self._keep(machine, result)
+        self._keep(result)
 
-    def add_defect(self, stored: Stored, stage: StageResult) -> None:
+    def add_defect(self, result: Result) -> None:
         """Take in the result for a known defect, unless one that says more is there already."""
-        results = [Result(stage, stored)]
-        if stage.name in self.defects:
-            results.append(self.defects[stage.name])
-        self.defects[stage.name] = max(results, key=_defect_order)
+        name = result.stage.name
+        self.defects[name] = max(result, self.defects.get(name, result), key=_defect_order)
 
     def differences(self, stage: str) -> list[str]:
         """Describe the facts that have no value in common between passing and failing machines."""
@@ -404,10 +417,24 @@ def merged(rows: Sequence[Row]) -> Row:
     return whole
 
 
-def _newer(result: Result, other: Result | None) -> Result:
-    if other is None or recency(result.stored) > recency(other.stored):
-        return result
-    return other
+def _recency_of(result: Result) -> tuple[object, ...]:
+    return recency(result.stored)
+
+
+def _result_that_stands(results: Collection[Result]) -> Result:
+    """Choose among one machine's results for a stage: the newest, with two exceptions.
+
+    One on stand-ins never replaces a real failure. And faults and wrong results come and go, so no
+    pass replaces one, and a lesser failure only does if a workaround has cured it.
+    """
+    newest = max(results, key=_recency_of)
+    real = max((each for each in results if each.is_real), key=_recency_of, default=newest)
+    if real.stage.status != "ok":
+        newest = real
+    gravest = max(results, key=lambda each: (each.gravity, each.is_real, _recency_of(each)))
+    if gravest.gravity and (newest.stage.status == "ok" or not gravest.stage.cures):
+        return gravest
+    return newest
 
 
 def _failure_order(result: Result) -> tuple[object, ...]:
@@ -454,25 +481,28 @@ class Matrix(NamedTuple):
 def collate(records: Iterable[Stored]) -> Matrix:
     """Sort records into rows, and keep each machine's newest figure for each benchmark.
 
-    To save memory, this drops from each record the packages that no report shows.
+    To save memory, rows keep only those of a record's packages that reports show.
     """
     rows: dict[RowKey, Row] = {}
     measurements: dict[tuple[object, ...], Measurement] = {}
+    kept = []
     for stored in records:
         record = stored.record
-        record.packages = [package for package in record.packages if is_notable(package.name)]
-        if record.place.proves:
-            _add_measurements(measurements, _key_of(record), stored)
-        if record.is_benchmark:
-            continue
-        for part in _split_if_cut_short(stored):
-            _add_to_its_row(rows, part)
+        packages = [package for package in record.packages if is_notable(package.name)]
+        kept.append(Stored(stored.path, replace(record, packages=packages)))
+    for stored, machine in zip(kept, machines_of(each.record for each in kept), strict=True):
+        if stored.record.place.proves:
+            _add_measurements(measurements, stored, machine)
+        if not stored.record.is_benchmark:
+            for part in _split_if_cut_short(stored):
+                _add_to_its_rows(rows, part, machine)
     in_order = [measurements[place] for place in sorted(measurements)]
     with_results = [row for row in rows.values() if row.results]
     return Matrix(sorted(with_results, key=_row_order), in_order)
 
 
-def _add_to_its_row(rows: dict[RowKey, Row], stored: Stored) -> None:
+def _add_to_its_rows(rows: dict[RowKey, Row], stored: Stored, machine: MachineKey) -> None:
+    excused: list[StageResult] = []
     stages: list[StageResult] = []
     defects: list[StageResult] = []
     not_emulated = []
@@ -480,18 +510,26 @@ def _add_to_its_row(rows: dict[RowKey, Row], stored: Stored) -> None:
     for stage in stored.record.stages:
         role = role_of(stage.name)
         if role.published and place.judges(stage.name, stage.status):
-            (defects if role.is_defect else stages).append(stage)
+            if role.is_defect:
+                defects.append(stage)
+            elif is_the_machines_failure(stage, stored.record):
+                excused.append(stage)
+            else:
+                stages.append(stage)
         elif stage.cause == NOT_EMULATED and not role.is_defect:
             not_emulated.append(stage.name)
+    key = _key_of(stored.record)
+    if excused:
+        apart = key._replace(on_bad_machine=True)
+        rows.setdefault(apart, Row(apart, stored)).add(stored, excused, machine)
     if not (stages or defects):
         return
-    key = _key_of(stored.record)
     if key not in rows:
         rows[key] = Row(key, stored)
-    rows[key].add(stored, stages)
+    rows[key].add(stored, stages, machine)
     rows[key].not_emulated.update(not_emulated)
     for stage in defects:
-        rows[key].add_defect(stored, stage)
+        rows[key].add_defect(Result(stage, stored, machine))
 
 
 def _split_if_cut_short(stored: Stored) -> list[Stored]:
@@ -514,17 +552,19 @@ def _key_of(record: Record) -> RowKey:
         kind=record.kind,
         fingerprint=record.set.fingerprint,
         short_timeout=short_timeout,
+        on_bad_machine=False,
     )
 
 
 def _add_measurements(
-    newest: dict[tuple[object, ...], Measurement], key: RowKey, stored: Stored
+    newest: dict[tuple[object, ...], Measurement], stored: Stored, machine: MachineKey
 ) -> None:
     """Add a record's figures to `newest`, whose keys sort in the order in which they are shown."""
     for figure in stored.record.throughput:
+        key, owner = _key_of(stored.record), (machine.id, machine.label or "")
         if figure.median is None and key.short_timeout:
             continue  # It was given no time, which says nothing about the set.
-        where = (target_order(key.target), key.name, key.device, key.kind, stored.record.machine)
+        where = (target_order(key.target), key.name, key.device, key.kind, owner)
         work = (figure.workload, figure.env, figure.environments or 0, figure.on)
         earlier = newest.get((where, work))
         if earlier is None or recency(stored) > recency(earlier.stored):
@@ -535,7 +575,7 @@ def _row_order(row: Row) -> tuple[object, ...]:
     return (
         target_order(row.target),
         natural(row.name),
-        row.key.short_timeout != "",
+        row.key.short_timeout != "" or row.key.on_bad_machine,
         row.record.started,
         row.key,
     )

@@ -38,12 +38,16 @@ def test_set(session: nox.Session, name: str | None) -> None:
     arguments = ["--python", str(session.python)] if session.python else []
     if name:
         arguments.append(name)  # Last, so that more names may follow it after `--`.
+    if not session._runner.global_config.sessions:
+        session.env[hints.NOT_NAMED] = "1"
     try:
         _run_wheelproof(session, "run", *arguments, *session.posargs)
     except CommandFailed as failure:
         # Older versions of nox give the exit status only in these words.
         if failure.reason == f"Returned code {CannotJudge.exit_status}":
             _end_as_not_judged(session)
+        if failure.reason == f"Returned code {hints.LEFT_OUT}":
+            session.skip("it is known to fault a GPU or take a machine down")
         raise
 
 

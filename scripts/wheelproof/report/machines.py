@@ -1,0 +1,57 @@
+"""Tell the machines behind records apart, and say which failures are a machine's own."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Set
+from typing import NamedTuple
+
+from wheelproof.diagnosis import CauseId
+from wheelproof.host.hardware import SYSTEM_ROCM, known_bad
+from wheelproof.records.model import Record, StageResult
+from wheelproof.stages import INSTALL
+
+
+class MachineKey(NamedTuple):
+    """A machine's id, with a label only where several labels share that id."""
+
+    id: str
+    label: str | None = None
+
+
+def machines_of(records: Iterable[Record]) -> list[MachineKey]:
+    """Return each record's machine. Nodes that boot one image differ only by their labels."""
+    given = [MachineKey(record.machine, record.machine_label) for record in records]
+    labels = defaultdict(set)
+    for machine in given:
+        if machine.label:
+            labels[machine.id].add(machine.label)
+    return [each if len(labels[each.id]) > 1 else MachineKey(each.id) for each in given]
+
+
+def count_others(machines: Set[MachineKey], besides: Set[MachineKey] = frozenset()) -> int:
+    """Count the machines that are certainly distinct, and not among `besides`.
+
+    A run with no label may come from any node with its id. So it adds none to the labelled ones,
+    and in `besides` it takes one away.
+    """
+    labelled = {each.id for each in machines | besides if each.label}
+    others = [each for each in machines - besides if each.label or each.id not in labelled]
+    return len(others) - len({each.id for each in others if MachineKey(each.id) in besides})
+
+
+def is_the_machines_failure(stage: StageResult, record: Record) -> bool:
+    """Say whether a failure is explained by a damaged card, or by a known-bad fact of the host."""
+    if stage.status in ("ok", "skipped") or stage.name == INSTALL or not record.place.proves:
+        return False
+    facts = {rule.fact for rule in known_bad(record.host, record.gpu)}
+    is_plain_venv = record.existing_environment and "rocm-sdk-core" not in record.set.pins
+    if SYSTEM_ROCM in facts and (record.set.system_rocm or is_plain_venv):
+        return True
+    if stage.cause == CauseId.WRONG_RESULT:
+        return False
+    hung_or_faulted = stage.faulted or stage.timed_out or went_down(stage)
+    return stage.cause == CauseId.ECC_ERROR or bool(hung_or_faulted and facts - {SYSTEM_ROCM})
+
+
+def went_down(stage: StageResult) -> bool:
+    """Say whether the machine went down in any attempt, with a workaround or without."""
+    return any(attempt.status == "incomplete" for attempt in stage.attempts)
