@@ -30,11 +30,8 @@ def run(args: argparse.Namespace) -> int:
     if args.include_faulting and is_named and not args.all:
         problem = "--include-faulting is for --all, or for a set that you did not name"
         raise BadInput(problem, "Drop it: a named set is always tested.")
-    if (
-        args.name
-        and not is_named
-        and _leaves_out(find_set(workspace, args.name), args, workspace, out)
-    ):
+    tagged = find_set(workspace, args.name) if args.name and not is_named else None
+    if tagged and _leaves_out(tagged, args, workspace, out):
         return hints.LEFT_OUT
     if args.all or args.others:
         return compare_sets(args, workspace, out)

@@ -427,6 +427,8 @@ def _result_that_stands(results: Collection[Result]) -> Result:
     One on stand-ins never replaces a real failure. And faults and wrong results come and go, so no
     pass replaces one, and a lesser failure only does if a workaround has cured it.
     """
+    if len(results) == 1:  # As nearly always, and matrices hold thousands of records.
+        return next(iter(results))
     newest = max(results, key=_recency_of)
     real = max((each for each in results if each.is_real), key=_recency_of, default=newest)
     if real.stage.status != "ok":
