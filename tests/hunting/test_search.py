@@ -306,3 +306,13 @@ def test_a_miscompile_can_be_compiled_again(device, monkeypatch, capsys):
     assert script_job(found.reproducer, DEVICE).stage is SCRIPT
     report_on(found.reproducer)
     assert "--compile-only --script repro.py" in capsys.readouterr().out
+
+
+def test_a_second_hunt_leaves_the_first_ones_files_alone(device):
+    (first,) = device.hunt().findings
+    first.reproducer.write_text("# my notes")
+    device.launched.clear()
+    (second,) = device.hunt().findings
+    assert first.reproducer.read_text() == "# my notes"
+    assert device.reproducers() == sorted([first.reproducer, second.reproducer])
+    assert second.record.is_file()

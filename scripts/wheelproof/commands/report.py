@@ -1,16 +1,19 @@
 """Write an upstream bug report for a failed stage, with a standalone reproducer."""
 
 import argparse
+import os
 from pathlib import Path
 
 from wheelproof.commands._evidence import find_record
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
+from wheelproof.records import withheld
 from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report.bug_report import bug_report, program_for
+from wheelproof.report.script_steps import YOUR_COMMAND
 from wheelproof.sets.validation import load_all
-from wheelproof.stages import SCRIPT
+from wheelproof.stages import COMMAND, SCRIPT
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.workspace import Workspace
 
@@ -33,6 +36,10 @@ def run(args: argparse.Namespace) -> int:
         print(report, end="")
     if program and stage.name == SCRIPT.name:
         Terminal(stderr=True).say("The report holds your script. Read it before you post it.")
+    if stage.name == COMMAND.name and (line := withheld.command_of(stored.record)):
+        out = Terminal(stderr=True)
+        out.say(f"In place of {YOUR_COMMAND}, write as much of this as you want to publish:")
+        out.verbatim(f"  {line}")
     return 0
 
 
@@ -62,7 +69,7 @@ def _failed_stage(stored: Stored, name: str | None) -> StageResult:
 def _write_new(files: dict[Path, str], out: Terminal) -> None:
     """Write all of the files, or none if one exists."""
     for path in files:
-        if path.exists():
+        if os.path.lexists(path):
             raise BadInput(f"{path}: it exists already", "Choose another --out.")
     for path, text in files.items():
         write_atomically(path, text)

@@ -5,7 +5,7 @@ import argparse
 from wheelproof.commands._evidence import report
 from wheelproof.errors import BadInput
 from wheelproof.records import checks, store
-from wheelproof.sets.validation import credentials_in, load_all
+from wheelproof.sets.validation import commands_in, credentials_in, load_all
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import count
 from wheelproof.workspace import Workspace
@@ -16,7 +16,7 @@ def run(args: argparse.Namespace) -> int:
     workspace = Workspace.find()
     sets, errors = load_all(workspace)
     for wheel_set in sets:
-        errors += credentials_in(wheel_set)
+        errors += credentials_in(wheel_set) + commands_in(wheel_set)
     records = 0
     for stored in store.read_all(workspace.folders("results"), errors):
         errors += checks.problems(stored)

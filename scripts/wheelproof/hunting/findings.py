@@ -1,6 +1,9 @@
 """Keep a finding on disk: its reproducer, and beside it a record from which `report` works."""
 
+import contextlib
 import dataclasses
+import itertools
+import os
 import shutil
 import textwrap
 from dataclasses import dataclass
@@ -16,6 +19,7 @@ from wheelproof.hunting.trials import Symptom, Trial
 from wheelproof.records import store
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import Redactor
+from wheelproof.records.variables import can_paste
 from wheelproof.running.history import History, ended_attempt
 from wheelproof.running.recorder import log_text
 from wheelproof.stages import GENERATED
@@ -117,13 +121,14 @@ class Folder:
     redactor: Redactor
     timeout: float
     """After how many seconds a reproducer counts as hung."""
+    _stems: dict[str, str] = dataclasses.field(default_factory=dict, init=False)
 
     def write(
         self, number: int, trial: Trial, seconds: float, *, confirmed: bool, shrunk: bool = False
     ) -> Finding:
-        """Write the files of the numbered program's finding, in place of any earlier ones."""
+        """Write the files of the numbered program's finding, or write them again."""
         assert trial.symptom
-        stem = f"{self.blank.set.name}-seed{self.seed}-{number}-{trial.symptom}"
+        stem = self._own_stem(f"{self.blank.set.name}-seed{self.seed}-{number}-{trial.symptom}")
         found = Finding(
             number=number,
             symptom=trial.symptom,
@@ -152,12 +157,24 @@ class Folder:
         found.record.unlink(missing_ok=True)
         shutil.rmtree(found.record.with_suffix(""), ignore_errors=True)
 
+    def _own_stem(self, wanted: str) -> str:
+        """Return a name that only this hunt's files have. An earlier one's may have been edited."""
+        if wanted not in self._stems:
+            self.path.mkdir(parents=True, exist_ok=True)
+            for stem in itertools.chain([wanted], (f"{wanted}-{n}" for n in itertools.count(2))):
+                if not any(os.path.lexists(self.path / f"{stem}{end}") for end in (".py", ".json")):
+                    with contextlib.suppress(FileExistsError):
+                        (self.path / stem).mkdir()  # This claims it, even from a hunt under way.
+                        break
+            self._stems[wanted] = stem
+        return self._stems[wanted]
+
     def _variables(self) -> list[str]:
-        """Return lines that set the hunt's variables, except those whose values are private."""
-        public = self.redactor.record(self.blank).set.env
+        """Return lines that set the hunt's variables, except those that are private or unsafe."""
+        shared = self.redactor.record(self.blank).set.env
         lines = []
         for name, value in self.blank.set.env.items():
-            if public.get(name) == value:
+            if shared.get(name) == value and can_paste(name, value):
                 lines.append(f"os.environ.setdefault({name!r}, {value!r})")
             else:
                 lines.append(f"# {name!r} was also set.")

@@ -3,6 +3,7 @@
 import textwrap
 
 from wheelproof.platforms import PLATFORMS
+from wheelproof.records.pasting import assignments, left_out
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.install import Installer, exactly
 from wheelproof.sets.model import Package, WheelSet, package_name
@@ -61,7 +62,8 @@ def _header(wheel_set: WheelSet, packages: list[Package], origin: str, usage: li
 
 def _other_needs(wheel_set: WheelSet, packages: dict[str, str]) -> list[str]:
     """Return a sentence for each thing that the set needs besides its wheels."""
-    needs = [f"It needs the variable {name}={value}" for name, value in wheel_set.env.items()]
+    needs = [f"It needs the variable {word}" for word in assignments(wheel_set.env).values()]
+    needs += left_out(wheel_set.env)
     if wheel_set.system_rocm:
         needs.append("It needs a system ROCm in /opt/rocm.")
     if wheel_set.library_paths:

@@ -1,22 +1,26 @@
 """Keep the host's name, the user's name, their home and their credentials out of what is shared."""
 
 import contextlib
+import copy
+import functools
 import getpass
 import os
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
+from msgspec.structs import replace
 
+from wheelproof.records import private_text
 from wheelproof.records.model import Record
 from wheelproof.records.variables import is_named_like_a_secret, is_public
+from wheelproof.sets.digests import digest_of
 from wheelproof.workspace import home
 
 SECRET = "<secret>"
-_SHORTEST_SECRET = 8
 STAND_IN = re.compile(r"<(secret|user|host|venv|scratch|tools|wheelproof)>|~/")
 _NAME = r"[^/\\\s:\"']+"
 _NAME_WITH_BLANKS = rf"{_NAME}(?:(?: {_NAME}){{1,3}}(?=[/\\]))?"
@@ -31,23 +35,10 @@ _ANYWHERE = [
     (re.compile(r"(?<=\[host: )[^,\n]{1,255}"), "<host>"),
     (re.compile(r"\bGPU-[0-9a-fA-F-]{16,}"), "GPU-<id>"),
 ]
-# Names are replaced only in these, or a user called "cpu" would rename sets and packages.
-_FREE_TEXT = frozenset(
-    [
-        "description",
-        "details",
-        "env",
-        "error",
-        "explanation",
-        "fix",
-        "image",
-        "kernel",
-        "kernel_log",
-        "label",
-        "stack",
-        "variant",
-    ]
-)
+# Names and secrets are replaced only under these keys, or a user called "cpu" would rename sets.
+_STATED = frozenset(["description", "details", "image", "kernel", "label", "variant"])
+_PRINTED = frozenset(["error", "explanation", "fix", "kernel_log", "stack"])
+_PROGRAM = re.compile(r"'[^']*'|\S*")
 # A machine or account with one of these names gives nothing away, and logs need the words.
 _OUR_WORDS = re.compile(
     r"jax|rocm|cuda|cpu|gpu|amd|nvidia|python|localhost|gfx\w+|\d*|."
@@ -63,12 +54,12 @@ class Redactor:
 
         `env` holds variables that the stages get, besides our own, and that may be secret.
         """
-        secrets = [value for name, value in os.environ.items() if is_named_like_a_secret(name)]
+        secrets = [value for name, value in os.environ.items() if _is_a_secret(name, value)]
         for name, value in (env or {}).items():
             if os.environ.get(name) != value and not is_public(name, value):
                 secrets.append(value)
-        long_ones = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
-        self._secrets = sorted(long_ones, key=len, reverse=True)
+        self._secrets = {secret for secret in secrets if len(secret) >= private_text.LONG}
+        self._maybe_secrets = private_text.in_variables({**os.environ, **(env or {})})
         folders = {Path(__file__).parents[1]: "<wheelproof>", **(places or {})}
         if own_home := home():
             folders.setdefault(own_home, "~")
@@ -87,10 +78,26 @@ class Redactor:
             if not _OUR_WORDS.fullmatch(name.lower())
         ]
 
+    def for_command(self, argv: Sequence[str]) -> Self:
+        """Return one that also hides a command's arguments, wherever a program prints them."""
+        wider = copy.copy(self)
+        wider._maybe_secrets = self._maybe_secrets | private_text.in_command(argv)
+        return wider
+
     def text(self, text: str, *, names: bool = True) -> str:
         """Return the text as it may be shared. Without `names`, only paths and addresses change."""
-        for secret in self._secrets if names else ():
-            text = text.replace(secret, SECRET)
+        if names:
+            text = _without(self._secrets | self._maybe_secrets, text)
+        return self._without_places(text, names)
+
+    def stated(self, text: str) -> str:
+        """Return a label, a flag or a fact as it may be shared.
+
+        It stays even if some variable holds the same text, as in `--image $IMAGE`.
+        """
+        return self._without_places(_without(self._secrets, text), names=True)
+
+    def _without_places(self, text: str, names: bool) -> str:
         for pattern, stand_in in (*self._folders, *_ANYWHERE):
             text = pattern.sub(stand_in, text)
         if names:
@@ -106,15 +113,48 @@ class Redactor:
 
     def record(self, record: Record) -> Record:
         """Return the record as it may be shared."""
-        return msgspec.convert(self._value(msgspec.to_builtins(record), names=False), Record)
+        only_paths = functools.partial(self.text, names=False)
+        shared = msgspec.convert(self._value(msgspec.to_builtins(record), only_paths), Record)
+        digests = {}
+        for name, value in record.set.env.items():
+            if SECRET in value and name in record.set.withheld:
+                digests[name] = record.set.withheld[name]
+            elif SECRET not in value and SECRET in shared.set.env[name]:
+                digests[name] = digest_of(value)
+        return replace(shared, set=replace(shared.set, withheld=digests))
 
-    def _value(self, value: Any, names: bool, key: str = "") -> Any:
+    def _value(self, value: Any, redact: Callable[[str], str], key: str = "") -> Any:
+        if key in _PRINTED:
+            redact = self.text
+        elif key in _STATED:
+            redact = self.stated
         if isinstance(value, dict) and key in ("env", "environment"):
-            return {k: self.text(v) if is_public(k, v) else SECRET for k, v in value.items()}
+            return {k: self.stated(v) if is_public(k, v) else SECRET for k, v in value.items()}
         if isinstance(value, dict):
-            return {k: self._value(v, names or k in _FREE_TEXT, k) for k, v in value.items()}
+            return {k: self._value(v, redact, k) for k, v in value.items()}
         if isinstance(value, list):
-            return [self._value(item, names) for item in value]
-        if isinstance(value, str):
-            return SECRET if is_named_like_a_secret(key) else self.text(value, names=names)
-        return value
+            return [self._value(item, redact) for item in value]
+        if not isinstance(value, str):
+            return value
+        if key == "command":
+            program = program_of(value)
+            return redact(program) + ("" if program == value else f" {SECRET}")
+        return SECRET if is_named_like_a_secret(key) else redact(value)
+
+
+def program_of(command_line: str) -> str:
+    """Return the first word, which is all that a record says of a command."""
+    first = _PROGRAM.match(command_line)
+    assert first
+    return first[0]
+
+
+def _is_a_secret(name: str, value: str) -> bool:
+    return is_named_like_a_secret(name) and not is_public(name, value)
+
+
+def _without(secrets: set[str], text: str) -> str:
+    if found := [secret for secret in secrets if secret in text]:
+        longest_first = sorted([SECRET, *found], key=len, reverse=True)
+        return re.sub("|".join(map(private_text.pattern_for, longest_first)), SECRET, text)
+    return text

@@ -1,4 +1,4 @@
-"""The values that a record withholds, kept on this machine so that its owner can run it again.
+"""What a record withholds, kept on this machine for its owner.
 
 Values of variables that are named like secrets are kept nowhere.
 """
@@ -18,8 +18,16 @@ from wheelproof.text import slug
 from wheelproof.workspace import state_path
 
 
-def _path(record: Record) -> Path:
-    return state_path() / "variables" / f"{slug(record.run_id)}.json"
+def _path(record: Record, suffix: str) -> Path:
+    return state_path() / "variables" / f"{slug(record.run_id)}{suffix}"
+
+
+def _write(record: Record, suffix: str, content: object) -> None:
+    with contextlib.suppress(OSError, CannotJudge, UnicodeError):
+        path = _path(record, suffix)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_bytes(msgspec.json.encode(content))
 
 
 def keep(record: Record) -> None:
@@ -29,22 +37,32 @@ def keep(record: Record) -> None:
         if not (is_public(name, value) or is_named_like_a_secret(name)):
             values[name] = value
     if values:
-        with contextlib.suppress(OSError, CannotJudge, UnicodeError):
-            _path(record).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _path(record).write_bytes(msgspec.json.encode(values))
+        _write(record, ".json", values)
+
+
+def keep_command(record: Record, line: str) -> None:
+    _write(record, "-command.json", line)
 
 
 def values_of(record: Record) -> dict[str, str]:
     """Return those that this machine has for a record."""
     try:
-        kept = msgspec.json.decode(_path(record).read_bytes(), type=dict[str, str])
+        kept = msgspec.json.decode(_path(record, ".json").read_bytes(), type=dict[str, str])
     except (OSError, CannotJudge, msgspec.DecodeError):
         return {}
     return {name: value for name, value in kept.items() if record.set.env.get(name) == SECRET}
 
 
+def command_of(record: Record) -> str | None:
+    """Return the line that --command gave, if the record is this machine's."""
+    try:
+        return msgspec.json.decode(_path(record, "-command.json").read_bytes(), type=str)
+    except (OSError, CannotJudge, msgspec.DecodeError):
+        return None
+
+
 def restored(stored: Stored) -> Stored:
     """Return a record with them put back."""
     record = stored.record
-    wheel_set = replace(record.set, env=record.set.env | values_of(record))
+    wheel_set = replace(record.set, env=record.set.env | values_of(record), withheld={})
     return Stored(stored.path, replace(record, set=wheel_set))

@@ -1,5 +1,6 @@
 """A report for the people who can fix a failure."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -9,13 +10,15 @@ from wheelproof.files import read_text
 from wheelproof.host.model import facts
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import Record, StageResult
+from wheelproof.records.redaction import SECRET
 from wheelproof.records.store import Stored
+from wheelproof.records.variables import is_public
 from wheelproof.report.existing_recipe import recipe_for_existing
 from wheelproof.report.markup import escape, fenced, prose, table
 from wheelproof.report.recipe import commands_for
 from wheelproof.report.reproducer import reproducer
 from wheelproof.report.rows import device_of
-from wheelproof.report.script_steps import command_line, command_steps, script_steps, script_text
+from wheelproof.report.script_steps import YOUR_COMMAND, command_steps, script_steps, script_text
 from wheelproof.report.words import (
     Failure,
     failures_of,
@@ -29,6 +32,7 @@ from wheelproof.report.words import (
 from wheelproof.sets.definition import definition_of
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.parameters import parameters_for
+from wheelproof.sets.validation import problems_of_recorded
 from wheelproof.sets.vendors import is_notable
 from wheelproof.stages import COMMAND, GENERATED, INSTALL, SCRIPT, STAGES, role_of
 from wheelproof.text import printable
@@ -110,7 +114,11 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
         parts.append(escape(note, 3000))
     parts += _stages_that_passed(record)
     steps = _steps_for_a_program if is_program else _steps_for_a_stage
-    parts += ["## To reproduce", *steps(stored, stage, failure, sets)]
+    parts.append("## To reproduce")
+    if key := _key_unfit_for_commands(record, stage):
+        parts.append(f"There are no commands, since the record's `{key}` breaks the rules.")
+    else:
+        parts += steps(stored, stage, failure, sets)
     parts += ["## System", _system_table(record)]
     log = stored.log_tail(failure.log, _LOG_BYTES)
     if log.strip():
@@ -121,6 +129,15 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
     version = escape(record.suite_version or "import")
     parts.append(f"From wheelproof {version}, run {escape(record.run_id)}.")
     return "\n\n".join(parts) + "\n"
+
+
+def _key_unfit_for_commands(record: Record, stage: StageResult) -> str | None:
+    """Return a key whose value a command could take for an option or a path, even in quotes."""
+    for key, word in {"run_id": record.run_id, "stages.name": stage.name}.items():
+        if not re.fullmatch(r"\w[\w .+-]*", word):
+            return key
+    problems = problems_of_recorded(record.set, was_built=False)
+    return next((f"set.{key}" for key, _ in problems if key != "env"), None)
 
 
 def _stages_that_passed(record: Record) -> list[str]:
@@ -219,7 +236,7 @@ def _steps_without_a_gpu(record: Record, stage: StageResult) -> list[str]:
         return ["With the program below, this needs no GPU:", fenced(shlex.join(command), "sh")]
     program = ["--script", "repro.py"] if stage.name == SCRIPT.name else []
     if stage.name == COMMAND.name:
-        program = ["--command", command_line(stage)]
+        program = ["--command", YOUR_COMMAND]
     if program:
         command += program
     elif stage.name != INSTALL:
@@ -234,6 +251,7 @@ def _steps_without_a_gpu(record: Record, stage: StageResult) -> list[str]:
 def _system_table(record: Record) -> str:
     system = facts(record.host, record.gpu) | {"Python": record.python or record.set.python}
     system |= _notable_packages(record)
-    system |= record.environment
+    for name, value in record.environment.items():
+        system[name] = value if is_public(name, value) else SECRET
     rows = [[escape(name), escape(value)] for name, value in system.items()]
     return table(["", ""], rows)

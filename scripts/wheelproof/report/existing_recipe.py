@@ -1,7 +1,6 @@
 """The commands that rebuild an environment that existed, whose record names no index."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
@@ -9,14 +8,13 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from wheelproof.records.model import Record
-from wheelproof.records.redaction import STAND_IN
+from wheelproof.records.pasting import exports
 from wheelproof.report.recipe import install_commands, settings
 from wheelproof.sets.model import WheelSet, package_name, pinned_version
-from wheelproof.sets.validation import can_export, credentials_in
+from wheelproof.sets.validation import credentials_in
 from wheelproof.sets.vendors import is_gpu_library, is_on_pypi
 
 _PIN = re.compile(r"([a-z0-9][a-z0-9-]*)==([\w.+!]+)")
-_VENV = "<venv>"
 
 
 @dataclass(frozen=True)
@@ -52,19 +50,8 @@ def recipe_for_existing(record: Record, sets: Sequence[WheelSet]) -> Recipe:
     if unknown:
         lines.append("# Then install these from the index that had them, and never from PyPI:")
         lines += [f"#   {pin}" for pin in unknown]
-    lines += [f"export {word}" for word in assignments(record.set.env).values()]
+    lines += exports(record.set.env)
     return Recipe("\n".join(lines), model.name if model else None, unknown)
-
-
-def assignments(env: Mapping[str, str]) -> dict[str, str]:
-    """Return NAME=VALUE for a shell, by name, for each variable that redaction left usable."""
-    words = {}
-    for name, value in env.items():
-        parts = value.split(_VENV)
-        if can_export(name) and not any(map(STAND_IN.search, parts)):
-            quoted = [shlex.quote(part) if part else "" for part in parts]
-            words[name] = f"{name}=" + '"$VIRTUAL_ENV"'.join(quoted)
-    return words
 
 
 def _install_lines(wheel_set: WheelSet) -> list[str]:

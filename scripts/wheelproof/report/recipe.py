@@ -7,13 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
+from wheelproof.installing.manifest import without_credentials
 from wheelproof.records.model import Record
+from wheelproof.records.pasting import exports
 from wheelproof.report.pooling import has_definition
 from wheelproof.report.rows import Row
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.model import WheelSet, package_name, pinned_version
 from wheelproof.sets.project import pyproject
-from wheelproof.sets.validation import can_export
+from wheelproof.sets.validation import credentials_in
 from wheelproof.sets.vendors import vendors
 
 _WIDTH = 88
@@ -25,6 +27,9 @@ def install_commands(wheel_set: WheelSet) -> str:
     """Return the commands that build a venv with this set, and prepare a shell to use it."""
     python = shlex.quote(wheel_set.python)
     lines = [f"uv venv --python {python} jax-env", "source jax-env/bin/activate"]
+    if credentials_in(wheel_set):
+        lines.append("# The addresses need credentials, which uv reads from your .netrc file.")
+        wheel_set = without_credentials(wheel_set)
     if wheel_set.index:
         # No line of it can read EOF: each starts with a key, a bracket or a quoted string.
         text = pyproject(_with_rocms_parts(wheel_set))
@@ -80,8 +85,7 @@ def _pip_install(arguments: Sequence[str]) -> str:
 def settings(wheel_set: WheelSet, *, linked: bool) -> list[str]:
     """Return the commands for what a set needs besides its packages, once its venv is active.
 
-    `linked` says that its symbolic links exist already. The set may come from a record, so a name
-    that a shell could take for a command is left out.
+    `linked` says that its symbolic links exist already.
     """
     lines = []
     for variable, patterns in _search_paths(wheel_set).items():
@@ -92,12 +96,9 @@ def settings(wheel_set: WheelSet, *, linked: bool) -> list[str]:
             lines.append(f'ln -s -- {shlex.quote(destination)} "$site"/{shlex.quote(link)}')
     if lines:
         lines.insert(0, 'site=$(echo "$VIRTUAL_ENV"/lib/python*/site-packages)')
-    for variable, value in wheel_set.env.items():
-        if can_export(variable):
-            lines.append(f"export {variable}={shlex.quote(value)}")
+    lines += exports(wheel_set.env)
     for module in wheel_set.imports:
-        if re.fullmatch(r"[\w.]+", module):
-            lines.append(f"# Start your programs with: import {module}")
+        lines.append(f"# Start your programs with: import {module}")
     return lines
 
 

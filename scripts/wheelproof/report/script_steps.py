@@ -6,13 +6,17 @@ from collections.abc import Mapping
 
 from wheelproof.files import read_text
 from wheelproof.records.model import Record, ScriptCopy, StageResult
+from wheelproof.records.pasting import assignments, left_out
+from wheelproof.records.redaction import program_of
 from wheelproof.records.store import MAX_SCRIPT_BYTES, Stored
-from wheelproof.report.existing_recipe import assignments
 from wheelproof.report.markup import escape, fenced
 from wheelproof.report.words import Failure
 from wheelproof.sets.model import package_name
+from wheelproof.stages import COMMAND
 from wheelproof.text import printable
 
+YOUR_COMMAND = "YOUR-COMMAND"
+"""What stands for a command line, which may hold its owner's secrets or be a stranger's."""
 _IMPORT = re.compile(r"^[ \t]*(?:import|from)[ \t]+(\w+)", re.MULTILINE)
 
 
@@ -38,12 +42,13 @@ def script_steps(stored: Stored, stage: StageResult, failure: Failure) -> list[s
 
 def command_steps(record: Record, stage: StageResult, env: Mapping[str, str]) -> list[str]:
     """Return the paragraphs that run the program: with its variables, and under the guard."""
-    variables = assignments(env)
-    line = command_line(stage)
-    command = " \\\n    ".join([*variables.values(), line or "python repro.py"])
-    parts = ["Run it with the variables that it had:", fenced(command, "sh")]
-    if private := [name for name in env if name not in variables]:
-        parts.append(f"It also had {escape(', '.join(private))}, whose values are not shared.")
+    parts = []
+    line = YOUR_COMMAND if stage.name == COMMAND.name else None
+    if line and (program := program_of(str(stage.details.get("command", "")))):
+        parts.append(f"{line} ran {escape(program, 100)}. Its arguments are not shared.")
+    command = " \\\n    ".join([*assignments(env).values(), line or "python repro.py"])
+    parts += ["Run it with the variables that it had:", fenced(command, "sh")]
+    parts += map(escape, left_out(env))
     if record.existing_environment:
         guarded = ["jaxcheck", "--platform", record.set.platform]
     elif record.set_variant:
@@ -58,14 +63,6 @@ def command_steps(record: Record, stage: StageResult, env: Mapping[str, str]) ->
         guarded += ["--timeout", f"{record.short_timeout:g}"]
     parts.append("Or as it ran, under a guard that ends it at a hang or a GPU fault:")
     return [*parts, fenced(shlex.join(guarded), "sh")]
-
-
-def command_line(stage: StageResult) -> str:
-    """Return the recorded command, quoted anew so that a shell can take it only as one command."""
-    try:
-        return shlex.join(shlex.split(printable(str(stage.details.get("command", "")))))
-    except ValueError:
-        return "YOUR-COMMAND"
 
 
 def _copy_for(stage: StageResult, failure: Failure) -> ScriptCopy | None:

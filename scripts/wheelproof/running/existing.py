@@ -18,11 +18,13 @@ from wheelproof.platforms import PLATFORMS, Platform
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
+from wheelproof.records.variables import is_public
 from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import new_record
 from wheelproof.running.request import Prepared, Request
 from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
 from wheelproof.sets import environment
+from wheelproof.sets.digests import digest_of
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.vendors import is_notable, vendors
 from wheelproof.sets.venv import Venv
@@ -83,7 +85,7 @@ class ExistingVenv:
     @property
     def label(self) -> str | None:
         """What the user calls this configuration, as a record would have it."""
-        return self.given_label and Redactor(self._places()).text(self.given_label)
+        return self.given_label and Redactor(self._places()).stated(self.given_label)
 
     def lacks(self, what: str) -> BadInput:
         """Return the error for an environment that has `what`, such as "neither A nor B"."""
@@ -189,5 +191,8 @@ def _as_set(venv: Venv, platform: Platform, target: str | None) -> WheelSet:
     main = framework.name
     if framework.is_named_with_version:
         main += venv.packages.get(framework.name, "")
-    name = slug(f"{target or platform.name}-{main}-env-{wheel_set.fingerprint[:6]}")
+    # The name is published, and a plain hash would let anyone test guesses of a secret.
+    safe = {k: v if is_public(k, v) else digest_of(v) for k, v in variables.items()}
+    fingerprint = replace(wheel_set, env=safe).fingerprint
+    name = slug(f"{target or platform.name}-{main}-env-{fingerprint[:6]}")
     return replace(wheel_set, name=name)

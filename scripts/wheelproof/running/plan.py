@@ -11,6 +11,7 @@ from typing import Any
 
 from wheelproof.backends import Backend
 from wheelproof.errors import BadInput
+from wheelproof.sets.digests import digest_of
 from wheelproof.stages import COMMAND, GENERATED, SCRIPT, STAGES, SUITES, Framework, Stage
 from wheelproof.stages.generated import REPRODUCER_MARK
 from wheelproof.text import did_you_mean
@@ -35,7 +36,7 @@ class Program:
     stall: float | None = None
     pass_after: float | None = None
     digest: str = ""
-    """The start of a script's SHA-256 hash."""
+    """The start of a script's SHA-256 hash, or the keyed digest of a command line."""
 
     @property
     def facts(self) -> dict[str, object]:
@@ -108,7 +109,9 @@ def command_job(line: str) -> Job:
     if operator := re.search("[|&;<>]+", _QUOTED.sub("", line)):
         problem = f"--command: it runs without a shell, which {operator[0]} needs"
         raise BadInput(problem, "If you need a shell, give \"sh -c '...'\".")
-    return Job(COMMAND.name, COMMAND, cwd=Path.cwd(), program=Program(argv, shlex.join(argv)))
+    text = shlex.join(argv)
+    program = Program(argv, text, digest=digest_of(text))
+    return Job(COMMAND.name, COMMAND, cwd=Path.cwd(), program=program)
 
 
 def named_jobs(names: Sequence[str]) -> list[Job]:

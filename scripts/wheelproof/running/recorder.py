@@ -16,7 +16,7 @@ from wheelproof.guard import Outcome
 from wheelproof.host.model import Gpu
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.host.probe import machine_id
-from wheelproof.records import store
+from wheelproof.records import store, withheld
 from wheelproof.records.live import Marker
 from wheelproof.records.model import FORMAT, Record, ScriptCopy
 from wheelproof.records.places import LINKED
@@ -98,6 +98,10 @@ class Recorder:
         self._redactor = redactor
         self._request = request
         self._marker = marker
+        for job in request.jobs:
+            if job.program and job.program.text:
+                self._redactor = redactor.for_command(job.program.argv)
+                withheld.keep_command(blank, job.program.text)
 
     def save(self, history: History) -> Stored:
         """Write the record, and return it as it is shared."""

@@ -14,6 +14,7 @@ from wheelproof.records.store import Stored
 from wheelproof.running.plan import PROGRAM_FACTS, SELECTABLE, Job, job_for
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import next_attempt
+from wheelproof.sets.digests import differ
 from wheelproof.sets.environment import is_harmless
 from wheelproof.stages import COMMAND, SCRIPT, STAGES
 
@@ -86,12 +87,9 @@ def _given_program(stage: StageResult, request: Request) -> Job:
 
 def _require_the_same_program(stage: StageResult, job: Job) -> None:
     """Runs of two programs, counted as one, could credit a flag with the edit between them."""
-    recorded = {name: stage.details[name] for name in PROGRAM_FACTS if name in stage.details}
-    if recorded and job.program:
-        given = job.program.facts
-        if "command" in given:
-            given["command"] = Redactor().text(job.program.text)
-        if given != recorded:
+    if job.program and stage.details.keys() & PROGRAM_FACTS:
+        compared = set(PROGRAM_FACTS) - {"command"}  # The digest stands for the whole line.
+        if any(stage.details.get(name) != job.program.facts.get(name) for name in compared):
             problem = f"the {stage.name}, --stall or --for has changed since the run to resume"
             raise BadInput(problem, START_AFRESH)
 
@@ -116,7 +114,7 @@ def _require_same_time_limit(stored: Stored, request: Request) -> None:
 def _require_same_host(stored: Stored, now: Host) -> None:
     """A record has one host, so later stages must not be credited to another kernel or firmware."""
     before = stored.record.host
-    redact = Redactor().text
+    redact = Redactor().stated
     for old_gpu, new_gpu in [(None, None), *zip(before.gpus, now.gpus, strict=False)]:
         old = {name: redact(value) for name, value in facts(before, old_gpu).items()}
         new = {name: redact(value) for name, value in facts(now, new_gpu).items()}
@@ -129,6 +127,9 @@ def require_same_conditions(stored: Stored, now: Record) -> None:
     """Raise BadInput unless the environment has the record's packages, variables and GPU."""
     before = stored.record
     name = _first_difference(_verdict_variables(before), _verdict_variables(now))
+    for variable, digest in before.set.withheld.items():
+        if differ(digest, now.set.withheld.get(variable, digest)):
+            name = variable
     if name:
         problem = f"{stored.path}: {name} has changed since that run"
         raise BadInput(problem, "Set it as it was, or leave out --resume to start a new run.")

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 import msgspec
 from msgspec.structs import replace
 
+from wheelproof.sets.digests import differ, digest_of
 from wheelproof.sets.index import public_url
 from wheelproof.sets.model import WheelSet, package_name
 from wheelproof.sets.vendors import is_placeholder
@@ -23,12 +24,17 @@ def definition_of(wheel_set: WheelSet) -> str:
 def is_same_definition(session: WheelSet, recorded: WheelSet) -> bool:
     """Say whether a record's set installs and runs as the session's does.
 
-    What redaction hid cannot be compared. It is taken to be the session's if the names agree.
+    A value that another user withheld cannot be compared, nor can a folder or a name that was
+    redacted. It is taken to be the session's if the names of the sets agree.
     """
     if definition_of(session) == definition_of(recorded):
         return True
     if session.name != recorded.name:
         return False
+    for name, digest in recorded.withheld.items():
+        written = session.env.get(name, "")
+        if written != recorded.env.get(name, "") and differ(digest, digest_of(written)):
+            return False
     return _matches(_as_table(session), _as_table(recorded))
 
 
@@ -46,7 +52,8 @@ def _as_compared(wheel_set: WheelSet) -> WheelSet:
 
 
 def _as_table(wheel_set: WheelSet) -> object:
-    return msgspec.to_builtins(replace(_as_compared(wheel_set).unmarked(), description=""))
+    compared = _as_compared(wheel_set).unmarked()
+    return msgspec.to_builtins(replace(compared, description="", withheld={}))
 
 
 def _matches(written: object, recorded: object) -> bool:

@@ -12,23 +12,30 @@ DEFAULTS = {
     # The GPU is often shared with a resident model.
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
-_ALSO_RECORDED = r"CUDA_DEVICE_ORDER|MENAGERIE_ROOT|(OMP|MKL|OPENBLAS)_.*"
+
+
+def _is_among(name: str, *patterns: str) -> bool:
+    return re.fullmatch("|".join(patterns), name, re.ASCII) is not None
 
 
 def is_harmless(name: str) -> bool:
     """Say whether a variable changes no verdict, although it is named like those that do."""
-    return re.fullmatch(vendors().harmless, name) is not None
+    return _is_among(name, vendors().harmless)
 
 
-def is_known(name: str) -> bool:
-    """Say whether a variable is one that steers Python, a framework or a GPU's runtime."""
-    known = [vendors().interfering, vendors().passed_through, vendors().public, _ALSO_RECORDED]
-    return is_harmless(name) or re.fullmatch("|".join(known), name) is not None
+def is_of_a_framework(name: str) -> bool:
+    """Say whether a variable belongs to JAX, XLA, ROCm, CUDA or their kin."""
+    return _is_among(name, vendors().interfering, vendors().passed_through)
+
+
+def is_recorded(name: str) -> bool:
+    """Say whether a variable steers a framework, Python or the loader, and can change a verdict."""
+    return (is_of_a_framework(name) or _is_among(name, vendors().loading)) and not is_harmless(name)
 
 
 def _is_dropped(name: str) -> bool:
-    changing, kept = vendors().interfering, vendors().passed_through
-    return bool(re.fullmatch(changing, name)) and not re.fullmatch(kept, name)
+    is_kept = _is_among(name, vendors().passed_through)
+    return is_harmless(name) or (is_recorded(name) and not is_kept)
 
 
 def interfering(env: Mapping[str, str]) -> list[str]:
@@ -43,9 +50,7 @@ def without_interference(env: Mapping[str, str]) -> dict[str, str]:
 
 def relevant(env: Mapping[str, str]) -> dict[str, str]:
     """Return the variables that belong in a record."""
-    recorded = "|".join([vendors().interfering, vendors().passed_through, _ALSO_RECORDED])
-    names = [name for name in env if re.fullmatch(recorded, name) and not is_harmless(name)]
-    return {name: env[name] for name in sorted(names)}
+    return {name: env[name] for name in sorted(env) if is_recorded(name)}
 
 
 def compile_caches(folder: Path) -> dict[str, str]:

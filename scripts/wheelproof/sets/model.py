@@ -55,6 +55,8 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     system_rocm: bool = False
     preferred: bool = False
     does_not_resolve: str = ""
+    withheld: dict[str, str] = {}
+    """Only in a record: by variable, a keyed digest of each value that it hides."""
 
     @property
     def is_moving(self) -> bool:

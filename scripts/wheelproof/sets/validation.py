@@ -10,17 +10,18 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelproof.errors import BadInput
 from wheelproof.platforms import PLATFORMS
+from wheelproof.sets.environment import is_recorded
 from wheelproof.sets.files import NAME, Entry, discover
 from wheelproof.sets.index import public_url
 from wheelproof.sets.model import Index, WheelSet, package_name
 from wheelproof.sets.naming import name_contradiction
 from wheelproof.sets.override import override_for
-from wheelproof.sets.vendors import is_placeholder
+from wheelproof.sets.vendors import is_placeholder, vendors
 from wheelproof.text import did_you_mean, printable
 from wheelproof.usage.values import PYTHON, VARIABLE
 from wheelproof.workspace import Workspace
 
-_RUN_BY_A_SHELL = r"PROMPT_COMMAND|R?PROMPT\d?|R?PS\d|BASH_ENV|BASH_FUNC_.*|MAILPATH|ZDOTDIR"
+_PLAIN_WORD = re.compile(r"([\w./:,=+@-]|<secret>)*")
 _EXAMPLES = {
     "description": 'description = "JAX 0.11.1 on the CPU"',
     "platform": f'platform = "rocm", or {", ".join(name for name in PLATFORMS if name != "rocm")}',
@@ -88,7 +89,7 @@ def load(entry: Entry) -> WheelSet:
 
 def _refuse_unknown_keys(entry: Entry, table: dict[str, Any]) -> None:
     tables: list[tuple[str, Any, tuple[str, ...]]]
-    tables = [("", table, (*WheelSet.__struct_fields__, "targets"))]
+    tables = [("", table, (*_EXAMPLES, "targets"))]
     if isinstance(table.get("index"), list):
         tables += [("index.", index, Index.__struct_fields__) for index in table["index"]]
     for prefix, keys, known in tables:
@@ -123,14 +124,25 @@ def problems_of_recorded(wheel_set: WheelSet, *, was_built: bool) -> Iterator[tu
         is_unknown = problem == "missing" or (key, wheel_set.python) == ("python", "unknown")
         if was_built or not is_unknown:
             yield key, problem
+    for problem in _possible_commands(wheel_set):
+        yield "env", problem
     if was_built and not problems:
         for problem in _placeholder_problems(wheel_set):
             yield "packages", problem
 
 
-def can_export(variable: str) -> bool:
-    """Say whether this is a variable's name, and not one whose value a shell runs as a command."""
-    return bool(re.fullmatch(VARIABLE, variable)) and not re.fullmatch(_RUN_BY_A_SHELL, variable)
+def commands_in(wheel_set: WheelSet) -> list[BadInput]:
+    """Return an error for each value that may be a command. The set runs, but is not to share."""
+    remedy = "Take it out of [env] before you share the file, and give it with --env."
+    source = f"the session file of {wheel_set.name}"
+    return [BadInput(f"{source}: env: {each}", remedy) for each in _possible_commands(wheel_set)]
+
+
+def _possible_commands(wheel_set: WheelSet) -> Iterator[str]:
+    """A program under test may start a shell, which evaluates more variables than any list has."""
+    for name, value in wheel_set.env.items():
+        if not (is_recorded(name) or name in vendors().public or _PLAIN_WORD.fullmatch(value)):
+            yield f"{name!r} is not a variable that wheelproof knows, and a shell might run its value"
 
 
 def _placeholder_problems(wheel_set: WheelSet) -> Iterator[str]:
@@ -164,8 +176,6 @@ def _problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
     for name, value in wheel_set.env.items():
         if not re.fullmatch(VARIABLE, name) or "\0" in value:
             yield "env", f"{name!r} cannot be set"
-        elif not can_export(name):
-            yield "env", f"a shell would run the value of {name} as a command"
     yield from _path_problems(wheel_set)
 
 

@@ -38,9 +38,10 @@ class Vendors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     simulators: str
     nightly_days: int
     interfering: str
+    loading: str
     passed_through: str
     harmless: str
-    public: str
+    public: frozenset[str]
     caches: list[str]
     old_plugin: OldPlugin
     system_libraries: list[SystemLibrary]

@@ -1,0 +1,67 @@
+"""The pieces of the caller's variables and arguments that may be secret, if a program prints them."""
+
+import builtins
+import functools
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from wheelproof import diagnosis
+from wheelproof.records.variables import is_public
+
+LONG = 8
+"""From this length, a text does not turn up in a log by chance."""
+_SHORTEST_ARGUMENT = 3
+# The names of the user and the host have stand-ins of their own.
+_ORDINARY_VARIABLE = re.compile(
+    r"(COLOR)?TERM|TERM_PROGRAM|LANGUAGE|TZ|USER|LOGNAME|HOSTNAME|XDG_\w+|\w+_VERSION"
+)
+_BETWEEN_WORDS = re.compile(r"""[\s=,;&|'"()\\]+""")
+
+
+def in_variables(env: Mapping[str, str]) -> set[str]:
+    values = [
+        value
+        for name, value in env.items()
+        if not (is_public(name, value) or _ORDINARY_VARIABLE.fullmatch(name))
+    ]
+    return _private_pieces(values, LONG)
+
+
+def in_command(argv: Sequence[str]) -> set[str]:
+    arguments = [*argv[0].split()[1:], *argv[1:]]
+    words = [word for argument in arguments for word in _BETWEEN_WORDS.split(argument)]
+    attached = [word[2:] for word in words if re.match(r"-\w", word)]  # As in -pPASSWORD.
+    return _private_pieces([*arguments, *attached], _SHORTEST_ARGUMENT)
+
+
+def pattern_for(text: str) -> str:
+    """Return a pattern for a long text anywhere, or for a short one as a word of its own."""
+    if len(text) >= LONG:
+        return re.escape(text)
+    return rf"(?<![A-Za-z0-9]){re.escape(text)}(?![A-Za-z0-9])"
+
+
+def _private_pieces(values: Iterable[str], shortest: int) -> set[str]:
+    """Take the values apart, since a program may print just the token of a list or an address."""
+    pieces = set()
+    for value in values:
+        if not os.path.lexists(value):
+            pieces.add(value)
+            for word in _BETWEEN_WORDS.split(value):
+                pieces.update([word, *re.split("[/:@?]" if "://" in word else ":", word)])
+    return {piece for piece in pieces if len(piece) >= shortest and not _is_ordinary(piece)}
+
+
+def _is_ordinary(text: str) -> bool:
+    """Say whether it is a file's path, or words that tracebacks and diagnoses are made of."""
+    if os.path.lexists(text) or text in vars(builtins):
+        return True
+    return text in _catalogue() and re.search(pattern_for(text), _catalogue()) is not None
+
+
+@functools.cache
+def _catalogue() -> str:
+    text = Path(diagnosis.__file__).with_name("catalogue.toml").read_text(encoding="utf-8")
+    return " ".join(text.split())
