@@ -61,7 +61,8 @@ def test_a_command_is_split_as_by_a_shell_shown_live_and_logged(project):
     assert expected in checker.stdout  # Line by line, while it still runs.
     project.write("go", "")
     assert "its device is not proven" in checker.stdout.read()
-    assert (checker.wait(60), project.log("command")) == (0, expected.replace(sys.prefix, "<venv>"))
+    assert checker.wait(60) == 0
+    assert project.log("command") == "['<secret>', '<secret>', '*'] <venv> é\n"
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_a_stall_ends_it_with_the_stack_even_below_a_shell(project):
     assert (stage.status, stage.cause) == ("timeout", "stalled")
     assert "stuck_here" in project.last.stdout
     report = project.json("report", project.records()[0].path, status=0)["report"]
-    assert "\n    sh -c 'python hang.py; true'\n" in report
+    assert "\n    YOUR-COMMAND\n" in report
     assert "--stall 2" in report
 
 

@@ -70,6 +70,10 @@ def test_ordinary_values_wreck_no_log_and_change_no_fact(monkeypatch):
         monkeypatch.setenv(name, value)
     log = " ".join(ordinary.values())
     assert Redactor().text(log) == log
+    monkeypatch.setenv("OUTPUT", "/usr/not/made/yet")
+    monkeypatch.setenv("MIRROR", "https://mirror.example/t0ken123")
+    log = "/usr/not/made/yet/a.py: mirror.example did not answer"
+    assert Redactor().text(log) == log
     run = record(
         set=wheel_set(env={"XLA_FLAGS": stated["FLAGS"]}),
         image=stated["IMAGE"],

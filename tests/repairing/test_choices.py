@@ -88,11 +88,11 @@ def test_of_two_plugins_the_one_for_the_rocm_at_hand_stays(venv, more, system_ro
 
 def test_a_move_installs_no_simulator_that_the_venv_lacks_and_sets_the_variables(venv):
     mine = venv(pins("0.9", "jax-rocm60"))
-    near = nearest(mine, [named("0.11", env={"A": "b c"})])
+    near = nearest(mine, [named("0.11", env={"XLA_FLAGS": "b c"})])
     remove, install, export = repair(mine, stage("matmul", "fail"), near).commands
     assert remove.endswith("jax-rocm60-plugin jax-rocm60-pjrt")
     assert ("jaxlib==0.11" in install, "playground" in install) == (True, False)
-    assert export == "export A='b c'"
+    assert export == "export XLA_FLAGS='b c'"
 
 
 @pytest.mark.parametrize(

@@ -179,7 +179,7 @@ def test_a_bug_report_exports_nothing_that_a_shell_would_run():
     (row,) = matrix_of(record(stages=[failed], set=hostile, kind="reported", source=source)).rows
     report = bug_report(row.newest, failed, SETS)
     assert "from no session file" in report
-    assert "PROMPT_COMMAND" not in report
+    assert "echo hello" not in report
     assert "stranger" not in report
 
 

@@ -94,10 +94,10 @@ def test_escaped_text_renders_as_itself_in_one_cell(text):
 
 
 def test_escape_codes_in_two_fields_cannot_unquote_a_command():
-    env = {"A": "\x1b]", "B": "\x07; touch pwned", "C": "\x1b["}
+    env = {"HIP_PATH": "\x1b]", "XLA_FLAGS": "; touch pwned", "ROCM_PATH": "\x07\x1b["}
     odd = wheel_set(env=env)
     commands = page(record(set=odd), sets=[odd]).split("```sh")[1].split("```")[0]
-    assert "B=; touch pwned" in shlex.split(commands)
+    assert "XLA_FLAGS=; touch pwned" in shlex.split(commands)
 
 
 def test_commands_come_from_session_files_and_never_from_records():

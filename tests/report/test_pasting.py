@@ -9,13 +9,20 @@ import pytest
 from support.project import CHECKOUT
 from support.records import compiled, matrix_of, record, site_page, stage, wheel_set
 from wheelproof.commands._evidence import Evidence
+from wheelproof.diagnosis import finding
+from wheelproof.guard import Outcome
+from wheelproof.hunting.findings import Folder
+from wheelproof.hunting.generator import generate
+from wheelproof.hunting.trials import Trial
 from wheelproof.installing.export import as_pyproject
+from wheelproof.records.redaction import Redactor
 from wheelproof.report import markdown
 from wheelproof.report.bug_report import bug_report
 from wheelproof.report.recipe import install_commands, settings
 from wheelproof.sets.files import discover
 from wheelproof.sets.model import Index
 from wheelproof.sets.validation import load
+from wheelproof.verdict import Verdict
 
 PAYLOAD = "a[$(touch RAN)]"
 EVALUATED = ["OPTIND", "RANDOM", "SRANDOM", "HISTCMD", "MAILCHECK"]
@@ -99,6 +106,14 @@ def test_other_variables_are_only_named(name, value):
     exported = as_pyproject(odd, [], "")
     assert name in exported
     assert f"{name}=" not in exported
+
+
+def test_a_reproducer_sets_only_what_is_safe(tmp_path):
+    blank = record(set=wheel_set(env={"LD_PRELOAD": "./x.so", "XLA_FLAGS": "--x"}))
+    verdict = Verdict("fail", finding("wrong-result"), "wrong")
+    trial = Trial(generate(0, 1), verdict, Outcome("", 1, 1), "wrong-result")
+    found = Folder(tmp_path, 0, blank, Redactor(), 60).write(1, trial, 1, confirmed=True)
+    assert re.findall(r"setdefault\('(\w+)", found.reproducer.read_text()) == ["XLA_FLAGS"]
 
 
 def test_every_shipped_recipe_is_whole():

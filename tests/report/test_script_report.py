@@ -16,7 +16,9 @@ from wheelproof.sets.model import Index
 from wheelproof.sets.validation import load_all
 from wheelproof.workspace import Workspace
 
-FAILING = "import os, jax\n# A private remark.\nassert os.environ['JAX_MODE'] != 'a b', 'the bug'\n"
+FAILING = (
+    "import os, jax\n# A private remark.\nassert os.environ['JAX_DUMP_IR_TO'] != 'a b', 'the bug'\n"
+)
 
 
 def blocks(report, language):
@@ -34,7 +36,7 @@ def report_on(project):
 @pytest.fixture
 def failed(project, pypi):
     pypi.add("jax", "1.0", {"jax/__init__.py": ""})
-    project.session("s", ["jax==1.0"], '[env]\nJAX_MODE = "a b"')
+    project.session("s", ["jax==1.0"], '[env]\nJAX_DUMP_IR_TO = "a b"')
     project.run("run", "s", "--script", project.write("mine.py", FAILING), status=1)
     return project
 
@@ -49,7 +51,7 @@ def test_the_reports_commands_reproduce_a_script_that_is_gone(failed):
     install, command, guarded = blocks(report, "sh")
     assert guarded == "wheelproof run s --script repro.py"
     path = f"{Path(failed.command()[0]).parent}:{failed.env['PATH']}"
-    shell = f"cd bug\n{install}\nunset JAX_MODE\n{command}"
+    shell = f"cd bug\n{install}\nunset JAX_DUMP_IR_TO\n{command}"
     again = failed.call("bash", "-ec", shell, status=1, PATH=path)
     assert "AssertionError: the bug" in again.stderr
 
@@ -239,4 +241,4 @@ def test_an_existing_environment_gets_its_cuda_libraries_and_its_own_variables_o
     assert re.findall("(?m)^export .*", install) == [
         "export LD_LIBRARY_PATH=\"$VIRTUAL_ENV\"'/a b:/opt/x'"
     ]
-    assert "It also had HIP_PATH, whose values are not shared" in report
+    assert "share or paste: HIP_PATH." in report

@@ -178,7 +178,8 @@ def test_the_set_is_the_records_whatever_its_file_now_says():
 
 def test_what_the_record_hides_comes_from_the_file_or_must_be_given_again():
     ran = wheel_set(env={"MY_TOKEN": "hunter2"}, index=[Index("https://me:pw@a.example/", ["x"])])
-    assert continued(ran, ran) == ran
+    again = continued(ran, ran)
+    assert (again.env, again.index) == (ran.env, ran.index)
     with pytest.raises(BadInput, match="MY_TOKEN was redacted"):
         continued(ran, wheel_set())
 

@@ -1,4 +1,4 @@
-"""The pieces of the caller's variables and arguments that may be secret, if a program prints them."""
+"""The pieces of the caller's variables and arguments that may be secret."""
 
 import builtins
 import functools
@@ -15,7 +15,8 @@ LONG = 8
 _SHORTEST_ARGUMENT = 3
 # The names of the user and the host have stand-ins of their own.
 _ORDINARY_VARIABLE = re.compile(
-    r"(COLOR)?TERM|TERM_PROGRAM|LANGUAGE|TZ|USER|LOGNAME|HOSTNAME|XDG_\w+|\w+_VERSION"
+    r"(COLOR)?TERM|TERM_PROGRAM|LANGUAGE|TZ|USER|LOGNAME|HOSTNAME|NO_PROXY|no_proxy|XDG_\w+"
+    r"|\w+_VERSION|PYTEST_CURRENT_TEST"
 )
 _BETWEEN_WORDS = re.compile(r"""[\s=,;&|'"()\\]+""")
 
@@ -50,13 +51,21 @@ def _private_pieces(values: Iterable[str], shortest: int) -> set[str]:
         if not os.path.lexists(value):
             pieces.add(value)
             for word in _BETWEEN_WORDS.split(value):
-                pieces.update([word, *re.split("[/:@?]" if "://" in word else ":", word)])
+                pieces.update([word, *_parts_of(word)])
     return {piece for piece in pieces if len(piece) >= shortest and not _is_ordinary(piece)}
 
 
+def _parts_of(word: str) -> list[str]:
+    """Split an address, less its host, which errors need to name; or else a list."""
+    if address := re.search(r"://(?:([^/]*)@)?[^/?]*(.*)", word):
+        return re.split("[/:?#]", "/".join(address.groups("")))
+    return word.split(":")
+
+
 def _is_ordinary(text: str) -> bool:
-    """Say whether it is a file's path, or words that tracebacks and diagnoses are made of."""
-    if os.path.lexists(text) or text in vars(builtins):
+    """Say whether it is a path on this machine, or a word of tracebacks and diagnoses."""
+    top_folder = re.match(r"/[^/]+", text)
+    if os.path.lexists(top_folder[0] if top_folder else text) or text in vars(builtins):
         return True
     return text in _catalogue() and re.search(pattern_for(text), _catalogue()) is not None
 

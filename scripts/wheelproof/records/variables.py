@@ -2,7 +2,7 @@
 
 import re
 
-from wheelproof.sets.environment import is_of_a_framework, is_recorded
+from wheelproof.sets.environment import is_of_a_framework
 from wheelproof.sets.vendors import vendors
 
 _SECRET_NAME = re.compile(
@@ -11,7 +11,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _SWITCH = re.compile(r"-?\d\d?|true|false|on|off|yes|no", re.IGNORECASE)
-_INSTALLED_FOLDER = re.compile(r"(/opt|/usr|/lib|/lib64|<venv>)(/\w[\w.+-]*)*/?")
+_INSTALLED_FOLDER = re.compile(r"(/opt|/usr|/lib|/lib64|<venv>)(/\w[\w .+-]*)*/?")
 
 
 def is_named_like_a_secret(name: str) -> bool:
@@ -20,10 +20,10 @@ def is_named_like_a_secret(name: str) -> bool:
 
 
 def is_public(name: str, value: str) -> bool:
-    """Say whether a value is known to matter, and to be no secret."""
+    """Say whether a value is known to be safe: that of a listed variable, or a mere switch."""
     if not value or name in vendors().public:
         return True
-    return is_recorded(name) and _SWITCH.fullmatch(value) is not None
+    return _SWITCH.fullmatch(value) is not None and not is_named_like_a_secret(name)
 
 
 def can_paste(name: str, value: str) -> bool:

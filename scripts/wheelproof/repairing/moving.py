@@ -6,6 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from wheelproof.platforms import PLATFORMS
+from wheelproof.records.pasting import left_out
 from wheelproof.repairing.commands import Repair, VenvCommands
 from wheelproof.repairing.nearest import Nearest
 from wheelproof.report.recipe import settings
@@ -51,6 +52,8 @@ def _why_not_in_place(nearest: Nearest, venv: Venv) -> str | None:
     pins = {name: version or "" for name, version in wheel_set.pins.items()}
     if wheel_set.library_paths or wheel_set.symlinks or wheel_set.imports or has_old_plugin(pins):
         return "it needs more than its wheels"
+    if left_out(wheel_set.env):
+        return "it needs variables that are not known to be safe to paste"
     if venv.plugin_platforms() and not PLATFORMS[wheel_set.platform].vendor:
         return "this one's GPU plugin needs the JAX that it has"
     return None

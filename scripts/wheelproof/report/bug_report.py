@@ -136,8 +136,9 @@ def _key_unfit_for_commands(record: Record, stage: StageResult) -> str | None:
     for key, word in {"run_id": record.run_id, "stages.name": stage.name}.items():
         if not re.fullmatch(r"\w[\w .+-]*", word):
             return key
+    filtered = ("env", "packages") if record.existing_environment else ("env",)
     problems = problems_of_recorded(record.set, was_built=False)
-    return next((f"set.{key}" for key, _ in problems if key != "env"), None)
+    return next((f"set.{key}" for key, _ in problems if key not in filtered), None)
 
 
 def _stages_that_passed(record: Record) -> list[str]:

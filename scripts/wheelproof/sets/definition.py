@@ -31,9 +31,8 @@ def is_same_definition(session: WheelSet, recorded: WheelSet) -> bool:
         return True
     if session.name != recorded.name:
         return False
-    for name, digest in recorded.withheld.items():
-        written = session.env.get(name, "")
-        if written != recorded.env.get(name, "") and differ(digest, digest_of(written)):
+    for name, digest in _as_compared(recorded).withheld.items():
+        if differ(digest, digest_of(session.env.get(name, ""))):
             return False
     return _matches(_as_table(session), _as_table(recorded))
 
@@ -48,7 +47,9 @@ def _as_compared(wheel_set: WheelSet) -> WheelSet:
         drawn_in = [text for text in index.packages if text == package_name(text)]
         named = [text for text in index.packages if text not in filter(is_placeholder, drawn_in)]
         indexes.append(replace(index, url=public_url(index.url), packages=named))
-    return replace(wheel_set, index=indexes)
+    env = wheel_set.env
+    withheld = {k: v for k, v in wheel_set.withheld.items() if _REDACTED.search(env.get(k, ""))}
+    return replace(wheel_set, index=indexes, withheld=withheld)
 
 
 def _as_table(wheel_set: WheelSet) -> object:

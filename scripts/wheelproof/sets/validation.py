@@ -142,7 +142,7 @@ def _possible_commands(wheel_set: WheelSet) -> Iterator[str]:
     """A program under test may start a shell, which evaluates more variables than any list has."""
     for name, value in wheel_set.env.items():
         if not (is_recorded(name) or name in vendors().public or _PLAIN_WORD.fullmatch(value)):
-            yield f"{name!r} is not a variable that wheelproof knows, and a shell might run its value"
+            yield f"wheelproof does not know {name!r}, and a shell might run its value"
 
 
 def _placeholder_problems(wheel_set: WheelSet) -> Iterator[str]:
