@@ -141,7 +141,7 @@ def test_pip_takes_no_placeholder_from_exported_requirements(project, pypi, amd,
 def test_an_export_says_what_else_the_set_needs_and_keeps_that_a_comment(project, indexes):
     indexes('[env]\nXLA_FLAGS = "--a\\n[tool]"')
     answer = project.json("export", "s", status=0)
-    assert "# It needs the variable XLA_FLAGS=--a [tool]" in answer["text"]
+    assert "safe to share or paste: XLA_FLAGS." in answer["text"]
     dependencies = tomllib.loads(answer["text"])["project"]["dependencies"]
     assert sorted(dependencies) == sorted(
         f"{p['name']}=={p['version']}" for p in answer["packages"]
