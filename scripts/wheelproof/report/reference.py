@@ -106,6 +106,7 @@ def session_schema() -> str:
         definition["additionalProperties"] = False
     session = schema["$defs"]["WheelSet"]
     session["required"].remove("name")
+    del session["properties"]["withheld"]
     session["properties"]["python"]["pattern"] = f"^{PYTHON}$"
     targets = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": MAX_TARGETS}
     session["properties"]["targets"] = targets
