@@ -260,15 +260,15 @@ def test_a_session_resumes_on_the_same_packages(project, pypi):
 
 @pytest.mark.parametrize("page", ["/jax-rocm7-pjrt/", "/jaxlib/"])
 @pytest.mark.parametrize("nth", [1, 2], ids=["while resolving", "while installing"])
-def test_one_stray_403_is_no_result(project, amd, pypi, page, nth):
+def test_one_stray_403_is_got_over(project, amd, pypi, page, nth):
     session(project, amd.url)
     index = amd if "rocm" in page else pypi
     index.override = lambda path: (
         (403, b"Forbidden") if path == page and index.requests.count(page) == nth else None
     )
-    assert "cannot judge" in run(project, 3).stderr
-    assert project.records() == []
     run(project, 0)
+    assert index.requests.count(page) > nth
+    assert project.stage("install").status == "ok"
 
 
 @pytest.mark.parametrize(

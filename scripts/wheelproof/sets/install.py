@@ -1,5 +1,6 @@
 """Resolve a set and build its venv. A failure is either a result, or this machine's problem."""
 
+import functools
 import os
 import re
 import tempfile
@@ -72,7 +73,8 @@ class Installer:
         A package keeps its `preferred` version wherever that still fits.
         """
         while True:
-            outcome = self._compile(wheel_set, preferred=preferred)
+            attempt = functools.partial(self._compile, wheel_set, preferred)
+            outcome, again = _with_second_try(wheel_set, attempt)
             log = outcome.log
             named = {package_name(text) for text, _ in wheel_set.requirements}
             drawn_in = re.findall(r"([\w-]+)(?:\[[\w,-]+\])?(?:==|>=)", log)
@@ -81,34 +83,35 @@ class Installer:
                 break
             wheel_set = _routed(wheel_set, min(strays))
         if not outcome.succeeded:
-            failure = self._failure(wheel_set, log)
-            _require_the_same(log, self._compile(wheel_set, "--refresh"))
-            refuse_if_stale(wheel_set, log)
-            raise failure
+            raise self._confirmed_failure(wheel_set, log, again.log)
         if any(found.cause.id == CauseId.UNKNOWN_EXTRA for found in diagnose(log)):
             raise self._failure(wheel_set, log)
         pins = [line for line in outcome.output.splitlines() if line[:1].isalnum()]
         return wheel_set, [_package(wheel_set, Requirement(line)) for line in pins]
 
     def build(
-        self, wheel_set: WheelSet, packages: list[Package], venv: Path, compile: bool
+        self,
+        wheel_set: WheelSet,
+        packages: list[Package],
+        venv: Path,
+        compile: bool,
+        prompt: str | None = None,
     ) -> None:
         """Install exactly these packages into a new venv. `compile` gives it all bytecode."""
-        created = run_uv("venv", "--no-project", *self.python, venv, timeout=120)
+        naming = [f"--prompt={prompt}"] if prompt else []
+        created = run_uv("venv", "--no-project", *naming, *self.python, venv, timeout=120)
         if created.exit_code != 0:
             remedy = "Check that the folder can be written and that the disk has room."
             raise CannotJudge(f"the venv could not be made: {_gist(created.log)}", remedy)
         exact = exactly(wheel_set, packages)
         options = ["--no-deps", *(["--compile-bytecode"] if compile else []), "-r"]
         into_venv = Installer(["--python", venv], self.on_tick)
-        outcome = into_venv._uv(exact, "installing", ["pip", "install", *options])
+        outcome, again = _with_second_try(
+            exact,
+            lambda more: into_venv._uv(exact, "installing", ["pip", "install", *more, *options]),
+        )
         if not outcome.succeeded:
-            log = outcome.log
-            failure = self._failure(exact, log)
-            again = into_venv._uv(exact, "installing", ["pip", "install", "--refresh", *options])
-            _require_the_same(log, again)
-            refuse_if_stale(exact, log)
-            raise failure
+            raise self._confirmed_failure(exact, outcome.log, again.log)
         for link, destination in wheel_set.symlinks.items():
             path = next(venv.glob("lib/python*/site-packages")) / link
             if path.parent.is_dir() and not path.is_symlink() and not path.exists():
@@ -123,7 +126,10 @@ class Installer:
         if not on_indexes.requirements:
             return {}
         command = ["pip", "compile", "--no-deps", "-o", "pylock.toml"]
-        outcome = self._uv(on_indexes, "resolving", command, output="pylock.toml")
+        outcome, _ = _with_second_try(
+            exact,
+            lambda more: self._uv(on_indexes, "resolving", [*command, *more], output="pylock.toml"),
+        )
         if not outcome.succeeded:
             raise self._failure(on_indexes, outcome.log)
         addresses = {}
@@ -136,7 +142,7 @@ class Installer:
         return addresses
 
     def _compile(
-        self, wheel_set: WheelSet, *options: str, preferred: Sequence[Package] = ()
+        self, wheel_set: WheelSet, preferred: Sequence[Package], options: list[str]
     ) -> _UvOutcome:
         command = ["pip", "compile", "--no-header", "--no-annotate", *options, "-o", "pins.txt"]
         # uv keeps the versions that it finds in the file that it is to write.
@@ -176,6 +182,17 @@ class Installer:
             written = (folder / output).read_text(encoding="utf-8") if output and succeeded else ""
         return _UvOutcome(succeeded, outcome.log, written)
 
+    def _confirmed_failure(self, wheel_set: WheelSet, log: str, second_log: str) -> InstallFailed:
+        """Return the failure of two tries, or raise CannotJudge if it may not be the set's."""
+        failure = self._failure(wheel_set, log)
+        if _packages_named(second_log) != _packages_named(log):
+            raise CannotJudge(
+                f"an index answered differently when it was asked again: {_gist(log)}",
+                "That was the index or a proxy, not the set. Run again.",
+            )
+        refuse_if_stale(wheel_set, log)
+        return failure
+
     def _failure(self, wheel_set: WheelSet, log: str) -> InstallFailed:
         """Return the set's failure, or raise CannotJudge if the machine or an index is why.
 
@@ -206,17 +223,16 @@ def _is_offline(wheel_set: WheelSet) -> bool:
     return is_offline(os.environ | wheel_set.env)
 
 
-def _require_the_same(first_log: str, second: _UvOutcome) -> None:
-    """Raise CannotJudge unless a second try failed as the first did.
+def _with_second_try(
+    wheel_set: WheelSet, attempt: Callable[[list[str]], _UvOutcome]
+) -> tuple[_UvOutcome, _UvOutcome]:
+    """Return the try that succeeded or else the first, and the last. `attempt` takes uv's options.
 
     One stray 403, or a page from uv's cache that is out of date, looks just like a missing wheel.
     """
-    if not second.succeeded and _packages_named(second.log) == _packages_named(first_log):
-        return
-    raise CannotJudge(
-        f"an index answered differently when it was asked again: {_gist(first_log)}",
-        "That was the index or a proxy, not the set. Run again.",
-    )
+    first = attempt([])
+    last = first if first.succeeded or _is_offline(wheel_set) else attempt(["--refresh"])
+    return (last if last.succeeded else first), last
 
 
 def _packages_named(log: str) -> set[str]:
