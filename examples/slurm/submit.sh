@@ -18,8 +18,12 @@ shift
 
 sets=()
 while [[ $# -gt 0 && $1 != -- ]]; do
-    if [[ -f $folder/venvs/$1/wheelproof-manifest.json ]] ||
-        "$clone/scripts/run" wheelproof install "$1" --venv "$folder/venvs/$1" --plain; then
+    # A venv has its manifest once it is whole. If its check failed here, the nodes still judge it.
+    manifest=$folder/venvs/$1/wheelproof-manifest.json
+    if [[ ! -f $manifest ]]; then
+        "$clone/scripts/run" wheelproof install "$1" --venv "$folder/venvs/$1" --plain || true
+    fi
+    if [[ -f $manifest ]]; then
         sets+=("$1")
     else
         echo "Leaving out $1, which could not be installed." >&2

@@ -95,7 +95,7 @@ def test_it_imports_nothing_until_that_is_needed(project, indexes, pypi):
     pypi.add("playground", "1", PLAYGROUND)
     pypi.add("first", "1", {"first.py": "print('first')", "jax.py": "print('jax')"})
     indexes('imports = ["first"]', ["playground", "first"])
-    install(project)
+    project.run("install", "s", "--venv", "my env", status=1)  # That JAX computes nothing.
     modules = "import sys; print(*sys.modules)"
     plain = python(project, modules, WHEELPROOF_DEFAULTS="off")
     assert python(project, modules) == plain
@@ -191,7 +191,7 @@ def test_a_bad_host_is_named_first_and_a_missing_gpu_is_no_failure(project, inde
 def test_a_venv_that_fails_its_check_says_so_and_offers_no_training(project, indexes, pypi):
     pypi.add("broken", "1", {"jax.py": "raise RuntimeError('Memory access fault by GPU')"})
     indexes(packages=["broken"])
-    done = project.run("install", "s", "--venv", "a", status=0)
+    done = project.run("install", "s", "--venv", "a", status=1)
     assert "does not work here: devices failed" in done.stdout
     assert "train" not in done.stdout
 

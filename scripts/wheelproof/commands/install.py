@@ -1,11 +1,9 @@
 """Build a set as your own venv, ready to train."""
 
 import argparse
-import contextlib
+import hashlib
 import os
 import shlex
-import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 from wheelproof.commands import _options
@@ -14,11 +12,17 @@ from wheelproof.commands._evidence import warn_of_faults
 from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.commands._wheels import has_session_file, wheels_named
 from wheelproof.display.progress import Progress
-from wheelproof.errors import BadInput, WheelproofError
+from wheelproof.errors import WheelproofError
 from wheelproof.host.probe import probe_host
 from wheelproof.installing import contents
-from wheelproof.installing.defaults import defaults_for, write_into_venv
-from wheelproof.installing.manifest import Manifest, without_credentials, write_manifest
+from wheelproof.installing.defaults import defaults_for, file_in, write_into_venv
+from wheelproof.installing.destination import Destination, claim
+from wheelproof.installing.manifest import (
+    Manifest,
+    read_manifest,
+    without_credentials,
+    write_manifest,
+)
 from wheelproof.installing.training import FULL_TRAINING, training_command
 from wheelproof.installing.wheels import Wheels
 from wheelproof.platforms import PLATFORMS
@@ -32,7 +36,7 @@ from wheelproof.sets.install import InstallFailed
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.uv import run_uv
 from wheelproof.sets.validation import find_set
-from wheelproof.sets.venv import inspect_venv
+from wheelproof.sets.venv import Venv, inspect_venv
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import count
 from wheelproof.workspace import Workspace, expand_home, shown
@@ -40,12 +44,14 @@ from wheelproof.workspace import Workspace, expand_home, shown
 
 def run(args: argparse.Namespace) -> int:
     """Install the wheels into a new folder, check the device, and print how to train."""
-    workspace, out = Workspace.find(), Terminal(stderr=args.json)
-    folder = expand_home(args.venv).absolute()
-    if _is_taken(folder):
-        raise BadInput(
-            f"{args.venv}: it exists already", "Choose another folder. Nothing was changed."
-        )
+    request = ascii([args.name, args.newest, args.plain, _options.changes_from(args)])
+    digest = hashlib.sha256(request.encode()).hexdigest()  # --env may hold a secret.
+    with claim(expand_home(args.venv).absolute(), digest) as destination:
+        return _install(args, destination)
+
+
+def _install(args: argparse.Namespace, destination: Destination) -> int:
+    workspace, out, folder = Workspace.find(), Terminal(stderr=args.json), destination.folder
     wheels = wheels_named(args, workspace)
     session = None if wheels.is_exact else find_set(workspace, args.name)
     wheel_set, host = wheels.wheel_set, probe_host()
@@ -56,24 +62,13 @@ def run(args: argparse.Namespace) -> int:
         show_contents(wheels.run, out)
         ask_to_install(out)
 
-    with _nothing_left_on_error(folder):
-        resolved, packages = _build(wheels, folder, out)
-        venv = inspect_venv(folder / "bin/python", environment.without_interference(os.environ))
-        defaults = defaults_for(wheel_set, venv, wheels.workarounds, menagerie)
-        file = None if args.plain else write_into_venv(defaults, folder, wheel_set.name)
-        files = contents.digests(folder)
-        manifest = Manifest(
-            format=1,
-            folder=str(folder),
-            session=without_credentials(session) if session else None,
-            changes=_options.changes_from(args),
-            resolved=without_credentials(resolved),
-            packages=packages,
-            python=venv.version,
-            files=files,
-            unlike_their_wheels=contents.unlike_their_wheels(folder, files),
-        )
-        write_manifest(manifest)
+    if not destination.is_built:
+        _build(wheels, session, menagerie, destination, args, out)
+    destination.move_up()
+    manifest = read_manifest(folder, "Install into another folder.")
+    packages, venv = manifest.packages, _inspect(folder)
+    defaults = defaults_for(wheel_set, venv, wheels.workarounds, menagerie)
+    file = None if args.plain else file_in(folder)
     out.say(f"Installed {wheel_set.name}. {wheels.origin(packages)}", "ok")
     _warn_of_edited_files(manifest.unlike_their_wheels, out)
     changes = [] if args.plain else defaults.in_words(venv.packages)
@@ -106,16 +101,7 @@ def run(args: argparse.Namespace) -> int:
                 "train": training,
             }
         )
-    return 0
-
-
-def _is_taken(path: Path) -> bool:
-    """Say whether anything but an empty folder is at this path."""
-    if path.is_symlink():
-        return True
-    if path.is_dir():
-        return any(path.iterdir())
-    return path.exists()
+    return check.exit_status
 
 
 def _is_vouched_for(wheels: Wheels, workspace: Workspace) -> bool:
@@ -131,30 +117,57 @@ def _is_vouched_for(wheels: Wheels, workspace: Workspace) -> bool:
     return recorded <= {(package.name, package.version) for package in drawn_in}
 
 
-@contextlib.contextmanager
-def _nothing_left_on_error(folder: Path) -> Iterator[None]:
-    """Put the folder back as it was if building fails: half a venv would block the next try."""
-    existed = folder.exists()
-    try:
-        yield
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        if existed:
-            folder.mkdir()
-        raise
+def _inspect(folder: Path) -> Venv:
+    return inspect_venv(folder / "bin/python", environment.without_interference(os.environ))
 
 
-def _build(wheels: Wheels, folder: Path, out: Terminal) -> tuple[WheelSet, list[Package]]:
+def _build(
+    wheels: Wheels,
+    session: WheelSet | None,
+    menagerie: str | None,
+    destination: Destination,
+    args: argparse.Namespace,
+    out: Terminal,
+) -> None:
+    """Build the whole venv in the draft. Its manifest comes last."""
+    draft = destination.draft
+    resolved, packages = _install_wheels(wheels, destination, out)
+    venv, written = _inspect(draft), []
+    if not args.plain:
+        defaults = defaults_for(wheels.wheel_set, venv, wheels.workarounds, menagerie)
+        written.append(write_into_venv(defaults, draft, wheels.wheel_set.name))
+    rewritten = destination.prepare_move(*written)
+    files = contents.digests(draft) | contents.digests(destination.folder)
+    manifest = Manifest(
+        format=1,
+        folder=str(destination.folder),
+        session=without_credentials(session) if session else None,
+        changes=_options.changes_from(args),
+        resolved=without_credentials(resolved),
+        packages=packages,
+        python=venv.version,
+        files=files,
+        unlike_their_wheels=sorted(set(contents.unlike_their_wheels(draft, files)) - rewritten),
+    )
+    write_manifest(manifest, draft)
+
+
+def _install_wheels(
+    wheels: Wheels, destination: Destination, out: Terminal
+) -> tuple[WheelSet, list[Package]]:
     """Install the wheels and pip, and return the set as resolved and the wheels' packages."""
+    draft = destination.draft
     try:
         with installer_for(wheels.wheel_set, Progress(out)) as installer:
             wheel_set, packages = wheels.resolve(installer)
-            installer.build(wheel_set, packages, folder, compile=True)
+            installer.build(
+                wheel_set, packages, draft, compile=True, prompt=destination.folder.name
+            )
     except InstallFailed as failure:
         problem = f"{wheels.wheel_set.name} does not install: {failure}"
         raise WheelproofError(problem, failure.finding.fix) from None
     # Without a pip of its own, `pip install` in the active venv would change another Python.
-    if run_uv("pip", "install", "--python", folder, "pip", timeout=600).exit_code != 0:
+    if run_uv("pip", "install", "--python", draft, "pip", timeout=600).exit_code != 0:
         remedy = "Once the venv is active, `python -m ensurepip --default-pip` adds it."
         out.problem("pip could not be installed into the venv", remedy, "warning")
     return wheel_set, packages
@@ -192,10 +205,12 @@ def _print_check(check: DeviceCheck, folder: Path, wheel_set: WheelSet, out: Ter
         for line in (f"error: {stage.error}", f"cause: {stage.explanation}", f"fix: {stage.fix}"):
             out.say(line, indent=2)
         out.say(f"{jaxcheck} keeps the log, and looks for a repair.")
-    elif check.not_checked:
+    if check.not_checked:
         out.say(f"The device was not checked: {check.not_checked}.", "warning")
-        out.say(f"{jaxcheck} does that.")
-    else:
+        if check.remedy:
+            out.say(f"fix: {check.remedy}", indent=2)
+        out.say(f"The venv is kept, and {jaxcheck} checks it.")
+    if check.passed:
         out.say(f"It computes on its device. {jaxcheck} tests much more.")
 
 

@@ -33,7 +33,7 @@ def choose_gpu(
         return Choice(unseen, is_assumed=True)
     if not present:
         raise no_gpu(host, platform)
-    fitting = [gpu for gpu in present if target is None or gpu.target in (None, target)]
+    fitting = [gpu for gpu in present if _fits(gpu, target)]
     if not fitting:
         raise CannotJudge(
             f"this set is for {target}, and this machine has {_listed(present)}",
@@ -48,6 +48,16 @@ def choose_gpu(
     if len(numbers) == len(usable) or not platform.selectors:
         return Choice(usable[numbers[0]])
     return Choice(usable[numbers[0]], {platform.selectors[0][0]: ",".join(map(str, numbers))})
+
+
+def has_device(host: Host, platform: Platform, target: str | None) -> bool:
+    """Say whether the machine shows such a device, be it usable or not."""
+    gpus = [gpu for gpu in host.gpus if platform.runs_on(gpu.vendor) and _fits(gpu, target)]
+    return platform.vendor is None or bool(gpus)
+
+
+def _fits(gpu: Gpu, target: str | None) -> bool:
+    return target is None or gpu.target in (None, target)
 
 
 def users_selection(platform: Platform, env: Mapping[str, str]) -> dict[str, str]:

@@ -11,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 MANIFEST = "wheelproof-manifest.json"
-_NOT_CONTENTS = (MANIFEST, ".lock")
-"""At the top of the venv. uv makes the second when it so much as looks."""
+DRAFT = ".wheelproof-draft"
+MARKER = ".wheelproof-unfinished"
+_NOT_CONTENTS = (MANIFEST, DRAFT, MARKER, ".lock")
+"""At the top of the venv. uv makes the last when it so much as looks."""
 _HASH = "sha256="
 _THREADS = 4
 
@@ -77,9 +79,10 @@ def _names(venv: Path, prefix: str = "") -> Iterator[str]:
     with os.scandir(venv / prefix) as entries:
         for entry in entries:
             name = prefix + entry.name
+            if name in _NOT_CONTENTS:
+                continue
             if not entry.is_dir(follow_symlinks=False):
-                if name not in _NOT_CONTENTS:
-                    yield name
+                yield name
             elif entry.name != "__pycache__":
                 yield from _names(venv, f"{name}/")
 

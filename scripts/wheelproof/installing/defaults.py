@@ -95,12 +95,16 @@ def defaults_for(
     )
 
 
+def file_in(venv: Path) -> Path:
+    """Return the place of the file in a venv."""
+    return next(venv.glob("lib/python*/site-packages")) / f"{MODULE}.py"
+
+
 def write_into_venv(defaults: Defaults, venv: Path, set_name: str) -> Path:
     """Write the file, and the one line that makes Python run it. Return the file's path."""
-    site_packages = next(venv.glob("lib/python*/site-packages"))
-    path = site_packages / f"{MODULE}.py"
+    path = file_in(venv)
     write_atomically(path, defaults.text(f"wheelproof install {set_name}"))
-    write_atomically(site_packages / f"{MODULE}.pth", f"import {MODULE}\n")
+    write_atomically(path.with_suffix(".pth"), f"import {MODULE}\n")
     return path
 
 

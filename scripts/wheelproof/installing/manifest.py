@@ -44,11 +44,11 @@ def without_credentials(wheel_set: WheelSet) -> WheelSet:
     )
 
 
-def write_manifest(manifest: Manifest) -> None:
-    """Write the manifest into its venv."""
+def write_manifest(manifest: Manifest, venv: Path) -> None:
+    """Write the manifest into a venv."""
     # msgspec's own JSON cannot hold a path or a variable that is not UTF-8.
     text = json.dumps(msgspec.to_builtins(manifest), indent=1)
-    write_atomically(Path(manifest.folder, MANIFEST), text)
+    write_atomically(venv / MANIFEST, text)
 
 
 def read_manifest(venv: Path, remedy: str) -> Manifest:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wheelproof.errors import WheelproofError
-from wheelproof.host.admission import usable_gpu
+from wheelproof.errors import CannotJudge, WheelproofError
+from wheelproof.host.admission import system_rocm_problem, usable_gpu
+from wheelproof.host.gpu_choice import has_device
 from wheelproof.host.model import Host
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import StageResult
@@ -33,6 +34,10 @@ class DeviceCheck:
     """Why the device could not be checked."""
     selection: dict[str, str] = field(default_factory=dict)
     """The variables that choose the set's GPU, on a machine that has another too."""
+    remedy: str | None = None
+    """What to do if the device is there, and the machine kept it from being checked."""
+    exit_status: int = 0
+    """Not 0 only if the device is there: 1 for the wheels' fault, and 3 for the machine's."""
 
 
 def check_device(
@@ -42,23 +47,36 @@ def check_device(
 
     Where the set's GPU is not to be had, as on a cluster's login node, only linking is checked.
     """
-    check = DeviceCheck()
-    names = [LINK.name]
+    check, names = DeviceCheck(), [LINK.name]
+    platform = PLATFORMS[wheel_set.platform]
+    is_there = has_device(host, platform, wheel_set.target)
+    error: WheelproofError | None = None
     try:
-        platform = PLATFORMS[wheel_set.platform]
         check.selection = usable_gpu(host, platform, wheel_set.target, os.environ).env
         names += wheel_set.framework.basics
-    except WheelproofError as error:
-        check.not_checked = error.problem
+    except CannotJudge as no_device:
+        error = no_device
     try:
-        stages = _run(names, wheel_set, python, variables | check.selection, observer)
-    except WheelproofError as error:
+        if is_there and (no_rocm := system_rocm_problem(host, wheel_set)):
+            raise no_rocm
+        result = _run(names, wheel_set, python, variables | check.selection, observer)
+    except WheelproofError as raised:
+        error = error or raised
+    else:
+        stages = result.stored.record.stages
+        check.failures = result.stored.record.failures
+        unrun = [stage for stage in stages if stage.status == "skipped" and stage.name != LINK.name]
+        if unrun and not check.failures:
+            check.not_checked = f"{unrun[0].name} was skipped: {unrun[0].error}"
+        if result.obstacle and not check.failures:
+            error = error or result.obstacle.error()
+    if error:
         check.not_checked = error.problem
-        return check
-    check.failures = [stage for stage in stages if stage.status not in ("ok", "skipped")]
-    unrun = [stage for stage in stages if stage.status == "skipped" and stage.name != LINK.name]
-    if unrun and not check.failures:
-        check.not_checked = f"{unrun[0].name} was skipped: {unrun[0].error}"
+    # WSL shows no GPU, but a failure that no obstacle explains is not that of a missing one.
+    if check.failures and (is_there or not error):
+        check.exit_status = 1
+    elif is_there and isinstance(error, CannotJudge):
+        check.remedy, check.exit_status = error.remedy, error.exit_status
     check.passed = not (check.failures or check.not_checked)
     return check
 
@@ -69,7 +87,7 @@ def _run(
     python: Path,
     variables: dict[str, str],
     observer: Observer,
-) -> list[StageResult]:
+) -> pipeline.Result:
     """Run these stages once each, with no workaround that the user's programs would not have."""
     source = ExistingVenv.inspect(python, wheel_set.platform, None, None, variables=variables)
     importing = replace(source.subject.wheel_set, imports=wheel_set.imports)
@@ -81,4 +99,4 @@ def _run(
             results=Path(results),
             policy=Policy(),
         )
-        return pipeline.run(request, observer).stored.record.stages
+        return pipeline.run(request, observer)
