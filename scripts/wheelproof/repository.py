@@ -4,14 +4,18 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.errors import BadInput
 
 BRANCH_PREFIX = "results/"
 _SECONDS = 300
-_PUBLIC_BRANCHES = ("upstream/HEAD", "upstream/main", "origin/HEAD", "origin/main")
+_MAIN_BRANCHES = [
+    f"{remote}/{name}" for remote in ("upstream", "origin") for name in ("HEAD", "main", "master")
+]
+RELEASE = "7421b04a34b3d7092819a4e556c6ad6a3c79eb75"
+"""A released commit. Its history is public, wherever a clone got it."""
 TITLE_PREFIX = "Add a result of "
 
 
@@ -21,10 +25,12 @@ class Base:
 
     commit: str
     is_checked_out: bool
-    public_branch: str | None
-    """The remote branch that has that history already; None if the clone has none."""
-    earlier_files: list[str] = field(default_factory=list)
-    """What earlier submissions on the same branch add to it."""
+    upstream: str | None
+    """The project's main branch, if the clone has fetched one. `origin` may be a private copy."""
+    commits: list[str]
+    """Each commit of that history that is not known to be public, oldest first."""
+    files: list[str]
+    """All that those commits add, change or delete."""
 
 
 @dataclass(frozen=True)
@@ -53,27 +59,38 @@ class Repository:
 
     def changed_since(self, commit: str, *folders: str) -> set[Path]:
         """Return the files in these folders that a commit lacks, or has otherwise."""
-        changed = self._git("diff", commit, "--name-only", "--relative", "-z", "--", *folders)
+        changed = self._git("diff", commit, "--name-only", "-z", "--", *folders)
         new = self._git("ls-files", "--others", "--exclude-standard", "-z", "--", *folders)
         return {self.root / name for name in (changed + new).split("\0") if name}
 
     def base(self) -> Base:
         """Return HEAD, unless a push would then take commits of the user's own with it."""
-        head = self._git("rev-parse", "HEAD").strip()
+        if self._git("rev-parse", "--show-prefix").strip():
+            problem = f"{self.root} is a folder of another repository, which a push would send"
+            raise BadInput(problem, "Clone wheelproof by itself, and submit the record there.")
+        commit, is_checked_out = self._git("rev-parse", "HEAD").strip(), True
         remote = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes").split()
-        public = next((name for name in _PUBLIC_BRANCHES if name in remote), None)
-        if public is None:
-            return Base(head, True, None)
-        tip = self._git("rev-parse", f"refs/remotes/{public}").strip()
-        own = f"{tip}..HEAD"
-        titles = self._git("log", "--format=%s", own).splitlines()
-        if not titles:
-            return Base(head, True, public)
-        if self._submission_branch() and all(title.startswith(TITLE_PREFIX) for title in titles):
-            touched = self._git("log", "--format=", "--name-only", "-z", own)
-            files = {name.strip() for name in touched.split("\0")} - {""}
-            return Base(head, True, public, sorted(files))
-        return Base(tip, False, public)
+        main = next((name for name in _MAIN_BRANCHES if name in remote), None)
+        public, upstream = [RELEASE], None
+        if main:
+            tip = self._git("rev-parse", f"refs/remotes/{main}").strip()
+            titles = self._log("--format=%s", f"{tip}..HEAD").splitlines()
+            are_submissions = all(title.startswith(TITLE_PREFIX) for title in titles)
+            if titles and not (are_submissions and self._submission_branch()):
+                commit, is_checked_out = tip, False
+            if main.startswith("upstream/"):
+                public, upstream = [RELEASE, tip], main
+        history = ["--ignore-missing", commit, "--not", *public]
+        commits = self._log("--reverse", "--format=%h %an: %s", *history).splitlines()
+        touched = self._log(
+            "--format=", "--name-only", "--no-renames", "--root", "-c", "-z", *history
+        )
+        files = {name.strip() for name in touched.split("\0")} - {""}
+        return Base(commit, is_checked_out, upstream, commits, sorted(files))
+
+    def _log(self, *arguments: str) -> str:
+        # A push sends the real commits, not their replacements.
+        return self._git("log", "--no-show-signature", *arguments, GIT_NO_REPLACE_OBJECTS="1")
 
     def _submission_branch(self) -> str | None:
         branch = self._git("branch", "--show-current").strip()
@@ -81,25 +98,32 @@ class Repository:
 
     def commit_on_branch(self, base: Base, name: str, paths: Sequence[Path], message: str) -> str:
         """Commit only `paths`, on a new branch unless an earlier submission's is checked out."""
-        self._git("var", "GIT_AUTHOR_IDENT")  # Fail before anything has changed.
-        branch = BRANCH_PREFIX + name
-        if not base.is_checked_out:
-            self._commit_aside(base.commit, branch, paths, message)
+        commit = self._commit(base.commit, paths, message)
+        branch = self._free_branch(BRANCH_PREFIX + name)
+        if not base.is_checked_out:  # Checking it out would take the user's work away.
+            self._git("branch", "--no-track", branch, commit)
             return branch
         if earlier := self._submission_branch():
             branch = earlier
         else:
             self._git("switch", "--create", branch)
-        self._git("add", "--force", "--", *paths)
-        self._git("commit", "--only", "--message", message, "--", *paths)
+        self._git("reset", "--soft", commit)
+        self._git("reset", "--quiet", "--", *paths)
         return branch
 
-    def _commit_aside(self, parent: str, branch: str, paths: Sequence[Path], message: str) -> None:
-        """Make the branch without checking it out, which would take the user's work away."""
+    def _free_branch(self, name: str) -> str:
+        taken = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
+        branch, number = name, 1
+        while branch in taken:
+            number += 1
+            branch = f"{name}-{number}"
+        return branch
+
+    def _commit(self, parent: str, paths: Sequence[Path], message: str) -> str:
+        """Make the commit in an index of its own, where no hook or staged file can add to it."""
         with tempfile.TemporaryDirectory(prefix="wheelproof-") as folder:
             index = {"GIT_INDEX_FILE": f"{folder}/index"}
             self._git("read-tree", parent, **index)
             self._git("add", "--force", "--", *paths, **index)
             tree = self._git("write-tree", **index).strip()
-        commit = self._git("commit-tree", tree, "-p", parent, "-m", message).strip()
-        self._git("branch", "--no-track", branch, commit)
+        return self._git("commit-tree", tree, "-p", parent, "-m", message).strip()

@@ -24,10 +24,9 @@ def clone(project, pypi):
 
 
 def contribute(project, name):
+    """Return the record of a new set whose JAX is empty, so that `devices` fails and has a log."""
     project.run("new-session", name, "--like", "cpu-base", status=0)
-    project.run(
-        "run", name, "--stages", "link", "--script", project.write("p.py", "1 / 0"), status=1
-    )
+    project.run("run", name, "--stages", "link", "devices", status=1)
     return project.records()[-1]
 
 
@@ -39,13 +38,12 @@ def test_submit_commits_only_the_session_the_record_and_its_logs(clone):
     done = clone.run("submit", status=0)
     assert git(clone, "diff", "--name-only", "main", "HEAD").splitlines() == [
         stored.link,
-        f"results/cpu-mine/{stored.record.run_id}/script-1.log",
+        f"results/cpu-mine/{stored.record.run_id}/devices-1.log",
         "sessions/cpu-mine.toml",
     ]
     assert git(clone, "diff", "--cached", "--name-only") == "notes.txt"
     assert stored.path.read_text() in done.stdout
-    assert "ZeroDivisionError" in done.stdout
-    assert "Your script is not shared" in done.stdout
+    assert clone.log("devices") in done.stdout
     assert "no run that is not committed" in clone.run("submit", status=2).stderr
 
 
@@ -57,7 +55,7 @@ def test_a_live_run_is_not_submitted_and_a_killed_one_is_not_called_a_freeze(clo
     assert git(clone, "branch", "--show-current") == "main"
     run.kill()
     run.wait(60)
-    assert "incomplete" not in clone.run("submit", status=0).stdout
+    assert "your own program" in clone.run("submit", status=2).stderr
     assert clone.statuses() == {"install": "ok", "link": "ok", "script": "skipped"}
 
 
@@ -102,7 +100,7 @@ def test_private_commits_stay_out_of_the_branch(clone, branch):
     submitted = clone.json("submit", status=0)["branch"]
     assert git(clone, "log", "--format=", "--name-only", f"main..{submitted}").splitlines() == [
         stored.link,
-        f"results/cpu-mine/{stored.record.run_id}/script-1.log",
+        f"results/cpu-mine/{stored.record.run_id}/devices-1.log",
         "sessions/cpu-mine.toml",
     ]
     assert git(clone, "branch", "--show-current") == branch

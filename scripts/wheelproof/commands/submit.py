@@ -1,6 +1,7 @@
 """Commit your newest run on a branch, and print the pull request's text. It pushes nothing."""
 
 import argparse
+import filecmp
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from wheelproof.commands._evidence import find_record, report
 from wheelproof.errors import BadInput
 from wheelproof.host.model import facts
 from wheelproof.records import checks, live, store
-from wheelproof.records.sharing import private_in_record, private_in_session
+from wheelproof.records.sharing import private_in_session, unfit_in_record
 from wheelproof.records.store import Stored
 from wheelproof.report import markdown
 from wheelproof.report.cells import cell, columns
@@ -16,8 +17,8 @@ from wheelproof.report.markup import escape
 from wheelproof.report.rows import Row, collate, place_of
 from wheelproof.repository import TITLE_PREFIX, Base, Repository
 from wheelproof.sets.files import discover
-from wheelproof.stages import SCRIPT
 from wheelproof.terminal import Terminal, print_json
+from wheelproof.text import count
 from wheelproof.workspace import Workspace
 
 _SHOWN_LINES = 40
@@ -29,15 +30,12 @@ def run(args: argparse.Namespace) -> int:
     workspace.require_checkout("submit")
     repository = Repository(workspace.root)
     base = repository.base()
-    uncommitted = repository.changed_since("HEAD", "results")
-    stored = _finished_record(args.record, workspace, uncommitted)
     unshared = repository.changed_since(base.commit, "results", "sessions")
+    stored = _finished_record(args.record, workspace, unshared)
     files = _files_to_share(stored, workspace, unshared)
     rows = collate([stored]).rows
     _show_files(files, workspace, out)
-    _show_history(base, out)
-    if stored.record.stage(SCRIPT.name):
-        out.say("Your script is not shared, except for the lines that a log or a stack quotes.")
+    _show_all_that_is_shared(files, base, workspace, out)
     _show_rows(rows, out)
     title = f"{TITLE_PREFIX}{stored.record.set.name} {place_of(stored.record)}"
     body = _pull_request_body(stored, rows)
@@ -51,7 +49,8 @@ def run(args: argparse.Namespace) -> int:
         push = f"git push -u YOUR-FORK {branch}"
         out.say(f"Committed on {branch}; nothing was pushed. Next: `{push}`", "ok")
     if args.json:
-        print_json({"branch": branch, "files": list(files), "title": title, "body": body})
+        shared = {"files": list(files), "history": {"commits": base.commits, "files": base.files}}
+        print_json({"branch": branch, **shared, "title": title, "body": body})
     return 0
 
 
@@ -80,7 +79,7 @@ def _files_to_share(
         raise BadInput(
             f"{stored.path}: it is committed already", "Push its branch, or make a new run."
         )
-    errors = [*checks.problems(stored), *private_in_record(stored)]
+    errors = [*checks.problems(stored), *unfit_in_record(stored)]
     files = {}
     entry = discover([workspace.root / "sessions"]).get(stored.record.set.name.lower())
     if entry and entry.path in uncommitted:
@@ -94,12 +93,16 @@ def _files_to_share(
         for attempt in stage.attempts:
             if attempt.log:
                 files[folder / attempt.log] = stored.path.parent / attempt.log
+    for destination, source in files.items():
+        if destination.exists() and not filecmp.cmp(source, destination, shallow=False):
+            problem = f"{source}: {destination} exists already, and differs"
+            raise BadInput(problem, "Submit the one in the clone, or delete it.")
     return files
 
 
 def _copy_into_checkout(files: dict[Path, Path]) -> None:
     for destination, source in files.items():
-        if not (destination.exists() and destination.samefile(source)):
+        if not destination.exists():
             destination.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, destination)
 
@@ -117,23 +120,33 @@ def _show_files(files: dict[Path, Path], workspace: Workspace, out: Terminal) ->
             )
         else:
             out.verbatim("\n".join(lines))
-    out.say("\nThat is all that would be shared:", "bold")
+
+
+def _show_all_that_is_shared(
+    files: dict[Path, Path], base: Base, workspace: Workspace, out: Terminal
+) -> None:
+    history = count(len(base.commits), "earlier commit")
+    if base.commits:
+        out.say("\nThe files of the earlier commits below", "bold")
+        for name in base.files:
+            out.say(name, indent=2)
+        out.say(f"\nA push also sends {history}, with those files", "bold")
+        for commit in base.commits:
+            out.say(commit, indent=2)
+    out.say("\nA push would share:", "bold")
     for destination in files:
-        out.say(f"  {destination.relative_to(workspace.root)}")
-
-
-def _show_history(base: Base, out: Terminal) -> None:
-    """Say what else a push of the branch would send."""
-    for name in base.earlier_files:
-        out.say(f"  {name} (from an earlier commit on this branch)")
-    if base.public_branch is None:
-        words = "This clone has no origin, so a push sends all of its history too. Check `git log`."
-        out.say(words, "warning")
-        return
-    words = f"A push also sends the history of {base.public_branch}, which is taken to be public."
-    if base.public_branch.startswith("origin/"):
-        words += " If that is a fork with work of your own, add the project as the remote upstream."
-    out.say(words)
+        out.say(str(destination.relative_to(workspace.root)), indent=2)
+    if base.commits:
+        out.say(f"{history}, listed above", indent=2)
+    if base.upstream:
+        out.say(f"the history of {base.upstream}, which is taken to be the project's", indent=2)
+    elif base.commits:
+        out.say(
+            "git cannot tell whether that history is public. If any of it is private, do not push: "
+            "run `git remote add upstream URL` with the project's address, and "
+            "`git fetch upstream`. Then submit again, and the branch leaves it out.",
+            "warning",
+        )
     if not base.is_checked_out:
         out.say("Your other commits stay out of the branch, and your checkout stays as it is.")
 

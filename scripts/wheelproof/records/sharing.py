@@ -1,7 +1,10 @@
-"""What `submit` refuses to share, because redaction cannot mend it."""
+"""What `submit` refuses to share."""
 
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
+
+from msgspec.structs import asdict
 
 from wheelproof.errors import BadInput
 from wheelproof.records.redaction import SECRET, Redactor
@@ -9,7 +12,10 @@ from wheelproof.records.store import Stored
 from wheelproof.records.variables import is_public
 from wheelproof.sets.files import Entry
 from wheelproof.sets.validation import credentials_in, load
+from wheelproof.stages import COMMAND, INSTALL, SCRIPT
 
+_PRIVATE = "a personal folder, a name or a secret"
+_DELETE = "Delete that from the file, or run the set again."
 _COMMENTED_SETTING = re.compile(r"""#.*?\b([A-Z][A-Z0-9_]+) *= *["']?([^"'\s]*)""")
 
 
@@ -43,13 +49,47 @@ def private_in_session(entry: Entry) -> Iterator[BadInput]:
 
 
 def _personal(entry: Entry, what: str) -> BadInput:
-    problem = f"{entry.path}: {what} holds a personal folder, a name or a secret"
+    problem = f"{entry.path}: {what} holds {_PRIVATE}"
     return BadInput(problem, "Change it to one that other people can use, and run again.")
 
 
-def private_in_record(stored: Stored) -> Iterator[BadInput]:
+def unfit_in_record(stored: Stored) -> Iterator[BadInput]:
+    """Yield an error for each reason not to share a record or its logs."""
+    path, record = stored
+    if record.stage(SCRIPT.name) or record.stage(COMMAND.name):
+        yield BadInput(
+            f"{path}: it is a run of your own program, whose output and source are not for sharing",
+            "Run the set without --script and --command, and submit that record. "
+            "`wheelproof report` writes up a failure of your program.",
+        )
+        return
+    ran = {stage.name for stage in record.stages if stage.status != "skipped"}
+    if ran <= {INSTALL} and not (record.failures or record.throughput):
+        yield BadInput(f"{path}: that run tested nothing", "Finish it with --resume, or run again.")
+    yield from _private_in_record(stored)
+    yield from _private_in_logs(stored)
+
+
+def _private_in_record(stored: Stored) -> Iterator[BadInput]:
     """Yield an error for each value that an older wheelproof recorded, and this one would hide."""
-    for name, value in (stored.record.environment | stored.record.set.env).items():
-        if value != SECRET and not is_public(name, value):
-            problem = f"{stored.path}: the value of {name} is not known to be safe to publish"
-            yield BadInput(problem, "Run the set again, which leaves that value out.")
+    path, record = stored
+    values = record.environment | record.set.env
+    names = [name for name, v in values.items() if v != SECRET and not is_public(name, v)]
+    for name in names:
+        problem = f"{path}: the value of {name} is not known to be safe to publish"
+        yield BadInput(problem, "Run the set again, which leaves that value out.")
+    if not names:
+        for key, redacted in asdict(Redactor().record(record)).items():
+            if redacted != getattr(record, key):
+                yield BadInput(f"{path}: its `{key}` holds {_PRIVATE}", _DELETE)
+
+
+def _private_in_logs(stored: Stored) -> Iterator[BadInput]:
+    redactor = Redactor()
+    logs = [stored.log_path(a.log) for stage in stored.record.stages for a in stage.attempts]
+    for path in filter(None, logs):
+        text = path.read_text("utf-8", "replace")
+        if (redacted := redactor.text(text)) != text:
+            pairs = zip_longest(text.split("\n"), redacted.split("\n"))
+            line = next(number for number, (old, new) in enumerate(pairs, 1) if old != new)
+            yield BadInput(f"{path}: line {line} holds {_PRIVATE}", _DELETE)
