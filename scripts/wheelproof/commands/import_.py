@@ -65,7 +65,11 @@ def _import_lines(args: argparse.Namespace, workspace: Workspace, out: Terminal)
     paths = []
     for record in importing.to_records(lines, source, set_for):
         path = store.record_path(workspace.results, record)
-        store.write(path, Redactor().record(record))
+        redacted = Redactor().record(record)
+        if path.exists() and store.read(path).record != redacted:
+            problem = f"{args.file}: {shown(path)} exists already, and differs"
+            raise BadInput(problem, "To replace that record, delete it and import again.")
+        store.write(path, redacted)
         paths.append(path)
         out.say(f"Wrote {shown(path)}.")
         if PLATFORMS[record.set.platform].target and not record.set.target:

@@ -6,12 +6,15 @@ from typing import Any
 
 from wheelproof.commands import _generated
 from wheelproof.commands._evidence import gather
+from wheelproof.errors import BadInput
 from wheelproof.report import markdown
 from wheelproof.report.cells import cell, columns, not_emulated, stage_cell, stages_run
 from wheelproof.report.problems import workaround_problems
 from wheelproof.report.rows import Row, device_of
 from wheelproof.terminal import print_json
-from wheelproof.workspace import Workspace
+from wheelproof.workspace import Workspace, shown
+
+_SIGNATURE = b"`invoke matrix` writes this file"
 
 
 def run(args: argparse.Namespace) -> int:
@@ -19,7 +22,11 @@ def run(args: argparse.Namespace) -> int:
     workspace = Workspace.find()
     evidence = gather(workspace, strict=True)
     advice = evidence.advice()
-    files = {workspace.root / "MATRIX.md": markdown.matrix_page(evidence.matrix, advice)}
+    page = workspace.root / "MATRIX.md"
+    if not args.check and page.exists() and _SIGNATURE not in page.read_bytes():
+        problem = f"{shown(page)}: it exists already, and is not wheelproof's"
+        raise BadInput(problem, "Move it away, or run this in another folder.")
+    files = {page: markdown.matrix_page(evidence.matrix, advice)}
     readme = workspace.root / "README.md"
     if readme.exists() and (workspace.root / "noxfile.py").exists():
         files[readme] = _generated.with_section(

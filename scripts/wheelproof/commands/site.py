@@ -2,16 +2,19 @@
 
 import argparse
 import os
+import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from wheelproof.commands._evidence import gather
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
-from wheelproof.report import site, site_files
+from wheelproof.report import site, site_causes, site_files
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.usage.values import matching
 from wheelproof.workspace import Workspace, shown
 
+_TITLE = "<title>wheelproof: "
 _VARIABLE = "WHEELPROOF_REPOSITORY"
 # With no @ or ?, an address cannot carry a token onto a public page.
 _ADDRESS = matching(r"https?://[\w.:-]+(/[\w.~%+-]*)*", "https://HOST/OWNER/NAME")
@@ -26,8 +29,15 @@ def run(args: argparse.Namespace) -> int:
     files = site_files.LinkedFiles()
     html = site.page(evidence.matrix, evidence.advice(), evidence.sets, repository, files)
     path = folder / "index.html"
+    earlier = _files_of_earlier_build(path)
+    for new in {path, folder / site_causes.FILE_NAME, *_linked_copies(html, folder)} - earlier:
+        if os.path.lexists(new):
+            problem = f"{shown(new)}: it exists already, and is no part of an earlier site"
+            raise BadInput(problem, "Move it away, or choose another --out.")
+    # A withdrawn record must not stay public.
+    for old in earlier.intersection(folder.glob(f"{site_files.FOLDER}/**/*.txt")):
+        old.unlink()
     write_atomically(path, html)
-    _remove_old_copies(folder / site_files.FOLDER)
     for name, text in site.companions(files):
         # There may be thousands, and all can be written again, so none is synced.
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -53,9 +63,14 @@ def _repository(flag: str | None) -> str | None:
         ) from None
 
 
-def _remove_old_copies(folder: Path) -> None:
-    """Delete the copies of an earlier build, so that a withdrawn record does not stay public."""
-    for suffix in site_files.SUFFIXES:
-        for path in folder.glob(f"*/**/*{suffix}"):
-            if path.is_file():
-                path.unlink()
+def _files_of_earlier_build(page: Path) -> set[Path]:
+    """Return the page and all that was written with it, or nothing if it is not wheelproof's."""
+    html = page.read_text("utf-8", "replace") if page.is_file() else ""
+    if _TITLE not in html:
+        return set()
+    return {page, page.with_name(site_causes.FILE_NAME), *_linked_copies(html, page.parent)}
+
+
+def _linked_copies(html: str, folder: Path) -> list[Path]:
+    addresses = re.findall(rf'href="({site_files.FOLDER}/[^"]+)"', html)
+    return [folder / unquote(address, errors="surrogateescape") for address in addresses]

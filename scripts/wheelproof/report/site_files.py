@@ -9,8 +9,6 @@ from wheelproof.report.problems import Problem
 from wheelproof.text import printable
 
 FOLDER = "evidence"
-SUFFIXES = (".json.txt", ".log.txt")
-"""Every copy ends in .txt, so that a server sends it as text and a browser runs nothing in it."""
 _ALL_FILES_BYTES = 200_000_000
 _EXCERPT_BYTES = 3000
 _ALL_EXCERPTS_BYTES = 1_000_000
@@ -54,6 +52,7 @@ class LinkedFiles:
                 yield name, printable(file.read(MAX_LOG_BYTES).decode(errors="replace"))
 
     def _add(self, place: str, path: Path) -> str | None:
+        # As .txt, a server sends it as text and a browser runs nothing in it.
         name = f"{FOLDER}/{place}.txt"
         if name not in self._sources:
             if self._file_allowance <= 0:
