@@ -10,9 +10,11 @@ import subprocess
 import sys
 
 from wheelproof.backends import DEVICE
+from wheelproof.commands._evidence import all_records
 from wheelproof.comparing.choice import reason_it_cannot_run
 from wheelproof.host.probe import probe_host
 from wheelproof.records import store
+from wheelproof.report.danger import known_danger
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace
 
@@ -21,8 +23,12 @@ def main(name: str, *flags: str) -> int:
     """Return the job's exit status."""
     workspace = Workspace.find()
     earlier = list(store.read_all([workspace.results], [], name))
+    wheel_set = find_set(workspace, name)
+    reason = reason_it_cannot_run(wheel_set, DEVICE, probe_host())
+    if "--no-gpu" not in flags and (danger := known_danger(wheel_set, all_records(workspace))):
+        reason = f"it {danger}"
     shutil.rmtree(workspace.results / name, ignore_errors=True)
-    if reason := reason_it_cannot_run(find_set(workspace, name), DEVICE, probe_host()):
+    if reason:
         print(f"Leaving out {name}: {reason}.")
         return 0
     status = subprocess.call([sys.executable, "-I", "-m", "wheelproof", "run", name, *flags])

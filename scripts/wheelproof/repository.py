@@ -24,6 +24,8 @@ class Base:
     """The commit on which a submission goes. A push sends all of its history."""
 
     commit: str
+    pushed: str
+    """The commit whose records need no submitting: the remote's, with any earlier submissions."""
     is_checked_out: bool
     upstream: str | None
     """The project's main branch, if the clone has fetched one. `origin` may be a private copy."""
@@ -64,29 +66,32 @@ class Repository:
         return {self.root / name for name in (changed + new).split("\0") if name}
 
     def base(self) -> Base:
-        """Return HEAD, unless a push would then take commits of the user's own with it."""
+        """Return HEAD, unless a push would then take commits with it that may be private."""
         if self._git("rev-parse", "--show-prefix").strip():
             problem = f"{self.root} is a folder of another repository, which a push would send"
             raise BadInput(problem, "Clone wheelproof by itself, and submit the record there.")
-        commit, is_checked_out = self._git("rev-parse", "HEAD").strip(), True
+        head = self._git("rev-parse", "HEAD").strip()
         remote = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes").split()
         main = next((name for name in _MAIN_BRANCHES if name in remote), None)
-        public, upstream = [RELEASE], None
-        if main:
-            tip = self._git("rev-parse", f"refs/remotes/{main}").strip()
-            titles = self._log("--format=%s", f"{tip}..HEAD").splitlines()
-            are_submissions = all(title.startswith(TITLE_PREFIX) for title in titles)
-            if titles and not (are_submissions and self._submission_branch()):
-                commit, is_checked_out = tip, False
-            if main.startswith("upstream/"):
-                public, upstream = [RELEASE, tip], main
-        history = ["--ignore-missing", commit, "--not", *public]
+        tip = self._git("rev-parse", f"refs/remotes/{main}").strip() if main else head
+        upstream = main if main and main.startswith("upstream/") else None
+        commit = pushed = head if self._has_only_submissions_since(tip) else tip
+        has_release = RELEASE in self._log("--format=%H", commit)
+        if has_release and not upstream and not self._has_only_submissions_since(RELEASE):
+            commit = RELEASE
+        history = ["--ignore-missing", commit, "--not", RELEASE, *([tip] if upstream else [])]
         commits = self._log("--reverse", "--format=%h %an: %s", *history).splitlines()
         touched = self._log(
             "--format=", "--name-only", "--no-renames", "--root", "-c", "-z", *history
         )
         files = {name.strip() for name in touched.split("\0")} - {""}
-        return Base(commit, is_checked_out, upstream, commits, sorted(files))
+        return Base(commit, pushed, commit == head, upstream, commits, sorted(files))
+
+    def _has_only_submissions_since(self, commit: str) -> bool:
+        titles = self._log("--format=%s", f"{commit}..HEAD").splitlines()
+        if titles and not self._submission_branch():
+            return False
+        return all(title.startswith(TITLE_PREFIX) for title in titles)
 
     def _log(self, *arguments: str) -> str:
         # A push sends the real commits, not their replacements.

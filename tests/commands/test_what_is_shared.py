@@ -96,7 +96,7 @@ def of_private(public, tmp_path):
 
 
 @pytest.mark.parametrize("situation", SITUATIONS)
-def test_history_that_may_be_private_is_listed(of_private, public, capsys, situation):
+def test_with_no_known_public_commit_the_history_is_listed(of_private, public, capsys, situation):
     for arguments in SITUATIONS[situation]:
         git(of_private, *arguments)
     keep(of_private)
@@ -131,6 +131,30 @@ def test_a_released_commit_is_known_to_be_public(clone, public, capsys, monkeypa
     monkeypatch.setattr("wheelproof.repository.RELEASE", git(clone, "rev-parse", "HEAD"))
     keep(clone)
     assert "sessions/README" not in pushed(clone, public, capsys)[1]
+
+
+@pytest.mark.parametrize("situation", [name for name in SITUATIONS if name != "shallow"])
+def test_without_an_upstream_the_branch_starts_from_the_release(
+    of_private, public, capsys, monkeypatch, situation
+):
+    monkeypatch.setattr("wheelproof.repository.RELEASE", git(public, "rev-parse", "HEAD"))
+    for arguments in SITUATIONS[situation]:
+        git(of_private, *arguments)
+    path = keep(of_private)
+    sent, said = pushed(of_private, public, capsys)
+    assert sent.splitlines()[2:] == [str(path.relative_to(of_private))]
+    assert "plans.txt" not in said
+    assert (of_private / "plans.txt").exists()
+
+
+def test_a_record_that_came_after_the_release_is_not_taken_for_yours(clone, public, monkeypatch):
+    monkeypatch.setattr("wheelproof.repository.RELEASE", git(public, "rev-parse", "HEAD"))
+    keep(public)
+    git(public, "add", "results")
+    git(public, "commit", "-m", "Merge a result")
+    git(clone, "pull")
+    with pytest.raises(BadInput, match="no run that is not committed"):
+        run()
 
 
 def test_what_was_added_to_an_earlier_submission_is_listed(clone, public, capsys):

@@ -30,7 +30,8 @@ def run(args: argparse.Namespace) -> int:
     workspace.require_checkout("submit")
     repository = Repository(workspace.root)
     base = repository.base()
-    unshared = repository.changed_since(base.commit, "results", "sessions")
+    unshared = repository.changed_since(base.pushed, "results")
+    unshared |= repository.changed_since(base.commit, "sessions")
     stored = _finished_record(args.record, workspace, unshared)
     files = _files_to_share(stored, workspace, unshared)
     rows = collate([stored]).rows
@@ -148,7 +149,7 @@ def _show_all_that_is_shared(
             "warning",
         )
     if not base.is_checked_out:
-        out.say("Your other commits stay out of the branch, and your checkout stays as it is.")
+        out.say("All other commits stay out of the branch, and your checkout stays as it is.")
 
 
 def _show_rows(rows: list[Row], out: Terminal) -> None:

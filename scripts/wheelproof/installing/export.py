@@ -23,7 +23,7 @@ def as_pyproject(wheel_set: WheelSet, packages: list[Package], origin: str) -> s
         # uv locks for every system at once, and these wheels are for one.
         settings = table.setdefault("tool", {}).setdefault("uv", {})
         settings["environments"] = [f"sys_platform == '{system.lower()}'"]
-    usage = "Save this as pyproject.toml, and run `uv sync`."
+    usage = "Save this as pyproject.toml in a new folder, and run `uv sync` there."
     if wheel_set.index:
         usage += " pip does not read the indexes in it: for pip, export requirements."
     return _header(wheel_set, packages, origin, [usage]) + toml_text(table)
@@ -43,7 +43,7 @@ def as_requirements(
         lines += [f"{name} @ {addresses[name]}" for name in map(package_name, index.packages)]
     release = ".".join(wheel_set.python.split(".")[:2])
     usage = [
-        "Save this as requirements.txt, and run:",
+        "Save this as requirements.txt in a new folder, and run there:",
         f"python{release} -m venv jax-env && jax-env/bin/python -m pip install -r requirements.txt",
     ]
     return _header(wheel_set, packages, origin, usage) + "\n".join(lines) + "\n"

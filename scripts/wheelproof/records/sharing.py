@@ -11,7 +11,7 @@ from wheelproof.records.redaction import SECRET, Redactor
 from wheelproof.records.store import Stored
 from wheelproof.records.variables import is_public
 from wheelproof.sets.files import Entry
-from wheelproof.sets.validation import credentials_in, load
+from wheelproof.sets.validation import commands_in, credentials_in, load
 from wheelproof.stages import COMMAND, INSTALL, SCRIPT
 
 _PRIVATE = "a personal folder, a name or a secret"
@@ -23,6 +23,7 @@ def private_in_session(entry: Entry) -> Iterator[BadInput]:
     """Yield an error for each private thing in a session file, which is shared as it is written."""
     wheel_set, redactor = load(entry), Redactor()
     yield from credentials_in(wheel_set)
+    yield from commands_in(wheel_set)
     for name, value in wheel_set.env.items():
         if not is_public(name, value):
             yield BadInput(

@@ -33,8 +33,9 @@ def install_commands(wheel_set: WheelSet) -> str:
     if wheel_set.index:
         # No line of it can read EOF: each starts with a key, a bracket or a quoted string.
         text = pyproject(_with_rocms_parts(wheel_set))
-        lines += ["cat > jax-env/pyproject.toml <<'EOF'", text + "EOF"]
-        lines.append("uv pip install -r jax-env/pyproject.toml")
+        file = '"$wheels/pyproject.toml"'
+        lines += ["wheels=$(mktemp -d)", f"cat > {file} <<'EOF'", text + "EOF"]
+        lines.append(f"uv pip install -r {file}")
     else:
         lines.append(_pip_install(wheel_set.packages))
     return "\n".join([*lines, *settings(wheel_set, linked=False)])

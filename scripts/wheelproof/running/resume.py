@@ -52,6 +52,11 @@ def _newest_run(request: Request) -> Stored:
             continue
         if record.machine == machine and source.label in (None, record.label):
             own.append(stored)
+    if request.machine_label:
+        own = [each for each in own if each.record.machine_label in (None, request.machine_label)]
+    elif len({each.record.machine_label for each in own} - {None}) > 1:
+        problem = f"several nodes with this machine's id have run {source.name}"
+        raise BadInput(problem, "Give this node's --label.")
     newest = store.newest(own)
     if newest is None:
         raise BadInput(f"nothing to resume: {source.name} has not run here", START_AFRESH)
