@@ -84,7 +84,7 @@ def _run_task(program: str, task: str, argv: list[str]) -> int:
     except (WheelproofError, OSError) as raised:
         if args.json:
             error = _with_remedy(raised)
-            print_json({"error": error.problem, "fix": error.remedy})
+            print_json({"error": error.problem, "fix": error.remedy, **error.results})
         raise
 
 

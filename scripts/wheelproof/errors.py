@@ -10,6 +10,8 @@ class WheelproofError(Exception):
         super().__init__(problem)
         self.problem = problem
         self.remedy = remedy
+        self.results: dict[str, object] = {}
+        """What --json prints beside the error: whatever the command got done all the same."""
 
 
 class BadInput(WheelproofError):

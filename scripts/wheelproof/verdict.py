@@ -134,6 +134,9 @@ def _hang(outcome: Outcome, report: Report | None) -> Verdict:
     for found in diagnose(outcome.log):
         if found.cause.hangs:
             return Verdict("timeout", found, error)
+    if outcome.may_be_quiet and not outcome.survived:
+        error = f"no sign of life for {silent:.0f} s, while {outcome.phase}, {cpu}"
+        return Verdict("timeout", finding(CauseId.SILENT), error)
     if outcome.stalled:
         return Verdict("timeout", finding(CauseId.STALLED), error)
     return Verdict("timeout", finding(CauseId.OUT_OF_TIME if is_printing else CauseId.HANG), error)

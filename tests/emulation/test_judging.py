@@ -127,7 +127,8 @@ def test_link_and_amds_libraries_are_skipped_and_the_run_passes(canned, go):
 @pytest.mark.parametrize("stages", ["link fft", "devices fft"])
 def test_a_run_in_which_no_kernel_ran_does_not_pass(canned, go, stages):
     canned.outcomes["fft"] = NEEDS_A_LIBRARY
-    assert status_of(go(stages)) == 2
+    with pytest.raises(BadInput, match="none of what this run is for"):
+        status_of(go(stages))
 
 
 def test_a_stage_that_does_without_a_missing_kernel_passes(canned, go):

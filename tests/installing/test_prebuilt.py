@@ -80,35 +80,37 @@ def test_a_changed_venv_or_set_is_refused(project, small_set):
             PrebuiltVenv.open(project.root / folder, wheel_set, changes)
 
 
-def test_a_variant_resumes_without_defaults_and_keeps_nothing_after_a_change(project, small_set):
+def test_a_variant_resumes_without_defaults(project, small_set):
     project.run("install", "s", "--venv", "v", "--env", "A=1", status=0)
     script = """
         import os, sys, time
         assert os.environ["A"] == "1" and "WheelproofDefaults" not in str(sys.meta_path)
-        if "STOP" in os.environ:
+        if not os.path.exists("first"):
+            open("first", "w").close()
+        elif "STOP" in os.environ:
             open(os.environ["STOP"], "w").close()
             time.sleep(60)
-        if "TOUCH" in os.environ:
-            open(os.environ["TOUCH"], "w").close()
     """
-    run = ("run", "s", "--venv", "v", "--script", project.write("program.py", script))
-    started, stray = project.root / "started", project.root / "v/stray"
+    run = (
+        "run",
+        "s",
+        "--venv",
+        "v",
+        "--script",
+        project.write("program.py", script),
+        "--repeat",
+        "2",
+    )
+    started = project.root / "started"
     process = project.start(*project.command(*run, "--label", "n1"), STOP=str(started))
     wait_until(started.exists)
     process.terminate()
     process.wait(60)
-    interrupted = project.records()
-    assert project.statuses() == {"install": "ok", "script": "skipped"}
-
-    for flags in ([], ["--resume"]):
-        done = project.run(*run, *flags, status=3, TOUCH=str(stray))
-        assert "changed during the run, so its results were not kept: stray was added" in done.text
-        assert project.records() == interrupted
-        stray.unlink()
+    assert project.stage("script").counts == {"ok": 1}
 
     project.run(*run, "--resume", status=0)
     ((_, record),) = project.records()
-    assert project.statuses() == {"install": "ok", "script": "ok"}
+    assert project.stage("script").counts == {"ok": 2}
     assert (record.variant, record.set.env, record.machine_label) == ("A set", {"A": "1"}, "n1")
     assert "another value of A" in project.run(*run, "--env", "A=2", status=2).stderr
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from support.canned import COMPILED, HANG, OK, dies, raises
-from wheelproof.display.summary import reached_nothing
 from wheelproof.errors import BadInput, CannotJudgeSet, Interrupted
 
 MISCOMPILE = raises("poison", cause="miscompile", phase="checking", kernel=["fusion_5"])
@@ -26,7 +25,7 @@ def test_only_what_compiles_runs_and_no_failure_skips_or_probes(canned):
 
 
 def test_a_run_in_which_nothing_could_compile_is_no_pass(canned):
-    assert reached_nothing(canned.go("link devices", backend=COMPILED).stored.record)
+    assert canned.go("link devices", backend=COMPILED).stored.record.tested_nothing
 
 
 @pytest.mark.parametrize(
@@ -63,18 +62,18 @@ def test_a_program_that_the_plugin_cannot_tune_without_a_gpu_needs_execution(can
     """Plugin 0.12.0 aborts so on a convolution, since MIOpen offers no algorithm."""
     abort = dies("@ 0x7fa9 xla::ConfigAssigner::AssignConfigs()\n@ 0x7faa PyObject_Vectorcall")
     canned.outcomes["convolution"] = replace(abort, phase="compiling")
-    assert canned.go("convolution", backend=COMPILED).obstacle is None
-    assert canned.verdicts() == {"convolution": ("skipped", "needs-execution")}
+    assert canned.go("sort convolution", backend=COMPILED).obstacle is None
+    assert canned.verdicts()["convolution"] == ("skipped", "needs-execution")
 
 
 def test_compiling_and_running_never_resume_each_other(canned):
-    canned.outcomes["matmul"] = [Interrupted(2), MISCOMPILE]
+    canned.outcomes["sort"] = [Interrupted(2), MISCOMPILE]
     with pytest.raises(Interrupted):
-        canned.go("matmul", backend=COMPILED)
+        canned.go("matmul sort", backend=COMPILED)
     with pytest.raises(BadInput, match="nothing to resume"):
-        canned.go("matmul", resume=True)
-    canned.go("matmul", backend=COMPILED, resume=True)
-    assert canned.verdicts() == {"matmul": ("fail", "miscompile")}
+        canned.go("sort", resume=True)
+    canned.go("sort", backend=COMPILED, resume=True)
+    assert canned.verdicts()["sort"] == ("fail", "miscompile")
 
 
 def test_a_known_defect_that_cannot_be_scanned_does_not_spoil_the_run(canned):

@@ -85,13 +85,19 @@ def test_a_stage_that_took_the_machine_down_stays_and_is_not_run_again(canned):
 
 
 def test_a_killed_run_is_no_failure_to_readers_and_the_next_run_settles_it(canned):
-    kill(canned, "matmul", "matmul")
+    kill(canned, "devices matmul", "matmul")
     (path,) = store.record_paths([canned.results])
     assert store.read(path).record.failures
     assert not live.as_it_stands(store.read(path)).record.failures
     canned.go("sort")
-    assert store.read(path).record.stages[0].cause == "interrupted"
+    assert store.read(path).record.stages[1].cause == "interrupted"
     assert list(canned.results.rglob(".*")) == []
+
+
+def test_the_next_run_removes_a_killed_one_that_had_no_result(canned):
+    kill(canned, "matmul", "matmul")
+    canned.go("sort")
+    assert canned.verdicts() == {"sort": ("ok", None)}
 
 
 def test_a_live_run_is_not_resumed_or_changed(canned):
@@ -130,7 +136,7 @@ def test_a_gpu_that_is_still_stuck_counts_against_no_resumed_stage(canned):
 
 
 def test_a_hang_under_the_usual_limit_is_the_sets_though_the_run_began_with_a_short_one(canned):
-    interrupt(canned, "matmul", "matmul", timeout=5)
+    interrupt(canned, "devices matmul", "matmul", timeout=5)
     canned.outcomes["matmul"] = HANG
     assert canned.go("matmul", resume=True).stored.record.variant is None
 

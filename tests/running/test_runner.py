@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from support.canned import FAULT, HANG, OK, WRONG, CannedSource, dies, raises
-from wheelproof.display.summary import reached_nothing
+from wheelproof.commands._status import ending_of
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.records import checks, store
 from wheelproof.report.words import caveats
@@ -85,13 +85,13 @@ def test_link_is_skipped_without_rules_or_without_a_framework(canned):
     for source, cause in (onnx_on_cuda, "no-rules"), (CannedSource(frozenset()), "not-installed"):
         record = canned.go("link", source=source).stored.record
         assert (canned.launched, record.stages[0].cause) == ([], cause)
-        assert reached_nothing(record)
+        assert ending_of(record).status == 2
 
 
 def test_a_link_check_alone_is_no_pass_when_the_device_stages_cannot_run(canned):
     without_onnx = CannedSource(frozenset(["onnxruntime"]))
-    assert reached_nothing(canned.go("link ort_provider", source=without_onnx).stored.record)
-    assert not reached_nothing(canned.go("link", source=without_onnx).stored.record)
+    assert ending_of(canned.go("link ort_provider", source=without_onnx).stored.record).status == 2
+    assert ending_of(canned.go("link", source=without_onnx).stored.record).status == 0
 
 
 @pytest.mark.parametrize("trouble", [FAULT, HANG])

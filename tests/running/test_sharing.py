@@ -62,7 +62,7 @@ def test_each_way_of_going_wrong_costs_only_its_own_defect(project, jax_venv):
         "raise NotImplementedError('no f64 here')",
         "print('Memory access fault by GPU node-1'); time.sleep(600)",
     ]
-    turns = check(project, jax_venv, actions, "--suite", "defects")
+    turns = check(project, jax_venv, actions, "--suite", "defects", status=1)
     assert turns[:10] == [
         *((0, 0), (1, 0)),
         *((2, 1), (3, 1), (3, 2)),
@@ -84,3 +84,9 @@ def test_a_repeat_is_fresh_and_a_defect_asked_for_by_name_sets_the_status(projec
     stages = ["--stages", *DEFECTS[:2], "--repeat", "2"]
     turns = check(project, jax_venv, ["", WRONG], *stages, status=1)
     assert turns == [(0, 0), (0, 1), (1, 2), (1, 3)]
+
+
+def test_a_fault_after_the_last_defects_result_is_not_missed(project, jax_venv):
+    late = "import atexit; atexit.register(print, 'Memory access fault by GPU node-1')"
+    check(project, jax_venv, ["", late], "--stages", *DEFECTS[:2], status=1)
+    assert [project.stage(name).status for name in DEFECTS[:2]] == ["ok", "fault"]

@@ -92,12 +92,13 @@ class Trials:
         return trial
 
     def _run(self, wheel_set: WheelSet, job: Job, results: Path) -> pipeline.Result:
+        repeat = self.options.repeat if job is self.job else 1
         request = Request(
             source=FreshVenv(wheel_set),
             backend=self.backend,
             jobs=[job],
             results=results,
-            options=self.options if job is self.job else replace(self.options, repeat=1),
+            options=replace(self.options, repeat=repeat, asked_for=[job.name]),
             policy=BISECTING,
         )
         return pipeline.run(request, self.observer)

@@ -2,11 +2,14 @@
 
 import argparse
 import math
+import os
+import shutil
 from dataclasses import replace
 
 from wheelproof.backends import BACKENDS, DEVICE, Backend
+from wheelproof.commands._status import COMMAND_REMEDY
 from wheelproof.errors import BadInput
-from wheelproof.running.plan import Job, command_job, named_jobs, script_job, suite_jobs
+from wheelproof.running.plan import SELECTABLE, Job, command_job, named_jobs, script_job, suite_jobs
 from wheelproof.running.request import Options
 from wheelproof.sets.changes import Changes
 from wheelproof.stages import Framework
@@ -27,7 +30,15 @@ def options_from(args: argparse.Namespace) -> Options:
         sweep=args.sweep,
         retry_faults=args.retry_faults,
         budget=args.budget,
+        asked_for=_asked_for(args),
     )
+
+
+def _asked_for(args: argparse.Namespace) -> list[str]:
+    """The other suites mean those of their stages that apply, but `defects` asks about each."""
+    if args.suite == "defects":
+        return [name for name, stage in SELECTABLE.items() if stage.role.is_defect]
+    return [job.name for job in named_jobs(args.stages or [])]
 
 
 def names_stages(args: argparse.Namespace) -> bool:
@@ -65,6 +76,9 @@ def program_from(args: argparse.Namespace, backend: Backend) -> Job | None:
         raise BadInput(problem, "Raise --timeout, or leave it out.")
     if job.program is None:
         return job
+    # A bare name may yet come with the venv, but a path is there now or never.
+    if os.sep in (first := job.program.argv[0]) and not shutil.which(first):
+        raise BadInput(f"--command: {first} is no executable file", COMMAND_REMEDY)
     timeout = args.timeout or (math.inf if args.stall or args.pass_after else DEFAULT_TIMEOUT)
     program = replace(job.program, timeout=timeout, stall=args.stall, pass_after=args.pass_after)
     return replace(job, program=program)

@@ -49,6 +49,7 @@ class CauseId(StrEnum):
     REQUIREMENT_UNMET = "requirement-unmet"
     RUNTIME_REFUSED = "runtime-refused"
     SCAN_INCOMPLETE = "scan-incomplete"
+    SILENT = "silent"
     STALLED = "stalled"
     SYSTEM_ROCM = "system-rocm"
     UNKILLABLE = "unkillable"

@@ -57,13 +57,13 @@ def as_json(comparison: Comparison) -> dict[str, object]:
     state, advice = comparison.state, comparison.advice
     sets = []
     for outcome in comparison.outcomes:
-        record = outcome.record
+        stored, record = outcome.stored, outcome.record
         sets.append(
             {
                 "name": outcome.name,
                 "status": outcome.status,
                 "place": record.place.name if record else None,
-                "path": outcome.stored.path if outcome.stored else None,
+                "path": stored.path if stored and not stored.record.tested_nothing else None,
                 "asked": outcome.stages_asked,
                 "tested": outcome.stages_tested,
                 "failures": [stage.name for stage in record.set_failures] if record else [],

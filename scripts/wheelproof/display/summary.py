@@ -6,40 +6,24 @@ from collections import Counter, defaultdict
 from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.display.sweep import inconclusive, print_sweep
 from wheelproof.host.hardware import known_bad
-from wheelproof.records.model import FINAL_SKIPS, NOT_EMULATED, NOT_INSTALLED, Record, StageResult
+from wheelproof.records.model import NOT_EMULATED, Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.report.defects import Tally
 from wheelproof.report.words import Failure, caveats, failures_of, listed, unproven_pass
 from wheelproof.running.pipeline import Result
-from wheelproof.stages import COMMAND, INSTALL, LOAD, role_of
+from wheelproof.stages import COMMAND, INSTALL, role_of
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace, shown
 
 _STACK_LINES = 12
 
 
-def reached_nothing(record: Record) -> bool:
-    """Say whether the environment could run none of what the run was for.
-
-    An install alone is nothing. Nor is a link check, if stages on the device were asked for too.
-    """
-    ran, lacking = set(), set()
-    for stage in record.stages:
-        role = role_of(stage.name)
-        if stage.status != "skipped":
-            # To open an emulated device is only to load the plugin.
-            only_loads = role.group == LOAD and role.proves == "device" and record.compiled_for
-            ran.add("link" if only_loads else role.proves)
-        elif stage.cause in FINAL_SKIPS:
-            lacking.add(role.proves)
-    if record.failures or "device" in ran:
-        return False
-    return "device" in lacking or ran <= {"install"}
-
-
 def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -> None:
     """Print each failure with its cause and fix, the tally, and the next step."""
     stored, record = result.stored, result.stored.record
+    if record.tested_nothing:
+        out.say(f"{record.set.name}: nothing was tested, so there is no record.", "bold")
+        return
     for stages in _grouped_failures(record):
         _explain(stored, stages, out, sweep=sweep)
     _list_defects(stored, out)
@@ -56,12 +40,7 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
             out.problem(f"on this machine, {rule.problem}", rule.fix, "warning")
     out.say()
     out.say(f"{record.set.name}: {_tally(record)}", "fail" if record.set_failures else "bold")
-    if record.was_cut_short:
-        out.say(
-            "--timeout was far below the default, so its timeouts do not count against the set."
-        )
-    for caveat in caveats(record):
-        out.say(caveat)
+    _print_caveats(record, out)
     command = record.stage(COMMAND.name)
     if command and command.status == "ok" and (log := stored.log_path(command.log)):
         out.say(f"Log: {shown(log)}")
@@ -72,6 +51,17 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
     out.say("Next: " + "\n      ".join(_next_steps(result, can_resume)))
     if sweep:
         print_sweep(record, out)
+
+
+def _print_caveats(record: Record, out: Terminal) -> None:
+    if record.was_cut_short:
+        out.say(
+            "--timeout was far below the default, so its timeouts do not count against the set."
+        )
+    if record.venv_changed:
+        out.say("This is the record of a changed venv, and has a row of its own.", "warning")
+    for caveat in caveats(record):
+        out.say(caveat)
 
 
 def _tally(record: Record) -> str:
@@ -160,10 +150,6 @@ def _next_steps(result: Result, can_resume: bool) -> list[str]:
         return ["once that is put right, add --resume to run the remaining stages."]
     if result.obstacle:
         return ["once that is put right, run this again."]
-    if reached_nothing(record):
-        if any(stage.cause == NOT_INSTALLED for stage in record.stages):
-            return ["nothing was tested. Choose stages whose packages are installed."]
-        return ["nothing was tested. Choose other stages."]
     steps = []
     if record.existing_environment:
         pass  # jaxcheck goes on to a repair.

@@ -8,7 +8,10 @@ from typing import Literal
 _LONGEST_STEP = 1.0
 """The guard looks ten times a second, so in a longer gap it was suspended or could not print."""
 
-Limit = Literal["timeout", "stall", "long enough"]
+_LEAST_WAIT = 10.0
+"""For a sign of life, once a process has run for long enough."""
+
+Limit = Literal["timeout", "stall", "silent", "long enough"]
 
 
 @dataclass
@@ -19,7 +22,9 @@ class Clock:
     stall: float | None = None
     """The longest time without output."""
     long_enough: float | None = None
-    """How long the process has to last in order to be stopped in good health."""
+    """How long the process has to last in order to be stopped in good health.
+
+    It must then give a sign of life. Without `stall`, it gets as long again for that."""
     seconds: float = 0.0
     last_output: float | None = None
 
@@ -42,14 +47,17 @@ class Clock:
         """The time since the last output, or since the start."""
         return self.seconds - (self.last_output or 0.0)
 
+    @property
+    def awaits_sign_of_life(self) -> bool:
+        return self.seconds >= (self.long_enough or math.inf)
+
     def limit_reached(self) -> Limit | None:
         """Return the limit that ends the watch, if one does."""
-        # Under a stall limit only output shows life, or a hang in the last seconds would pass.
-        alive_until = (self.last_output or 0.0) if self.stall else self.seconds
-        if alive_until >= (self.long_enough or math.inf):
+        if (self.last_output or 0.0) >= (self.long_enough or math.inf):
             return "long enough"
         if self.silent_seconds >= (self.stall or math.inf):
             return "stall"
-        if self.seconds >= self.timeout:
-            return "timeout"
-        return None
+        if self.long_enough and self.awaits_sign_of_life and not self.stall:
+            end = min(self.long_enough + max(self.long_enough, _LEAST_WAIT), self.timeout)
+            return "silent" if self.seconds >= end else None
+        return "timeout" if self.seconds >= self.timeout else None

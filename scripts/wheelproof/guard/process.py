@@ -50,6 +50,8 @@ class Outcome:
     """The process has given its result, and can be watched again."""
     stalled: bool = False
     """It timed out for want of output."""
+    may_be_quiet: bool = False
+    """It timed out with no sign of life, but nobody had said how long it may be silent."""
     lasted: bool = False
     """We stopped it because it had run for long enough."""
     silent_seconds: float | None = None
@@ -113,6 +115,7 @@ class Guarded:
         exit_timeout: float | None = None,
         stall: float | None = None,
         long_enough: float | None = None,
+        is_working: Callable[[], bool] = lambda: False,
         stack_signal: int | None = None,
         may_go_on: Callable[[dict[str, Any]], bool] | None = None,
         fault_finder: Callable[[], FaultFinder] | None = None,
@@ -123,6 +126,7 @@ class Guarded:
         """Send `release` to standard input, then wait for an exit, a fault or a limit.
 
         `Clock` explains the limits. At a time-out, each process gets `stack_signal`, if given.
+        After `long_enough`, `is_working` is asked for a sign of life that counts as output does.
         Once the process has given its result, it has `exit_timeout` seconds left at most.
         `before_kill` gets what is known so far, if the process has to be killed.
 
@@ -138,6 +142,8 @@ class Guarded:
             on_tick(self._events.phase)
             self._read(_TICK_SECONDS, finders)
             clock.advance()
+            if clock.awaits_sign_of_life and is_working():
+                clock.note_output()
             if self._events.result is None:
                 continue
             if may_go_on and may_go_on(self._events.result):
@@ -184,7 +190,7 @@ class Guarded:
             self._drain(finders)  # It may have finished in time, while we were busy.
         if self._ended or self._fault:
             limit = None
-        timed_out = limit in ("timeout", "stall")
+        timed_out = limit in ("timeout", "stall", "silent")
         phase, result = self._events.phase, self._events.result
         cpu = self._cpu_seconds() if timed_out else 0.0
         if timed_out and stack_signal:
@@ -203,6 +209,7 @@ class Guarded:
             result=result,
             stack=self._events.stack,
             stalled=limit == "stall",
+            may_be_quiet=limit == "silent",
             lasted=limit == "long enough",
             silent_seconds=silent_seconds if limit else None,
         )

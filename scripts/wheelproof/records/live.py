@@ -6,6 +6,7 @@ while the run lives, and holding the id of the machine's boot.
 
 import contextlib
 import os
+import shutil
 from collections.abc import Collection
 from pathlib import Path
 from typing import Self
@@ -115,11 +116,14 @@ def settle_dead_runs(results: Path) -> None:
 
 
 def _settle(record_path: Path) -> None:
-    """Take any open attempt out of the record, then remove the marker and an empty folder."""
+    """Take any open attempt out of the record, and remove the record if that leaves no result."""
     if record_path.exists():
         stored = store.read(record_path)
         settled = as_it_stands(stored)
-        if settled != stored:
+        if settled.record.tested_nothing:
+            record_path.unlink()
+            shutil.rmtree(record_path.with_suffix(""), ignore_errors=True)
+        elif settled != stored:
             store.write(*settled)
     _marker_path(record_path).unlink()
     if not any(record_path.parent.iterdir()):

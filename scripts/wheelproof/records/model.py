@@ -14,7 +14,7 @@ from wheelproof.platforms import CPU
 from wheelproof.records import places
 from wheelproof.records.chance import LEVEL, Count, chance
 from wheelproof.sets.model import Package, WheelSet
-from wheelproof.stages import role_of
+from wheelproof.stages import INSTALL, role_of
 
 FORMAT: Final = 1
 Status = Literal["ok", "skipped", "fail", "timeout", "incomplete", "fault"]
@@ -29,6 +29,8 @@ NEEDS_EXECUTION = "needs-execution"
 NOT_EMULATED = "not-emulated"
 FINAL_SKIPS = (PREREQUISITE, NOT_INSTALLED, NO_RULES, NEEDS_EXECUTION, NOT_EMULATED)
 """The causes of skips that resuming would only repeat. Any other skip is the machine's or yours."""
+VENV_CHANGED = "WHEELPROOF_VENV_CHANGED"
+"""Marks the set of a record whose `--venv` changed while its stages ran."""
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 Number = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
@@ -243,6 +245,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     environment: dict[str, str] = {}
     packages: list[Package] = []
     machine_label: str | None = None
+    asked_for: list[str] = []
 
     def stage(self, name: str) -> StageResult | None:
         return next((stage for stage in self.stages if stage.name == name), None)
@@ -287,6 +290,18 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     def set_variant(self) -> str | None:
         """How the set differs from its session file: `variant`, less any word of a time limit."""
         return re.sub(r"(^|, )timeout [\d.]+ s$", "", self.variant or "") or None
+
+    @property
+    def venv_changed(self) -> bool:
+        return VENV_CHANGED in self.set.env
+
+    @property
+    def tested_nothing(self) -> bool:
+        """Whether it has no result but an install that passed. Such a record is not kept."""
+        return all(
+            stage.status == "skipped" or (stage.name, stage.status) == (INSTALL, "ok")
+            for stage in self.stages
+        )
 
     @property
     def failures(self) -> list[StageResult]:

@@ -60,6 +60,8 @@ class Judge:
     def verdict(self, job: Job, outcome: Outcome, kernel_ran_out_of_memory: bool) -> Verdict | Skip:
         """Return the verdict, or the back end's reason to give none. Raises Blocked."""
         verdict = judge(outcome)
+        if verdict.cause == CauseId.SILENT:
+            return Skip(CauseId.SILENT, verdict.error or "", is_expected=False)
         if job.stage is LINK:
             self._link_verdict = verdict
         found: Verdict | Obstacle = verdict

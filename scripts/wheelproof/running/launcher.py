@@ -37,6 +37,8 @@ class Launch:
     workaround: Workaround | None = None
     is_first: bool = True
     """It is the job's first attempt, the only one that may use a compile cache of the user's."""
+    is_last: bool = field(default=False, compare=False)
+    """No launch follows that could share its process."""
     on_output: Callable[[bytes], None] = field(default=lambda data: None, compare=False)
     """Gets what the user's program prints."""
 
@@ -156,6 +158,11 @@ class GuardedLauncher:
                 on_tick=tick,
                 before_kill=before_kill,
             )
+            if outcome.goes_on and launch.is_last:
+                # Fault text can follow the result. Anything else at exit is not this stage's.
+                end = process.watch(EXIT_SECONDS, fault_finder=fault_finder, on_tick=tick)
+                log = outcome.log + end.log
+                return dataclasses.replace(outcome, log=log, fault=end.fault, survived=end.survived)
             if outcome.goes_on:
                 self._shared = _Shared(launch, process, turns_before + 1)
                 stack.pop_all()

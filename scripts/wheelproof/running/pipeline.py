@@ -1,6 +1,7 @@
 """The one way in which a run happens, for run, jaxcheck, replay, bench and bisect alike."""
 
 import contextlib
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from wheelproof.backends import Backend
 from wheelproof.diagnosis import CauseId, finding
-from wheelproof.errors import CannotJudge, Interrupted
+from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.host.gpu_identity import gpus_opened
 from wheelproof.host.gpu_lock import gpu_lock
 from wheelproof.host.obstacles import Obstacle
@@ -22,14 +23,15 @@ from wheelproof.running.history import History, ended_attempt
 from wheelproof.running.launcher import GuardedLauncher, Launcher
 from wheelproof.running.machine import Machine, ThisMachine
 from wheelproof.running.observer import Observer
-from wheelproof.running.prebuilt import PrebuiltVenv
 from wheelproof.running.recorder import Recorder
 from wheelproof.running.request import Installation, Prepared, Request
 from wheelproof.running.runner import Runner
 from wheelproof.running.scratch import scratch_folder
 from wheelproof.running.subject import Subject
+from wheelproof.running.venv_watch import VenvWatch
 from wheelproof.stages import FRAMEWORKS, INSTALL
 from wheelproof.verdict import Skip
+from wheelproof.workspace import state_path
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Result:
     """How a run ended."""
 
     stored: Stored
+    """If it tested nothing, it is not on disk."""
     obstacle: Obstacle | None = None
     """What on the machine stopped it. The stages that had finished by then are in the record."""
     is_saved: bool = True
@@ -54,7 +57,7 @@ def run(
     live.settle_dead_runs(request.results)
     earlier = None
     if request.resume:
-        earlier, request = resume.continuation(request)
+        earlier, request = _continuation(request)
     with contextlib.ExitStack() as stack:
         # A record that exists is claimed before the long install, so that nobody else takes it.
         marker = None
@@ -83,9 +86,19 @@ def run(
             machine=make_machine(prepared.subject, request.backend, scratch),
             recorder=recorder,
             observer=observer,
+            after_process=VenvWatch(request.source, blank, earlier, observer).look,
         )
-        with _only_if_the_venv_stays(request, recorder, earlier):
-            return _run_stages(runner, request, prepared.subject, recorder, observer)
+        return _run_stages(runner, request, prepared.subject, recorder, observer)
+
+
+def _continuation(request: Request) -> tuple[Stored, Request]:
+    """Raise BadInput if the flags name something that the run to resume would never get to."""
+    earlier, rest = resume.continuation(request)
+    programs = [job.name for job in request.jobs if job.stage.is_program]
+    for name in [*request.options.asked_for, *programs]:
+        if not earlier.record.stage(name):
+            raise BadInput(f"{earlier.path}: that run does not include {name}", resume.START_AFRESH)
+    return earlier, rest
 
 
 def _require_a_framework(subject: Subject, request: Request) -> None:
@@ -100,14 +113,16 @@ def _starting_point(
     request: Request, prepared: Prepared, earlier: Stored | None
 ) -> tuple[Path, Record, History]:
     """Return the record's path, all that it says but the stages, and the history so far."""
+    asked_for = list(request.options.asked_for)
     if earlier:
         resume.require_same_conditions(earlier, prepared.redactor.record(prepared.record))
-        blank = replace(earlier.record, short_timeout=request.short_timeout)
+        asked_for = list(dict.fromkeys([*earlier.record.asked_for, *asked_for]))
+        blank = replace(earlier.record, short_timeout=request.short_timeout, asked_for=asked_for)
         return earlier.path, blank, History.of(earlier.record.stages)
     names = [job.name for job in request.jobs]
     if prepared.installation:
         names.insert(0, INSTALL)
-    blank = replace(prepared.record, short_timeout=request.short_timeout)
+    blank = replace(prepared.record, short_timeout=request.short_timeout, asked_for=asked_for)
     withheld.keep(blank)
     return store.record_path(request.results, blank), blank, History(tuple(names))
 
@@ -126,25 +141,6 @@ def _record_installation(
     return history
 
 
-@contextlib.contextmanager
-def _only_if_the_venv_stays(
-    request: Request, recorder: Recorder, earlier: Stored | None
-) -> Iterator[None]:
-    """Take back what the stages recorded, if they ran in a prebuilt venv that changed meanwhile."""
-    try:
-        yield
-    finally:
-        try:
-            if isinstance(request.source, PrebuiltVenv):
-                request.source.require_still_untouched()
-        except CannotJudge:
-            if earlier:
-                store.write(*earlier)
-            else:
-                recorder.discard()
-            raise
-
-
 def _run_stages(
     runner: Runner, request: Request, subject: Subject, recorder: Recorder, observer: Observer
 ) -> Result:
@@ -153,27 +149,39 @@ def _run_stages(
         with device_to_ourselves(request, subject, observer):
             obstacle = runner.run()
     except Interrupted:
-        recorder.save(runner.history)
-        observer.note(f"Interrupted. The record so far: {recorder.path}")
+        if recorder.save(runner.history).record.tested_nothing:
+            observer.note("Interrupted before any result, so there is no record.")
+            _keep_only_the_logs(recorder, observer)
+        else:
+            observer.note(f"Interrupted. The record so far: {recorder.path}")
         raise
     except CannotJudge as error:
         obstacle = Obstacle(CauseId.MACHINE_ERROR, error.problem, error.remedy)
     except OSError as error:
         obstacle = Obstacle(CauseId.MACHINE_ERROR, str(error), finding(CauseId.MACHINE_ERROR).fix)
     history = runner.history
-    left = [job.name for job in runner.jobs_left]
     if obstacle:
-        if not request.resume and all(name == INSTALL for name, _ in history.attempts):
-            recorder.discard()
-            raise obstacle.error()
+        left = [job.name for job in runner.jobs_left]
         history = history.with_skip(left, Skip(obstacle.cause, obstacle.problem))
     stored = recorder.save(history)
-    for stage in stored.record.stages:
-        if stage.name in left:
-            observer.stage_finished(stage, stored.record)
+    if stored.record.tested_nothing:
+        _keep_only_the_logs(recorder, observer)
+        if obstacle:
+            raise obstacle.error()
+    runner.report_the_rest(stored.record)
     if not recorder.is_saved:
         obstacle = recorder.obstacle
     return Result(stored, obstacle, recorder.is_saved)
+
+
+def _keep_only_the_logs(recorder: Recorder, observer: Observer) -> None:
+    """Take a run that tested nothing out of the results. Its logs may say why it did."""
+    logs = recorder.path.with_suffix("")
+    if logs.is_dir():
+        with contextlib.suppress(OSError, CannotJudge):
+            kept = shutil.copytree(logs, state_path() / "logs" / logs.name, dirs_exist_ok=True)
+            observer.note(f"Logs: {kept}")
+    recorder.discard()
 
 
 @contextlib.contextmanager

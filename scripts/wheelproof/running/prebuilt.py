@@ -86,17 +86,12 @@ class PrebuiltVenv(FreshVenv):
         redactor = Redactor({self.folder: "<venv>", scratch: "<scratch>"}, prepared.subject.env)
         return dataclasses.replace(prepared, redactor=redactor)
 
-    def require_still_untouched(self) -> None:
-        """Raise CannotJudge if any file has changed since the run began."""
+    def changes_since_opened(self) -> str:
+        """Name the files or packages that have changed since the run began, if any."""
         try:
-            changes = _in_words(contents.changed_paths(self.stamps, contents.stamps(self.folder)))
+            return _in_words(contents.changed_paths(self.stamps, contents.stamps(self.folder)))
         except OSError as error:
-            changes = f"{error.filename}: {error.strerror}"
-        if changes:
-            raise CannotJudge(
-                f"{self.folder} changed during the run, so its results were not kept: {changes}",
-                f"Let nothing write into a venv under test. {_build_again(self.name)}",
-            )
+            return f"{error.filename}: {error.strerror}"
 
     def _build(self, request: Request, record: Record, venv: Path, observer: Observer) -> None:
         """In place of building, check that each file is as `install` left it."""

@@ -49,7 +49,13 @@ def run_program(
     program, wheel_set, venv = job.program, subject.wheel_set, subject.venv.folder
     assert program
     order = ProgramOrder(
-        job.stage.name, wheel_set.platform, wheel_set.target, prelude, str(folder), str(venv or "")
+        job.stage.name,
+        wheel_set.platform,
+        wheel_set.target,
+        prelude,
+        str(folder),
+        str(venv or ""),
+        program.pass_after is not None,
     )
     variables = {
         **env,
@@ -67,6 +73,11 @@ def run_program(
         notes_in_time[:] = _notes_in(folder)
         on_tick("running")
 
+    def is_working() -> bool:
+        with contextlib.suppress(OSError):
+            (folder / "show-life").touch()  # The hook waits for this.
+        return any(note.has_computed for note in notes_in_time)
+
     def with_notes(outcome: Outcome) -> Outcome:
         # The signal that asks for the stack can wake a hung call. What follows that is too late.
         notes = notes_in_time if outcome.timed_out else _notes_in(folder)
@@ -78,6 +89,7 @@ def run_program(
             program.timeout,
             stall=program.stall,
             long_enough=program.pass_after,
+            is_working=is_working,
             stack_signal=signal.SIGURG,  # A process that does not expect it ignores it.
             fault_finder=fault_finder,
             on_tick=tick,

@@ -33,6 +33,8 @@ class Options:
     """The most runs of a stage beyond its repeats, if the user has said."""
     until_failures: int | None = None
     """End the repeats once a stage has failed this often."""
+    asked_for: Sequence[str] = ()
+    """The stages that the user named. Unlike a suite's, each has to be judged and to pass."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,10 +5,12 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from wheelproof.diagnosis import workaround_named
+from wheelproof.diagnosis import CauseId, workaround_named
+from wheelproof.errors import Interrupted
 from wheelproof.guard import Outcome
+from wheelproof.guard.output import Log
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.records.model import INTERRUPTED, Record
+from wheelproof.records.model import INTERRUPTED, NOT_INSTALLED, Record
 from wheelproof.records.store import Stored
 from wheelproof.running.history import History, ended_attempt, open_attempt
 from wheelproof.running.judging import Blocked, Judge, obstacle_of
@@ -42,11 +44,12 @@ class Runner:
         machine: Machine,
         recorder: Recorder,
         observer: Observer,
+        after_process: Callable[[], None],
     ) -> None:
         self.history = history
         """Valid at every moment, and never with the attempt that is under way."""
         self.jobs_left = list(request.jobs)
-        """Those of whose end the observer has not heard."""
+        self._unreported = [job.name for job in request.jobs]
         self._request = request
         self._subject = subject
         self._blank = blank
@@ -54,6 +57,7 @@ class Runner:
         self._machine = machine
         self._recorder = recorder
         self._observer = observer
+        self._after_process = after_process
         self._judge = Judge(request, subject, launcher, machine, self._can_run)
         self._recovery = Recovery(
             request,
@@ -68,6 +72,11 @@ class Runner:
 
     def run(self) -> Obstacle | None:
         """Run the jobs. Return what on the machine kept any from being judged, if anything did."""
+        for job in self.jobs_left:
+            skip = self._reason_to_skip(job) if job.program else None
+            if skip and skip.cause == NOT_INSTALLED:  # Most likely a typo, so start nothing.
+                self._skip(job, skip)
+                return None
         try:
             while self.jobs_left:
                 self._run_job(self.jobs_left[0])
@@ -81,11 +90,20 @@ class Runner:
             self._recorder.remove_unused_scripts(self.history)
         return self._unjudged
 
+    def report_the_rest(self, record: Record) -> None:
+        """Tell the observer of the stages that the run ended before."""
+        self._report(record, still_to_come=0)
+
+    def _report(self, record: Record, still_to_come: int) -> None:
+        """Skips wait for the first result, since a run that tests nothing must leave no trace."""
+        while len(self._unreported) > still_to_come and not record.tested_nothing:
+            stage = record.stages[self.history.names.index(self._unreported.pop(0))]
+            self._observer.stage_finished(stage, record)
+
     def _run_job(self, job: Job) -> None:
         if skip := self._reason_to_skip(job) or self._attempt_until_finished(job):
             self._skip(job, skip)
-        record = self._save().record
-        self._observer.stage_finished(record.stages[self.history.names.index(job.name)], record)
+        self._report(self._save().record, still_to_come=len(self.jobs_left) - 1)
 
     def _attempt_until_finished(self, job: Job) -> Skip | None:
         while due := self._next_attempt(job):
@@ -96,8 +114,8 @@ class Runner:
 
     def _skip(self, job: Job, skip: Skip) -> None:
         self.history = self.history.with_skip([job.name], skip)
-        is_one_of_many_defects = job.stage.role.is_defect and len(self._request.jobs) > 1
-        if not (skip.is_expected or is_one_of_many_defects):
+        is_unnamed_defect = job.stage.role.is_defect and job.name not in self._blank.asked_for
+        if not (skip.is_expected or is_unnamed_defect):
             self._unjudged = obstacle_of(skip)
 
     def _next_attempt(self, job: Job) -> NextAttempt | None:
@@ -141,12 +159,15 @@ class Runner:
         def keep_fault_or_hang(outcome: Outcome) -> None:
             # Killing such a process can take long, or freeze the machine, so record it first.
             verdict = judge(outcome)
-            if verdict.status in ("fault", "timeout") and self._request.opens_device(job):
+            is_result = verdict.status in ("fault", "timeout") and verdict.cause != CauseId.SILENT
+            if is_result and self._request.opens_device(job):
                 keep(verdict, outcome)
 
         oom_kills = self._machine.oom_kills()
         with self._kernel_log() as kernel_messages:
             outcome = self._run_in_view(launch, keep_fault_or_hang)
+            self._after_process()
+            self._recovery.note(job, outcome)
             verdict = self._judge.verdict(job, outcome, self._machine.oom_kills() > oom_kills)
             if isinstance(verdict, Skip):
                 return self._give_up(launch, verdict, outcome)
@@ -155,7 +176,6 @@ class Runner:
                 stored = keep(verdict, outcome, messages)
         stage = stored.record.stages[self.history.names.index(job.name)]
         self._observer.attempt_finished(stage, stored.record, self._recorder.log_text(outcome))
-        self._recovery.note(job, outcome)
         return None
 
     def _give_up(self, launch: Launch, skip: Skip, outcome: Outcome) -> Skip:
@@ -165,6 +185,8 @@ class Runner:
         if launch.workaround and launch.workaround.python:
             # The failure that such a workaround gets past says nothing without what follows it.
             self.history = self.history.without_attempts(name)
+        if launch.job.program and outcome.stack:
+            self._observer.note(self._recorder.log_text(replace(outcome, log="")).strip())
         if not skip.is_expected and (log := self._recorder.save_log(name, number, outcome)):
             return replace(skip, reason=f"{skip.reason.rstrip('.')}; its log is {log}")
         return skip
@@ -178,11 +200,25 @@ class Runner:
         """Run a launch, while the observer sees a command's output or a stage's phases."""
         name = launch.job.name
         title = f"{name} with {launch.workaround.title}" if launch.workaround else name
-        if launch.job.stage is COMMAND:
+        printed = Log()
+        try:
+            if launch.job.stage is not COMMAND:
+                launch = replace(launch, on_output=printed.add)
+                with self._observer.activity(title) as tick:
+                    return self._launcher.run(launch, tick, before_kill)
             with self._observer.live_output(title) as write:
-                return self._launcher.run(replace(launch, on_output=write), ignore, before_kill)
-        with self._observer.activity(title) as tick:
-            return self._launcher.run(launch, tick, before_kill)
+
+                def show(data: bytes) -> None:
+                    printed.add(data)
+                    write(data)
+
+                return self._launcher.run(replace(launch, on_output=show), ignore, before_kill)
+        except Interrupted:
+            if text := printed.text():  # The user's program may have run for hours.
+                number = len(self.history.result(name).attempts) + 1
+                if log := self._recorder.save_log(name, number, Outcome(text, 0.0, None)):
+                    self._observer.note(f"What it printed so far is in {log}")
+            raise
 
     def _save(self) -> Stored:
         return self._recorder.save(self.history)
@@ -193,6 +229,7 @@ class Runner:
             self._request.timeout * job.stage.time_factor,
             workaround_named(workaround) if workaround else None,
             is_first=not self.history.result(job.name).attempts,
+            is_last=not any(later.stage.shares_process for later in self.jobs_left[1:]),
         )
 
     def _start_early(self, launch: Launch) -> None:

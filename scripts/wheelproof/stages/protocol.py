@@ -110,6 +110,8 @@ class ProgramOrder:
     """Where to write the notes and the stacks."""
     venv: str
     """The venv in which JAX has to run. Empty for a Python that has none."""
+    watches_work: bool
+    """Once the folder has a file `show-life`, note the next work that JAX completes."""
 
 
 @dataclass(frozen=True)
@@ -120,5 +122,6 @@ class Note:
     """It is the process that the guard started."""
     phase: Phase | None = None
     is_on_device: bool = False
+    has_computed: bool = False
     error: str = ""
     cause: StageCause | None = None

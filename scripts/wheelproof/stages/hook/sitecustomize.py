@@ -1,4 +1,4 @@
-"""What the guard needs from inside the user's program: its device, its error and its stack.
+"""What the guard needs from inside the user's program: its device, error, stack and progress.
 
 This folder is on the program's PYTHONPATH, so each Python that it starts runs this file first.
 Each adds lines of JSON to one file, as `protocol.Note` describes. It imports nothing heavy.
@@ -14,12 +14,14 @@ import os
 import signal
 import sys
 import threading
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 _FOLDER = Path(__file__).parent
 _ERROR_LENGTH = 4000
+_POLL_SECONDS = 0.2
 _ORDER = json.loads(os.environ.get("WHEELPROOF_PROGRAM", "{}"))
 
 
@@ -53,6 +55,47 @@ def _prove_the_device(devices: list[Any]) -> None:
             os._exit(1)
     else:
         _note(phase="running", is_on_device=True)
+        if _ORDER["watches_work"]:
+            _watch_work(devices[0])
+
+
+def _watch_work(device: Any) -> None:
+    """Look for a quiet program's sign of life, in a thread that has ended before Python does."""
+    ended = threading.Event()
+
+    def look() -> None:
+        while not Path(_ORDER["folder"], "show-life").exists():
+            if ended.wait(_POLL_SECONDS):
+                return
+        with contextlib.suppress(Exception):  # Another JAX may lack these calls.
+            if _completes_an_array(device.client, ended):
+                _note(has_computed=True)
+
+    def stop() -> None:
+        ended.set()
+        if thread.is_alive():
+            thread.join(1)
+
+    thread = threading.Thread(target=look, name="wheelproof", daemon=True)
+    with contextlib.suppress(RuntimeError):  # Python may be ending already.
+        threading._register_atexit(stop)  # type: ignore[attr-defined]
+        thread.start()
+
+
+def _completes_an_array(client: Any, ended: threading.Event) -> bool:
+    """Wait until an array that does not exist yet is ready. On a hung device, none ever is."""
+    old = weakref.WeakValueDictionary({id(array): array for array in client.live_arrays()})
+    held: list[Any] = []
+    while not ended.wait(_POLL_SECONDS):
+        new = [*held, *(array for array in client.live_arrays() if id(array) not in old)]
+        new = [array for array in new if not array.is_deleted()]
+        with contextlib.suppress(RuntimeError):  # The program may donate one at any moment.
+            if any(array.is_ready() for array in new):
+                return True
+        # A loop that runs ahead of the device drops each array before it is ready, so hold one.
+        held = [min(new, key=lambda array: array.nbytes)] if new else []
+        del new
+    return False
 
 
 def _after_importing_jax() -> None:
