@@ -56,7 +56,7 @@ def run(name: str, root: Path, *arguments: str) -> list[StageResult]:
     command = [str(CHECKOUT / "scripts/run"), "wheelproof", "run", name, "--json", *arguments]
     env = os.environ | {"WHEELPROOF_ROOT": str(root)}
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
+    if done.returncode not in (0, 1):  # 1: a defect is present.
         sys.exit(done.stdout + done.stderr)
     return msgspec.convert(json.loads(done.stdout)["record"]["stages"], list[StageResult])
 

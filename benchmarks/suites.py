@@ -23,12 +23,13 @@ WORK = {
 
 
 def seconds(arguments: list[str], root: Path) -> float:
-    """Run the set's session once. It must pass, or the time would mean nothing."""
+    """Run the set's session once. Unless it passes, defects aside, the time means nothing."""
     command: list[str | Path] = [RUN, "nox", "-s", SET, "--", *arguments]
     env = os.environ | {"WHEELPROOF_ROOT": str(root)}
     started = time.perf_counter()
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
+    has_only_defects = "defects" in arguments and "defects that were asked for" in done.stdout
+    if done.returncode != 0 and not has_only_defects:
         sys.exit(done.stdout + done.stderr)
     return time.perf_counter() - started
 

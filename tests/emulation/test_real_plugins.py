@@ -16,12 +16,13 @@ def verdicts(project):
     return [(s.name, s.status, s.cause) for s in project.records()[-1].record.stages[1:]]
 
 
-def test_a_session_passes_with_no_rocm_and_without_the_machines_gpu(project, amd):
+def test_a_session_computes_with_no_rocm_and_without_the_machines_gpu(project, amd):
     project.copy_session(SET, amd.url)
     amd_gpu(project.sysroot, 110000)
     stages = ["link", "cross_concat", "cholesky", "fft"]
     nox = [RUN, "nox", "-s", SET, "--", "--emulate", "--stages", *stages]
-    done = project.call(*nox, status=0, timeout=900)
+    done = project.call(*nox, status=1, timeout=900)
+    assert "asked for, but not judged: link" in done.stderr
     assert verdicts(project) == [
         ("link", "skipped", "not-emulated"),
         ("cross_concat", "ok", None),

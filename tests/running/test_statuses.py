@@ -144,6 +144,15 @@ def test_a_resumed_run_refuses_a_name_that_it_would_not_run(call, canned, flags)
     assert (call(f"run full --resume {flags}"), canned.launched) == (2, [])
 
 
+def test_one_node_does_not_resume_the_run_of_another_with_its_id(call, canned):
+    canned.outcomes["sort"] = Interrupted(2)
+    with pytest.raises(Interrupted):
+        call("run full --stages devices sort --label n1")
+    canned.outcomes.clear()
+    assert (call("run full --resume --label n2"), canned.record().machine_label) == (2, "n1")
+    assert call("run full --resume --label n1") == 0
+
+
 def test_a_benchmark_that_lacks_a_figure_is_no_pass(call, canned, monkeypatch):
     rates = {"rates": [1.0], "compile_seconds": 1.0}
     canned.outcomes["step_64_cpu1"] = replace(

@@ -175,14 +175,14 @@ def test_plain_onnx_runtime_fails_when_asked_for_migraphx(project, real_venv):
         "skipped",
     )
     project.run(*command, "cpu", status=0)
-    assert project.run(*command, "cpu", "--stages", "matmul", status=2)
-    assert project.stage("matmul").error == "jax is not installed"
+    done = project.run(*command, "cpu", "--stages", "matmul", status=2)
+    assert "matmul: jax is not installed" in done.stderr
 
 
 def test_link_is_skipped_where_the_platform_has_no_rules_for_the_framework(project, real_venv):
     command = ["check", "--python", real_venv("cpu-onnxruntime"), "--platform", "cuda"]
-    project.run(*command, "--stages", "link", status=2)
-    assert (project.stage("link").status, project.stage("link").cause) == ("skipped", "no-rules")
+    done = project.run(*command, "--stages", "link", status=2)
+    assert "link: wheelproof has no rules" in done.stderr
 
 
 def test_a_gpu_fault_under_the_brax_shim_is_shown_everywhere(project, jax_venv):

@@ -66,7 +66,7 @@ def test_a_defect_that_needs_a_gpu_says_that_it_is_not_reproduced():
 @pytest.mark.wheels
 def test_the_defects_of_a_real_build_are_found_and_all_are_judged(project, jax_venv):
     arguments = ["--python", jax_venv, "--platform", "cpu", "--suite", "defects"]
-    record = project.json("check", *arguments, status=0, timeout=600)["record"]
+    record = project.json("check", *arguments, status=1, timeout=600)["record"]
     results = {
         result.name.removeprefix(DEFECT_PREFIX): result
         for result in msgspec.convert(record["stages"], list[StageResult])

@@ -55,6 +55,10 @@ _COMMAND = Option(
     "guard this command line, run in the venv without a shell, and show its output",
     metavar="TEXT",
 )
+_STATUSES = (
+    "Exit status: 0 all ok, and all that you named has run; 1 a stage is not ok; 2 bad input, or "
+    "the environment lacks something that you named; 3 this machine cannot judge."
+)
 _STALL = Option(
     "--stall",
     "end your script or command after S seconds without output",
@@ -63,7 +67,7 @@ _STALL = Option(
 )
 _FOR = Option(
     "--for",
-    "stop your script or command after S seconds, and count that as a pass",
+    "stop your script or command at its first sign of life after S seconds, as a pass",
     convert=number(float, 0.1, _WEEK),
     metavar="S",
     dest="pass_after",
@@ -278,8 +282,7 @@ _COMMANDS = [
             *_STAGE_OPTIONS,
             _RESUME,
         ],
-        details="This is jaxcheck. Exit status: 0 all ok, 1 a stage is not, 2 bad input, 3 this "
-        "machine cannot judge.",
+        details=f"This is jaxcheck. {_STATUSES}",
     ),
     Command(
         "diff",
@@ -424,8 +427,9 @@ _COMMANDS = [
             replace(_ENV, help="set a variable for the venv's programs; repeatable"),
             Option("--yes", "do not ask before installing a stranger's record", takes="nothing"),
         ],
-        details="It ends with a quick check of the device. Exit status 0 means that the venv was "
-        "built, whatever that check shows.",
+        details="It ends with a quick check of the device, and keeps the venv whatever that shows. "
+        "Exit status: 0 it passed or the machine has no such device, 1 it failed, 3 it could not "
+        "run.",
     ),
     Command("matrix", "Write MATRIX.md and the README's table from the records.", [_CHECK]),
     Command(
@@ -498,7 +502,7 @@ _COMMANDS = [
                 convert=Path,
                 metavar="DIR",
             ),
-            Option("--label", "names this machine in your own matrix", metavar="TEXT"),
+            Option("--label", "names this machine, to tell it from others", metavar="TEXT"),
             OneOf(
                 [
                     Option(
@@ -515,8 +519,7 @@ _COMMANDS = [
             ),
         ],
         details="Several sets, or --all, make a comparison, which the same command continues if it "
-        "was cut off. Exit status: 0 all ok, 1 a stage is not, 2 bad input, 3 this machine cannot "
-        "judge a set.",
+        f"was cut off. {_STATUSES}",
     ),
     Command(
         "sets",
