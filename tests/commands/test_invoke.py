@@ -172,7 +172,7 @@ def test_the_command_keeps_the_terminal(project):
         (os.kill, signal.SIGKILL),
     ],
 )
-def test_stopping_invoke_stops_the_command_and_keeps_its_record(project, send, signum):
+def test_stopping_invoke_stops_the_command_and_lets_it_clear_up(project, send, signum):
     source = "import os, time\nopen('new', 'w').write(str(os.getpid()))\nos.rename('new', 'pid')"
     project.write("program.py", f"{source}\ntime.sleep(600)")
     line = "check --platform cpu --script program.py site"
@@ -181,9 +181,9 @@ def test_stopping_invoke_stops_the_command_and_keeps_its_record(project, send, s
     send(process.pid, signum)
     if signum != signal.SIGKILL:
         assert process.wait(60) == 128 + signum
-        assert project.stage("script").status == "skipped"
+        assert project.records() == []
     assert "Traceback" not in process.communicate(timeout=60)[1]
-    assert project.stage("script").status == "skipped"
+    assert project.records() == []
     assert not is_running((project.root / "pid").read_text())
     assert not (project.root / "site").exists()
 

@@ -198,7 +198,7 @@ def test_stopping_the_checker_leaves_nothing_running(project, pypi, signum, unde
     assert checker.returncode != 0
     wait_until(lambda: not any(map(is_running, pids)))
     killed = signum == signal.SIGKILL and not under_nox
-    assert project.stage("script").status == ("incomplete" if killed else "skipped")
+    assert len(project.records()) == killed  # It tested nothing, so the next run removes that.
 
 
 def test_a_checker_that_was_suspended_past_the_deadline_blames_nothing(project):

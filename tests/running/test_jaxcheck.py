@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from support.machines import GIB, amd_gpu, put
-from support.project import wait_until
 
 FLAG = "--xla_gpu_enable_command_buffer="
 NEEDS_FLAG = f"if {FLAG!r} not in os.environ.get('XLA_FLAGS', ''): "
@@ -151,14 +150,10 @@ def test_secrets_stay_out_of_logs_and_of_errors_that_are_cut_short(project):
 
 def test_a_run_is_not_resumed_on_other_firmware(project):
     amd_gpu(project.sysroot, mes=0x83)
-    checker = project.start(*project.script("open('started', 'w'); time.sleep(600)"))
-    wait_until((project.root / "started").exists)
-    checker.terminate()
-    checker.wait(60)
+    project.guard("", status=0)
     amd_gpu(project.sysroot, mes=0x80)
-    assert (
-        "MES firmware has changed" in project.call(*project.script("", "--resume"), status=2).stderr
-    )
+    refused = project.call(*project.script("", "--resume", "--repeat", "2"), status=2)
+    assert "MES firmware has changed" in refused.stderr
 
 
 def test_nothing_personal_is_shared(project):

@@ -144,7 +144,7 @@ def test_a_missing_libatomic_is_seen_before_any_download(project, amd, pypi, mou
 
 def test_after_kill_9_resume_retries_the_stage_and_the_venv_goes(project, jax_set):
     project.write("p.py", "import time; open('started', 'w'); time.sleep(600)")
-    arguments = ["run", "s", "--script", "p.py"]
+    arguments = ["run", "s", "--stages", "link", "--script", "p.py"]
     first = project.start(*project.command(*arguments))
     wait_until((project.root / "started").exists)
     assert "still under way" in project.run(*arguments, "--resume", status=2).stderr
@@ -155,7 +155,7 @@ def test_after_kill_9_resume_retries_the_stage_and_the_venv_goes(project, jax_se
     refused = project.run(*arguments, "--resume", "--env", "K=V", status=2)
     assert "did not have this value of K" in refused.stderr
     project.run(*arguments, "--resume", status=0)
-    assert project.statuses() == {"install": "ok", "script": "ok"}
+    assert project.statuses() == {"install": "ok", "link": "ok", "script": "ok"}
     assert list(project.root.glob("cache/wheelproof/runs/*")) == []
 
 
