@@ -19,7 +19,7 @@ while True:
 HUNG_DEVICE = """
 import jax
 spin = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0, 0] > -1, lambda x: x @ x * 0, x))
-x = jax.numpy.ones((300, 300))
+x = ready_long_ago = jax.numpy.ones((300, 300))
 while True:
     x = spin(x)
     time.sleep(0.5)
