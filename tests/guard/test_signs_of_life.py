@@ -59,7 +59,8 @@ def test_a_program_that_prints_seldom_passes_at_its_next_line(project):
     ids=["running ahead", "donating", "hung"],
 )
 def test_work_that_jax_completes_is_a_sign_of_life(project, jax_venv, source, status):
-    project.call(*project.script(source, "--python", jax_venv, "--for", "6"), status=status)
+    done = project.call(*project.script(source, "--python", jax_venv, "--for", "6"), status=status)
+    assert ("program.py" in done.text, "sitecustomize" in done.text) == (status == 3, False)
 
 
 def test_an_interrupted_program_keeps_its_log(project):

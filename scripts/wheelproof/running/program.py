@@ -19,6 +19,7 @@ from wheelproof.running.subject import Subject
 from wheelproof.stages.protocol import EXITING, OPENING, Note, ProgramOrder, Report
 
 _HOOK = Path(stages.__file__).with_name("hook")
+_HOOKS_THREAD = " in look_for_life\n"
 _MAX_STACKS = 8
 _STACK_LENGTH = 20_000
 
@@ -115,7 +116,8 @@ def _stacks_in(folder: Path) -> str:
     """Return the stacks that its Python processes have dumped, the main one's first."""
     dumped = [path for path in sorted(folder.glob("stack*")) if path.stat().st_size]
     texts = [path.read_text(errors="replace")[:_STACK_LENGTH] for path in dumped[:_MAX_STACKS]]
-    return "\n".join(texts)
+    threads = "\n".join(texts).split("\n\n")
+    return "\n\n".join(thread for thread in threads if _HOOKS_THREAD not in thread)
 
 
 def concluded(outcome: Outcome, notes: Sequence[Note], program: Program) -> Outcome:

@@ -63,7 +63,7 @@ def _watch_work(device: Any) -> None:
     """Look for a quiet program's sign of life, in a thread that has ended before Python does."""
     ended = threading.Event()
 
-    def look() -> None:
+    def look_for_life() -> None:
         while not Path(_ORDER["folder"], "show-life").exists():
             if ended.wait(_POLL_SECONDS):
                 return
@@ -76,7 +76,7 @@ def _watch_work(device: Any) -> None:
         if thread.is_alive():
             thread.join(1)
 
-    thread = threading.Thread(target=look, name="wheelproof", daemon=True)
+    thread = threading.Thread(target=look_for_life, name="wheelproof", daemon=True)
     with contextlib.suppress(RuntimeError):  # Python may be ending already.
         threading._register_atexit(stop)  # type: ignore[attr-defined]
         thread.start()
