@@ -19,6 +19,7 @@ from wheelproof.running.subject import Subject
 from wheelproof.stages.protocol import EXITING, OPENING, Note, ProgramOrder, Report
 
 _HOOK = Path(stages.__file__).with_name("hook")
+_HOOKS_THREAD = " in look_for_life\n"
 _MAX_STACKS = 8
 _STACK_LENGTH = 20_000
 
@@ -49,7 +50,13 @@ def run_program(
     program, wheel_set, venv = job.program, subject.wheel_set, subject.venv.folder
     assert program
     order = ProgramOrder(
-        job.stage.name, wheel_set.platform, wheel_set.target, prelude, str(folder), str(venv or "")
+        job.stage.name,
+        wheel_set.platform,
+        wheel_set.target,
+        prelude,
+        str(folder),
+        str(venv or ""),
+        program.pass_after is not None,
     )
     variables = {
         **env,
@@ -67,6 +74,11 @@ def run_program(
         notes_in_time[:] = _notes_in(folder)
         on_tick("running")
 
+    def is_working() -> bool:
+        with contextlib.suppress(OSError):
+            (folder / "show-life").touch()  # The hook waits for this.
+        return any(note.has_computed for note in notes_in_time)
+
     def with_notes(outcome: Outcome) -> Outcome:
         # The signal that asks for the stack can wake a hung call. What follows that is too late.
         notes = notes_in_time if outcome.timed_out else _notes_in(folder)
@@ -78,6 +90,7 @@ def run_program(
             program.timeout,
             stall=program.stall,
             long_enough=program.pass_after,
+            is_working=is_working,
             stack_signal=signal.SIGURG,  # A process that does not expect it ignores it.
             fault_finder=fault_finder,
             on_tick=tick,
@@ -103,7 +116,8 @@ def _stacks_in(folder: Path) -> str:
     """Return the stacks that its Python processes have dumped, the main one's first."""
     dumped = [path for path in sorted(folder.glob("stack*")) if path.stat().st_size]
     texts = [path.read_text(errors="replace")[:_STACK_LENGTH] for path in dumped[:_MAX_STACKS]]
-    return "\n".join(texts)
+    threads = "\n".join(texts).split("\n\n")
+    return "\n\n".join(thread for thread in threads if _HOOKS_THREAD not in thread)
 
 
 def concluded(outcome: Outcome, notes: Sequence[Note], program: Program) -> Outcome:
