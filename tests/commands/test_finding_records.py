@@ -17,6 +17,6 @@ def test_a_run_id_finds_what_jaxcheck_wrote_in_the_working_directory(project):
     project.env["WHEELPROOF_ROOT"] = str(project.root / "elsewhere")
     project.guard("1 / 0", status=1)
     stored = project.records()[0]
-    assert f"submit results/{stored.record.set.name}/" in project.last.stdout
+    assert "submit" not in project.last.stdout  # It would refuse a run of one's own program.
     assert project.json("report", stored.record.run_id, status=0)["stage"] == "script"
     project.run("diff", stored.record.run_id, stored.record.set.name, status=0)

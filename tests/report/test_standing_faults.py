@@ -252,6 +252,14 @@ def test_a_venv_that_holds_a_dangerous_set_is_dangerous(strix, capsys):
         assert ("known to fault" in capsys.readouterr().out) == is_the_same
 
 
+def test_jaxcheck_warns_of_a_venv_that_has_faulted(project):
+    project.guard("pass", status=0)
+    ((_, first),) = project.records()
+    project.keep(replace(first, run_id="another", stages=[FAULT]))
+    project.guard("pass", status=0)
+    assert "known to fault the GPU, in mjx_step" in project.last.text
+
+
 def test_a_repair_moves_to_no_set_whose_wrong_result_stands(strix):
     strix.project.keep(records.record(stages={"sort": "fail"}, set=replace(strix.a, name="former")))
     strix.keep(stage("sort", "ok"), "m1")

@@ -150,7 +150,10 @@ def test_one_node_does_not_resume_the_run_of_another_with_its_id(call, canned):
         call("run full --stages devices sort --label n1")
     canned.outcomes.clear()
     assert (call("run full --resume --label n2"), canned.record().machine_label) == (2, "n1")
+    assert call("run full --stages devices --label n2") == 0
+    assert call("run full --resume") == 2  # It could be either node.
     assert call("run full --resume --label n1") == 0
+    assert canned.launched[-1] == "sort"
 
 
 def test_a_benchmark_that_lacks_a_figure_is_no_pass(call, canned, monkeypatch):

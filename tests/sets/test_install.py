@@ -233,6 +233,7 @@ def test_replay_shows_asks_and_installs_the_exact_packages(project, amd, pypi):
     refused = project.run("replay", path, stdin="", status=2)
     assert "LD_PRELOAD=''" in refused.stdout
     assert "helper==1" in refused.stdout
+    assert "That run's script is not replayed" in refused.stdout
     project.run("replay", path, stdin="y\n", status=0)
     assert [stored.record.packages[0].version for stored in project.records()] == ["1", "1"]
     run(project, 0)

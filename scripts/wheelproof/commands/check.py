@@ -8,7 +8,7 @@ from wheelproof import hints
 from wheelproof.backends import DEVICE
 from wheelproof.commands import _options
 from wheelproof.commands._conclusion import conclude
-from wheelproof.commands._evidence import gather
+from wheelproof.commands._evidence import gather, warn_of_faults
 from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.jaxcheck_files import ProgressWithFiles
 from wheelproof.display.repair import Advice
@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
     if request.uses_device:
         brings_rocm = "rocm-sdk-core" in venv.packages
         warn_of_host(source.host, wheel_set.target, out, uses_system_rocm=not brings_rocm)
+        warn_of_faults(Workspace.find(), wheel_set, out)
     observer = ProgressWithFiles(out, args.out, args.label, sweep=args.sweep)
     try:
         result = pipeline.run(request, observer)

@@ -94,6 +94,7 @@ def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> Sour
     target = source.subject.wheel_set.target
     brings_rocm = "rocm-sdk-core" in source.subject.venv.packages
     warn_of_host(source.host, target, out, uses_system_rocm=not brings_rocm)
+    warn_of_faults(Workspace.find(), source.subject.wheel_set, out)
     return source
 
 

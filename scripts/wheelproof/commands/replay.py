@@ -1,6 +1,7 @@
 """Rebuild a record's exact packages, and run its stages again."""
 
 import argparse
+from dataclasses import replace
 
 from wheelproof.backends import backend_of
 from wheelproof.commands import _options
@@ -17,6 +18,7 @@ from wheelproof.running.existing import without_defaults
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import SELECTABLE, job_for
 from wheelproof.running.request import Request
+from wheelproof.stages import COMMAND, SCRIPT
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace
 
@@ -28,10 +30,12 @@ def run(args: argparse.Namespace) -> int:
     refuse_if_unsafe(stored)
     record = without_defaults(stored.record)
     backend = backend_of(record)
+    options = _options.options_from(args)
     if _options.names_stages(args):
         jobs = _options.jobs_from(args, record.set.framework, backend)
     else:
         jobs = [job_for(stage) for name, stage in SELECTABLE.items() if record.stage(name)]
+        options = replace(options, asked_for=record.asked_for)
     if not jobs:
         raise BadInput(f"{stored.path}: it has no stage to run again", "Name some with --stages.")
     request = Request(
@@ -39,11 +43,14 @@ def run(args: argparse.Namespace) -> int:
         backend=backend,
         jobs=jobs,
         results=workspace.results,
-        options=_options.options_from(args),
+        options=options,
     )
     out.say(f"Replaying {record.set.name} on Python {record.set.python}", "bold")
     if record.set != stored.record.set:
         out.say("That venv had wheelproof's defaults. A replay tests its packages without them.")
+    for own in (SCRIPT.name, COMMAND.name):
+        if record.stage(own) and not _options.names_stages(args):
+            out.say(f"That run's {own} is not replayed. Give it with --{own}.", "warning")
     show_contents(record, out)
     if backend.uses_device:
         warn_of_faults(workspace, record.set, out)

@@ -92,11 +92,8 @@ def run(
 
 
 def _continuation(request: Request) -> tuple[Stored, Request]:
-    """Raise BadInput if the flags name a machine or a stage that the run to resume is not of."""
+    """Raise BadInput if the flags name a stage that the run to resume lacks."""
     earlier, rest = resume.continuation(request)
-    label = earlier.record.machine_label
-    if label and request.machine_label not in (None, label):
-        raise BadInput(f"{earlier.path}: that run was on {label}", resume.START_AFRESH)
     programs = [job.name for job in request.jobs if job.stage.is_program]
     for name in [*request.options.asked_for, *programs]:
         if not earlier.record.stage(name):

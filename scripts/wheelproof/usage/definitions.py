@@ -489,7 +489,7 @@ _COMMANDS = [
             ),
             Option(
                 "--include-faulting",
-                "with --all, also the sets that are known to fault a GPU or freeze a machine",
+                "with --all or no name, also sets known to fault a GPU or freeze a machine",
                 takes="nothing",
             ),
             *_STAGE_OPTIONS,
