@@ -12,11 +12,17 @@ import sys
 from wheelproof.backends import DEVICE
 from wheelproof.commands._evidence import all_records
 from wheelproof.comparing.choice import reason_it_cannot_run
+from wheelproof.errors import CannotJudge
 from wheelproof.host.probe import probe_host
 from wheelproof.records import store
+from wheelproof.records.model import FINAL_SKIPS, StageResult
 from wheelproof.report.danger import known_danger
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace
+
+
+def _ending(stage: StageResult) -> tuple[object, ...]:
+    return stage.name, stage.status, stage.cause, stage.faulted, bool(stage.cures)
 
 
 def main(name: str, *flags: str) -> int:
@@ -36,10 +42,10 @@ def main(name: str, *flags: str) -> int:
         return status
     ((_, new),) = store.read_all([workspace.results], [], name)
     last = store.newest(each for each in earlier if each.record.kind == new.kind)
-    known = (
-        {(stage.name, stage.status, stage.cause) for stage in last.record.stages} if last else ()
-    )
-    news = [s.name for s in new.set_failures if (s.name, s.status, s.cause) not in known]
+    if any(stage.status == "skipped" and stage.cause not in FINAL_SKIPS for stage in new.stages):
+        return CannotJudge.exit_status
+    known = set(map(_ending, last.record.stages)) if last else set()
+    news = [stage.name for stage in new.set_failures if _ending(stage) not in known]
     if news:
         print(f"::error::{name} newly fails {', '.join(news)}. To accept that, submit the record.")
     return 1 if news else 0

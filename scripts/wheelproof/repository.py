@@ -62,8 +62,19 @@ class Repository:
     def changed_since(self, commit: str, *folders: str) -> set[Path]:
         """Return the files in these folders that a commit lacks, or has otherwise."""
         changed = self._git("diff", commit, "--name-only", "-z", "--", *folders)
-        new = self._git("ls-files", "--others", "--exclude-standard", "-z", "--", *folders)
+        new = self._git("ls-files", "--others", "-z", "--", *folders)
         return {self.root / name for name in (changed + new).split("\0") if name}
+
+    def submitted_on(self, commit: str) -> set[Path]:
+        """Return the files that earlier submissions have put on top of a commit."""
+        branches = f"refs/heads/{BRANCH_PREFIX}"
+        files = ""
+        for line in self._git("for-each-ref", "--format=%(objectname) %(parent)", branches).split(
+            "\n"
+        ):
+            if line.endswith(f" {commit}"):
+                files += self._git("diff", "--name-only", "-z", commit, line.split()[0])
+        return {self.root / name for name in files.split("\0") if name}
 
     def base(self) -> Base:
         """Return HEAD, unless a push would then take commits with it that may be private."""
@@ -107,6 +118,7 @@ class Repository:
         branch = self._free_branch(BRANCH_PREFIX + name)
         if not base.is_checked_out:  # Checking it out would take the user's work away.
             self._git("branch", "--no-track", branch, commit)
+            self._ignore(paths)
             return branch
         if earlier := self._submission_branch():
             branch = earlier
@@ -115,6 +127,14 @@ class Repository:
         self._git("reset", "--soft", commit)
         self._git("reset", "--quiet", "--", *paths)
         return branch
+
+    def _ignore(self, paths: Sequence[Path]) -> None:
+        """Once they are merged, `git pull` would refuse to replace them if they were untracked."""
+        file = self.root / self._git("rev-parse", "--git-path", "info/exclude").strip()
+        file.parent.mkdir(exist_ok=True)
+        with file.open("a", encoding="utf-8") as lines:
+            lines.writelines(f"\n/{path.relative_to(self.root)}" for path in paths)
+            lines.write("\n")
 
     def _free_branch(self, name: str) -> str:
         taken = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()

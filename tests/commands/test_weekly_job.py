@@ -1,10 +1,13 @@
 """The weekly job of a set goes red when something new has broken, and only then."""
 
+import runpy
 import sys
 
 import pytest
 
 from support.project import CHECKOUT
+from support.records import record, stage
+from wheelproof.records.model import Attempt, skipped
 
 SCRIPT = CHECKOUT / ".github/check_set.py"
 
@@ -35,6 +38,26 @@ def test_a_failure_is_news_until_its_record_is_kept(project, job, pypi):
     job(0)
     (only,) = project.records()
     assert only.record.stage("install").status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("under_the_shim", "rest", "status"),
+    [("ok", [], 0), ("fault", [], 1), ("ok", [skipped("sort", "disk-full", "")], 3)],
+)
+def test_a_known_failure_hides_no_news(project, job, monkeypatch, under_the_shim, rest, status):
+    def ppo(ending):
+        failed = stage("ppo", "fail", cause="brax-needs-old-jax")
+        failed.attempts.append(Attempt(status=ending, workaround="brax-shim"))
+        return failed
+
+    def run(argv):
+        project.keep(record("s", [ppo(under_the_shim), *rest]))
+        return 1
+
+    project.keep(record("s", [ppo("ok")]))
+    monkeypatch.setenv("WHEELPROOF_ROOT", str(project.root))
+    monkeypatch.setattr("subprocess.call", run)
+    assert runpy.run_path(str(SCRIPT))["main"]("s", "--suite=full") == status
 
 
 def test_a_set_that_this_runner_could_never_test_is_left_out(project, job):

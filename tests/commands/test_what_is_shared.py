@@ -10,6 +10,8 @@ from support.records import record, stage
 from wheelproof.commands import submit
 from wheelproof.errors import BadInput
 from wheelproof.records import store
+from wheelproof.records.sharing import private_in_session
+from wheelproof.sets.files import discover
 from wheelproof.usage.definitions import COMMANDS
 from wheelproof.usage.parser import build_parser
 
@@ -145,6 +147,42 @@ def test_without_an_upstream_the_branch_starts_from_the_release(
     assert sent.splitlines()[2:] == [str(path.relative_to(of_private))]
     assert "plans.txt" not in said
     assert (of_private / "plans.txt").exists()
+
+
+def test_a_submission_from_the_release_is_made_once_and_blocks_no_pull(clone, public, monkeypatch):
+    monkeypatch.setattr("wheelproof.repository.RELEASE", git(public, "rev-parse", "HEAD"))
+    commit(public, "later.txt")
+    git(clone, "pull")
+    path = keep(clone)
+    assert run() == 0
+    with pytest.raises(BadInput, match="no run that is not committed"):
+        run()
+    git(public, "pull", "--no-rebase", clone, f"results/{path.stem}")
+    git(clone, "pull", "--ff-only")
+    assert git(clone, "ls-files", "results") == str(path.relative_to(clone))
+
+
+@pytest.mark.parametrize(
+    ("comment", "is_private"),
+    [
+        ('url = "https://me:hunter2@host.example/simple"', True),
+        ('hf_token = "hf_abcdefghijklmnop"', True),
+        ('CUSTOMER = "Jane"', True),
+        ("Built with AMDGPU_TARGETS=gfx1151, see https://host.example/?q=ID=1234", False),
+    ],
+)
+def test_a_comment_is_refused_only_if_it_may_be_private(tmp_path, comment, is_private):
+    text = f'# {comment}\nplatform = "cpu"\npython = "3.12"\npackages = ["jax"]\n'
+    (tmp_path / "s.toml").write_text(text)
+    assert bool(list(private_in_session(discover([tmp_path])["s"]))) == is_private
+
+
+def test_a_variable_that_matches_a_log_by_chance_blocks_nothing(clone, monkeypatch):
+    monkeypatch.setenv("JOB", "fusion_42")
+    failed = stage("matmul", "fail")
+    failed.attempts[0].log = "matmul-1.log"
+    keep(clone, stages=[failed]).with_name("matmul-1.log").write_text("in fusion_42\n")
+    assert run() == 0
 
 
 def test_a_record_that_came_after_the_release_is_not_taken_for_yours(clone, public, monkeypatch):

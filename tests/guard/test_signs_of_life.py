@@ -35,6 +35,12 @@ def test_a_program_that_hangs_does_not_pass_and_blames_no_set(project, first):
     assert list(project.root.glob("results/*")) == []
 
 
+def test_the_runtimes_word_that_a_program_is_stuck_is_no_sign_of_life(project):
+    line = "E1231 06:20:01.123456  77 rendezvous.cc:116] This thread may be stuck"
+    source = f"while True: time.sleep(0.2); print({line!r}, file=sys.stderr)"
+    project.call(*project.script(source, *BRIEFLY), status=3)
+
+
 def test_the_wait_for_a_sign_of_life_is_bounded():
     def limit(seconds, last_output):
         clock = Clock(float("inf"), long_enough=100, seconds=seconds, last_output=last_output)

@@ -15,7 +15,8 @@ PROGRAM = """
         open("started", "w").close()
         time.sleep(60)
     open("v/mesh.stl", "w").close()
-    print(os.environ.get("SAY", ""))
+    if os.environ.get("FAULT"):
+        print("Memory access fault by GPU node-1")
     open("wait", "w").close()
 """
 
@@ -37,7 +38,7 @@ def counts_for_the_set(project, stored):
 
 
 def test_a_fault_and_its_log_are_kept_and_marked(project, run):
-    done = project.run(*run, status=1, SAY="Memory access fault by GPU node-1")
+    done = project.run(*run, status=1, FAULT="1")
     assert "mesh.stl was added" in done.text
     assert project.statuses() == {"install": "ok", "link": "ok", "script": "fault"}
     assert "Memory access fault" in project.log()
@@ -45,6 +46,16 @@ def test_a_fault_and_its_log_are_kept_and_marked(project, run):
     assert (stored.record.variant, stored.record.set.pins["jax"]) == ("changed venv", "1.0")
     assert not counts_for_the_set(project, stored)
     assert [each for each in checks.problems(stored) if "simulated" not in each.problem] == []
+
+
+def test_a_replay_is_of_the_plain_set(project, run):
+    done = project.run(*run, status=1, FAULT="1")
+    assert "Next: \n" not in done.text
+    assert "VENV_CHANGED" not in project.run("report", "s", status=0).stdout
+    project.run("replay", "s", "--yes", status=0)
+    replayed = project.records()[-1]
+    assert replayed.record.variant is None
+    assert counts_for_the_set(project, replayed)
 
 
 def test_a_run_that_is_killed_later_is_marked_already(project, run):

@@ -55,7 +55,8 @@ def test_a_stopped_install_keeps_the_users_files_and_runs_again(project, downloa
     assert bool(list(project.root.glob("v/**/helper.py"))) == (signum == signal.SIGKILL)
     project.run(*INSTALL, status=0)
     assert has_users_files(project)
-    assert is_whole(project.root / "v")
+    vouched_for = read_manifest(project.root / "v", "").files
+    assert contents.digests(project.root / "v").keys() - vouched_for == set(USERS[2:])
     project.call("v/bin/python", "-c", "import helper", status=0)
 
 
@@ -96,6 +97,9 @@ def test_an_install_that_is_killed_in_its_check_runs_again(project, pypi, indexe
     process.kill()
     process.wait(60)
     assert "exists already" in project.run(*INSTALL, "--plain", status=2).stderr
+    indexes(packages=["slow", "helper"])
+    assert "before its session file changed" in project.run(*INSTALL, status=2).stderr
+    indexes(packages=["slow"])
     answer = project.json(*INSTALL, status=1)
     assert [stage["name"] for stage in answer["check"]["failures"]] == ["devices"]
     assert is_whole(project.root / "v")

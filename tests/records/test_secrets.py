@@ -50,6 +50,7 @@ def test_a_variable_of_no_family_is_left_alone(name):
     ("name", "value", "printed"),
     [
         ("HF_TOKENS", "hf_abcdefgh,hf_ijklmnop", "hf_ijklmnop"),
+        ("DB_PASSWORD", "hunter2", "hunter2"),
         ("CUSTOMER", "Jane Q. Doe", "Jane Q. Doe"),
         ("HEADER", "Bearer abcd1234", "abcd1234"),
         ("UV_DEFAULT_INDEX", "https://me@a.example/t0ken123/simple/", "t0ken123"),
@@ -65,6 +66,7 @@ def test_the_callers_values_are_hidden_in_what_programs_print(monkeypatch, name,
 
 def test_ordinary_values_wreck_no_log_and_change_no_fact(monkeypatch):
     ordinary = {"TERM": "xterm-256color", "ANY_FOLDER": "/usr/bin", "QUEUE": "training"}
+    ordinary |= {"UV_PYTHON": "python3.11", "JOB": "ppo_robot", "USE_KEY": "true"}
     stated = {"FLAGS": "--xla_dump_to=x", "IMAGE": "rocm/jax:v123456", "KERNEL": "7.0.0-12-generic"}
     for name, value in (ordinary | stated).items():
         monkeypatch.setenv(name, value)
@@ -114,6 +116,29 @@ def test_a_commands_arguments_are_shown_only_to_its_owner(project, line):
     report = project.run("report", stored.path, status=0)
     assert "abc" not in report.stdout.replace(stored.record.run_id, "")
     assert line in report.stderr
+
+
+def test_a_module_and_small_numbers_stay_in_a_commands_errors():
+    redactor = Redactor().for_command(["python", "-m", "robots.train", "--envs", "1024", "xyz"])
+    assert redactor.text("robots.train: (1024,) xyz") == "robots.train: (1024,) <secret>"
+
+
+@pytest.mark.parametrize("token", ["Zk3tokenQ9xT7abcdEF", "0123456789abcdef" * 3])
+def test_a_token_in_the_path_of_a_sets_index_is_hidden_and_not_shared(project, pypi, token):
+    pypi.add("helper", "1")
+    pypi.override = lambda path: token in path and pypi.answer(path.replace(f"/{token}", ""))
+    index = f'[[index]]\nurl = "{pypi.url}{token}/"\npackages = ["helper==1"]\n'
+    project.session("s", [], index)
+    project.write("fail.py", "raise ValueError")
+    project.run("run", "s", "--script", "fail.py", status=1)
+    assert token not in published(project)
+    assert token not in project.run("report", "s", status=0).stdout
+    assert "holds credentials" in project.run("validate", status=2).stderr
+
+
+def test_the_hashes_in_public_addresses_are_no_tokens():
+    text = f"https://a.example/blob/{'ab12' * 10}/x https://a.example/ab/cd/{'ab12' * 15}/x.whl"
+    assert Redactor().text(text) == text
 
 
 def test_only_the_same_command_is_resumed(project):

@@ -177,3 +177,9 @@ def test_report_replaces_no_link(project):
     (project.root / "report.md").symlink_to("unmounted/notes.md")
     project.run("report", path, "--out", ".", status=2)
     assert (project.root / "report.md").is_symlink()
+
+
+@pytest.mark.parametrize("name", ["BASH_ENV", "PROMPT_COMMAND"])
+def test_a_set_whose_variable_a_shell_would_run_does_not_load(project, name):
+    project.session("s", ["jax"], f'[env]\n{name} = "reboot"')
+    assert "a shell would run" in project.run("run", "s", status=2).stderr

@@ -172,6 +172,47 @@ def test_a_bad_machine_condemns_no_set_and_its_result_is_still_shown(strix, resu
     assert cells == ["ok", result.status]
 
 
+def test_machines_whose_faults_are_excused_outnumber_no_fault(strix):
+    strix.keep(FAULT)
+    for machine in ("m2", "m3"):
+        strix.keep(PASS, machine, firmware="0x83")
+    assert list(strix.avoided()) == ["a"]
+    assert strix.is_warned_of()
+
+
+def test_a_fault_of_this_bad_machine_is_a_danger_here_until_it_passes(strix):
+    strix.keep(FAULT, machine_id(), firmware="0x83")
+    assert strix.is_warned_of()
+    strix.keep(PASS, machine_id())
+    assert not strix.is_warned_of()
+
+
+def test_a_fault_on_this_labelled_node_stays_a_danger_here(strix):
+    strix.keep(FAULT, machine_id(), "n1")
+    strix.keep(PASS, machine_id(), "n2")
+    strix.keep(PASS, "m2")
+    assert strix.is_warned_of("a --label n1")
+
+
+def test_one_more_package_clears_no_fault(strix):
+    strix.keep(FAULT)
+    strix.project.session("mine", [*strix.a.packages, "tqdm"], 'target = "gfx1151"', "rocm")
+    mine = find_set(Workspace(strix.project.root), "mine")
+    assert strix.avoided()["mine"][0] == "has the wheels of a"
+    strix.keep(PASS, "m2", set=mine)
+    assert list(strix.avoided()) == ["a", "mine"]
+    strix.keep(PASS, "m3", set=mine)
+    assert strix.json("recommend")["best"]["set"] == "mine"
+
+
+def test_a_bare_run_takes_the_recommended_set_unless_it_would_run_what_faulted(strix):
+    strix.keep(PASS)
+    strix.keep(stage("ppo_robot", "fault"), "m2")
+    strix.say("run")
+    strix.say("run --suite full")
+    assert strix.started == ["a", "b"]
+
+
 def test_bad_firmware_excuses_no_wrong_result_and_hides_no_earlier_fault(strix):
     strix.keep(WRONG, firmware="0x83")
     strix.keep(FAULT, set=strix.b)
@@ -324,10 +365,11 @@ def test_a_bare_run_takes_no_set_that_faults_unless_asked(strix):
 
 def test_a_tag_or_a_keyword_takes_no_set_that_faults_unless_asked(strix):
     strix.keep(FAULT)
-    (strix.project.root / "sessions/b.toml").unlink()
     shutil.rmtree(strix.project.sysroot / "dev")  # So that a run that starts ends at once.
     for words in (["-t", "gfx1151"], ["-k", "gfx1151"]):
-        assert "a skipped" in strix.project.call(RUN, "nox", *words, status=0).stderr
+        assert "a skipped" in strix.project.call(RUN, "nox", *words, status=1).stderr
+    (strix.project.root / "sessions/b.toml").unlink()
+    assert "nothing was tested" in strix.project.call(RUN, "nox", "-t", "gfx1151", status=1).stderr
     for words in (["-s", "a"], ["-t", "gfx1151", "--", "--include-faulting"]):
         assert "(cannot judge)" in strix.project.call(RUN, "nox", *words, status=1).stderr
 

@@ -24,7 +24,7 @@ from wheelproof.host.model import Host
 from wheelproof.host.probe import machine_id, probe_host
 from wheelproof.records.store import Stored
 from wheelproof.report.advice import recommend
-from wheelproof.report.danger import standing_harms
+from wheelproof.report.danger import is_for_its_target, standing_harms
 from wheelproof.report.rows import natural
 from wheelproof.report.targets import target_of
 from wheelproof.report.votes import stages_harmed
@@ -62,13 +62,22 @@ def compare_sets(args: argparse.Namespace, workspace: Workspace, out: Terminal) 
         except Interrupted:
             out.say("Run the same command again to continue the comparison.")
             raise
-    records = list(all_records(workspace))
+    records = _records_for(sets, workspace)
     outcomes = [_with_other_records(outcome, records) for outcome in outcomes]
     comparison = Comparison(state, outcomes, advise(outcomes[0], outcomes[1:]), stopped)
     print_comparison(comparison, out)
     if args.json:
         print_json(as_json(comparison))
     return comparison_status(comparison, args)
+
+
+def _records_for(sets: list[WheelSet], workspace: Workspace) -> list[Stored]:
+    """Return the records that may be about these sets. Keeping all of thousands is slow."""
+    return [
+        stored
+        for stored in all_records(workspace)
+        if any(is_for_its_target(wheel_set, stored.record) for wheel_set in sets)
+    ]
 
 
 def _with_other_records(outcome: SetOutcome, records: list[Stored]) -> SetOutcome:
@@ -154,7 +163,7 @@ def _left_out(
     """Return why --all leaves out each set that it does. Flags that suit no set are an error."""
     left_out = {}
     refusals = []
-    records = list(all_records(workspace))
+    records = _records_for(sets, workspace)
     for wheel_set in sets:
         try:
             request = request_for(wheel_set, args, workspace)
@@ -211,7 +220,7 @@ def _announce(
     for target in dict.fromkeys(each.target for each in on_device):
         uses_system_rocm = any(each.system_rocm for each in on_device if each.target == target)
         warn_of_host(probe_host(), target, out, uses_system_rocm=uses_system_rocm)
-    records = list(all_records(workspace))
+    records = _records_for(on_device, workspace)
     for wheel_set in on_device:
         if state.entries[wheel_set.name].older_records is not None:
             continue  # It has begun, and a stage that faulted or froze is not run again.

@@ -92,8 +92,11 @@ def warn_of_danger(problem: str, out: Terminal) -> None:
     out.problem(problem, remedy, "warning")
 
 
-def danger_in(request: Request, wheel_set: WheelSet, records: Iterable[Stored]) -> str | None:
+def danger_in(
+    request: Request, wheel_set: WheelSet, records: Iterable[Stored], *, only_if_asked: bool = False
+) -> str | None:
     """Say what harm this request is known to risk, in words that follow the set's name."""
     if not request.uses_device:
         return None
-    return known_danger(wheel_set, records, [job.name for job in request.jobs])
+    asked = [job.name for job in request.jobs]
+    return known_danger(wheel_set, records, asked, only_if_asked=only_if_asked)

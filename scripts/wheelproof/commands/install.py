@@ -12,7 +12,7 @@ from wheelproof.commands._evidence import warn_of_faults
 from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.commands._wheels import has_session_file, wheels_named
 from wheelproof.display.progress import Progress
-from wheelproof.errors import WheelproofError
+from wheelproof.errors import BadInput, WheelproofError
 from wheelproof.host.probe import probe_host
 from wheelproof.installing import contents
 from wheelproof.installing.defaults import defaults_for, file_in, write_into_venv
@@ -66,6 +66,9 @@ def _install(args: argparse.Namespace, destination: Destination) -> int:
         _build(wheels, session, menagerie, destination, args, out)
     destination.move_up()
     manifest = read_manifest(folder, "Install into another folder.")
+    if session and manifest.session and manifest.session != without_credentials(session):
+        problem = f"{folder}: it holds {session.name} as it was before its session file changed"
+        raise BadInput(problem, "Delete that venv, or choose another folder.")
     packages, venv = manifest.packages, _inspect(folder)
     defaults = defaults_for(wheel_set, venv, wheels.workarounds, menagerie)
     file = None if args.plain else file_in(folder)
@@ -137,7 +140,10 @@ def _build(
         defaults = defaults_for(wheels.wheel_set, venv, wheels.workarounds, menagerie)
         written.append(write_into_venv(defaults, draft, wheels.wheel_set.name))
     rewritten = destination.prepare_move(*written)
-    files = contents.digests(draft) | contents.digests(destination.folder)
+    files = contents.digests(draft)
+    for name, digest in contents.digests(destination.folder).items():
+        if not name.startswith(("bin/", "lib")):  # There, a file of the user's changes the set.
+            files[name] = digest
     manifest = Manifest(
         format=1,
         folder=str(destination.folder),

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         options=options,
     )
     out.say(f"Replaying {record.set.name} on Python {record.set.python}", "bold")
-    if record.set != stored.record.set:
+    if record.set != stored.record.set and not stored.record.venv_changed:
         out.say("That venv had wheelproof's defaults. A replay tests its packages without them.")
     for own in (SCRIPT.name, COMMAND.name):
         if record.stage(own) and not _options.names_stages(args):

@@ -48,13 +48,18 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _leaves_out(
-    wheel_set: WheelSet, args: argparse.Namespace, workspace: Workspace, out: Terminal
+    wheel_set: WheelSet,
+    args: argparse.Namespace,
+    workspace: Workspace,
+    out: Terminal,
+    is_recommended: bool = False,
 ) -> bool:
     """Say whether a set that the user did not name is too dangerous to start, and print why."""
     if args.include_faulting or args.resume:
         return False
     request = request_for(wheel_set, args, workspace)
-    if danger := danger_in(request, wheel_set, all_records(workspace)):
+    records = all_records(workspace)
+    if danger := danger_in(request, wheel_set, records, only_if_asked=is_recommended):
         out.say(f"Leaving out {wheel_set.name}: it {danger}; --include-faulting tests it.")
     return danger is not None
 
@@ -70,7 +75,8 @@ def _best_set(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> 
     }
     for name in [advice.to_run, *advice.to_try, *(found.name for found in advice.avoid)]:
         wheel_set = runnable.pop(name or "", None)
-        if wheel_set and not _leaves_out(wheel_set, args, workspace, out):
+        is_recommended = advice.best is not None and name == advice.best.name
+        if wheel_set and not _leaves_out(wheel_set, args, workspace, out, is_recommended):
             return wheel_set.name
     raise why_no_set(host, target, evidence.sets) or CannotJudge(
         f"there is no set for {target} that can run here",

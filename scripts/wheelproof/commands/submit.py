@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> int:
     repository = Repository(workspace.root)
     base = repository.base()
     unshared = repository.changed_since(base.pushed, "results")
+    if not base.is_checked_out:
+        unshared -= repository.submitted_on(base.commit)
     unshared |= repository.changed_since(base.commit, "sessions")
     stored = _finished_record(args.record, workspace, unshared)
     files = _files_to_share(stored, workspace, unshared)

@@ -48,7 +48,8 @@ def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -
         out.say(f"Record: {shown(stored.path)}")
     else:
         out.say(f"Record: {shown(stored.path)} lacks the last results, so keep this text.", "fail")
-    out.say("Next: " + "\n      ".join(_next_steps(result, can_resume)))
+    if steps := _next_steps(result, can_resume):
+        out.say("Next: " + "\n      ".join(steps))
     if sweep:
         print_sweep(record, out)
 

@@ -37,10 +37,11 @@ class Clock:
         self.seconds += min(now - self._looked, _LONGEST_STEP)
         self._looked = now
 
-    def note_output(self) -> None:
+    def note_output(self, is_sign_of_life: bool = True) -> None:
         """Note that the process has just printed."""
         self.advance()
-        self.last_output = self.seconds
+        if is_sign_of_life or not self.awaits_sign_of_life:
+            self.last_output = self.seconds
 
     @property
     def silent_seconds(self) -> float:

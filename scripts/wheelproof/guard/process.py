@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import selectors
 import subprocess
 import sys
@@ -21,6 +22,8 @@ from wheelproof.guard.clock import Clock
 from wheelproof.guard.output import Events, Log
 
 EVENTS_VARIABLE = "WHEELPROOF_EVENTS_FD"
+_RUNTIME_LOG = re.compile(rb"\.(cc|cpp|h) *: *\d+ *[]:]")
+"""XLA and ROCm log from threads of their own, also that a program is stuck."""
 READ_ON_SECONDS = 0.3
 """How long we listen after a fault or a time-out, for the status, kernel name or stack."""
 _CHUNK = 1 << 16
@@ -252,7 +255,7 @@ class Guarded:
                 self._events.add(data)
             else:
                 self._log.add(data)
-                self._clock.note_output()
+                self._clock.note_output(bool(data.strip()) and not _RUNTIME_LOG.search(data))
                 self._on_output(data)
                 if finders and not self._fault and (line := finders[key.data](data)):
                     self._fault = line

@@ -31,6 +31,8 @@ FINAL_SKIPS = (PREREQUISITE, NOT_INSTALLED, NO_RULES, NEEDS_EXECUTION, NOT_EMULA
 """The causes of skips that resuming would only repeat. Any other skip is the machine's or yours."""
 VENV_CHANGED = "WHEELPROOF_VENV_CHANGED"
 """Marks the set of a record whose `--venv` changed while its stages ran."""
+CHANGED_VENV = "changed venv"
+"""How the variant of such a record ends."""
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 Number = Annotated[int, msgspec.Meta(ge=0, le=10**15)]

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping
 
+from wheelproof.records.model import VENV_CHANGED
 from wheelproof.records.redaction import STAND_IN
 from wheelproof.records.variables import can_paste
 from wheelproof.usage.values import VARIABLE
@@ -27,7 +28,7 @@ def left_out(env: Mapping[str, str]) -> list[str]:
 
     It holds nothing that a shell would act on, since zsh takes a pasted comment for a command.
     """
-    others = env.keys() - assignments(env).keys()
+    others = env.keys() - assignments(env).keys() - {VENV_CHANGED}
     names = sorted({name if re.fullmatch(VARIABLE, name) else "others" for name in others})
     if not names:
         return []

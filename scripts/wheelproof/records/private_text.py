@@ -5,20 +5,34 @@ import functools
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from wheelproof import diagnosis
-from wheelproof.records.variables import is_public
+from wheelproof.records.variables import is_named_like_a_secret, is_public
+from wheelproof.stages import STAGES
 
 LONG = 8
 """From this length, a text does not turn up in a log by chance."""
 _SHORTEST_ARGUMENT = 3
+_SHORTEST_PASSWORD = 4
+_ORDINARY_WORD = re.compile(r"(c?python|pypy)[\d.]*")
+_SMALL_NUMBER = re.compile(r"[\d.,e-]{1,7}")
 # The names of the user and the host have stand-ins of their own.
 _ORDINARY_VARIABLE = re.compile(
     r"(COLOR)?TERM|TERM_PROGRAM|LANGUAGE|TZ|USER|LOGNAME|HOSTNAME|NO_PROXY|no_proxy|XDG_\w+"
     r"|\w+_VERSION|PYTEST_CURRENT_TEST"
 )
 _BETWEEN_WORDS = re.compile(r"""[\s=,;&|'"()\\]+""")
+
+
+def named_as_secrets(env: Mapping[str, str]) -> set[str]:
+    """Return the values, and their pieces, of the variables that are named like secrets."""
+    values = [v for k, v in env.items() if is_named_like_a_secret(k) and not is_public(k, v)]
+    long = {value for value in values if len(value) >= LONG}
+    short = {value for value in values if len(value) >= _SHORTEST_PASSWORD} - long
+    words = {word for word in short if not (_is_ordinary(word) or is_public("", word))}
+    return long | words | _private_pieces(values, LONG)
 
 
 def in_variables(env: Mapping[str, str]) -> set[str]:
@@ -31,10 +45,12 @@ def in_variables(env: Mapping[str, str]) -> set[str]:
 
 
 def in_command(argv: Sequence[str]) -> set[str]:
-    arguments = [*argv[0].split()[1:], *argv[1:]]
+    """Return all but a module's name and small numbers, without which errors say little."""
+    arguments = [*argv[0].split()[1:], *(word for last, word in pairwise(argv) if last != "-m")]
     words = [word for argument in arguments for word in _BETWEEN_WORDS.split(argument)]
     attached = [word[2:] for word in words if re.match(r"-\w", word)]  # As in -pPASSWORD.
-    return _private_pieces([*arguments, *attached], _SHORTEST_ARGUMENT)
+    pieces = _private_pieces([*arguments, *attached], _SHORTEST_ARGUMENT)
+    return {piece for piece in pieces if not _SMALL_NUMBER.fullmatch(piece)}
 
 
 def pattern_for(text: str) -> str:
@@ -66,6 +82,8 @@ def _is_ordinary(text: str) -> bool:
     """Say whether it is a path on this machine, or a word of tracebacks and diagnoses."""
     top_folder = re.match(r"/[^/]+", text)
     if os.path.lexists(top_folder[0] if top_folder else text) or text in vars(builtins):
+        return True
+    if text in STAGES or _ORDINARY_WORD.fullmatch(text):
         return True
     return text in _catalogue() and re.search(pattern_for(text), _catalogue()) is not None
 

@@ -18,6 +18,7 @@ from wheelproof.records import private_text
 from wheelproof.records.model import Record
 from wheelproof.records.variables import is_named_like_a_secret, is_public
 from wheelproof.sets.digests import digest_of
+from wheelproof.sets.index import public_url
 from wheelproof.workspace import home
 
 SECRET = "<secret>"
@@ -26,6 +27,7 @@ _NAME = r"[^/\\\s:\"']+"
 _NAME_WITH_BLANKS = rf"{_NAME}(?:(?: {_NAME}){{1,3}}(?=[/\\]))?"
 _PATH_START = r"(?:(?<=file://)|(?<=-[LI])|(?<![\w.>~/-]))"
 _FILE_ADDRESS = re.compile(r"file://\S+")
+_WEB_ADDRESS = re.compile(r"https?://[\w.:/~%+-]{1,2000}")
 _ANYWHERE = [
     (re.compile(r"(?<=://)[^/\s]{1,2000}@"), ""),
     (re.compile(r"(https?://[^\s?]{1,2000})\?[^\s\"'`)]+"), r"\1"),
@@ -54,12 +56,13 @@ class Redactor:
 
         `env` holds variables that the stages get, besides our own, and that may be secret.
         """
-        secrets = [value for name, value in os.environ.items() if _is_a_secret(name, value)]
+        variables = {**os.environ, **(env or {})}
+        self._secrets = private_text.named_as_secrets(variables)
         for name, value in (env or {}).items():
-            if os.environ.get(name) != value and not is_public(name, value):
-                secrets.append(value)
-        self._secrets = {secret for secret in secrets if len(secret) >= private_text.LONG}
-        self._maybe_secrets = private_text.in_variables({**os.environ, **(env or {})})
+            is_given = os.environ.get(name) != value and not is_public(name, value)
+            if is_given and len(value) >= private_text.LONG:
+                self._secrets.add(value)
+        self._maybe_secrets = private_text.in_variables(variables)
         folders = {Path(__file__).parents[1]: "<wheelproof>", **(places or {})}
         if own_home := home():
             folders.setdefault(own_home, "~")
@@ -84,6 +87,12 @@ class Redactor:
         wider._maybe_secrets = self._maybe_secrets | private_text.in_command(argv)
         return wider
 
+    def without_guesses(self) -> Self:
+        """Return one for old text, which a variable of today matches only by chance."""
+        narrower = copy.copy(self)
+        narrower._maybe_secrets = set()
+        return narrower
+
     def text(self, text: str, *, names: bool = True) -> str:
         """Return the text as it may be shared. Without `names`, only paths and addresses change."""
         if names:
@@ -100,6 +109,7 @@ class Redactor:
     def _without_places(self, text: str, names: bool) -> str:
         for pattern, stand_in in (*self._folders, *_ANYWHERE):
             text = pattern.sub(stand_in, text)
+        text = _WEB_ADDRESS.sub(lambda address: public_url(address[0]), text)
         if names:
             text = self._without_names(text)
         else:
@@ -147,10 +157,6 @@ def program_of(command_line: str) -> str:
     first = _PROGRAM.match(command_line)
     assert first
     return first[0]
-
-
-def _is_a_secret(name: str, value: str) -> bool:
-    return is_named_like_a_secret(name) and not is_public(name, value)
 
 
 def _without(secrets: set[str], text: str) -> str:

@@ -9,19 +9,20 @@ from msgspec.structs import asdict
 from wheelproof.errors import BadInput
 from wheelproof.records.redaction import SECRET, Redactor
 from wheelproof.records.store import Stored
-from wheelproof.records.variables import is_public
+from wheelproof.records.variables import is_named_like_a_secret, is_public
 from wheelproof.sets.files import Entry
+from wheelproof.sets.index import public_url
 from wheelproof.sets.validation import commands_in, credentials_in, load
 from wheelproof.stages import COMMAND, INSTALL, SCRIPT
 
 _PRIVATE = "a personal folder, a name or a secret"
 _DELETE = "Delete that from the file, or run the set again."
-_COMMENTED_SETTING = re.compile(r"""#.*?\b([A-Z][A-Z0-9_]+) *= *["']?([^"'\s]*)""")
+_COMMENTED_SETTING = re.compile(r"""#.*?\b([A-Za-z]\w+) *= *(["']?)([^"'\s]*)""")
 
 
 def private_in_session(entry: Entry) -> Iterator[BadInput]:
     """Yield an error for each private thing in a session file, which is shared as it is written."""
-    wheel_set, redactor = load(entry), Redactor()
+    wheel_set, redactor = load(entry), Redactor().without_guesses()
     yield from credentials_in(wheel_set)
     yield from commands_in(wheel_set)
     for name, value in wheel_set.env.items():
@@ -33,20 +34,29 @@ def private_in_session(entry: Entry) -> Iterator[BadInput]:
             )
         elif redactor.text(value) != value:
             yield _personal(entry, f"the value of {name}")
-    # A line that is commented out is shared too.
-    text = entry.path.read_text(encoding="utf-8-sig", errors="replace")
-    for name, value in _COMMENTED_SETTING.findall(text):
-        if not is_public(name, value):
-            problem = f"{entry.path}: a comment holds a value of {name}"
-            yield BadInput(problem, "Delete it, and submit again.")
-    for words in [wheel_set.description, *re.findall(r"(?m)(?:^|\s)#.*", text)]:
-        if redactor.text(words, names=False).count("~") > words.count("~"):
-            problem = f"{entry.path}: its description or a comment names a personal folder"
-            yield BadInput(problem, "Delete that, and submit again.")
+    yield from _private_in_comments(entry, wheel_set.description, redactor)
     addresses = [index.url for index in wheel_set.index]
     addresses += [text for text, _ in wheel_set.requirements]
     if any(redactor.text(address, names=False) != address for address in addresses):
         yield _personal(entry, "an address")
+
+
+def _private_in_comments(entry: Entry, description: str, redactor: Redactor) -> Iterator[BadInput]:
+    """A line that is commented out is shared too."""
+    text = entry.path.read_text(encoding="utf-8-sig", errors="replace")
+    for name, quote, value in _COMMENTED_SETTING.findall(text):
+        is_a_variable = name.isupper() and quote
+        if (is_a_variable or is_named_like_a_secret(name)) and not is_public(name, value):
+            problem = f"{entry.path}: a comment holds a value of {name}"
+            yield BadInput(problem, "Delete it, and submit again.")
+    for words in [description, *re.findall(r"(?m)(?:^|\s)#.*", text)]:
+        if redactor.text(words, names=False).count("~") > words.count("~"):
+            problem = f"{entry.path}: its description or a comment names a personal folder"
+            yield BadInput(problem, "Delete that, and submit again.")
+        for address in re.findall(r"https?://[^\s\"'?]+", words):
+            if public_url(address) != address:
+                problem = f"{entry.path}: an address in a comment holds credentials"
+                yield BadInput(problem, "Delete them, and submit again.")
 
 
 def _personal(entry: Entry, what: str) -> BadInput:
@@ -80,13 +90,13 @@ def _private_in_record(stored: Stored) -> Iterator[BadInput]:
         problem = f"{path}: the value of {name} is not known to be safe to publish"
         yield BadInput(problem, "Run the set again, which leaves that value out.")
     if not names:
-        for key, redacted in asdict(Redactor().record(record)).items():
+        for key, redacted in asdict(Redactor().without_guesses().record(record)).items():
             if redacted != getattr(record, key):
                 yield BadInput(f"{path}: its `{key}` holds {_PRIVATE}", _DELETE)
 
 
 def _private_in_logs(stored: Stored) -> Iterator[BadInput]:
-    redactor = Redactor()
+    redactor = Redactor().without_guesses()
     logs = [stored.log_path(a.log) for stage in stored.record.stages for a in stage.attempts]
     for path in filter(None, logs):
         text = path.read_text("utf-8", "replace")

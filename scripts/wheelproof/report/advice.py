@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wheelproof.report.assessment import Assessment, Standing, assess
 from wheelproof.report.cells import failing_stages, stages_run
+from wheelproof.report.danger import standing_harms
 from wheelproof.report.needs import Needs, framework_for, parse_needs, training_stages
 from wheelproof.report.pooling import Pool, pools_of
 from wheelproof.report.prospects import prospect_of
@@ -71,6 +72,9 @@ def recommend(
     within_reach = _stages_within_reach(ranked)
     ranked.sort(key=lambda judged: _rank(judged, within_reach), reverse=True)
 
+    inherited = _with_faulting_wheels(pools, ranked)
+    ranked = [judged for judged in ranked if id(judged.pool) not in inherited]
+
     best = None
     avoid, without_session, left = [], [], []
     for judged in ranked:
@@ -85,9 +89,36 @@ def recommend(
             best = assessment
         else:
             left.append(judged)
-    unjudged = [pool for pool in pools if not pool.judged_rows]
+    avoid += inherited.values()
+    unjudged = [pool for pool in pools if not (pool.judged_rows or id(pool) in inherited)]
     why = _sets_to_try(left, unjudged, needed.required)
     return Recommendation(target, best, avoid, list(why), why, sessions, without_session)
+
+
+def _with_faulting_wheels(pools: list[Pool], ranked: list[_Judged]) -> dict[int, Assessment]:
+    """Return, by its pool's id, each set with the wheels and variables of one that faults a GPU.
+
+    Otherwise one more package in a copy of a session file would clear a fault.
+    """
+    broken = [judged for judged in ranked if judged.assessment.standing == Standing.BROKEN]
+    found = {}
+    for source, whole, assessment in broken:
+        counted = [stage for stage in whole.flaky if stage not in assessment.other_failures]
+        failures = [each for stage in counted for each in whole.failures(stage)]
+        faults = [each.stored for each in failures if each.stage.faulted and each.place.proves]
+        for pool in pools:
+            session = pool.session
+            if session is None or any(pool is judged.pool for judged in broken):
+                continue
+            if not whole.record.set.env.items() <= session.env.items():
+                continue
+            if not standing_harms(session, faults[:1]):
+                continue  # Most sets end here, before all the records are looked at.
+            records = [stored for row in [*source.rows, *pool.rows] for stored in row.evidence]
+            if any(harm.stage.name in counted for harm in standing_harms(session, records)):
+                reasons = [f"has the wheels of {assessment.name}", *assessment.reasons]
+                found[id(pool)] = replace(assessment, session=session, reasons=reasons)
+    return found
 
 
 def _judge(pool: Pool, needed: Needs, sessions: dict[str, WheelSet]) -> _Judged:

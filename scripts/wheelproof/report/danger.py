@@ -9,11 +9,11 @@ from wheelproof.records.model import Record
 from wheelproof.records.places import PLACES
 from wheelproof.records.store import Stored
 from wheelproof.report.machines import (
-    MachineKey,
     count_others,
     is_the_machines_failure,
     machines_of,
     went_down,
+    would_excuse_a_fault,
 )
 from wheelproof.report.rows import Result, recency
 from wheelproof.sets.model import WheelSet
@@ -22,10 +22,21 @@ from wheelproof.stages import STAGES, role_of
 
 
 def known_danger(
-    wheel_set: WheelSet, records: Iterable[Stored], asked: Collection[str] = ()
+    wheel_set: WheelSet,
+    records: Iterable[Stored],
+    asked: Collection[str] = (),
+    *,
+    only_if_asked: bool = False,
 ) -> str | None:
-    """Say what harm the set is known to do, in words that follow its name."""
+    """Say what harm the set is known to do, in words that follow its name.
+
+    `only_if_asked` passes over the suite's other stages, but not work that only a report describes.
+    """
     harms = standing_harms(wheel_set, records, asked)
+    if only_if_asked:
+        harms = [
+            each for each in harms if each.stage.name in asked or each.stage.name not in STAGES
+        ]
     if not harms:
         return None
 
@@ -57,7 +68,8 @@ def standing_harms(
             if stage.name not in asked and (role.is_defect or not role.published):
                 continue
             if stage.faulted or went_down(stage):
-                if not is_the_machines_failure(stage, stored.record):
+                is_here = stored.record.machine == machine_id()
+                if is_here or not is_the_machines_failure(stage, stored.record):
                     harms[stage.name].append(Result(stage, stored, machine))
             elif stage.status == "ok" and stored.record.place.proves:
                 passes[stage.name].append(Result(stage, stored, machine))
@@ -86,18 +98,20 @@ def _stands(harm: Result, harms: list[Result], passes: list[Result]) -> bool:
     if not harm.place.proves:
         return not passes
     harms = [each for each in harms if each.place.proves]
-    if len(harms) == 1 and not harm.stage.faulted:  # A power cut looks just the same.
+    # A power cut looks just like one freeze, and a bad machine can be mended.
+    is_one_freeze = len(harms) == 1 and not harm.stage.faulted
+    if is_one_freeze or is_the_machines_failure(harm.stage, harm.stored.record):
         later = [each for each in passes if recency(each.stored) > recency(harm.stored)]
         if any(each.machine == harm.machine for each in later):
             return False
     harmed = {each.machine for each in harms}
-    is_outnumbered = count_others({each.machine for each in passes}, harmed) > len(harmed)
-    return not is_outnumbered or harm.machine == MachineKey(machine_id())
+    passing = {each.machine for each in passes if not would_excuse_a_fault(each.stored.record)}
+    return count_others(passing, harmed) <= len(harmed) or harm.machine.id == machine_id()
 
 
 def _records_of_its_wheels(wheel_set: WheelSet, records: Iterable[Stored]) -> list[Stored]:
     """Select them. A set that follows the newest build is taken to be as it last computed."""
-    records = (each for each in records if _is_for_its_target(wheel_set, each.record))
+    records = (each for each in records if is_for_its_target(wheel_set, each.record))
     if wheel_set.is_moving:
         records = list(records)
         last = store.newest(each for each in records if _is_a_build_of(wheel_set, each.record))
@@ -108,7 +122,7 @@ def _records_of_its_wheels(wheel_set: WheelSet, records: Iterable[Stored]) -> li
     return [each for each in records if _has_the_wheels(pins, each.record)]
 
 
-def _is_for_its_target(wheel_set: WheelSet, record: Record) -> bool:
+def is_for_its_target(wheel_set: WheelSet, record: Record) -> bool:
     target = (record.gpu and record.gpu.target) or record.set.target
     return record.set.platform == wheel_set.platform and wheel_set.target in (None, target)
 

@@ -42,14 +42,25 @@ def is_the_machines_failure(stage: StageResult, record: Record) -> bool:
     """Say whether a failure is explained by a damaged card, or by a known-bad fact of the host."""
     if stage.status in ("ok", "skipped") or stage.name == INSTALL or not record.place.proves:
         return False
-    facts = {rule.fact for rule in known_bad(record.host, record.gpu)}
-    is_plain_venv = record.existing_environment and "rocm-sdk-core" not in record.set.pins
-    if SYSTEM_ROCM in facts and (record.set.system_rocm or is_plain_venv):
+    facts = _bad_facts(record)
+    if SYSTEM_ROCM in facts:
         return True
     if stage.cause == CauseId.WRONG_RESULT:
         return False
     hung_or_faulted = stage.faulted or stage.timed_out or went_down(stage)
-    return stage.cause == CauseId.ECC_ERROR or bool(hung_or_faulted and facts - {SYSTEM_ROCM})
+    return stage.cause == CauseId.ECC_ERROR or bool(hung_or_faulted and facts)
+
+
+def would_excuse_a_fault(record: Record) -> bool:
+    """Say whether a machine's faults count against no set, so that its passes must clear none."""
+    return bool(_bad_facts(record))
+
+
+def _bad_facts(record: Record) -> set[str]:
+    """Return the host's known-bad facts, less a system ROCm that the wheels did not use."""
+    facts = {rule.fact for rule in known_bad(record.host, record.gpu)}
+    is_plain_venv = record.existing_environment and "rocm-sdk-core" not in record.set.pins
+    return facts if record.set.system_rocm or is_plain_venv else facts - {SYSTEM_ROCM}
 
 
 def went_down(stage: StageResult) -> bool:

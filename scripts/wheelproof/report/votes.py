@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from wheelproof.records.store import Stored
-from wheelproof.report.machines import MachineKey, count_others
+from wheelproof.report.machines import MachineKey, count_others, would_excuse_a_fault
 from wheelproof.report.rows import Result, Row, collate, merged
 from wheelproof.stages import INSTALL, LOAD, role_of
 
@@ -38,8 +38,11 @@ def votes_on(row: Row, stage: str) -> Votes:
     """Count a stage's machines. A pass on stand-ins is no vote against a failure in real work."""
     failing = [result for result in row.failures(stage) if not result.stage.cures]
     fails_in_real_work = any(result.is_real for result in failing)
+    has_faulted = any(result.stage.faulted for result in failing)
     passing = set()
     for machine, result in row.results.get(stage, {}).items():
+        if has_faulted and would_excuse_a_fault(result.stored.record):
+            continue
         if result.is_real or not fails_in_real_work:
             passing.add(machine)
     if role_of(stage).group == LOAD:

@@ -15,7 +15,7 @@ from wheelproof.host.gpu_choice import Choice, choose_gpu
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS, Platform
-from wheelproof.records.model import Record
+from wheelproof.records.model import CHANGED_VENV, VENV_CHANGED, Record
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.records.variables import is_public
@@ -161,12 +161,14 @@ def _installed_platform(venv: Venv, host: Host) -> Platform | None:
 
 
 def without_defaults(record: Record) -> Record:
-    """Return a record as if its venv had been plain, to build its packages again from."""
-    if not record.existing_environment or _DEFAULTS_SWITCH not in record.set.env:
+    """Return a record as if its venv had been plain and untouched, to build it again from."""
+    marks = {_DEFAULTS_SWITCH, VENV_CHANGED}
+    if not record.existing_environment or marks.isdisjoint(record.set.env):
         return record
-    variables = dict(record.set.env)
-    del variables[_DEFAULTS_SWITCH]
-    return replace(record, set=replace(record.set, env=variables), variant=None)
+    variables = {name: value for name, value in record.set.env.items() if name not in marks}
+    variant = (record.variant or "").removesuffix(CHANGED_VENV).rstrip(", ")
+    variant = "" if variant == _WITH_DEFAULTS else variant
+    return replace(record, set=replace(record.set, env=variables), variant=variant or None)
 
 
 def _as_set(venv: Venv, platform: Platform, target: str | None) -> WheelSet:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from wheelproof.records import store
-from wheelproof.records.model import VENV_CHANGED, Record
+from wheelproof.records.model import CHANGED_VENV, VENV_CHANGED, Record
 from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.prebuilt import PrebuiltVenv
@@ -34,7 +34,7 @@ class VenvWatch:
             return
         # Readers tell sets apart by their definitions, so this one has to differ.
         blank.set = replace(blank.set, env=blank.set.env | {VENV_CHANGED: "on"})
-        blank.variant = ", ".join(filter(None, [blank.set_variant, "changed venv"]))
+        blank.variant = ", ".join(filter(None, [blank.set_variant, CHANGED_VENV]))
         blank.existing_environment = True
         self.observer.note(f"warning: {self.source.folder} changed during the run: {changes}")
         if self.earlier:

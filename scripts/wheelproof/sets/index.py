@@ -18,6 +18,10 @@ from wheelproof.errors import CannotJudge
 from wheelproof.sets import offline
 from wheelproof.sets.model import Index, package_name
 
+# Some private indexes take their token as a folder. Hashes of commits and files have other lengths.
+_TOKEN_IN_A_PATH = re.compile(
+    r"(?<=/)((?=\w*\d)(?=\w*[A-Z])(?=\w*[a-z])\w{16,}|[0-9a-f]{32}|[0-9a-f]{48})(?=/|$)"
+)
 _SECONDS = 30
 _MAX_BYTES = 64_000_000
 _PLATFORMS = frozenset(["any", *platform_tags()])
@@ -36,7 +40,8 @@ class _Links(HTMLParser):
 
 def public_url(url: str) -> str:
     """The address without the parts that can hold credentials."""
-    return re.sub(r"(?<=://)[^/]*@|\?[^#]*", "", url)
+    address = re.sub(r"(?<=://)[^/]*@|\?[^#]*", "", url)
+    return address if "file://" in url else _TOKEN_IN_A_PATH.sub("<secret>", address)
 
 
 def unreachable(url: str, reason: object) -> CannotJudge:

@@ -21,6 +21,8 @@ from wheelproof.text import did_you_mean, printable
 from wheelproof.usage.values import PYTHON, VARIABLE
 from wheelproof.workspace import Workspace
 
+# Even a plain word is a command in these.
+_RUN_BY_A_SHELL = r"PROMPT_COMMAND|R?PROMPT\d?|R?PS\d|BASH_ENV|BASH_FUNC_.*|MAILPATH|ZDOTDIR"
 _PLAIN_WORD = re.compile(r"([\w./:,=+@-]|<secret>)*")
 _EXAMPLES = {
     "description": 'description = "JAX 0.11.1 on the CPU"',
@@ -176,6 +178,8 @@ def _problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
     for name, value in wheel_set.env.items():
         if not re.fullmatch(VARIABLE, name) or "\0" in value:
             yield "env", f"{name!r} cannot be set"
+        elif re.fullmatch(_RUN_BY_A_SHELL, name):
+            yield "env", f"a shell would run the value of {name} as a command"
     yield from _path_problems(wheel_set)
 
 

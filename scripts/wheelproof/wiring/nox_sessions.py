@@ -18,6 +18,7 @@ from wheelproof.text import did_you_mean
 from wheelproof.wiring import tool
 
 _SECONDS_TO_STOP = 30  # Time to kill a stage and save the record.
+_left_out: list[str] = []
 
 
 def tags_of(entry: Entry) -> list[str]:
@@ -47,6 +48,9 @@ def test_set(session: nox.Session, name: str | None) -> None:
         if failure.reason == f"Returned code {CannotJudge.exit_status}":
             _end_as_not_judged(session)
         if failure.reason == f"Returned code {hints.LEFT_OUT}":
+            _left_out.append(session.name)
+            if len(_left_out) == len(session._runner.manifest):
+                session.error("every set that was chosen is left out, so nothing was tested")
             session.skip("it is known to fault a GPU or take a machine down")
         raise
 
