@@ -52,11 +52,13 @@ def amd():
 
 
 @pytest.fixture
-def pypi(project):
+def pypi(project, tmp_path_factory):
     """A stand-in for PyPI, which the project then uses."""
     with LoopbackIndex(missing=404) as index:
         index.add("pip", "1.0")
         project.env["UV_DEFAULT_INDEX"] = index.url
+        # Ports recur, so a shared cache could supply another test's wheel of the same name.
+        project.env["UV_CACHE_DIR"] = str(tmp_path_factory.mktemp("uv"))
         yield index
 
 

@@ -129,9 +129,9 @@ def test_arguments_reach_the_command_as_they_were_typed(project, pypi):
     substituted = project.call("bash", "-c", '"$0" invoke explain <(echo NVRM: Xid)', RUN, status=0)
     assert "a GPU fault" in substituted.stdout
     tiny_set(project, pypi, "site")
-    invoke(project, "run --env=JAX_K=--json --no-gpu site", status=0)
+    invoke(project, "run --env=XLA_FLAGS=--json --no-gpu site", status=0)
     assert sets_that_ran(project) == ["site"]
-    assert project.records()[0].record.set.env == {"JAX_K": "--json"}
+    assert project.records()[0].record.set.env == {"XLA_FLAGS": "--json"}
 
 
 def test_other_tasks_can_call_these_and_join_their_chain(project):

@@ -220,7 +220,7 @@ def test_a_sets_own_links_paths_and_imports(project, pypi):
     rest = 'library_paths = ["runtime/lib"]\n[symlinks]\n"runtime/lib/libx.so.1" = "libx.so.1.2"'
     project.session("s", ["runtime"], rest)
     project.write("show.py", "import os; open(os.environ['LD_LIBRARY_PATH'] + '/libx.so.1')")
-    run(project, 0)
+    project.run("run", "s", "--script", "show.py", status=0)
     assert project.stage("script").status == "ok"
 
 
@@ -244,11 +244,11 @@ def test_replay_shows_asks_and_installs_the_exact_packages(project, amd, pypi):
 
 def test_a_session_resumes_on_the_same_packages(project, pypi):
     pypi.add("helper", "1")
-    project.session("s", ["helper"])
+    project.session("s", ["helper", "jax", "jaxlib"])
     project.write(
         "show.py", "import os, time; os.kill(int(open('pid').read()), 15); time.sleep(60)"
     )
-    first = project.start(*project.command("run", "s", "--script", "show.py"))
+    first = project.start(*project.command("run", "s", "--stages", "link", "--script", "show.py"))
     project.write("pid", str(first.pid))
     assert first.wait(60) == 143
     pypi.add("helper", "2")
