@@ -126,8 +126,9 @@ def problems_of_recorded(wheel_set: WheelSet, *, was_built: bool) -> Iterator[tu
         is_unknown = problem == "missing" or (key, wheel_set.python) == ("python", "unknown")
         if was_built or not is_unknown:
             yield key, problem
-    for problem in _possible_commands(wheel_set):
-        yield "env", problem
+    if not any(key == "env" for key, _ in problems):
+        for problem in _possible_commands(wheel_set):
+            yield "env", problem
     if was_built and not problems:
         for problem in _placeholder_problems(wheel_set):
             yield "packages", problem
