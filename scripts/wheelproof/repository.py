@@ -63,18 +63,22 @@ class Repository:
         """Return the files in these folders that a commit lacks, or has otherwise."""
         changed = self._git("diff", commit, "--name-only", "-z", "--", *folders)
         new = self._git("ls-files", "--others", "-z", "--", *folders)
-        return {self.root / name for name in (changed + new).split("\0") if name}
+        return self._paths(changed + new)
 
     def submitted_on(self, commit: str) -> set[Path]:
         """Return the files that earlier submissions have put on top of a commit."""
-        branches = f"refs/heads/{BRANCH_PREFIX}"
+        form, branches = "--format=%(objectname) %(parent)", f"refs/heads/{BRANCH_PREFIX}"
         files = ""
-        for line in self._git("for-each-ref", "--format=%(objectname) %(parent)", branches).split(
-            "\n"
-        ):
+        for line in self._git("for-each-ref", form, branches).splitlines():
             if line.endswith(f" {commit}"):
                 files += self._git("diff", "--name-only", "-z", commit, line.split()[0])
-        return {self.root / name for name in files.split("\0") if name}
+        return self._paths(files)
+
+    def _paths(self, names: str) -> set[Path]:
+        return {self.root / name for name in names.split("\0") if name}
+
+    def _refs(self, prefix: str) -> list[str]:
+        return self._git("for-each-ref", "--format=%(refname:lstrip=2)", prefix).split()
 
     def base(self) -> Base:
         """Return HEAD, unless a push would then take commits with it that may be private."""
@@ -82,7 +86,7 @@ class Repository:
             problem = f"{self.root} is a folder of another repository, which a push would send"
             raise BadInput(problem, "Clone wheelproof by itself, and submit the record there.")
         head = self._git("rev-parse", "HEAD").strip()
-        remote = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes").split()
+        remote = self._refs("refs/remotes")
         main = next((name for name in _MAIN_BRANCHES if name in remote), None)
         tip = self._git("rev-parse", f"refs/remotes/{main}").strip() if main else head
         upstream = main if main and main.startswith("upstream/") else None
@@ -137,7 +141,7 @@ class Repository:
             lines.write("\n")
 
     def _free_branch(self, name: str) -> str:
-        taken = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
+        taken = self._refs("refs/heads")
         branch, number = name, 1
         while branch in taken:
             number += 1

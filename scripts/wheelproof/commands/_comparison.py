@@ -73,6 +73,8 @@ def compare_sets(args: argparse.Namespace, workspace: Workspace, out: Terminal) 
 
 def _records_for(sets: list[WheelSet], workspace: Workspace) -> list[Stored]:
     """Return the records that may be about these sets. Keeping all of thousands is slow."""
+    if not sets:
+        return []
     return [
         stored
         for stored in all_records(workspace)

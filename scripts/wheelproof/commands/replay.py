@@ -18,7 +18,6 @@ from wheelproof.running.existing import without_defaults
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import SELECTABLE, job_for
 from wheelproof.running.request import Request
-from wheelproof.stages import COMMAND, SCRIPT
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace
 
@@ -48,8 +47,8 @@ def run(args: argparse.Namespace) -> int:
     out.say(f"Replaying {record.set.name} on Python {record.set.python}", "bold")
     if record.set != stored.record.set and not stored.record.venv_changed:
         out.say("That venv had wheelproof's defaults. A replay tests its packages without them.")
-    for own in (SCRIPT.name, COMMAND.name):
-        if record.stage(own) and not _options.names_stages(args):
+    if not _options.names_stages(args):
+        for own in record.programs:
             out.say(f"That run's {own} is not replayed. Give it with --{own}.", "warning")
     show_contents(record, out)
     if backend.uses_device:

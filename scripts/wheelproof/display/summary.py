@@ -11,7 +11,7 @@ from wheelproof.records.store import Stored
 from wheelproof.report.defects import Tally
 from wheelproof.report.words import Failure, caveats, failures_of, listed, unproven_pass
 from wheelproof.running.pipeline import Result
-from wheelproof.stages import COMMAND, INSTALL, SCRIPT, role_of
+from wheelproof.stages import COMMAND, INSTALL, role_of
 from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace, shown
 
@@ -158,7 +158,7 @@ def _next_steps(result: Result, can_resume: bool) -> list[str]:
         steps.append("`wheelproof recommend` names a set that works.")
     elif record.is_suite_run and not record.variant:
         steps.append(f"`wheelproof install {record.set.name} --venv jax-env` builds it for you.")
-    if record.stage(SCRIPT.name) or record.stage(COMMAND.name):
+    if record.programs:
         return steps
     submit = "wheelproof submit"
     if not path.resolve().is_relative_to(Workspace.find().results.resolve()):

@@ -14,7 +14,7 @@ from wheelproof.platforms import CPU
 from wheelproof.records import places
 from wheelproof.records.chance import LEVEL, Count, chance
 from wheelproof.sets.model import Package, WheelSet
-from wheelproof.stages import INSTALL, role_of
+from wheelproof.stages import COMMAND, INSTALL, SCRIPT, role_of
 
 FORMAT: Final = 1
 Status = Literal["ok", "skipped", "fail", "timeout", "incomplete", "fault"]
@@ -296,6 +296,11 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     @property
     def venv_changed(self) -> bool:
         return VENV_CHANGED in self.set.env
+
+    @property
+    def programs(self) -> list[str]:
+        """The names of its stages that are the user's own script or command."""
+        return [name for name in (SCRIPT.name, COMMAND.name) if self.stage(name)]
 
     @property
     def tested_nothing(self) -> bool:

@@ -13,7 +13,6 @@ from wheelproof.records.variables import is_named_like_a_secret, is_public
 from wheelproof.sets.files import Entry
 from wheelproof.sets.index import public_url
 from wheelproof.sets.validation import commands_in, credentials_in, load
-from wheelproof.stages import COMMAND, INSTALL, SCRIPT
 
 _PRIVATE = "a personal folder, a name or a secret"
 _DELETE = "Delete that from the file, or run the set again."
@@ -67,21 +66,21 @@ def _personal(entry: Entry, what: str) -> BadInput:
 def unfit_in_record(stored: Stored) -> Iterator[BadInput]:
     """Yield an error for each reason not to share a record or its logs."""
     path, record = stored
-    if record.stage(SCRIPT.name) or record.stage(COMMAND.name):
+    if record.programs:
         yield BadInput(
             f"{path}: it is a run of your own program, whose output and source are not for sharing",
             "Run the set without --script and --command, and submit that record. "
             "`wheelproof report` writes up a failure of your program.",
         )
         return
-    ran = {stage.name for stage in record.stages if stage.status != "skipped"}
-    if ran <= {INSTALL} and not (record.failures or record.throughput):
+    if record.tested_nothing and not record.throughput:
         yield BadInput(f"{path}: that run tested nothing", "Finish it with --resume, or run again.")
-    yield from _private_in_record(stored)
-    yield from _private_in_logs(stored)
+    redactor = Redactor().without_guesses()
+    yield from _private_in_record(stored, redactor)
+    yield from _private_in_logs(stored, redactor)
 
 
-def _private_in_record(stored: Stored) -> Iterator[BadInput]:
+def _private_in_record(stored: Stored, redactor: Redactor) -> Iterator[BadInput]:
     """Yield an error for each value that an older wheelproof recorded, and this one would hide."""
     path, record = stored
     values = record.environment | record.set.env
@@ -90,13 +89,12 @@ def _private_in_record(stored: Stored) -> Iterator[BadInput]:
         problem = f"{path}: the value of {name} is not known to be safe to publish"
         yield BadInput(problem, "Run the set again, which leaves that value out.")
     if not names:
-        for key, redacted in asdict(Redactor().without_guesses().record(record)).items():
+        for key, redacted in asdict(redactor.record(record)).items():
             if redacted != getattr(record, key):
                 yield BadInput(f"{path}: its `{key}` holds {_PRIVATE}", _DELETE)
 
 
-def _private_in_logs(stored: Stored) -> Iterator[BadInput]:
-    redactor = Redactor().without_guesses()
+def _private_in_logs(stored: Stored, redactor: Redactor) -> Iterator[BadInput]:
     logs = [stored.log_path(a.log) for stage in stored.record.stages for a in stage.attempts]
     for path in filter(None, logs):
         text = path.read_text("utf-8", "replace")

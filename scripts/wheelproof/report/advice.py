@@ -101,16 +101,17 @@ def _with_faulting_wheels(pools: list[Pool], ranked: list[_Judged]) -> dict[int,
     Otherwise one more package in a copy of a session file would clear a fault.
     """
     broken = [judged for judged in ranked if judged.assessment.standing == Standing.BROKEN]
+    others = [pool for pool in pools if not any(pool is judged.pool for judged in broken)]
     found = {}
     for source, whole, assessment in broken:
         counted = [stage for stage in whole.flaky if stage not in assessment.other_failures]
         failures = [each for stage in counted for each in whole.failures(stage)]
         faults = [each.stored for each in failures if each.stage.faulted and each.place.proves]
-        for pool in pools:
+        if not faults:
+            continue
+        for pool in others:
             session = pool.session
-            if session is None or any(pool is judged.pool for judged in broken):
-                continue
-            if not whole.record.set.env.items() <= session.env.items():
+            if session is None or not whole.record.set.env.items() <= session.env.items():
                 continue
             if not standing_harms(session, faults[:1]):
                 continue  # Most sets end here, before all the records are looked at.

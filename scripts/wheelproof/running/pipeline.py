@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from wheelproof.backends import Backend
 from wheelproof.diagnosis import CauseId, finding
-from wheelproof.errors import BadInput, CannotJudge, Interrupted
+from wheelproof.errors import CannotJudge, Interrupted
 from wheelproof.host.gpu_identity import gpus_opened
 from wheelproof.host.gpu_lock import gpu_lock
 from wheelproof.host.obstacles import Obstacle
@@ -57,7 +57,7 @@ def run(
     live.settle_dead_runs(request.results)
     earlier = None
     if request.resume:
-        earlier, request = _continuation(request)
+        earlier, request = resume.continuation(request)
     with contextlib.ExitStack() as stack:
         # A record that exists is claimed before the long install, so that nobody else takes it.
         marker = None
@@ -89,16 +89,6 @@ def run(
             after_process=VenvWatch(request.source, blank, earlier, observer).look,
         )
         return _run_stages(runner, request, prepared.subject, recorder, observer)
-
-
-def _continuation(request: Request) -> tuple[Stored, Request]:
-    """Raise BadInput if the flags name a stage that the run to resume lacks."""
-    earlier, rest = resume.continuation(request)
-    programs = [job.name for job in request.jobs if job.stage.is_program]
-    for name in [*request.options.asked_for, *programs]:
-        if not earlier.record.stage(name):
-            raise BadInput(f"{earlier.path}: that run does not include {name}", resume.START_AFRESH)
-    return earlier, rest
 
 
 def _require_a_framework(subject: Subject, request: Request) -> None:

@@ -40,6 +40,10 @@ def continuation(request: Request) -> tuple[Stored, Request]:
     _require_same_time_limit(stored, request)
     _require_same_host(stored, probe_host())
     source = request.source.continuing(stored)
+    programs = [job.name for job in request.jobs if job.stage.is_program]
+    for name in [*request.options.asked_for, *programs]:
+        if not stored.record.stage(name):
+            raise BadInput(f"{stored.path}: that run does not include {name}", START_AFRESH)
     return stored, dataclasses.replace(request, source=source, jobs=jobs)
 
 
