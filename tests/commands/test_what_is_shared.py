@@ -168,6 +168,9 @@ def test_a_submission_from_the_release_is_made_once_and_blocks_no_pull(clone, pu
         ('url = "https://me:hunter2@host.example/simple"', True),
         ('hf_token = "hf_abcdefghijklmnop"', True),
         ('CUSTOMER = "Jane"', True),
+        ("CUSTOMER=Jane", True),
+        ("export CUSTOMER=Jane", True),
+        ('with envs=4 and CUSTOMER="Jane"', True),
         ("Built with AMDGPU_TARGETS=gfx1151, see https://host.example/?q=ID=1234", False),
     ],
 )

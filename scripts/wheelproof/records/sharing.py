@@ -16,7 +16,7 @@ from wheelproof.sets.validation import commands_in, credentials_in, load
 
 _PRIVATE = "a personal folder, a name or a secret"
 _DELETE = "Delete that from the file, or run the set again."
-_COMMENTED_SETTING = re.compile(r"""#.*?\b([A-Za-z]\w+) *= *(["']?)([^"'\s]*)""")
+_SETTING = re.compile(r"""(#[# ]*(?:export +)?)?\b([A-Za-z]\w+) *= *(["']?)([^"'\s]*)""")
 
 
 def private_in_session(entry: Entry) -> Iterator[BadInput]:
@@ -43,8 +43,8 @@ def private_in_session(entry: Entry) -> Iterator[BadInput]:
 def _private_in_comments(entry: Entry, description: str, redactor: Redactor) -> Iterator[BadInput]:
     """A line that is commented out is shared too."""
     text = entry.path.read_text(encoding="utf-8-sig", errors="replace")
-    for name, quote, value in _COMMENTED_SETTING.findall(text):
-        is_a_variable = name.isupper() and quote
+    for start, name, quote, value in _SETTING.findall("\n".join(re.findall("#.*", text))):
+        is_a_variable = name.isupper() and (start or quote)
         if (is_a_variable or is_named_like_a_secret(name)) and not is_public(name, value):
             problem = f"{entry.path}: a comment holds a value of {name}"
             yield BadInput(problem, "Delete it, and submit again.")
