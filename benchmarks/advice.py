@@ -9,10 +9,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from wheelproof.evidence.advice import recommend
+from wheelproof.evidence.rows import Row, collate
 from wheelproof.records import store
 from wheelproof.records.store import Stored
-from wheelproof.report.advice import recommend
-from wheelproof.report.rows import Row, collate
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import load_all
 from wheelproof.workspace import Workspace

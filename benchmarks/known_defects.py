@@ -16,8 +16,8 @@ from typing import NamedTuple
 import msgspec
 
 from wheelproof.commands._generated import with_section
+from wheelproof.evidence.defects import presence_of, symptom_of
 from wheelproof.records.model import StageResult
-from wheelproof.report.defects import presence_of, symptom_of
 from wheelproof.stages import STAGES
 from wheelproof.stages.registry import DEFECT_PREFIX, Stage
 

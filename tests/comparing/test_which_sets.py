@@ -11,9 +11,9 @@ from wheelproof.backends import DEVICE
 from wheelproof.commands._evidence import danger_in
 from wheelproof.commands.sets import _how_much_was_tested
 from wheelproof.comparing.choice import choose_baseline, reason_it_cannot_run
+from wheelproof.evidence.advice import recommend
 from wheelproof.host.model import Host
 from wheelproof.records.store import Stored
-from wheelproof.report.advice import recommend
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import suite_jobs
 from wheelproof.running.request import Request

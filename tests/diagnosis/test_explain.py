@@ -22,8 +22,8 @@ from wheelproof.diagnosis import (
     may_be_noise,
     root_cause,
 )
-from wheelproof.report.markup import prose
-from wheelproof.report.reference import troubleshooting
+from wheelproof.pages.markup import prose
+from wheelproof.pages.reference import troubleshooting
 
 ROOT = Path(__file__).parents[2]
 LINES = (ROOT / "tests/data/more-failure-logs.jsonl").read_text().splitlines()

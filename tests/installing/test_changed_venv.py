@@ -3,9 +3,9 @@
 import pytest
 
 from support.project import wait_until
+from wheelproof.evidence.pooling import has_definition
+from wheelproof.evidence.rows import collate
 from wheelproof.records import checks
-from wheelproof.report.pooling import has_definition
-from wheelproof.report.rows import collate
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace
 

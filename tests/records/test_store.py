@@ -11,12 +11,12 @@ from support.project import CHECKOUT
 from support.records import record, site_page, stage
 from wheelproof.commands._evidence import Evidence
 from wheelproof.errors import BadInput
+from wheelproof.evidence.rows import collate
+from wheelproof.pages import markdown
+from wheelproof.pages.bug_report import bug_report
+from wheelproof.pages.reference import record_schema
 from wheelproof.records import checks, store
 from wheelproof.records.redaction import Redactor
-from wheelproof.report import markdown
-from wheelproof.report.bug_report import bug_report
-from wheelproof.report.reference import record_schema
-from wheelproof.report.rows import collate
 
 FORMAT_1 = CHECKOUT / "tests/data/format-1.json"
 

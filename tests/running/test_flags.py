@@ -11,9 +11,9 @@ from support.canned import FAULT, OK, WRONG, CannedSource, dies, raises
 from support.project import CHECKOUT
 from wheelproof.diagnosis import catalogue, workaround_named
 from wheelproof.display.sweep import inconclusive
-from wheelproof.report.assessment import assess
-from wheelproof.report.rows import collate
-from wheelproof.report.words import outcome_of
+from wheelproof.evidence.assessment import assess
+from wheelproof.evidence.rows import collate
+from wheelproof.pages.words import outcome_of
 from wheelproof.running.plan import suite_jobs
 from wheelproof.stages import JAX
 

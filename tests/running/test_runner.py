@@ -9,8 +9,8 @@ import pytest
 from support.canned import FAULT, HANG, OK, WRONG, CannedSource, dies, raises
 from wheelproof.commands._status import ending_of
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
+from wheelproof.pages.words import caveats
 from wheelproof.records import checks, store
-from wheelproof.report.words import caveats
 from wheelproof.running.observer import Observer
 from wheelproof.running.request import BISECTING
 

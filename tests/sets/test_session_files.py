@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from support.project import CHECKOUT
 from wheelproof.commands.new_session import _copy_of
 from wheelproof.errors import BadInput
-from wheelproof.report.reference import session_schema
+from wheelproof.pages.reference import session_schema
 from wheelproof.sets.files import Entry, entries_of
 from wheelproof.sets.model import WheelSet, package_name
 from wheelproof.sets.validation import load, load_all

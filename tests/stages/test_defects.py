@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from wheelproof.evidence.defects import presence_of, symptom_of
 from wheelproof.records.model import StageResult
-from wheelproof.report.defects import presence_of, symptom_of
 from wheelproof.stages import STAGES
 from wheelproof.stages.registry import DEFECT_PREFIX
 

@@ -4,13 +4,13 @@ import itertools
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from wheelproof.evidence.rows import collate
 from wheelproof.host.model import Gpu, Host
+from wheelproof.pages import site
+from wheelproof.pages.site_files import LinkedFiles
 from wheelproof.records import places
 from wheelproof.records.model import SEVERITY, Attempt, Record, StageResult
 from wheelproof.records.store import Stored
-from wheelproof.report import site
-from wheelproof.report.rows import collate
-from wheelproof.report.site_files import LinkedFiles
 from wheelproof.sets.model import WheelSet
 
 _clock = itertools.count()

@@ -13,9 +13,9 @@ from wheelproof.bisecting.repeats import (
 from wheelproof.bisecting.trials import Trial, Trials
 from wheelproof.diagnosis import finding
 from wheelproof.errors import BadInput, CannotJudgeSet
+from wheelproof.pages.differences import Changes, changes
+from wheelproof.pages.failures import advice_for
 from wheelproof.records.chance import Count
-from wheelproof.report.differences import Changes, changes
-from wheelproof.report.words import advice_for
 from wheelproof.stages import INSTALL
 from wheelproof.text import count
 

@@ -19,15 +19,15 @@ from wheelproof.display.comparison import Comparison, as_json, print_comparison
 from wheelproof.display.progress import Progress
 from wheelproof.display.summary import summarise
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
+from wheelproof.evidence.advice import recommend
+from wheelproof.evidence.danger import is_for_its_target, standing_harms
+from wheelproof.evidence.rows import natural
+from wheelproof.evidence.targets import target_of
+from wheelproof.evidence.votes import stages_harmed
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.model import Host
 from wheelproof.host.probe import machine_id, probe_host
 from wheelproof.records.store import Stored
-from wheelproof.report.advice import recommend
-from wheelproof.report.danger import is_for_its_target, standing_harms
-from wheelproof.report.rows import natural
-from wheelproof.report.targets import target_of
-from wheelproof.report.votes import stages_harmed
 from wheelproof.running.pipeline import Result
 from wheelproof.running.request import Request
 from wheelproof.sets.definition import is_same_definition

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.errors import BadInput
+from wheelproof.evidence.advice import Recommendation, recommend
+from wheelproof.evidence.danger import known_danger
+from wheelproof.evidence.rows import Matrix, collate
 from wheelproof.records import live, store
 from wheelproof.records.store import Stored
-from wheelproof.report.advice import Recommendation, recommend
-from wheelproof.report.danger import known_danger
-from wheelproof.report.rows import Matrix, collate
 from wheelproof.running.request import Request
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import load_all

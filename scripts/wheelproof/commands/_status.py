@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wheelproof.errors import BadInput, CannotJudge, WheelproofError
+from wheelproof.evidence.defects import presence_of
 from wheelproof.records.model import FINAL_SKIPS, NO_RULES, NOT_INSTALLED, Record, StageResult
-from wheelproof.report.defects import presence_of
 from wheelproof.stages import COMMAND, LOAD, role_of
 from wheelproof.text import one_line
 

@@ -9,8 +9,8 @@ from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput
 from wheelproof.host.probe import probe_host
+from wheelproof.pages.words import rate_of, workload_of
 from wheelproof.records.model import Throughput
-from wheelproof.report.words import rate_of, workload_of
 from wheelproof.running import pipeline
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.request import BENCHMARKING, Options, Request

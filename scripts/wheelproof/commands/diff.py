@@ -3,9 +3,9 @@
 import argparse
 
 from wheelproof.commands._evidence import find_record
-from wheelproof.report.defects import Upgrade
-from wheelproof.report.differences import Changes, changed_results, compare, defect_changes
-from wheelproof.report.words import with_remark
+from wheelproof.evidence.defects import Upgrade
+from wheelproof.pages.differences import Changes, changed_results, compare, defect_changes
+from wheelproof.pages.words import with_remark
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.text import count, one_line
 from wheelproof.workspace import Workspace, shown

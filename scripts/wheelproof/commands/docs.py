@@ -3,7 +3,7 @@
 import argparse
 
 from wheelproof.commands import _generated
-from wheelproof.report import reference
+from wheelproof.pages import reference
 from wheelproof.terminal import print_json
 from wheelproof.workspace import Workspace
 

@@ -25,8 +25,8 @@ from wheelproof.installing.manifest import (
 )
 from wheelproof.installing.training import FULL_TRAINING, training_command
 from wheelproof.installing.wheels import Wheels
+from wheelproof.pages.recipe import settings
 from wheelproof.platforms import PLATFORMS
-from wheelproof.report.recipe import settings
 from wheelproof.running.device_check import DeviceCheck, check_device
 from wheelproof.running.fresh import installer_for
 from wheelproof.running.observer import Observer

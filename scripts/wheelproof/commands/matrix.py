@@ -7,10 +7,10 @@ from typing import Any
 from wheelproof.commands import _generated
 from wheelproof.commands._evidence import gather
 from wheelproof.errors import BadInput
-from wheelproof.report import markdown
-from wheelproof.report.cells import cell, columns, not_emulated, stage_cell, stages_run
-from wheelproof.report.problems import workaround_problems
-from wheelproof.report.rows import Row, device_of
+from wheelproof.evidence.rows import Row, device_of
+from wheelproof.pages import markdown
+from wheelproof.pages.cells import cell, columns, not_emulated, stage_cell, stages_run
+from wheelproof.pages.problems import workaround_problems
 from wheelproof.terminal import print_json
 from wheelproof.workspace import Workspace, shown
 

@@ -7,19 +7,19 @@ from wheelproof.commands._evidence import Evidence, gather
 from wheelproof.commands._host_warnings import warn_of_host, warn_of_no_set
 from wheelproof.diagnosis import catalogue, workaround_named
 from wheelproof.errors import BadInput
+from wheelproof.evidence.advice import Recommendation, recommend
+from wheelproof.evidence.assessment import Assessment
+from wheelproof.evidence.needs import framework_for, parse_needs, training_stages
+from wheelproof.evidence.outlook import training_outlook
+from wheelproof.evidence.rows import Row, merged
+from wheelproof.evidence.targets import could_be_target, target_meant_by, target_of, target_title
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
+from wheelproof.pages.cells import cell, columns, provenance
+from wheelproof.pages.problems import problems_of, unsafe_workarounds
+from wheelproof.pages.recipe import install_commands, with_uv_as
+from wheelproof.pages.words import training_note, with_remark
 from wheelproof.platforms import CPU
-from wheelproof.report.advice import Recommendation, recommend
-from wheelproof.report.assessment import Assessment
-from wheelproof.report.cells import cell, columns, provenance
-from wheelproof.report.needs import framework_for, parse_needs, training_stages
-from wheelproof.report.outlook import training_outlook
-from wheelproof.report.problems import problems_of, unsafe_workarounds
-from wheelproof.report.recipe import install_commands, with_uv_as
-from wheelproof.report.rows import Row, merged
-from wheelproof.report.targets import could_be_target, target_meant_by, target_of, target_title
-from wheelproof.report.words import training_note, with_remark
 from wheelproof.sets.uv import uv_command
 from wheelproof.stages import role_of
 from wheelproof.terminal import Terminal, print_json

@@ -7,11 +7,11 @@ from pathlib import Path
 from wheelproof.commands._evidence import find_record
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
+from wheelproof.pages.bug_report import bug_report, program_for
+from wheelproof.pages.script_steps import YOUR_COMMAND
 from wheelproof.records import withheld
 from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
-from wheelproof.report.bug_report import bug_report, program_for
-from wheelproof.report.script_steps import YOUR_COMMAND
 from wheelproof.sets.validation import load_all
 from wheelproof.stages import COMMAND, SCRIPT
 from wheelproof.terminal import Terminal, print_json

@@ -13,9 +13,9 @@ from wheelproof.commands._set_request import request_for, target_to_test
 from wheelproof.comparing.choice import reason_it_cannot_run
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.evidence.advice import recommend
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.probe import probe_host
-from wheelproof.report.advice import recommend
 from wheelproof.running import pipeline
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set

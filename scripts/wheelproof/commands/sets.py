@@ -6,19 +6,19 @@ from collections import defaultdict
 from wheelproof.commands._evidence import gather
 from wheelproof.commands._host_warnings import warn_of_no_set
 from wheelproof.errors import WheelproofError
+from wheelproof.evidence.assessment import Standing, assess, workaround_reasons
+from wheelproof.evidence.needs import stages_asking_for
+from wheelproof.evidence.pooling import pools_of
+from wheelproof.evidence.prospects import standing_failures
+from wheelproof.evidence.rows import Row, merged, natural, recency
+from wheelproof.evidence.targets import target_meant_by, target_of, target_order
 from wheelproof.host.coverage import targets_to_compute_on
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
+from wheelproof.pages.cells import provenance, stages_run
 from wheelproof.platforms import CPU, PLATFORMS
 from wheelproof.records.places import PLACES
-from wheelproof.report.assessment import Standing, assess, workaround_reasons
-from wheelproof.report.cells import provenance, stages_run
-from wheelproof.report.needs import stages_asking_for
-from wheelproof.report.pooling import pools_of
-from wheelproof.report.prospects import standing_failures
-from wheelproof.report.rows import Row, merged, natural, recency
-from wheelproof.report.targets import target_meant_by, target_of, target_order
 from wheelproof.running.plan import suite_jobs
 from wheelproof.sets import moving
 from wheelproof.sets.install import Installer, InstallFailed

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from wheelproof.commands._evidence import gather
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
-from wheelproof.report import site, site_causes, site_files
+from wheelproof.pages import site, site_causes, site_files
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.usage.values import matching
 from wheelproof.workspace import Workspace, shown

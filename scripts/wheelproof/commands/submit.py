@@ -7,14 +7,14 @@ from pathlib import Path
 
 from wheelproof.commands._evidence import find_record, report
 from wheelproof.errors import BadInput
+from wheelproof.evidence.rows import Row, collate, place_of
 from wheelproof.host.model import facts
+from wheelproof.pages import markdown
+from wheelproof.pages.cells import cell, columns
+from wheelproof.pages.markup import escape
 from wheelproof.records import checks, live, store
 from wheelproof.records.sharing import private_in_session, unfit_in_record
 from wheelproof.records.store import Stored
-from wheelproof.report import markdown
-from wheelproof.report.cells import cell, columns
-from wheelproof.report.markup import escape
-from wheelproof.report.rows import Row, collate, place_of
 from wheelproof.repository import TITLE_PREFIX, Base, Repository
 from wheelproof.sets.files import discover
 from wheelproof.terminal import Terminal, print_json

@@ -11,12 +11,12 @@ from wheelproof.comparing.outcome import SetOutcome
 from wheelproof.comparing.state import State, StateFile
 from wheelproof.diagnosis import CauseId
 from wheelproof.errors import BadInput, CannotJudge, WheelproofError
+from wheelproof.evidence.machines import went_down
 from wheelproof.host.probe import boot_id, machine_id
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records import live, store
 from wheelproof.records.model import FINAL_SKIPS, Record
 from wheelproof.records.store import Stored
-from wheelproof.report.machines import went_down
 from wheelproof.running import pipeline, resume
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import probe_job

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from wheelproof.comparing.outcome import judged_stages
 from wheelproof.diagnosis import finding
+from wheelproof.evidence.machines import went_down
+from wheelproof.evidence.targets import target_of
+from wheelproof.pages.differences import defect_changes
 from wheelproof.records.chance import LEVEL, chance
 from wheelproof.records.model import Record, StageResult, severity
-from wheelproof.report.differences import defect_changes
-from wheelproof.report.machines import went_down
-from wheelproof.report.targets import target_of
 from wheelproof.stages import INSTALL, role_of
 
 

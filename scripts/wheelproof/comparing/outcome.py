@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wheelproof.errors import WheelproofError
+from wheelproof.evidence.machines import is_the_machines_failure
 from wheelproof.records.model import Record, StageResult
 from wheelproof.records.store import Stored
-from wheelproof.report.machines import is_the_machines_failure
 from wheelproof.stages import INSTALL, role_of
 
 Status = Literal["ok", "fail", "nothing tested", "cannot judge", "not run"]

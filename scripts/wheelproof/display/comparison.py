@@ -9,9 +9,9 @@ from wheelproof.comparing.move import Move, why_not_comparable
 from wheelproof.comparing.outcome import SetOutcome
 from wheelproof.comparing.state import State
 from wheelproof.errors import CannotJudge, WheelproofError
+from wheelproof.evidence.defects import Tally
+from wheelproof.pages.words import listed, outcome_and_cause_of
 from wheelproof.records.model import Record
-from wheelproof.report.defects import Tally
-from wheelproof.report.words import listed, outcome_and_cause_of
 from wheelproof.stages import INSTALL
 from wheelproof.terminal import Terminal
 from wheelproof.text import count, one_line

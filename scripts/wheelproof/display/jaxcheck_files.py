@@ -12,8 +12,8 @@ from typing import Any
 from wheelproof.diagnosis import workaround_named
 from wheelproof.display.progress import Progress
 from wheelproof.files import write_atomically
+from wheelproof.pages.markup import escape, table
 from wheelproof.records.model import Attempt, Record, StageResult, severity
-from wheelproof.report.markup import escape, table
 from wheelproof.terminal import Terminal
 from wheelproof.text import slug
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
+from wheelproof.pages.words import outcome_of
 from wheelproof.records.model import Record, StageResult
-from wheelproof.report.words import outcome_of
 from wheelproof.running.observer import Observer, Tick
 from wheelproof.stages import STAGES, role_of
 from wheelproof.terminal import Terminal

@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 
 from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.display.sweep import inconclusive, print_sweep
+from wheelproof.evidence.defects import Tally
 from wheelproof.host.hardware import known_bad
+from wheelproof.pages.failures import Failure, failures_of
+from wheelproof.pages.words import caveats, listed, unproven_pass
 from wheelproof.records.model import NOT_EMULATED, Record, StageResult
 from wheelproof.records.store import Stored
-from wheelproof.report.defects import Tally
-from wheelproof.report.words import Failure, caveats, failures_of, listed, unproven_pass
 from wheelproof.running.pipeline import Result
 from wheelproof.stages import COMMAND, INSTALL, role_of
 from wheelproof.terminal import Terminal
@@ -107,7 +108,7 @@ def _grouped_failures(record: Record) -> list[list[StageResult]]:
     """Group the stages that failed alike, so that each kind of failure is explained once."""
     groups = defaultdict(list)
     for stage in record.set_failures:
-        failures = failures_of(stage, record.place)
+        failures = failures_of(stage, record)
         ways = [(f.workaround, f.status, f.cause, f.explanation, f.fix) for f in failures]
         groups[*ways, *stage.cures, unproven_pass(stage)].append(stage)
     return list(groups.values())
@@ -118,7 +119,7 @@ def _explain(stored: Stored, stages: list[StageResult], out: Terminal, *, sweep:
     first = stages[0]
     names = ", ".join(stage.name for stage in stages)
     path = shlex.quote(shown(stored.path))
-    for failure in failures_of(first, stored.record.place):
+    for failure in failures_of(first, stored.record):
         out.say()
         out.say(f"{names}: {failure.outcome} ({failure.cause})", failure.status)
         for line in _details(first, failure):

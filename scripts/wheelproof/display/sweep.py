@@ -1,9 +1,9 @@
 """What the tries with workarounds have shown, with the counts."""
 
 from wheelproof.diagnosis import workaround_named
+from wheelproof.pages.words import title_of
 from wheelproof.records.chance import runs_to_decide
 from wheelproof.records.model import Record, StageResult
-from wheelproof.report.words import title_of
 from wheelproof.terminal import Terminal
 from wheelproof.text import count
 from wheelproof.usage import MAX_BUDGET

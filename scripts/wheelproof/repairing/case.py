@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wheelproof.diagnosis import CauseId
+from wheelproof.evidence.rows import Row
+from wheelproof.evidence.targets import target_of
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.gpus import vendors_on_the_bus
 from wheelproof.host.model import Host
@@ -11,8 +13,6 @@ from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
 from wheelproof.repairing.nearest import Nearest, nearest_set
-from wheelproof.report.rows import Row
-from wheelproof.report.targets import target_of
 from wheelproof.running.subject import Subject
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.requirements import Unmet, unmet_behind

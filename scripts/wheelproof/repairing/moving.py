@@ -5,11 +5,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from wheelproof.pages.recipe import settings
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.pasting import left_out
 from wheelproof.repairing.commands import Repair, VenvCommands
 from wheelproof.repairing.nearest import Nearest
-from wheelproof.report.recipe import settings
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.model import package_name
 from wheelproof.sets.vendors import is_simulator

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
+from wheelproof.evidence.advice import recommend
+from wheelproof.evidence.assessment import Standing, assess
+from wheelproof.evidence.needs import stages_asking_for
+from wheelproof.evidence.pooling import has_definition
+from wheelproof.evidence.rows import Row, merged
 from wheelproof.host.admission import system_rocm_problem
 from wheelproof.host.model import Host
-from wheelproof.report.advice import recommend
-from wheelproof.report.assessment import Standing, assess
-from wheelproof.report.needs import stages_asking_for
-from wheelproof.report.pooling import has_definition
-from wheelproof.report.rows import Row, merged
 from wheelproof.sets.model import Package, WheelSet, package_name
 from wheelproof.sets.vendors import is_simulator, vendors
 from wheelproof.sets.venv import Venv

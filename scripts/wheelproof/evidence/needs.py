@@ -1,0 +1,75 @@
+"""From what a user needs of a set to the stages that must pass."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from wheelproof.errors import BadInput
+from wheelproof.pages.cells import stages_in
+from wheelproof.stages import FRAMEWORKS, LOAD, STAGES, SUITES, Framework
+from wheelproof.text import did_you_mean
+
+_DEFAULT_FRAMEWORK, *_OTHER_FRAMEWORKS = FRAMEWORKS
+
+
+class Needs(NamedTuple):
+    """The stages that count for what a user needs."""
+
+    required: list[str]
+    if_tested: list[str]
+    """These count if they fail, and are not missed if they have not run."""
+
+
+def parse_needs(needs: Sequence[str]) -> Needs:
+    """Return the stages for the words after --need.
+
+    A column stands for all of its stages, but of those it requires only what a default run tests.
+    A column that only the full suite tests, such as training, is required whole.
+    """
+    selectable = [stage for stage in STAGES.values() if stage.suite and not stage.role.is_defect]
+    groups = {stage.group.lower(): stage.group for stage in selectable}
+    names = [stage.name for stage in selectable]
+    found = Needs([], [])
+    for need in " ".join(needs).lower().replace(",", " ").split():
+        if groups.get(need) == LOAD:
+            continue  # Every set is judged on loading anyway.
+        if need in groups:
+            column = stages_in(groups[need])
+            usual = [name for name in column if STAGES[name].suite in SUITES["default"]]
+            found.required.extend(usual or column)
+            found.if_tested.extend(column)
+        elif need in names:
+            found.required.append(need)
+        else:
+            otherwise = f"Use a stage, or one of {', '.join(groups)}."
+            remedy = did_you_mean(need, [*groups, *names], otherwise)
+            raise BadInput(f"--need: unknown need '{need}'", remedy)
+    return found
+
+
+def framework_for(needed: Sequence[str]) -> Framework:
+    """Return the framework to advise on: the first one, unless a needed stage tests another."""
+    for framework in _OTHER_FRAMEWORKS:
+        for stage in framework.stages:
+            if stage.name in needed:
+                return framework
+    return _DEFAULT_FRAMEWORK
+
+
+def workload_stages(framework: Framework) -> list[str]:
+    """Return the stage that is most like a framework's real work, after those that it builds on."""
+    if framework.workload_stage is None:
+        return []
+    workload = STAGES[framework.workload_stage]
+    return [*(name for name in workload.needs if name not in framework.basics), workload.name]
+
+
+def training_stages(framework: Framework) -> list[str]:
+    """Return the stages that train, from the smallest learner to the largest."""
+    return [stage.name for stage in framework.stages if stage.role.trains and stage.suite]
+
+
+def stages_asking_for(framework: Framework) -> list[str]:
+    """Return the stages to need in order to have a set judged as one of this framework."""
+    if framework == _DEFAULT_FRAMEWORK:
+        return []
+    return [stage.name for stage in framework.stages if stage.suite]

@@ -1,0 +1,1 @@
+"""The evidence in words: for Markdown, HTML, the terminal and JSON."""

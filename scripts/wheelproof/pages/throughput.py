@@ -1,0 +1,67 @@
+"""Benchmarks as the pages show them: by run, with the machine and what qualifies the figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from wheelproof.evidence.rows import Measurement, device_of
+from wheelproof.pages.selection import recent_measurements
+from wheelproof.pages.words import listed
+from wheelproof.records.model import Record, Throughput
+from wheelproof.records.store import Stored
+from wheelproof.stages import BENCHMARKS
+from wheelproof.text import count, one_line
+
+
+@dataclass
+class Benchmark:
+    """The figures of one record. They come from one machine, so they can be compared."""
+
+    stored: Stored
+    figures: list[Throughput] = field(default_factory=list)
+
+    @property
+    def record(self) -> Record:
+        """The record that holds the figures."""
+        return self.stored.record
+
+    @property
+    def machine(self) -> str:
+        """The machine in words: "node7, Ryzen AI MAX+ 395, 16 cores, Radeon 8060S"."""
+        record = self.record
+        cores = count(record.host.cores, "core") if record.host.cores else None
+        gpu = record.gpu.name if record.gpu else None
+        cpu = record.host.cpu or "an unnamed CPU"
+        return one_line(listed(record.machine_label, cpu, cores, gpu), 160)
+
+    @property
+    def caveats(self) -> list[str]:
+        """Sentences on how the figures were measured, as the record gives them."""
+        record = self.record
+        notes = []
+        if record.variant:
+            notes.append(f"The set was changed: {one_line(record.variant, 200)}.")
+        conditions = {name for stage in BENCHMARKS.values() for name in stage.role.conditions}
+        for name in sorted(conditions):
+            values = {str(stage.details[name]) for stage in record.stages if name in stage.details}
+            if values:
+                notes.append(f"With {one_line(' and '.join(sorted(values)), 60)} {name}.")
+        if record.source and record.source.note:
+            notes.append(one_line(record.source.note))
+        return notes
+
+    def device(self, figure: Throughput) -> str:
+        """Name what a figure was computed on: "gfx1151", or "2 CPU devices"."""
+        return device_of(self.record) if figure.on == "GPU" else figure.on
+
+    def share(self, figure: Throughput) -> float:
+        """Return a figure as a fraction of this run's highest."""
+        highest = max(each.median or 0 for each in self.figures)
+        return (figure.median or 0) / highest if highest else 0
+
+
+def benchmarks(measurements: Sequence[Measurement], most: int) -> list[Benchmark]:
+    """Group the `most` newest measurements by their record."""
+    by_record: dict[str, Benchmark] = {}
+    for figure, stored in recent_measurements(measurements, most):
+        by_record.setdefault(stored.link, Benchmark(stored)).figures.append(figure)
+    return list(by_record.values())
