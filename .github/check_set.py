@@ -13,8 +13,8 @@ from wheelproof.backends import DEVICE
 from wheelproof.commands._evidence import all_records
 from wheelproof.comparing.choice import reason_it_cannot_run
 from wheelproof.errors import CannotJudge
-from wheelproof.evidence.danger import known_danger
 from wheelproof.host.probe import probe_host
+from wheelproof.pages.reasons import known_danger
 from wheelproof.records import store
 from wheelproof.records.model import FINAL_SKIPS, StageResult
 from wheelproof.sets.validation import find_set

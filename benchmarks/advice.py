@@ -10,7 +10,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.rows import Row, collate
+from wheelproof.evidence.matrix import collate
+from wheelproof.evidence.rows import Row
 from wheelproof.records import store
 from wheelproof.records.store import Stored
 from wheelproof.sets.model import WheelSet

@@ -34,3 +34,8 @@ def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """Return a sort key that compares numbers by size, so that jax0.9.2 precedes jax0.11.1."""
+    return [(len(part) if part.isdecimal() else 0, part) for part in re.split(r"(\d+)", name)]

@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 from support.canned import COMPILED
-from support.records import HEALTHY, compiled, matrix_of, record, wheel_set
+from support.records import compiled, matrix_of, record, wheel_set
 from wheelproof.backends import DEVICE
 from wheelproof.commands._evidence import danger_in
 from wheelproof.commands.sets import _how_much_was_tested
 from wheelproof.comparing.choice import choose_baseline, reason_it_cannot_run
 from wheelproof.evidence.advice import recommend
+from wheelproof.evidence.pooling import Pool
 from wheelproof.host.model import Host
 from wheelproof.records.store import Stored
 from wheelproof.running.fresh import FreshVenv
@@ -79,8 +80,8 @@ def test_the_baseline(jax, left_out, baseline, reason):
 
 def test_sets_says_how_much_was_tested():
     two = record("a", {"install": "ok", "devices": "ok", "matmul": "ok", DEFECT: "ok"})
-    own = [matrix_of(each).rows for each in (two, record("b", HEALTHY), compiled("c"))]
-    few, more, none = map(_how_much_was_tested, SETS, own)
+    own = [Pool(each.set, True, matrix_of(each).rows) for each in (two, record("b"), compiled("c"))]
+    few, more, none = map(_how_much_was_tested, own)
     assert re.fullmatch(r"2 of \d\d stages", few)
     assert more == few.replace("2", "4", 1)
     assert none == ""

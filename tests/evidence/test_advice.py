@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from support.advice import record, wheel_set
+from support.advice import names, record, wheel_set
 from support.machines import amd_gpu
 from support.project import CHECKOUT, PYTHON
 from support.records import HEALTHY, matrix_of, stage
 from wheelproof.evidence.advice import recommend
-from wheelproof.pages.cells import stages_in
+from wheelproof.evidence.needs import stages_in
 from wheelproof.records.model import Source
 
 SETS = [wheel_set("a"), wheel_set("b"), wheel_set("c", preferred=True)]
@@ -17,7 +17,11 @@ REPORTED = {"kind": "reported", "source": Source(credit="A. Tester")}
 
 def advice(*records, needs=()):
     found = recommend("gfx1151", matrix_of(*records).rows, SETS, needs)
-    return found.best and found.best.row.name, [a.row.name for a in found.avoid], found.to_try
+    return (
+        found.best and found.best.row.name,
+        [a.row.name for a in found.avoid],
+        names(found.to_try),
+    )
 
 
 def with_ppo(name, **outcome):
@@ -48,7 +52,7 @@ def test_a_need_that_is_untested_is_not_met():
 
 
 def test_a_workaround_counts_only_against_what_is_needed():
-    records = with_ppo("a", status="ok"), with_ppo("c", status="fail", cure="brax-shim")
+    records = with_ppo("a", status="ok"), with_ppo("c", status="fail", cure="autotuning-off")
     assert advice(*records)[0] == "c"
     assert advice(*records, needs=["ppo"])[0] == "a"
     assert advice(records[1], needs=["ppo"])[0] == "c"
@@ -97,7 +101,10 @@ def test_the_answer_for_a_strix_halo(strix_halo):
         "gfx1151-jax0.9.1",
         "gfx1151-jax0.9.2-nightly",
     }
-    assert "no evidence" in strix_halo.run("recommend", "--need", "ppo", status=0).stdout
+    assert (
+        "with ppo, try gfx1151-jax0.11.1"
+        in strix_halo.run("recommend", "--need", "ppo", status=0).stdout
+    )
     assert "Did you mean 'mjx'" in strix_halo.run("recommend", "--need", "mjxx", status=2).stderr
 
 

@@ -1,5 +1,6 @@
 """The rules of docs/advice.md: what one record can do to the advice, and what it cannot."""
 
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -7,14 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from support.advice import compiled, record, session_file, wheel_set
-from support.records import HEALTHY, matrix_of, stage
+from support.advice import compiled, names, record, session_file, wheel_set, why
+from support.records import HEALTHY, matrix_of, matrix_page, outlook_of, stage
+from wheelproof.display.answer import as_json
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.assessment import Standing
-from wheelproof.evidence.outlook import training_outlook
+from wheelproof.evidence.summary import Standing
 from wheelproof.host.model import Gpu
+from wheelproof.pages.answer import answer_from
 from wheelproof.pages.bug_report import bug_report
-from wheelproof.pages.recipe import commands_to_paste, install_commands
+from wheelproof.pages.reasons import reasons_for
+from wheelproof.pages.recipe import install_commands
 from wheelproof.records.model import Source
 from wheelproof.running.plan import suite_jobs
 from wheelproof.sets.model import Index
@@ -53,12 +56,12 @@ def with_meshes(meshes, run):
 def test_a_lone_accident_is_disputed(accident, machine):
     found = advice(record("a", machine="reporter", **REPORTED), record("a", accident, machine))
     assert (found.best.name, found.best.standing, found.avoid) == ("a", Standing.DISPUTED, [])
-    assert found.best.reasons[0].startswith(list(accident)[-1])
+    assert reasons_for(found.best)[0].startswith(list(accident)[-1])
 
 
 def test_a_lone_accident_with_no_pass_is_tried_last_and_two_are_avoided():
     found = advice(record("c", {"install": "fail"}))
-    assert (found.best, found.avoid, found.to_try) == (None, [], ["b", "a", "c"])
+    assert (found.best, found.avoid, names(found.to_try)) == (None, [], ["b", "a", "c"])
     assert choice(*on_machines(2, "c", {"install": "fail"})) == (None, ["c"])
 
 
@@ -78,16 +81,16 @@ def test_machines_are_counted_across_runs_and_reports():
     hang = HEALTHY | {"mjx_reset": "timeout"}
     assert advice(report, *on_machines(1, "a", hang)).best.standing == Standing.DISPUTED
     (avoided,) = advice(report, *on_machines(2, "a", FAULTING)).avoid
-    assert avoided.reasons == ["mjx_reset: ok on 1 of 3 machines (wrong-result)"]
-    assert avoided.row.failures("mjx_reset")
+    assert reasons_for(avoided) == ["mjx_reset: ok on 1 of 3 machines (wrong-result)"]
+    assert avoided.row.stages["mjx_reset"].failures
 
 
 def test_old_evidence_does_not_vouch_for_an_edited_session_file():
     edited = wheel_set("a", packages=["jax==2"])
     found = advice(record("a"), sets=[edited])
-    assert (found.best, found.why) == (None, {"a": "untested"})
-    assert commands_to_paste(found.without_session[0].row, found.sessions) is None
-    assert advice(record("a", FAULTING), sets=[edited]).to_try == ["a"]
+    assert (found.best, why(found)) == (None, {"a": "untested"})
+    assert found.without_session[0].session is None
+    assert names(advice(record("a", FAULTING), sets=[edited]).to_try) == ["a"]
 
 
 def test_evidence_follows_a_definition_to_another_name():
@@ -95,7 +98,7 @@ def test_evidence_follows_a_definition_to_another_name():
     assert choice(record("a"), sets=[renamed]) == ("new", [])
     faults = on_machines(2, "a", FAULTING)
     found = advice(*faults, record(set=renamed, machine="mine"), sets=[SETS[0], renamed])
-    assert (found.best, found.to_try) == (None, [])
+    assert (found.best, names(found.to_try)) == (None, [])
 
 
 @pytest.mark.parametrize("change", [{"packages": ["jax==2"]}, {"env": {"K": "1"}}])
@@ -134,10 +137,10 @@ def test_only_real_meshes_clear_a_fault_with_real_meshes(kind):
 
 def test_a_set_that_faults_in_mjx_is_not_suggested_for_training():
     found = advice(record("c", FAULTING, **REPORTED), needs=["ppo"])
-    assert ([each.name for each in found.avoid], found.to_try) == (["c"], ["b", "a"])
+    assert ([each.name for each in found.avoid], names(found.to_try)) == (["c"], ["b", "a"])
     found = advice(record("c", FAULTING, **REPORTED), needs=["convolution"])
-    assert found.to_try == ["b", "a", "c"]
-    assert found.why["c"].endswith("has failed mjx_reset")
+    assert names(found.to_try) == ["b", "a", "c"]
+    assert why(found)["c"].endswith("; mjx_reset: fault (wrong-result)")
 
 
 @pytest.mark.parametrize("need", ["math", "scatter", "neural", "mjx"])
@@ -151,23 +154,23 @@ def test_a_report_of_training_is_enough_and_says_what_is_untested(needs):
     report = record("a", {"devices": "ok", "ppo_robot": "ok"}, **REPORTED)
     best = advice(report, needs=needs).best
     assert (best.name, best.standing) == ("a", Standing.WORKS)
-    assert "matmul is untested" in best.reasons
+    assert "matmul is untested" in reasons_for(best)
     assert advice(report, needs=["convolution"]).best is None
 
 
 def test_a_report_of_training_a_network_is_enough_unless_mjx_is_needed():
     report = record("a", {"devices": "ok", "transformer": "ok"}, **REPORTED)
-    assert advice(report).best.reasons == ["matmul is untested"]
+    assert reasons_for(advice(report).best) == ["matmul is untested"]
     assert advice(report, needs=["mjx"]).best is None
 
 
-def test_recommend_says_what_fails_ahead_of_the_commands(project):
+def test_recommend_says_what_fails_beside_its_answer(project):
     stages = HEALTHY | {"convolution": "fail", "ppo_robot": "fault"}
     project.keep(record(stages=stages, set=session_file(project, "a"), **REPORTED))
     outlook = "MJX training is reported to crash on gfx1151 with JAX 1, and no success is known."
     question = ["recommend", "--target", "gfx1151"]
-    ahead = project.run(*question, status=0).stdout.partition("venv --python")[0]
-    assert "except convolution" in ahead
+    ahead = project.run(*question, status=0).stdout
+    assert "warning: convolution: fail" in ahead
     assert outlook in ahead
     assert outlook in project.run(*question, "--need", "ppo", status=0).stdout
     assert project.json(*question, status=0)["training_outlook"] == outlook
@@ -215,7 +218,7 @@ def test_one_record_cannot_clear_a_set_that_faults_on_several_machines(added, ma
     added = replace(added, started=added.started.replace(day=30))
     found = advice(*agreed, added, needs=needs)
     assert "a" in [each.name for each in found.avoid]
-    assert "a" not in [found.to_run, *found.to_try]
+    assert "a" not in names(found.offered)
 
 
 @settings(max_examples=30)
@@ -224,8 +227,8 @@ def test_the_order_of_records_is_irrelevant(records, chance, needs):
     def told(ordered):
         found = advice(*ordered, needs=needs)
         judged = [each for each in (found.best, *found.avoid) if each]
-        verdicts = [(each.row.key, each.reasons, each.workarounds) for each in judged]
-        return verdicts, list(found.why.items())
+        verdicts = [(each.row.key, reasons_for(each), each.workarounds) for each in judged]
+        return verdicts, list(why(found).items())
 
     assert told(chance.sample(records, len(records))) == told(records)
 
@@ -249,16 +252,17 @@ def test_no_text_of_a_record_reaches_what_people_paste(changed):
     records = [replace(run, set=replace(session, **how), source=source) for run, how in changed]
     rows = matrix_of(*records).rows
     found = recommend("gfx1151", rows, [session])
-    assert found.to_run in ("a", None)
-    assert found.best is None or found.best.session is session
-    for row in rows:
-        assert commands_to_paste(row, found.sessions) in (install_commands(session), None)
+    answer = as_json(answer_from(found))
+    for each in filter(None, [answer["answer"], *answer["avoid"], *answer["without_session"]]):
+        assert each["commands"] in (install_commands(session), None)
+    pasted = re.findall("```sh\n(.*?)\n```", matrix_page(matrix_of(*records), [session]), re.S)
+    assert set(pasted) <= {"scripts/run invoke install a --venv jax-env"}
 
 
 @pytest.mark.parametrize("mishap", [{"install": "fail"}, {"devices": "ok", "convolution": "fail"}])
-def test_one_mishap_does_not_hand_the_lead_to_a_less_tested_set(mishap):
-    records = [*on_machines(10, "a", HEALTHY), *on_machines(2, "b", HEALTHY)]
-    assert choice(*records, record("a", mishap, "another")) == ("a", [])
+def test_one_mishap_does_not_cost_the_lead(mishap):
+    records = [*on_machines(10, "b", HEALTHY), *on_machines(2, "a", HEALTHY)]
+    assert choice(*records, record("b", mishap, "another")) == choice(*records) == ("b", [])
 
 
 def test_freezing_again_and_again_is_no_accident():
@@ -272,5 +276,5 @@ def test_a_run_on_another_kind_of_gpu_vouches_for_nothing():
 
 
 def test_a_cartpole_that_trains_clears_no_legged_robot():
-    rows = matrix_of(record("a", HEALTHY | {"ppo": "ok", "ppo_robot": "fault"})).rows
-    assert training_outlook("gfx1151", rows).endswith("JAX 1, and only a cartpole has trained.")
+    outlook = outlook_of(record("a", HEALTHY | {"ppo": "ok", "ppo_robot": "fault"}))
+    assert outlook.endswith("JAX 1, and only a cartpole has trained.")

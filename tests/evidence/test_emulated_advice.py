@@ -2,11 +2,11 @@
 
 import pytest
 
-from support.advice import compiled, emulated, record, session_file, wheel_set
-from support.records import HEALTHY, matrix_of, stage
-from wheelproof.commands.sets import _what_is_known
+from support.advice import compiled, emulated, known, names, record, session_file, wheel_set, why
+from support.records import HEALTHY, matrix_of, outlook_of, stage
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.outlook import training_outlook
+from wheelproof.pages.answer import set_view
+from wheelproof.pages.reasons import flaws_of, reasons_for
 from wheelproof.records.model import Source
 
 SETS = [wheel_set("a"), wheel_set("b"), wheel_set("c", preferred=True), wheel_set("d")]
@@ -25,18 +25,18 @@ def choice(*records, **options):
 
 def test_a_pass_puts_the_set_first_among_those_to_try():
     found = advice(emulated("a"), compiled("b"), record("d", {"devices": "ok"}))
-    assert (found.best, found.to_try, found.to_run) == (None, ["a", "d", "b", "c"], "a")
-    assert found.why["a"] == "passes 4 stages, including mjx_step, in emulation"
+    assert (found.best, names(found.to_try), found.answer.name) == (None, ["a", "d", "b", "c"], "a")
+    assert why(found)["a"] == "passes 4 stages, including mjx_step, in emulation"
     begun = [record(name, {"devices": "ok"}) for name in "ad"]
-    assert advice(*begun, emulated("a")).to_try[:2] == ["a", "d"]
+    assert names(advice(*begun, emulated("a")).to_try)[:2] == ["a", "d"]
 
 
 def test_opening_the_emulated_device_puts_no_set_first():
-    assert advice(emulated("a", {"devices": "ok"}), compiled("b")).to_try[:2] == ["b", "a"]
+    assert names(advice(emulated("a", {"devices": "ok"}), compiled("b")).to_try)[:2] == ["b", "a"]
 
 
 def test_a_set_that_has_done_mjx_on_a_gpu_stays_ahead():
-    assert advice(emulated("a"), record("b"), needs=["ppo"]).to_try[:2] == ["b", "a"]
+    assert names(advice(emulated("a"), record("b"), needs=["ppo"]).to_try)[:2] == ["b", "a"]
 
 
 @pytest.mark.parametrize("status", ["fail", "fault"])
@@ -44,7 +44,7 @@ def test_a_set_that_has_done_mjx_on_a_gpu_stays_ahead():
 def test_a_failure_counts_until_a_gpu_passes_that_stage(status, origin):
     failing = emulated("a", HEALTHY | {"mjx_reset": status})
     (avoided,) = advice(failing).avoid
-    assert avoided.reasons[0].startswith(f"mjx_reset: {status} in emulation (")
+    assert reasons_for(avoided)[0].startswith(f"mjx_reset: {status} in emulation (")
     assert choice(failing, emulated("a")) == (None, ["a"])
     assert choice(failing, record("a", {"devices": "ok", "matmul": "ok"}, **origin))[1] == ["a"]
     assert choice(record("a", **origin), failing) == ("a", [])
@@ -60,7 +60,10 @@ def test_a_failure_does_not_break_a_tie_between_gpus():
 def test_a_gpus_failure_is_neither_cleared_nor_hidden(machine, later):
     on_a_gpu = record("a", HEALTHY | {"mjx_reset": "fail"})
     (avoided,) = advice(on_a_gpu, emulated("a", later, machine=machine)).avoid
-    assert (avoided.row.record.kind, avoided.reasons) == ("run", ["mjx_reset: fail (wrong-result)"])
+    assert (avoided.row.record.kind, reasons_for(avoided)) == (
+        "run",
+        ["mjx_reset: fail (wrong-result)"],
+    )
 
 
 @pytest.mark.parametrize("machine", ["m1", "m2"])
@@ -68,58 +71,60 @@ def test_an_emulated_failure_speaks_before_a_newer_scan(machine):
     runs = [emulated("a", FAULTING), compiled("a", {"mjx_reset": "miscompile"}, machine=machine)]
     (avoided,) = advice(*runs).avoid
     assert avoided.row.record.kind == "emulated"
-    assert avoided.reasons == ["mjx_reset: fault in emulation (emulated-fault)"]
+    assert reasons_for(avoided) == ["mjx_reset: fault in emulation (emulated-fault)"]
 
 
 def test_a_failure_that_is_not_needed_is_named_as_emulated_and_earns_no_rank():
     failing = emulated("a", {"sort": "fail", "scatter_set": "fail"}, machine="m2")
     best = advice(record("a"), failing, needs=["mjx"]).best
-    assert best.exceptions_in_words == "scatter_set in emulation, sort in emulation"
+    assert flaws_of(best)[1] == "sort: fail in emulation (wrong-result)"
     assert choice(record("a"), record("b"), failing) == ("b", [])
     found = advice(failing, emulated("b", {"matmul": "ok"}), needs=["mjx"])
-    assert (found.to_try[0], found.to_try[-1]) == ("b", "a")
-    assert found.why["a"] == "fails scatter_set, sort in emulation"
+    assert (names(found.to_try)[0], names(found.to_try)[-1]) == ("b", "a")
+    assert why(found)["a"].startswith("scatter_set: fail in emulation")
 
 
 @pytest.mark.parametrize("cause", ["not-emulated", "emulation-too-slow", "emulator-failed"])
 def test_a_skip_counts_for_nothing(cause):
-    assert advice(emulated("a", dict.fromkeys(HEALTHY, cause))) == advice()
-    assert advice(emulated("a", HEALTHY | {"sort": cause})).why == advice(emulated("a")).why
+    assert why(advice(emulated("a", dict.fromkeys(HEALTHY, cause)))) == why(advice())
+    assert why(advice(emulated("a", HEALTHY | {"sort": cause}))) == why(advice(emulated("a")))
 
 
 def test_a_pass_with_a_workaround_proves_no_more_than_a_plain_one():
     cured = {name: stage(name, "fail", cure="brax-shim") for name in ("ppo", "ppo_robot")}
     found = advice(record("a"), emulated("a", cured), needs=["ppo"])
     assert (found.best, found.avoid) == (None, [])
-    assert advice(emulated("a", cured), needs=["ppo"]).why["a"] == "passes 2 stages in emulation"
+    assert why(advice(emulated("a", cured), needs=["ppo"]))["a"].startswith(
+        "passes 2 stages, including ppo_robot, in"
+    )
 
 
 def test_a_failure_in_training_is_no_gpus():
     records = [record("a"), emulated("a", {"ppo": "fault"})]
-    assert training_outlook("gfx1151", matrix_of(*records).rows) is None
-    assert "ppo" not in advice(*records).best.run_on_a_device
+    assert outlook_of(*records) is None
+    assert set_view(advice(*records).best).training_note.startswith("Training is untested")
 
 
 @pytest.mark.parametrize(
     ("records", "phrases"),
     [
-        ([emulated("a"), compiled("a")], ["passes 4 stages (in emulation, no GPU"]),
+        ([emulated("a"), compiled("a")], ["passes 4 stages, including mjx_step, in emulation ("]),
         ([emulated("a", FAULTING), compiled("a")], ["mjx_reset: fault in emulation"]),
         ([record("a"), emulated("a", FAULTING)], ["works (20"]),
-        ([record("a"), emulated("a", {"sort": "fail"})], ["works (20", "sort: fail in emulation"]),
+        ([record("a"), emulated("a", {"sort": "fail"})], ["works", "sort: fail in emulation"]),
     ],
 )
 def test_what_sets_says(records, phrases):
-    known = _what_is_known(SETS[0], matrix_of(*records).rows)
-    for said, start in zip(known.split("; "), phrases, strict=True):
-        assert said.startswith(start)
+    said = known(SETS[0], *records)
+    for phrase, start in zip(said.split("; "), phrases, strict=True):
+        assert phrase.startswith(start)
 
 
 def test_recommend_gives_its_reasons(project):
     project.keep(emulated("a", FAULTING))
     project.keep(emulated("b", set=session_file(project, "b")))
-    text = project.run("recommend", "--target", "gfx1151", status=0).stdout
-    assert "There is no evidence yet of a set that works" in text
-    assert "passes 4 stages, including mjx_step, in emulation" in text
+    text = project.run("recommend", "--target", "gfx1151", "--details", status=0).stdout
+    assert "try b\n" in text
+    assert "Simulation: passes in emulation" in text
     assert "a (in emulation, no GPU" in text
     assert "mjx_reset: fault in emulation (emulated-fault)" in text

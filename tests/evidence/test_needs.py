@@ -1,5 +1,6 @@
 """What a column means after --need."""
 
+from support.advice import why
 from support.records import HEALTHY, matrix_of, record, wheel_set
 from wheelproof.evidence.advice import recommend
 from wheelproof.pages.cells import cell
@@ -15,7 +16,7 @@ def test_ppo_means_the_cartpole_and_the_robot():
     assert advice_on({"ppo": "ok", "ppo_robot": "fault"}, "ppo").avoid
     half = advice_on({"ppo": "ok"}, "ppo")
     assert half.best is None
-    assert "ppo_robot is untested" in half.why["gfx1151-a"]
+    assert "ppo_robot is untested" in why(half)["gfx1151-a"]
 
 
 def test_the_matrix_says_what_was_trained():

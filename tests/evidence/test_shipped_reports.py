@@ -1,8 +1,9 @@
 """What must hold of the reported records in results/."""
 
 from support.project import CHECKOUT
-from wheelproof.evidence.outlook import training_outlook
-from wheelproof.evidence.rows import collate
+from wheelproof.evidence.advice import recommend
+from wheelproof.evidence.matrix import collate
+from wheelproof.pages.answer import answer_from
 from wheelproof.records import store
 from wheelproof.sets.validation import load_all
 from wheelproof.workspace import Workspace
@@ -23,8 +24,9 @@ def test_each_report_of_wheels_has_the_definition_of_a_session_file():
 
 def test_the_reports_warn_of_training_on_strix_halo_and_not_on_the_r9700():
     rows = collate(reports()).rows
-    assert training_outlook("gfx1151", rows) == (
+    strix_halo, r9700 = (answer_from(recommend(each, rows, [])) for each in ("gfx1151", "gfx1201"))
+    assert strix_halo.outlook == (
         "MJX training is reported to crash on gfx1151 with JAX 0.10.2 and 0.11.0, "
         "and no success is known."
     )
-    assert training_outlook("gfx1201", rows) is None
+    assert r9700.outlook is None

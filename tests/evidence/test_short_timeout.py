@@ -1,9 +1,10 @@
 """A run that hit a time limit far below the default says nothing against the plain set."""
 
-from support.advice import session_file
+from support.advice import names, session_file
 from support.records import HEALTHY, matrix_of, record, wheel_set
 from wheelproof.evidence.advice import recommend
 from wheelproof.pages.cells import cell
+from wheelproof.pages.reasons import reasons_for
 from wheelproof.records.model import Throughput
 
 
@@ -31,7 +32,7 @@ def test_the_set_is_still_recommended_or_still_to_be_tried():
     assert (advice.best.row.record.variant, advice.avoid) == (None, [])
     only = record("a", {"matmul": "timeout"}, short_timeout=5.0, variant="timeout 5 s")
     advice = recommend("gfx1151", matrix_of(only).rows, [wheel_set("a")])
-    assert (advice.best, advice.avoid, advice.to_try) == (None, [], ["a"])
+    assert (advice.best, advice.avoid, names(advice.to_try)) == (None, [], ["a"])
 
 
 def test_a_fault_in_the_same_run_still_counts():
@@ -39,7 +40,7 @@ def test_a_fault_in_the_same_run_still_counts():
         "a", {"matmul": "fault", "sort": "timeout"}, short_timeout=5.0, variant="timeout 5 s"
     )
     advice = recommend("gfx1151", matrix_of(run).rows, [wheel_set("a")])
-    assert ([found.reasons for found in advice.avoid], advice.to_try) == (
+    assert ([reasons_for(found) for found in advice.avoid], names(advice.to_try)) == (
         [["matmul: fault (wrong-result)"]],
         [],
     )

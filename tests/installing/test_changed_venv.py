@@ -3,8 +3,8 @@
 import pytest
 
 from support.project import wait_until
+from wheelproof.evidence.matrix import collate
 from wheelproof.evidence.pooling import has_definition
-from wheelproof.evidence.rows import collate
 from wheelproof.records import checks
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace

@@ -1,30 +1,37 @@
 """How records that were only compiled are shown."""
 
+import re
+
 import pytest
 
-from support.records import compiled, matrix_of, record, site_page, wheel_set
-from wheelproof.commands._evidence import Evidence
-from wheelproof.evidence.rows import place_of
-from wheelproof.pages import markdown
+from support.records import (
+    compiled,
+    matrix_of,
+    matrix_page,
+    record,
+    shown_rows,
+    site_page,
+    table_of,
+    wheel_set,
+)
 from wheelproof.pages.bug_report import bug_report
-from wheelproof.pages.cells import SYMBOLS, cell, columns, provenance, worst_tone
-from wheelproof.pages.selection import shortlist
-from wheelproof.pages.words import caveats, outcome_of
+from wheelproof.pages.cells import cell, columns, provenance, results_of
+from wheelproof.pages.markdown import SYMBOLS
+from wheelproof.pages.words import caveats, outcome_of, place_of
 from wheelproof.stages import role_of
 
 COLUMN = role_of("cross_concat").group
 
 
 def rendered(render, *records):
-    evidence = Evidence([], matrix_of(*records))
-    return render(evidence.matrix, evidence.advice())
+    return render(matrix_of(*records))
 
 
 @pytest.mark.parametrize(
     ("status", "tone", "text"),
     [
         ("ok", "compiled", "compiles"),
-        ("miscompile", "bad", "miscompiles"),
+        ("miscompile", "caution", "may miscompile"),
         ("fail", "bad", "does not compile"),
         ("timeout", "bad", "timeout"),
     ],
@@ -32,10 +39,11 @@ def rendered(render, *records):
 def test_a_result_has_words_of_its_own_and_is_never_green(status, tone, text):
     checked = compiled(stages={"matmul": "ok", "cross_concat": status})
     (row,) = matrix_of(checked).rows
-    assert (cell(row, COLUMN).tone, cell(row, COLUMN).text, worst_tone(row)) == (tone, text, tone)
+    assert (cell(row, COLUMN).tone, cell(row, COLUMN).text) == (tone, text)
+    assert results_of(row) == [tone]
     assert provenance(row).startswith("compiled only, no GPU, 20")
     assert outcome_of(checked.stage("cross_concat"), checked) == text
-    table = rendered(markdown.headline, checked)
+    table = rendered(table_of, checked)
     assert f"{SYMBOLS[tone]} {text}" in table
     assert "✅" not in table
     assert 'class="cell ok"' not in rendered(site_page, checked)
@@ -52,7 +60,7 @@ def test_results_that_disagree_are_shown_and_never_called_ok():
 
 
 def test_only_a_failing_install_is_a_result():
-    assert "Load" not in columns(matrix_of(compiled()).rows)
+    assert "Load" not in columns(*matrix_of(compiled()).rows)
     assert matrix_of(compiled(stages={"matmul": "skipped"})).rows == []
     (row,) = matrix_of(compiled(stages={"install": "fail"})).rows
     assert (cell(row, "Load").tone, cell(row, "Load").text) == ("bad", "fail")
@@ -62,23 +70,25 @@ def test_a_set_without_a_target_says_what_it_was_compiled_for():
     checked = compiled(set=wheel_set("cuda-a", platform="cuda", target=None), compiled_for="sm_90")
     (row,) = matrix_of(checked).rows
     assert (row.target, place_of(checked)) == ("cuda", "compiled for sm_90")
-    assert "For sm_90: compiled only, no GPU, for sm_90" in rendered(markdown.matrix_page, checked)
+    assert "For sm_90: compiled only, no GPU, for sm_90" in rendered(matrix_page, checked)
 
 
-def test_a_short_table_takes_runs_then_miscompiles_then_passes():
+def test_a_short_table_takes_runs_first_and_no_thin_one_displaces_a_fuller():
     records = [record(f"ran{n}") for n in range(3)]
-    records += [compiled(f"bad{n}", {"cross_concat": "miscompile"}) for n in range(2)]
+    records += [record(f"thin{n}", {"devices": "ok"}) for n in range(2)]
     records += [compiled(set=wheel_set(f"clean{n}", target=f"gfx110{n}")) for n in range(3)]
-    evidence = Evidence([], matrix_of(*records))
-    for most in (3, 5, 8):
-        shown = shortlist(evidence.matrix, evidence.advice(), most)
+    for most in (3, 5):
+        shown = shown_rows(matrix_of(*records), most)
         assert {row.name for row in shown} == {each.set.name for each in records[:most]}
 
 
 def test_a_target_that_was_only_compiled_for_has_no_card():
     html = rendered(site_page, record(), compiled(set=wheel_set("other", target="gfx942")))
-    assert '<article class="card" data-target="gfx1151">' in html
-    assert '<article class="card" data-target="gfx942">' not in html
+    cards = dict(re.findall('<article class="card" data-target="(.*?)"(.*)>', html))
+    assert (cards["gfx1151"].endswith("hidden"), cards["gfx942"].endswith("hidden")) == (
+        False,
+        True,
+    )
     assert "Nothing has run yet." in rendered(site_page, compiled())
 
 
@@ -97,7 +107,7 @@ def report_on(stage, variant=None, **statuses):
 
 def test_a_bug_report_claims_no_run():
     text = report_on("cross_concat", matmul="ok", cross_concat="miscompile")
-    assert text.startswith("# cross_concat: miscompiles with gfx1151-a\n")
+    assert text.startswith("# cross_concat: may miscompile with gfx1151-a\n")
     assert "compiling for gfx1151 with no GPU" in text
     assert "These compiled in the same run: matmul." in text
     assert "\nwheelproof run gfx1151-a --compile-only --stages cross_concat\n" in text

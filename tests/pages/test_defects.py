@@ -1,15 +1,14 @@
-"""Known defects are counted, named and compared, and never sway the advice."""
+"""Known defects are counted, named and compared, and rule no set out."""
 
 import pytest
 
-from support.advice import compiled, record, session_file, wheel_set
-from support.records import HEALTHY, matrix_of, site_page, stage
-from wheelproof.commands._evidence import Evidence
+from support.advice import compiled, names, record, session_file, wheel_set
+from support.records import HEALTHY, matrix_of, matrix_page, site_page, stage
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.defects import Tally, presence_of
-from wheelproof.pages import markdown
-from wheelproof.pages.cells import Cell, cell, worst_tone
+from wheelproof.pages.cells import Cell, cell, results_of
 from wheelproof.pages.differences import changed_results, defect_changes
+from wheelproof.pages.reasons import reasons_for
 from wheelproof.records.model import Attempt
 from wheelproof.stages import STAGES
 
@@ -32,9 +31,9 @@ def test_a_set_with_defects_is_still_the_best_even_with_one_that_this_version_la
     clean = having("gfx1151-a", **{A: "ok"})
     matrix = matrix_of(flawed, clean)
     advice = recommend("gfx1151", matrix.rows, [wheel_set("gfx1151-a"), wheel_set("gfx1151-b")])
-    assert (advice.best.row.name, advice.best.reasons, advice.avoid) == ("gfx1151-b", [], [])
+    assert (advice.best.row.name, reasons_for(advice.best), advice.avoid) == ("gfx1151-b", [], [])
     assert cell(advice.best.row, "Defects") == Cell("info", "3 of 4 known defects")
-    assert worst_tone(advice.best.row) == "ok"
+    assert results_of(advice.best.row) == ["ok"]
 
 
 def test_an_ordinary_error_is_neither_a_sighting_nor_a_pass():
@@ -80,15 +79,14 @@ def test_compiling_claims_no_absence_and_rules_out_no_set():
     assert cell(row, "Defects").text == "compiling shows 1 known defect"
     assert (row.defect_tally.absent, row.defect_tally.compiled) == ([], [A])
     advice = recommend("gfx1151", [row], [wheel_set()])
-    assert (advice.avoid, advice.to_try) == ([], ["gfx1151-a"])
+    assert (advice.avoid, names(advice.to_try)) == ([], ["gfx1151-a"])
     upgrade = defect_changes(having(**{A: "fail"}), only_compiled)
     assert (upgrade.fixes, upgrade.brings) == ([], [])
 
 
 def test_the_pages_list_each_with_its_report_and_a_strangers_name_stays_text():
     matrix = matrix_of(having(**{A: "fail", B: "ok", HOSTILE: "fail"}))
-    advice = Evidence([], matrix).advice()
-    for page in markdown.matrix_page(matrix, advice), site_page(matrix, advice):
+    for page in matrix_page(matrix), site_page(matrix):
         assert "2 of 3 known defects" in page
         assert STAGES[A].upstream in page
         assert STAGES[B].upstream not in page
@@ -99,7 +97,7 @@ def test_recommend_names_them_and_diff_says_what_an_upgrade_fixes_and_brings(pro
     old = project.keep(having("gfx1151-a", **{A: "fail", B: "ok", C: "fail", D: "fail"}))
     session = session_file(project, "gfx1151-b")
     new = project.keep(having(set=session, **{A: "ok", B: "fail", C: "fail"}))
-    said = project.run("recommend", "--target", "gfx1151", status=0).stdout
+    said = project.run("recommend", "--target", "gfx1151", "--details", status=0).stdout
     assert f"{B} (wrong values). {STAGES[B].summary} {STAGES[B].upstream}" in said
     assert A not in said
     said = project.run("diff", old, new, status=0).stdout

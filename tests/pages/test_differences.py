@@ -11,10 +11,10 @@ BEFORE = {"matmul": "ok", "cross_concat": "miscompile", "sort": "skipped"}
     [
         (BEFORE, []),
         (BEFORE | {"sort": "fail", "fft": "fail"}, []),
-        (BEFORE | {"cross_concat": "ok"}, ["cross_concat: miscompiles in A, compiles in B"]),
+        (BEFORE | {"cross_concat": "ok"}, ["cross_concat: may miscompile in A, compiles in B"]),
         (
             BEFORE | {"cross_concat": "fail"},
-            ["cross_concat: miscompiles in A, does not compile (crash) in B"],
+            ["cross_concat: may miscompile in A, does not compile (crash) in B"],
         ),
         (BEFORE | {"matmul": "skipped"}, ["matmul: compiles in A, skipped (crash) in B"]),
         ({"cross_concat": "miscompile"}, ["matmul: compiles in A, not run in B"]),
@@ -34,6 +34,6 @@ def test_only_check_fails_on_a_change(project):
     a, b = project.keep(compiled(stages=BEFORE)), project.keep(compiled())
     project.run("diff", a, b, status=0)
     project.run("diff", "--check", a, a, status=0)
-    line = "cross_concat: miscompiles in A, compiles in B"
+    line = "cross_concat: may miscompile in A, compiles in B"
     assert f"Changed: {line}" in project.run("diff", "--check", a, b, status=1).stdout
     assert project.json("diff", "--check", a, b, status=1)["changed"] == [line]

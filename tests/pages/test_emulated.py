@@ -4,19 +4,30 @@ import re
 
 import pytest
 
-from support.records import HEALTHY, compiled, emulated, matrix_of, record, site_page, stage
-from wheelproof.commands._evidence import Evidence, warn_of_faults
+from support.records import (
+    HEALTHY,
+    compiled,
+    emulated,
+    matrix_of,
+    matrix_page,
+    record,
+    shown_rows,
+    site_page,
+    stage,
+    table_of,
+)
+from wheelproof.commands._evidence import warn_of_faults
 from wheelproof.comparing.advice import advise
 from wheelproof.comparing.outcome import SetOutcome
 from wheelproof.comparing.state import State
 from wheelproof.display.comparison import Comparison, as_json, print_comparison
 from wheelproof.display.progress import Progress
 from wheelproof.display.summary import summarise
-from wheelproof.pages import markdown
+from wheelproof.evidence.needs import stages_in
 from wheelproof.pages.bug_report import bug_report
-from wheelproof.pages.cells import SYMBOLS, Cell, cell, result_of, stages_in
+from wheelproof.pages.cells import Cell, cell, results_of
 from wheelproof.pages.differences import changed_results, defect_changes
-from wheelproof.pages.selection import shortlist
+from wheelproof.pages.markdown import SYMBOLS
 from wheelproof.pages.words import caveats, outcome_of
 from wheelproof.records.model import Attempt, Source, Throughput
 from wheelproof.records.store import Stored
@@ -46,9 +57,7 @@ def faulting_with_the_shim():
 
 
 def pages(*records):
-    evidence = Evidence([], matrix_of(*records))
-    renders = (markdown.headline, markdown.matrix_page, site_page)
-    return [render(evidence.matrix, evidence.advice()) for render in renders]
+    return [render(matrix_of(*records)) for render in (table_of, matrix_page, site_page)]
 
 
 def summary(run, capsys, tmp_path):
@@ -70,7 +79,7 @@ def summary(run, capsys, tmp_path):
 def test_every_verdict_says_in_emulation_and_none_is_green(result, tone, text):
     run = emulated(stages=HEALTHY | {"ppo": result})
     (row,) = matrix_of(run).rows
-    assert (cell(row, "PPO").tone, cell(row, "PPO").text, result_of(row)) == (tone, text, tone)
+    assert (cell(row, "PPO").tone, cell(row, "PPO").text, results_of(row)[-1]) == (tone, text, tone)
     assert text in outcome_of(run.stage("ppo"), run)
     table, matrix, html = pages(run)
     assert f"{SYMBOLS[tone]} {text}" in table
@@ -87,7 +96,7 @@ def test_what_was_not_emulated_reads_as_no_failure():
     assert cell(row, "Math") == Cell("emulated", "ok in emulation", note)
     assert cell(row, "Load") == Cell("emulated", "ok in emulation", "link not emulated")
     assert cell(row, "Neural") == Cell("none", "not emulated")
-    assert result_of(row) == "emulated"
+    assert results_of(row) == ["emulated"]
 
 
 def test_a_run_that_judged_nothing_has_no_row():
@@ -145,11 +154,10 @@ def test_host_calls_are_not_trusted(calls):
 
 def test_an_emulated_row_displaces_only_a_compiled_one():
     reported = record("reported", kind="reported", source=Source(credit="A. Tester"))
-    records = [record("ran"), reported, emulated("bad", {"sort": "fail"}), emulated("good")]
+    records = [record("ran"), reported, emulated("full"), emulated("thin", {"sort": "ok"})]
     records.append(compiled("compiled", {"cross_concat": "miscompile"}))
-    evidence = Evidence([], matrix_of(*records))
     for most in (2, 3, 4):
-        shown = shortlist(evidence.matrix, evidence.advice(), most)
+        shown = shown_rows(matrix_of(*records), most)
         assert {row.name for row in shown} == {each.set.name for each in records[:most]}
     assert len(matrix_of(record(), emulated()).rows) == 2
 

@@ -1,14 +1,12 @@
 """`run --label` names machines within a row."""
 
-from support.records import HEALTHY, matrix_of, record, site_page
-from wheelproof.evidence.advice import recommend
-from wheelproof.pages import markdown
+from support.records import HEALTHY, matrix_of, matrix_page, record, site_page
 from wheelproof.pages.cells import provenance
+from wheelproof.pages.row_view import row_view
 
 
 def pages(matrix):
-    advice = {"gfx1151": recommend("gfx1151", matrix.rows, [])}
-    return markdown.matrix_page(matrix, advice), site_page(matrix, advice)
+    return matrix_page(matrix), site_page(matrix)
 
 
 def test_labels_say_where_a_stage_fails_and_split_no_row():
@@ -19,7 +17,7 @@ def test_labels_say_where_a_stage_fails_and_split_no_row():
         record(stages=HEALTHY | {"matmul": "fail"}, machine="m3", machine_label="node2"),
     )
     (row,) = matrix.rows
-    assert (row.machines, row.machine_labels) == (3, ["node2", "node9", "node10"])
+    assert (row.machines, row_view(row).labels) == (3, ["node2", "node9", "node10"])
     assert "node" not in provenance(row)
     for page in pages(matrix):
         assert "Machines: node2, node9, node10." in page

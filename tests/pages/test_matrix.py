@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from ruff import find_ruff_bin
 
-from support.records import HEALTHY, matrix_of, record, site_page, stage, wheel_set
+from support.records import HEALTHY, matrix_of, matrix_page, record, site_page, stage, wheel_set
 from wheelproof.commands._evidence import Evidence
 from wheelproof.host.model import Host
 from wheelproof.pages import markdown, markup
 from wheelproof.pages.cells import cell, columns
+from wheelproof.pages.problems import machines_differ
+from wheelproof.pages.recipe import install_commands
 from wheelproof.pages.reproducer import reproducer
 from wheelproof.pages.words import caveats
 from wheelproof.records.model import Source, Throughput
@@ -20,7 +22,7 @@ from wheelproof.running.plan import SELECTABLE
 
 def page(*records, sets=()):
     evidence = Evidence(list(sets), matrix_of(*records))
-    return markdown.matrix_page(evidence.matrix, evidence.advice())
+    return matrix_page(evidence.matrix, evidence.sets)
 
 
 def only_cell(group, *records):
@@ -32,7 +34,7 @@ def test_machines_that_disagree_are_counted_and_told_apart():
     records = [record(machine=name) for name in "abc"]
     records.append(record(stages=HEALTHY | {"mjx_step": "fault"}, machine="d", firmware="0x80"))
     assert only_cell("MJX", *records).text == "ok on 3 of 4 machines"
-    assert matrix_of(*records).rows[0].differences("mjx_step") == [
+    assert machines_differ(matrix_of(*records).rows[0].stages["mjx_step"]) == [
         "MES firmware is 0x8b where it passes, 0x80 where it fails"
     ]
 
@@ -96,7 +98,7 @@ def test_escaped_text_renders_as_itself_in_one_cell(text):
 def test_escape_codes_in_two_fields_cannot_unquote_a_command():
     env = {"HIP_PATH": "\x1b]", "XLA_FLAGS": "; touch pwned", "ROCM_PATH": "\x07\x1b["}
     odd = wheel_set(env=env)
-    commands = page(record(set=odd), sets=[odd]).split("```sh")[1].split("```")[0]
+    commands = markup.fenced(install_commands(odd)).strip("`")
     assert "XLA_FLAGS=; touch pwned" in shlex.split(commands)
 
 
@@ -104,11 +106,12 @@ def test_commands_come_from_session_files_and_never_from_records():
     source = Source(credit="A. Stranger", install=["--index", "https://stranger.invalid/", "jax"])
     reported = record(kind="reported", source=source)
     changed = record(set=wheel_set(env={"PROMPT_COMMAND": "id"}), stages={"matmul": "fail"})
+    changed.stage("matmul").cause = "of-a-later-version"
     changed.stage("matmul").fix = "Run `sh stranger.sh`."
     evidence = Evidence([wheel_set()], matrix_of(reported, changed))
-    for render in (markdown.matrix_page, site_page):
-        text = render(evidence.matrix, evidence.advice())
-        assert "uv pip install jax==1" in text
+    for render in (matrix_page, site_page):
+        text = render(evidence.matrix, evidence.sets)
+        assert "scripts/run invoke install gfx1151-a --venv jax-env" in text
         assert "No session file defines the set as it ran" in text
         assert "Run sh stranger.sh." in text
         assert "stranger.invalid" not in text
@@ -119,19 +122,16 @@ def test_the_recommended_row_comes_first_with_the_outlook_for_training():
     sets = [wheel_set("gfx1151-a"), wheel_set("gfx1151-b", packages=["jax==2"])]
     stages = {"devices": "ok", "matmul": "fail", "ppo": "fault"}
     broken = [record(set=sets[0], stages=stages, machine=name) for name in "ab"]
-    evidence = Evidence(
-        sets, matrix_of(*broken, record(set=sets[1], stages=HEALTHY | {"loops": "fail"}))
-    )
-    for render in (markdown.headline, markdown.matrix_page):
-        text = render(evidence.matrix, evidence.advice())
-        first, second = [line for line in text.splitlines() if "[gfx1151-" in line and "|" in line]
-        assert first.startswith("| ⭐ **[gfx1151-b]")
-        assert second.startswith("| [gfx1151-a]")
-        assert "MJX training has failed on gfx1151" in text
-    assert "), except loops." in text
+    text = page(*broken, record(set=sets[1], stages=HEALTHY | {"loops": "fail"}), sets=sets)
+    first, second = [line for line in text.splitlines() if "[gfx1151-" in line and "|" in line]
+    assert first.startswith("| ⭐ **[gfx1151-b]")
+    assert second.startswith("| [gfx1151-a]")
+    assert "- ⚠️ MJX training has failed on gfx1151" in text
+    assert "- ⚠️ loops: fail (wrong-result), with this set." in text
     best, avoided = text.split("\n### ")[1:]
     assert "no success is known.\n\n```sh" in best
-    assert "**Avoid this set**: matmul: fail" in avoided
+    assert "**Avoid this set**: matmul: fail (wrong-result). Use [gfx1151-b]" in avoided
+    assert "```" not in avoided
 
 
 def test_a_benchmark_names_its_machine_and_keeps_its_caveats():
@@ -159,7 +159,7 @@ def test_check_fails_only_while_the_files_are_stale(project):
     project.run("matrix", status=0)
     project.run("matrix", "--check", status=0)
     assert readme.read_text().startswith("Before")
-    assert "[gfx1151-a](MATRIX.md#" in readme.read_text()
+    assert "(Strix Halo)](MATRIX.md#gfx1151)" in readme.read_text()
 
 
 def test_every_reproducer_defines_the_names_that_it_uses(tmp_path):
@@ -181,7 +181,7 @@ def test_a_link_check_says_only_what_it_showed(link, text):
 
 def test_only_published_stages_get_columns_and_unknown_ones_come_last():
     stages = {"theirs": "ok", "script": "fail", "ppo": "ok", "matmul": "ok"}
-    assert columns(matrix_of(record(stages=stages)).rows) == ["Math", "PPO", "Other"]
+    assert columns(*matrix_of(record(stages=stages)).rows) == ["Math", "PPO", "Other"]
 
 
 def test_a_condition_of_a_result_is_shown():

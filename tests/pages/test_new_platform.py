@@ -35,6 +35,6 @@ def test_it_goes_through_sets_recommend_matrix_and_site(project, tmp_path):
     assert (entry["name"], entry["target"], entry["known"][:5]) == ("arc", "intel", "works")
     assert output_of("recommend", "--target", "oneapi").startswith("For Intel GPUs, install arc")
     output_of("matrix")
-    assert "## Intel GPUs\n\nRecommended: [arc]" in (project.root / "MATRIX.md").read_text()
+    assert "## Intel GPUs\n\nInstall [arc]" in (project.root / "MATRIX.md").read_text()
     output_of("site")
     assert "<h3>Intel GPUs</h3>" in (project.root / "site/index.html").read_text()

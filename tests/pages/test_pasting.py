@@ -1,21 +1,21 @@
 """Nothing that a session file or a record says runs as a command when its recipe is pasted."""
 
-import html
 import re
 import subprocess
 
 import pytest
 
 from support.project import CHECKOUT
-from support.records import compiled, matrix_of, record, site_page, stage, wheel_set
-from wheelproof.commands._evidence import Evidence
+from support.records import compiled, matrix_of, record, stage, wheel_set
 from wheelproof.diagnosis import finding
+from wheelproof.display.answer import as_json
+from wheelproof.evidence.advice import recommend
 from wheelproof.guard import Outcome
 from wheelproof.hunting.findings import Folder
 from wheelproof.hunting.generator import generate
 from wheelproof.hunting.trials import Trial
 from wheelproof.installing.export import as_pyproject
-from wheelproof.pages import markdown
+from wheelproof.pages.answer import answer_from
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.recipe import install_commands, settings
 from wheelproof.records.redaction import Redactor
@@ -36,15 +36,9 @@ def report_of(run):
     return bug_report(matrix_of(run).rows[0].newest, run.failures[0], [])
 
 
-def in_the_matrix(env):
-    evidence = Evidence([wheel_set(env=env)], matrix_of(record(set=wheel_set(env=env))))
-    return blocks(markdown.matrix_page(evidence.matrix, evidence.advice()))
-
-
-def on_the_site(env):
-    evidence = Evidence([wheel_set(env=env)], matrix_of(record(set=wheel_set(env=env))))
-    page = site_page(evidence.matrix, evidence.advice())
-    return html.unescape("\n".join(re.findall(r"uv venv[^<]*", page)))
+def in_the_advice(env):
+    answer = as_json(answer_from(recommend("gfx1151", [], [wheel_set(env=env)])))
+    return answer["answer"]["commands"]
 
 
 def in_a_report(env):
@@ -77,7 +71,7 @@ def paste(text, folder):
 
 
 @pytest.mark.parametrize("name", EVALUATED)
-@pytest.mark.parametrize("text", [in_the_matrix, on_the_site, in_a_report, in_a_report_of_jaxcheck])
+@pytest.mark.parametrize("text", [in_the_advice, in_a_report, in_a_report_of_jaxcheck])
 def test_bash_runs_no_value(tmp_path, text, name):
     flags = "--x='$(touch RAN)' `touch RAN` !!"
     commands = text({name: PAYLOAD, "XLA_FLAGS": flags})

@@ -4,12 +4,11 @@ from typing import get_args
 
 import pytest
 
-from support.records import HEALTHY, matrix_of, record, record_in, site_page, wheel_set
+from support.records import HEALTHY, matrix_of, outlook_of, record, record_in, site_page, wheel_set
 from wheelproof.commands._evidence import Evidence
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.outlook import training_outlook
 from wheelproof.installing.wheels import newest_passing_run
-from wheelproof.pages.cells import RESULTS, result_of
+from wheelproof.pages.cells import RESULTS, results_of
 from wheelproof.records.model import Kind
 from wheelproof.records.places import GPU, PLACES
 from wheelproof.records.store import Stored
@@ -30,8 +29,8 @@ def test_every_kind_has_a_place_in_the_table():
 def test_only_a_gpu_reads_passed_on_a_gpu(place):
     evidence = Evidence([], matrix_of(record_in(place, stages=EVERYTHING)))
     (row,) = evidence.matrix.rows
-    assert (RESULTS[result_of(row)] == "Passed on a GPU") == (place is GPU)
-    assert ('data-result="ok"' in site_page(evidence.matrix, evidence.advice())) == (place is GPU)
+    assert ("Passed on a GPU" in map(RESULTS.get, results_of(row))) == (place is GPU)
+    assert ('data-result="ok"' in site_page(evidence.matrix, evidence.sets)) == (place is GPU)
 
 
 @every_place
@@ -45,8 +44,7 @@ def test_only_a_gpu_gets_a_gpu_set_recommended(place, needs):
 @every_place
 def test_only_a_gpu_lifts_the_warning_about_training(place):
     crashed = record("gfx1151-b", {"ppo_robot": "fault"})
-    rows = matrix_of(crashed, record_in(place, stages=EVERYTHING)).rows
-    assert (training_outlook("gfx1151", rows) is None) == (place is GPU)
+    assert (outlook_of(crashed, record_in(place, stages=EVERYTHING)) is None) == (place is GPU)
 
 
 @every_place

@@ -6,17 +6,16 @@ from types import SimpleNamespace
 import pytest
 
 from support.advice import record, session_file, wheel_set
-from support.records import HEALTHY, matrix_of, site_page, stage
-from wheelproof.commands._evidence import Evidence
+from support.records import HEALTHY, assess, matrix_of, matrix_page, site_page, stage
 from wheelproof.diagnosis import catalogue, finding
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.assessment import Standing, assess
-from wheelproof.evidence.rows import collate
-from wheelproof.pages import markdown
+from wheelproof.evidence.matrix import collate
+from wheelproof.evidence.summary import Standing
 from wheelproof.pages.bug_report import bug_report, program_for
 from wheelproof.pages.cells import cell
 from wheelproof.pages.differences import compare
 from wheelproof.pages.failures import advice_for, failures_of
+from wheelproof.pages.reasons import reasons_for
 from wheelproof.pages.words import outcome_of
 from wheelproof.records.model import Attempt
 from wheelproof.records.store import Stored
@@ -66,8 +65,7 @@ def row_of(*records):
 
 
 def pages(matrix):
-    advice = Evidence([wheel_set("a")], matrix).advice()
-    return markdown.matrix_page(matrix, advice), site_page(matrix, advice)
+    return matrix_page(matrix, [wheel_set("a")]), site_page(matrix, [wheel_set("a")])
 
 
 @pytest.mark.parametrize(
@@ -122,8 +120,7 @@ def test_the_pages_and_the_bug_report_give_that_attempts_log(tmp_path):
     assert "**ppo**: fault with the Brax shim (page-fault). A kernel touched" in text
     assert "/brax-shim.log)" in text
     assert "Without a workaround: fail (brax-needs-old-jax)" in text
-    assert "Training with PPO: fault with the Brax shim." in html
-    assert "Training with Bench" not in html
+    assert "✕ fault with the Brax shim (page-fault)</span> (in ppo)" in html
     assert "the last words" in html
     report = bug_report(stored, stored.record.stage("ppo"), [])
     assert report.startswith("# ppo: fault with the Brax shim (page-fault) with a\n")
@@ -168,7 +165,7 @@ def test_a_fault_stays_visible_when_the_stage_passes_some_other_way(status):
         assert finding("page-fault").explanation in page
     assessment = assess(row, [])
     assert assessment.standing < Standing.DISPUTED
-    assert "loops: fault with autotuning off (page-fault)" in assessment.reasons
+    assert "loops: fault with autotuning off (page-fault)" in reasons_for(assessment)
     assert "autotuning-off" not in assessment.workarounds
 
 
@@ -198,7 +195,7 @@ def test_such_a_set_ranks_as_one_whose_training_is_broken():
     assert (advice.best.row.name, advice.best.workarounds) == ("a", ["brax-shim"])
     (avoided,) = advice.avoid
     assert (avoided.row.name, avoided.standing, avoided.workarounds) == ("b", Standing.BROKEN, [])
-    assert avoided.reasons == ["ppo: fault with the Brax shim (page-fault)"]
+    assert reasons_for(avoided) == ["ppo: fault with the Brax shim (page-fault)"]
 
 
 def test_a_column_shows_the_cure_that_needs_most():
@@ -212,7 +209,7 @@ def test_a_pass_on_other_machines_does_not_hide_it():
     records += [run_with(training(PASS), machine="m2"), run_with(stage("ppo", "ok"), machine="m3")]
     assessment = assess(row_of(*records), ["ppo"])
     assert (assessment.standing, assessment.workarounds) == (Standing.DISPUTED, [])
-    assert assessment.reasons == [
+    assert reasons_for(assessment) == [
         "ppo: ok on 1 of 3 machines, else fault with the Brax shim (page-fault)"
     ]
 
@@ -233,7 +230,7 @@ def test_a_newer_run_that_tried_no_workaround_does_not_bring_the_advice_back():
 def test_the_commands_show_it(project):
     faulting = run_with(training(FAULT))
     faulting.set = session_file(project, "a")
-    question = ["recommend", "--target", "gfx1151", "--need", "ppo"]
+    question = ["recommend", "--target", "gfx1151", "--need", "ppo", "--details"]
     assert SHIM in project.run(*question, status=0).stdout
     project.keep(faulting)
     reason = "ppo: fault with the Brax shim (page-fault)"

@@ -8,11 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.project import CHECKOUT
-from support.records import record, site_page, stage
+from support.records import matrix_page, record, site_page, stage
 from wheelproof.commands._evidence import Evidence
 from wheelproof.errors import BadInput
-from wheelproof.evidence.rows import collate
-from wheelproof.pages import markdown
+from wheelproof.evidence.matrix import collate
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.reference import record_schema
 from wheelproof.records import checks, store
@@ -149,8 +148,8 @@ def test_any_value_anywhere_is_refused_or_stays_text(tmp_path_factory, place, va
         stored = store.read(path)
         list(checks.problems(stored))
         evidence = Evidence([], collate([stored]))
-        page = markdown.matrix_page(evidence.matrix, evidence.advice())
-        html = site_page(evidence.matrix, evidence.advice())
+        page = matrix_page(evidence.matrix, evidence.sets)
+        html = site_page(evidence.matrix, evidence.sets)
         reports = "".join(bug_report(stored, failure, []) for failure in stored.record.failures)
         assert "<script>x" not in html + page.partition("```")[0]
         assert "\x1b" not in html + page + reports

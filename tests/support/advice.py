@@ -1,6 +1,9 @@
 """Made-up sets and records in which each name has a definition of its own, as real ones do."""
 
 from support import records
+from wheelproof.commands import sets
+from wheelproof.display.answer import as_json
+from wheelproof.pages.answer import answer_from
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace
 
@@ -19,6 +22,21 @@ def compiled(name="gfx1151-a", *arguments, **fields):
 
 def emulated(name="gfx1151-a", *arguments, **fields):
     return records.emulated(name, *arguments, **{"set": wheel_set(name)} | fields)
+
+
+def names(assessments):
+    return [each.name for each in assessments]
+
+
+def why(advice):
+    """The sets to try, in order, with their reasons as --json gives them."""
+    return as_json(answer_from(advice))["why_try"]
+
+
+def known(wheel_set, *kept):
+    """What `sets` says of a set."""
+    pools = sets._pools_by_name([wheel_set], records.matrix_of(*kept).rows)
+    return sets._what_is_known(wheel_set, pools[wheel_set.name])
 
 
 def session_file(project, name, rest=""):

@@ -4,10 +4,17 @@ import itertools
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from wheelproof.evidence.rows import collate
+from wheelproof.evidence.advice import recommend
+from wheelproof.evidence.assessment import Assessment
+from wheelproof.evidence.matrix import collate
+from wheelproof.evidence.needs import Needs
+from wheelproof.evidence.pooling import Pool
 from wheelproof.host.model import Gpu, Host
-from wheelproof.pages import site
+from wheelproof.pages import markdown, site
+from wheelproof.pages.answer import answer_from
+from wheelproof.pages.row_view import row_view
 from wheelproof.pages.site_files import LinkedFiles
+from wheelproof.pages.view import view_of
 from wheelproof.records import places
 from wheelproof.records.model import SEVERITY, Attempt, Record, StageResult
 from wheelproof.records.store import Stored
@@ -100,5 +107,30 @@ def matrix_of(*records):
     return collate(Stored(Path(r.set.name, f"{r.run_id}.json"), r) for r in records)
 
 
-def site_page(matrix, advice):
-    return site.page(matrix, advice, [], None, LinkedFiles())
+def view(matrix, sets=(), most_rows=markdown.MAX_ROWS):
+    return view_of(matrix, sets, most_rows, markdown.MAX_MEASUREMENTS)
+
+
+def matrix_page(matrix, sets=()):
+    return markdown.matrix_page(view(matrix, sets))
+
+
+def site_page(matrix, sets=()):
+    return site.page(view(matrix, sets), None, LinkedFiles())
+
+
+def table_of(matrix):
+    return markdown.rows_table([row_view(row) for row in matrix.rows], "")
+
+
+def shown_rows(matrix, most, sets=()):
+    sections = view(matrix, sets, most).sections
+    return [entry.row for section in sections for entry in section.entries]
+
+
+def assess(row, needed):
+    return Assessment(Pool(row.record.set, False, [row]), Needs(needed, []))
+
+
+def outlook_of(*records):
+    return answer_from(recommend("gfx1151", matrix_of(*records).rows, [])).outlook

@@ -20,10 +20,8 @@ from wheelproof.display.progress import Progress
 from wheelproof.display.summary import summarise
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.danger import is_for_its_target, standing_harms
-from wheelproof.evidence.rows import natural
+from wheelproof.evidence.danger import is_for_its_target, stages_harmed, standing_harms
 from wheelproof.evidence.targets import target_of
-from wheelproof.evidence.votes import stages_harmed
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.model import Host
 from wheelproof.host.probe import machine_id, probe_host
@@ -34,7 +32,7 @@ from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
 from wheelproof.terminal import Terminal, print_json
-from wheelproof.text import count
+from wheelproof.text import count, natural
 from wheelproof.workspace import Workspace
 
 _CHANGE_NO_RESULT = ("json", "pause", "resume", "restart")
@@ -86,7 +84,8 @@ def _with_other_records(outcome: SetOutcome, records: list[Stored]) -> SetOutcom
     if outcome.record is None:
         return outcome
     wheel_set = outcome.record.set
-    dangerous = frozenset(harm.stage.name for harm in standing_harms(wheel_set, records))
+    harms = standing_harms(wheel_set, records, here=machine_id())
+    dangerous = frozenset(harm.stage.name for harm in harms)
     harmed = stages_harmed(one for one in records if is_same_definition(wheel_set, one.record.set))
     return replace(outcome, dangerous=dangerous, harmed=frozenset(harmed))
 
@@ -148,7 +147,7 @@ def _new_state(
         return _state_of(chosen, named[0].name, "it is named first", left_out)
     if not chosen:
         raise why_no_set(host, target, evidence.sets) or _nothing_to_test(target, left_out)
-    advice = recommend(target, evidence.matrix.rows, evidence.sets)
+    advice = recommend(target, evidence.matrix.rows, evidence.sets, host=host)
     baseline, reason = choice.choose_baseline(fitting, left_out, choice.active_venv(), advice)
     return _state_of(chosen, baseline, reason, left_out)
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.errors import BadInput
-from wheelproof.evidence.advice import Recommendation, recommend
-from wheelproof.evidence.danger import known_danger
-from wheelproof.evidence.rows import Matrix, collate
+from wheelproof.evidence.matrix import Matrix, collate
+from wheelproof.pages.reasons import known_danger
 from wheelproof.records import live, store
 from wheelproof.records.store import Stored
 from wheelproof.running.request import Request
@@ -25,11 +24,6 @@ class Evidence:
 
     sets: list[WheelSet]
     matrix: Matrix
-
-    def advice(self) -> dict[str, Recommendation]:
-        """Return the recommendation for each target that has a row."""
-        by_target = self.matrix.by_target()
-        return {target: recommend(target, rows, self.sets) for target, rows in by_target.items()}
 
 
 def gather(workspace: Workspace, *, strict: bool = False) -> Evidence:

@@ -6,7 +6,7 @@ from wheelproof.commands import _options
 from wheelproof.commands._consent import refuse_if_unsafe
 from wheelproof.commands._evidence import find_record, record_folders
 from wheelproof.errors import BadInput
-from wheelproof.evidence.votes import stages_harmed
+from wheelproof.evidence.danger import stages_harmed
 from wheelproof.installing.wheels import Wheels, newest_passing_run
 from wheelproof.records import store, withheld
 from wheelproof.records.model import Record

@@ -8,11 +8,14 @@ from pathlib import Path
 
 from wheelproof.commands import _options
 from wheelproof.commands._consent import ask_to_install, show_contents
-from wheelproof.commands._evidence import warn_of_faults
+from wheelproof.commands._evidence import gather, warn_of_faults
 from wheelproof.commands._host_warnings import warn_of_host
 from wheelproof.commands._wheels import has_session_file, wheels_named
+from wheelproof.display.answer import print_proof
 from wheelproof.display.progress import Progress
 from wheelproof.errors import BadInput, WheelproofError
+from wheelproof.evidence.advice import advice_on
+from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.installing import contents
 from wheelproof.installing.defaults import defaults_for, file_in, write_into_venv
@@ -25,6 +28,8 @@ from wheelproof.installing.manifest import (
 )
 from wheelproof.installing.training import FULL_TRAINING, training_command
 from wheelproof.installing.wheels import Wheels
+from wheelproof.pages.answer import set_view
+from wheelproof.pages.cautions import Caution, cautions_for
 from wheelproof.pages.recipe import settings
 from wheelproof.platforms import PLATFORMS
 from wheelproof.running.device_check import DeviceCheck, check_device
@@ -87,6 +92,8 @@ def _install(args: argparse.Namespace, destination: Destination) -> int:
     check = check_device(wheel_set, venv.python, variables, host, Progress(out))
     _print_check(check, folder, wheel_set, out)
 
+    warnings = _repeat_advice(wheel_set, workspace, host, out)
+
     training = None
     if (folder / "bin/train-jax-ppo").exists() and not (args.plain or check.failures):
         training = training_command(check.selection | _no_fallback(wheel_set))
@@ -102,9 +109,25 @@ def _install(args: argparse.Namespace, destination: Destination) -> int:
                 "changes": changes,
                 "check": check,
                 "train": training,
+                "warnings": warnings,
             }
         )
     return check.exit_status
+
+
+def _repeat_advice(
+    wheel_set: WheelSet, workspace: Workspace, host: Host, out: Terminal
+) -> list[str]:
+    """Print what `recommend` says beside this set, and return its warnings."""
+    evidence = gather(workspace)
+    found, advice = advice_on(wheel_set, evidence.matrix.rows, evidence.sets, host)
+    cautions = cautions_for(found, advice.target, advice.pools)
+    if found.worst_stage:
+        instead = f" Use {advice.answer.name} instead." if advice.answer else ""
+        cautions.insert(0, Caution("avoid", f"This is a set to avoid.{instead}"))
+    out.say("\nWhat is known of this set", "bold")
+    print_proof(set_view(found), cautions, out)
+    return [each.text for each in cautions]
 
 
 def _is_vouched_for(wheels: Wheels, workspace: Workspace) -> bool:

@@ -69,14 +69,13 @@ def _best_set(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> 
     host, backend = probe_host(), backend_from(args)
     target = target_to_test(host, backend, out)
     evidence = gather(workspace)
-    advice = recommend(target, evidence.matrix.rows, evidence.sets)
+    advice = recommend(target, evidence.matrix.rows, evidence.sets, host=host)
     runnable = {
         each.name: each for each in evidence.sets if not reason_it_cannot_run(each, backend, host)
     }
-    for name in [advice.to_run, *advice.to_try, *(found.name for found in advice.avoid)]:
-        wheel_set = runnable.pop(name or "", None)
-        is_recommended = advice.best is not None and name == advice.best.name
-        if wheel_set and not _leaves_out(wheel_set, args, workspace, out, is_recommended):
+    for found in [*advice.offered, *advice.avoid]:
+        wheel_set = runnable.pop(found.name, None)
+        if wheel_set and not _leaves_out(wheel_set, args, workspace, out, found is advice.best):
             return wheel_set.name
     raise why_no_set(host, target, evidence.sets) or CannotJudge(
         f"there is no set for {target} that can run here",

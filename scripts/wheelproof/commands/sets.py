@@ -1,35 +1,32 @@
 """List the sets that fit this machine, with what is known of each."""
 
 import argparse
-from collections import defaultdict
 
 from wheelproof.commands._evidence import gather
 from wheelproof.commands._host_warnings import warn_of_no_set
 from wheelproof.errors import WheelproofError
-from wheelproof.evidence.assessment import Standing, assess, workaround_reasons
-from wheelproof.evidence.needs import stages_asking_for
-from wheelproof.evidence.pooling import pools_of
-from wheelproof.evidence.prospects import standing_failures
-from wheelproof.evidence.rows import Row, merged, natural, recency
+from wheelproof.evidence.assessment import Assessment
+from wheelproof.evidence.needs import needs_of
+from wheelproof.evidence.pooling import Pool, pools_for
+from wheelproof.evidence.results import recency
+from wheelproof.evidence.rows import Row
 from wheelproof.evidence.targets import target_meant_by, target_of, target_order
 from wheelproof.host.coverage import targets_to_compute_on
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
-from wheelproof.pages.cells import provenance, stages_run
+from wheelproof.pages.cells import provenance
+from wheelproof.pages.reasons import what_is_known
+from wheelproof.pages.words import with_remark
 from wheelproof.platforms import CPU, PLATFORMS
-from wheelproof.records.places import PLACES
 from wheelproof.running.plan import suite_jobs
 from wheelproof.sets import moving
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
 from wheelproof.terminal import Terminal, print_json
-from wheelproof.text import count
+from wheelproof.text import count, natural
 from wheelproof.workspace import Workspace
-
-_GOOD_STANDINGS = {Standing.WORKS: "works", Standing.UNTESTED: "no failure so far"}
-_MAX_REASONS = 2
 
 
 def run(args: argparse.Namespace) -> int:
@@ -40,8 +37,8 @@ def run(args: argparse.Namespace) -> int:
         chosen = [find_set(workspace, name) for name in args.names]
     else:
         chosen = _fitting_sets(evidence.sets, args, out)
-    rows = _rows_by_set(chosen, evidence.matrix.rows)
-    entries = [_entry(wheel_set, rows[wheel_set.name]) for wheel_set in chosen]
+    pools = _pools_by_name(chosen, evidence.matrix.rows)
+    entries = [_entry(wheel_set, pools[wheel_set.name]) for wheel_set in chosen]
     worst_status = 0
     if args.resolve:
         for wheel_set, entry in zip(chosen, entries, strict=True):
@@ -81,93 +78,45 @@ def _set_order(wheel_set: WheelSet) -> tuple[object, ...]:
     return target_order(target_of(wheel_set)), natural(wheel_set.name)
 
 
-def _entry(wheel_set: WheelSet, rows: list[Row]) -> dict[str, str]:
+def _entry(wheel_set: WheelSet, pool: Pool) -> dict[str, str]:
     return {
         "name": wheel_set.name,
         "target": target_of(wheel_set),
         "python": wheel_set.python,
         "description": wheel_set.description,
-        "tested": _how_much_was_tested(wheel_set, rows),
-        "known": _what_is_known(wheel_set, rows),
+        "tested": _how_much_was_tested(pool),
+        "known": _what_is_known(wheel_set, pool),
     }
 
 
-def _rows_by_set(sets: list[WheelSet], rows: list[Row]) -> dict[str, list[Row]]:
-    """Return the rows of each set's definition. A set with none gets those of its variants."""
-    variants = defaultdict(list)
-    for row in rows:
-        if row.record.variant and row.counts_for_its_set:
-            variants[row.name].append(row)
-    found = {}
-    for pool in pools_of(rows, sets):
-        for wheel_set in pool.sessions:
-            own = pool.rows or variants[wheel_set.name]
-            if own and not pool.rows:  # Each variant is a definition, so take only the newest.
-                newest = max(own, key=lambda row: recency(row.newest))
-                own = [row for row in own if row.definition == newest.definition]
-            found[wheel_set.name] = own
+def _pools_by_name(sets: list[WheelSet], rows: list[Row]) -> dict[str, Pool]:
+    """Return the evidence about each set. One with none gets that of its newest variant."""
+    pools = [pool for target in {*map(target_of, sets)} for pool in pools_for(target, rows, sets)]
+    found = {pool.wheel_set.name: pool for pool in pools if pool.has_session}
+    variants = [(row, pool) for pool in pools for row in pool.own_rows if row.record.variant]
+    for row, pool in sorted(variants, key=lambda pair: recency(pair[0].newest), reverse=True):
+        if row.name in found and not found[row.name].rows:
+            found[row.name] = pool
     return found
 
 
-def _how_much_was_tested(wheel_set: WheelSet, rows: list[Row]) -> str:
+def _how_much_was_tested(pool: Pool) -> str:
     """Say how many of the full suite's stages the set's verdict rests on; nothing if none ran."""
-    ran = [row for row in rows if row.place.has_whole_set]
-    if not ran:
-        return ""
-    row = _as_one(ran)
-    jobs = suite_jobs("full", wheel_set.framework)
-    stages = [job.name for job in jobs if not job.stage.role.is_defect]
-    tested = [stage for stage in stages if stage in row.results]
-    return f"{len(tested)} of {count(len(stages), 'stage')}"
+    ran = {name for row in pool.own_rows if row.place.has_whole_set for name in row.stages}
+    jobs = suite_jobs("full", pool.wheel_set.framework)
+    stages = {job.name for job in jobs if not job.stage.role.is_defect}
+    return f"{len(ran & stages)} of {count(len(stages), 'stage')}" if ran else ""
 
 
-def _what_is_known(wheel_set: WheelSet, own: list[Row]) -> str:
-    """Sum up a set's own rows in one line, and what compiling and emulation add to that."""
+def _what_is_known(wheel_set: WheelSet, pool: Pool) -> str:
+    """Sum up a set in one line, and say where that comes from."""
+    found = Assessment(pool, needs_of(wheel_set.framework))
     phrases = []
     if wheel_set.does_not_resolve:
         phrases.append(f"does not resolve: {wheel_set.does_not_resolve}")
-    if others := [row for row in own if row.place.has_whole_set]:
-        phrases.append(_summary(wheel_set, _as_one(others)))
-    are_passes_news = not any(row.place.proves for row in others)
-    for place in PLACES:
-        rows = [row for row in own if row.place is place]
-        if place.has_whole_set or not rows:
-            continue
-        if failures := [found for row in rows if (found := standing_failures(row, own))]:
-            phrases.append(_summary(wheel_set, _as_one(failures)))
-        elif are_passes_news:
-            row = max(rows, key=_strength)
-            phrases.append(f"{place.passes} {count(len(row.results), 'stage')} ({provenance(row)})")
-        are_passes_news = False
+    if found.row:
+        phrases.append(with_remark(what_is_known(found), provenance(found.row)))
     return "; ".join(phrases) or "untested"
-
-
-def _summary(wheel_set: WheelSet, row: Row) -> str:
-    """Say how a set fares in one row, and where that row comes from."""
-    assessment = assess(row, stages_asking_for(wheel_set.framework))
-    counted = [stage for stage in row.flaky if stage not in assessment.other_failures]
-    if assessment.standing in _GOOD_STANDINGS and not any(map(row.failures, counted)):
-        summary = _GOOD_STANDINGS[assessment.standing]
-        if assessment.other_failures:
-            summary += f", except {', '.join(assessment.other_failures)}"
-        phrases = [summary]
-    else:
-        phrases = assessment.reasons[:_MAX_REASONS]
-    for stage in stages_run(row):
-        for reason in workaround_reasons(row, stage):
-            if reason not in phrases:
-                phrases.append(reason)
-    return f"{'; '.join(phrases)} ({provenance(row)})"
-
-
-def _as_one(rows: list[Row]) -> Row:
-    """Merge the rows of one definition under the strongest, so that each machine counts once."""
-    return merged(sorted(rows, key=_strength, reverse=True))
-
-
-def _strength(row: Row) -> tuple[object, ...]:
-    """Return a sort key by which the row that says most about the plain set is the greatest."""
-    return row.place.proves, row.record.is_suite_run, not row.record.variant, recency(row.newest)
 
 
 def _resolve(wheel_set: WheelSet) -> tuple[int, str]:

@@ -10,6 +10,7 @@ from wheelproof.commands._evidence import gather
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
 from wheelproof.pages import site, site_causes, site_files
+from wheelproof.pages.view import view_of
 from wheelproof.terminal import Terminal, print_json
 from wheelproof.usage.values import matching
 from wheelproof.workspace import Workspace, shown
@@ -27,7 +28,8 @@ def run(args: argparse.Namespace) -> int:
     evidence = gather(workspace, strict=True)
     folder = args.out or workspace.root / "site"
     files = site_files.LinkedFiles()
-    html = site.page(evidence.matrix, evidence.advice(), evidence.sets, repository, files)
+    view = view_of(evidence.matrix, evidence.sets, site.MAX_ROWS, site.MAX_MEASUREMENTS)
+    html = site.page(view, repository, files)
     path = folder / "index.html"
     earlier = _files_of_earlier_build(path)
     for new in {path, folder / site_causes.FILE_NAME, *_linked_copies(html, folder)} - earlier:

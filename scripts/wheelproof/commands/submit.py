@@ -7,11 +7,12 @@ from pathlib import Path
 
 from wheelproof.commands._evidence import find_record, report
 from wheelproof.errors import BadInput
-from wheelproof.evidence.rows import Row, collate, place_of
+from wheelproof.evidence.matrix import collate
 from wheelproof.host.model import facts
 from wheelproof.pages import markdown
-from wheelproof.pages.cells import cell, columns
 from wheelproof.pages.markup import escape
+from wheelproof.pages.row_view import RowView, row_view
+from wheelproof.pages.words import place_of
 from wheelproof.records import checks, live, store
 from wheelproof.records.sharing import private_in_session, unfit_in_record
 from wheelproof.records.store import Stored
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     unshared |= repository.changed_since(base.commit, "sessions")
     stored = _finished_record(args.record, workspace, unshared)
     files = _files_to_share(stored, workspace, unshared)
-    rows = collate([stored]).rows
+    rows = [row_view(row) for row in collate([stored]).rows]
     _show_files(files, workspace, out)
     _show_all_that_is_shared(files, base, workspace, out)
     _show_rows(rows, out)
@@ -154,15 +155,14 @@ def _show_all_that_is_shared(
         out.say("All other commits stay out of the branch, and your checkout stays as it is.")
 
 
-def _show_rows(rows: list[Row], out: Terminal) -> None:
+def _show_rows(rows: list[RowView], out: Terminal) -> None:
     for row in rows:
         out.say("\nThe row", "bold")
-        groups = columns([row])
-        cells = [cell(row, group).text for group in groups]
-        out.table(["Set", *groups], [[row.name, *cells]])
+        cells = [column.cell.text for column in row.columns.values()]
+        out.table(["Set", *row.columns], [[row.name, *cells]])
 
 
-def _pull_request_body(stored: Stored, rows: list[Row]) -> str:
+def _pull_request_body(stored: Stored, rows: list[RowView]) -> str:
     parts = []
     if rows:
         parts.append(markdown.rows_table(rows, "MATRIX.md"))

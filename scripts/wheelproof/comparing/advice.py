@@ -7,12 +7,11 @@ from typing import Literal
 from wheelproof.backends import backend_of
 from wheelproof.comparing.move import Move, is_usable, move_between, unconfirmed, why_not_comparable
 from wheelproof.comparing.outcome import SetOutcome, judged_stages
-from wheelproof.evidence.rows import natural
 from wheelproof.pages.differences import compare
 from wheelproof.pages.words import caveats
 from wheelproof.records.model import Record
 from wheelproof.stages import INSTALL
-from wheelproof.text import count
+from wheelproof.text import count, natural
 
 
 @dataclass(frozen=True)

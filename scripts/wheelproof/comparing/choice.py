@@ -43,7 +43,7 @@ def choose_baseline(
     It is the one that the active venv holds, or else the first that `recommend` would name. It is
     never one that is left out, so at least one of `sets` must not be.
     """
-    advised = [advice.to_run, *advice.to_try, *(found.name for found in advice.avoid)]
+    advised = [found.name for found in [*advice.offered, *advice.avoid]]
     place = {name: number for number, name in enumerate(dict.fromkeys(advised))}
     in_order = sorted(sets, key=lambda wheel_set: place.get(wheel_set.name, len(place)))
     held = _sets_held_by(venv, in_order) if venv else []

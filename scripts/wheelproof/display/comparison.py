@@ -10,7 +10,7 @@ from wheelproof.comparing.outcome import SetOutcome
 from wheelproof.comparing.state import State
 from wheelproof.errors import CannotJudge, WheelproofError
 from wheelproof.evidence.defects import Tally
-from wheelproof.pages.words import listed, outcome_and_cause_of
+from wheelproof.pages.words import defects_headline, listed, outcome_and_cause_of
 from wheelproof.records.model import Record
 from wheelproof.stages import INSTALL
 from wheelproof.terminal import Terminal
@@ -110,7 +110,7 @@ def _result(outcome: SetOutcome) -> str:
     if not phrases:
         phrases.append(record.place.ok if record and outcome.status == "ok" else outcome.status)
     if record and (defects := Tally.of_record(record)):
-        phrases.append(defects.headline(record.place))
+        phrases.append(defects_headline(defects, record.place))
     return "; ".join(phrases)
 
 

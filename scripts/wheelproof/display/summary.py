@@ -8,7 +8,7 @@ from wheelproof.display.sweep import inconclusive, print_sweep
 from wheelproof.evidence.defects import Tally
 from wheelproof.host.hardware import known_bad
 from wheelproof.pages.failures import Failure, failures_of
-from wheelproof.pages.words import caveats, listed, unproven_pass
+from wheelproof.pages.words import caveats, defects_headline, defects_remark, listed, unproven_pass
 from wheelproof.records.model import NOT_EMULATED, Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.running.pipeline import Result
@@ -86,7 +86,7 @@ def _tally(record: Record) -> str:
     if not_emulated:
         phrases.append(f"{not_emulated} not emulated")
     if defects:
-        phrases += [defects.headline(record.place), defects.remark]
+        phrases += [defects_headline(defects, record.place), defects_remark(defects)]
     return listed(*phrases)
 
 

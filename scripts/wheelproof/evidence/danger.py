@@ -1,7 +1,7 @@
 """Whether a set is known to fault a GPU or take a machine down. docs/advice.md has the rules."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from wheelproof.evidence.machines import (
     count_others,
@@ -10,74 +10,71 @@ from wheelproof.evidence.machines import (
     went_down,
     would_excuse_a_fault,
 )
-from wheelproof.evidence.rows import Result, recency
-from wheelproof.host.probe import machine_id
+from wheelproof.evidence.matrix import collate
+from wheelproof.evidence.plugins import holds_for, plugin_in, plugin_of
+from wheelproof.evidence.results import Result
+from wheelproof.evidence.summary import summarise
 from wheelproof.records import store
 from wheelproof.records.model import Record
-from wheelproof.records.places import PLACES
 from wheelproof.records.store import Stored
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.vendors import is_simulator
 from wheelproof.stages import STAGES, role_of
 
 
-def known_danger(
+def standing_harms(
     wheel_set: WheelSet,
     records: Iterable[Stored],
     asked: Collection[str] = (),
-    *,
-    only_if_asked: bool = False,
-) -> str | None:
-    """Say what harm the set is known to do, in words that follow its name.
-
-    `only_if_asked` passes over the suite's other stages, but not work that only a report describes.
-    """
-    harms = standing_harms(wheel_set, records, asked)
-    if only_if_asked:
-        harms = [
-            each for each in harms if each.stage.name in asked or each.stage.name not in STAGES
-        ]
-    if not harms:
-        return None
-
-    def kind(harm: Result) -> tuple[int, bool]:
-        return PLACES.index(harm.place), not harm.stage.faulted
-
-    worst = min(harms, key=kind)
-    stages = ", ".join(sorted({harm.stage.name for harm in harms if kind(harm) == kind(worst)}))
-    place = worst.place
-    if not worst.stage.faulted:
-        return f"is known to take a machine down, in {stages}"
-    if place.proves:
-        return f"is known to fault the GPU, in {stages}"
-    return f"{place.fails.format(stages=stages)} with {place.fault}, so it may fault a GPU"
-
-
-def standing_harms(
-    wheel_set: WheelSet, records: Iterable[Stored], asked: Collection[str] = ()
+    here: str | None = None,
 ) -> list[Result]:
     """Return the faults and freezes of this set's wheels that no passes have overruled.
 
     Every build has known defects, and users' programs differ, so those count only if `asked`.
+    `here` is the id of the machine that is about to run the set.
     """
-    own = _records_of_its_wheels(wheel_set, records)
+    own, of_its_plugin = _records_about(wheel_set, records)
     harms, passes = defaultdict(list), defaultdict(list)
-    for stored, machine in zip(own, machines_of(each.record for each in own), strict=True):
-        for stage in stored.record.stages:
-            role = role_of(stage.name)
-            if stage.name not in asked and (role.is_defect or not role.published):
-                continue
-            if stage.faulted or went_down(stage):
-                is_here = stored.record.machine == machine_id()
-                if is_here or not is_the_machines_failure(stage, stored.record):
-                    harms[stage.name].append(Result(stage, stored, machine))
-            elif stage.status == "ok" and stored.record.place.proves:
-                passes[stage.name].append(Result(stage, stored, machine))
+    for result in _results_in(own, asked):
+        stage, record = result.stage, result.stored.record
+        if stage.faulted or went_down(stage):
+            if record.machine == here or not is_the_machines_failure(stage, record):
+                harms[stage.name].append(result)
+        elif stage.status == "ok" and record.place.proves:
+            passes[stage.name].append(result)
+    passed_with_plugin = set()
+    for result in _results_in(of_its_plugin, asked):
+        stage = result.stage
+        if not holds_for(stage.name, result.stored.record, wheel_set):
+            continue
+        if result.place.proves and stage.status == "ok":
+            passed_with_plugin.add(stage.name)
+        elif stage.faulted and not result.place.has_whole_set:
+            harms[stage.name].append(result)
     standing = []
     for name, found in harms.items():
+        found = [harm for harm in found if harm.place.proves or name not in passed_with_plugin]
         found = [harm for harm in found if not _is_cured_by(wheel_set, harm, passes[name])]
-        standing += [harm for harm in found if _stands(harm, found, passes[name])]
+        standing += [harm for harm in found if _stands(harm, found, passes[name], here)]
     return standing
+
+
+def stages_harmed(records: Iterable[Stored]) -> set[str]:
+    """Return the stages in which a fault or a wrong result stands, among records of one set."""
+    results: dict[str, list[Result]] = defaultdict(list)
+    for row in collate(records).rows:
+        if row.counts_for_its_set and row.place.proves:
+            for name, stage in row.stages.items():
+                results[name] += stage.history
+    return {name for name, stage in summarise(results).items() if stage.harm_stands}
+
+
+def _results_in(records: list[Stored], asked: Collection[str]) -> Iterator[Result]:
+    for stored, machine in zip(records, machines_of(each.record for each in records), strict=True):
+        for stage in stored.record.stages:
+            role = role_of(stage.name)
+            if stage.name in asked or (role.published and not role.is_defect):
+                yield Result(stage, stored, machine)
 
 
 def _is_cured_by(wheel_set: WheelSet, harm: Result, passes: list[Result]) -> bool:
@@ -91,7 +88,9 @@ def _is_cured_by(wheel_set: WheelSet, harm: Result, passes: list[Result]) -> boo
     return has_passed or harm.stage.name not in STAGES
 
 
-def _stands(harm: Result, harms: list[Result], passes: list[Result]) -> bool:
+def _stands(harm: Result, harms: list[Result], passes: list[Result], here: str | None) -> bool:
+    if not passes:
+        return True
     variables = harm.stored.record.set.env.items()
     passes = [each for each in passes if each.stored.record.set.env.items() <= variables]
     passes = [each for each in passes if each.is_real or not harm.is_real]
@@ -101,30 +100,42 @@ def _stands(harm: Result, harms: list[Result], passes: list[Result]) -> bool:
     # A power cut looks just like one freeze, and a bad machine can be mended.
     is_one_freeze = len(harms) == 1 and not harm.stage.faulted
     if is_one_freeze or is_the_machines_failure(harm.stage, harm.stored.record):
-        later = [each for each in passes if recency(each.stored) > recency(harm.stored)]
+        later = [each for each in passes if each.recency > harm.recency]
         if any(each.machine == harm.machine for each in later):
             return False
     harmed = {each.machine for each in harms}
     passing = {each.machine for each in passes if not would_excuse_a_fault(each.stored.record)}
-    return count_others(passing, harmed) <= len(harmed) or harm.machine.id == machine_id()
+    return count_others(passing, harmed) <= len(harmed) or harm.machine.id == here
 
 
-def _records_of_its_wheels(wheel_set: WheelSet, records: Iterable[Stored]) -> list[Stored]:
-    """Select them. A set that follows the newest build is taken to be as it last computed."""
+def _records_about(
+    wheel_set: WheelSet, records: Iterable[Stored]
+) -> tuple[list[Stored], list[Stored]]:
+    """Return the records that had its wheels, and the others that had its plugin.
+
+    A set that follows the newest build is taken to be as it last computed.
+    """
     records = (each for each in records if is_for_its_target(wheel_set, each.record))
     if wheel_set.is_moving:
         records = list(records)
         last = store.newest(each for each in records if _is_a_build_of(wheel_set, each.record))
         if last is None:
-            return []
+            return [], []
         wheel_set = last.record.set
-    pins = wheel_set.pins
-    return [each for each in records if _has_the_wheels(pins, each.record)]
+    own, of_its_plugin, plugin = [], [], plugin_of(wheel_set)
+    for stored in records:
+        if has_the_wheels(wheel_set, stored.record):
+            own.append(stored)
+        elif plugin and plugin == plugin_in(stored.record):
+            of_its_plugin.append(stored)
+    return own, of_its_plugin
 
 
 def is_for_its_target(wheel_set: WheelSet, record: Record) -> bool:
     target = (record.gpu and record.gpu.target) or record.set.target
-    return record.set.platform == wheel_set.platform and wheel_set.target in (None, target)
+    has_its_code = wheel_set.runs_as is not None and record.compiled_for == wheel_set.runs_as
+    fits = wheel_set.target in (None, target) or has_its_code
+    return record.set.platform == wheel_set.platform and fits
 
 
 def _is_a_build_of(moving: WheelSet, record: Record) -> bool:
@@ -133,13 +144,13 @@ def _is_a_build_of(moving: WheelSet, record: Record) -> bool:
     return record.place.computes and was_pinned and moving.pins.keys() <= record.set.pins.keys()
 
 
-def _has_the_wheels(pins: dict[str, str | None], record: Record) -> bool:
-    """Say whether a record had these pins.
+def has_the_wheels(wheel_set: WheelSet, record: Record) -> bool:
+    """Say whether a record had a set's pins.
 
     A set names fewer packages than a venv holds, so either side may know more than the other. Only
     ROCm must be in both or in neither, since a plugin without it loads the system's.
     """
-    theirs = record.set.pins
+    pins, theirs = wheel_set.pins, record.set.pins
     if pins == theirs:
         return True
     held = {each.name: each.version for each in record.packages if not is_simulator(each.name)}

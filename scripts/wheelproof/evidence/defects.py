@@ -10,7 +10,6 @@ from wheelproof.records.model import Attempt, Record, StageResult, severity
 from wheelproof.records.places import GPU, Place
 from wheelproof.stages import STAGES, role_of
 from wheelproof.stages.protocol import has_begun, is_in_jax
-from wheelproof.text import count
 
 Presence = Literal["not judged", "absent", "present"]
 _WEAKEST_FIRST: tuple[Presence, ...] = ("not judged", "absent", "present")
@@ -129,18 +128,6 @@ class Tally:
 
     def __bool__(self) -> bool:
         return bool(self.present or self.absent or self.compiled or self.not_judged)
-
-    def headline(self, place: Place) -> str:
-        """Return "3 of 20 known defects". Most show only when they run, so compiling says less."""
-        if not place.computes:
-            return f"compiling shows {count(len(self.present), 'known defect')}"
-        judged = len(self.present) + len(self.absent)
-        return place.qualified(f"{len(self.present)} of {count(judged, 'known defect')}")
-
-    @property
-    def remark(self) -> str:
-        """What the headline leaves out, if anything."""
-        return f"{len(self.not_judged)} not judged" if self.not_judged else ""
 
 
 @dataclass(frozen=True)

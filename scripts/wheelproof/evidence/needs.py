@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wheelproof.errors import BadInput
-from wheelproof.pages.cells import stages_in
-from wheelproof.stages import FRAMEWORKS, LOAD, STAGES, SUITES, Framework
+from wheelproof.stages import FRAMEWORKS, INSTALL, LOAD, STAGES, SUITES, Framework, role_of
 from wheelproof.text import did_you_mean
 
 _DEFAULT_FRAMEWORK, *_OTHER_FRAMEWORKS = FRAMEWORKS
@@ -19,12 +18,24 @@ class Needs(NamedTuple):
     """These count if they fail, and are not missed if they have not run."""
 
 
+def suite_stages() -> list[str]:
+    """Return the stages that a full run holds, in the order in which they run."""
+    return [INSTALL] + [name for name, stage in STAGES.items() if stage.suite]
+
+
+def stages_in(group: str) -> list[str]:
+    """Return the stages that make up a column."""
+    return [name for name in suite_stages() if role_of(name).group == group]
+
+
 def parse_needs(needs: Sequence[str]) -> Needs:
     """Return the stages for the words after --need.
 
     A column stands for all of its stages, but of those it requires only what a default run tests.
     A column that only the full suite tests, such as training, is required whole.
     """
+    if not needs:
+        return Needs([], [])
     selectable = [stage for stage in STAGES.values() if stage.suite and not stage.role.is_defect]
     groups = {stage.group.lower(): stage.group for stage in selectable}
     names = [stage.name for stage in selectable]
@@ -73,3 +84,8 @@ def stages_asking_for(framework: Framework) -> list[str]:
     if framework == _DEFAULT_FRAMEWORK:
         return []
     return [stage.name for stage in framework.stages if stage.suite]
+
+
+def needs_of(framework: Framework) -> Needs:
+    """Return the needs by which to judge a set of this framework when the user names none."""
+    return Needs(stages_asking_for(framework), [])

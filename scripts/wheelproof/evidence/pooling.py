@@ -1,64 +1,134 @@
-"""Bring together all the evidence about one definition of a set, whatever its records call it."""
+"""Bring together all the evidence about one set, whatever its records are called."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from wheelproof.evidence.prospects import standing_failures
+from wheelproof.evidence.danger import has_the_wheels, standing_harms
+from wheelproof.evidence.machines import count_others
+from wheelproof.evidence.overruling import standing_failures
+from wheelproof.evidence.plugins import holds_for, plugin_of
+from wheelproof.evidence.results import Result
 from wheelproof.evidence.rows import Row
+from wheelproof.evidence.summary import StageSummary, summarise
+from wheelproof.evidence.targets import target_of
 from wheelproof.sets.definition import definition_of, is_same_definition
 from wheelproof.sets.model import WheelSet
 
 
-@dataclass
+@dataclass(eq=False)
 class Pool:
-    """The rows of one definition, and the session files that have it: usually one, or none."""
+    """The evidence about one definition of a set."""
 
-    sessions: list[WheelSet] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
+    wheel_set: WheelSet
+    has_session: bool
+    """`wheel_set` is from a session file. If not, it is a record's, and nothing to paste."""
+    own_rows: list[Row]
+    plugin_rows: list[Row] = field(default_factory=list)
+    """Other sets' emulated and compiled rows that tested its plugin."""
+    faults: dict[Result, Row] = field(default_factory=dict)
+    """The faults that stand against other sets with its wheels and variables."""
 
     @cached_property
-    def judged_rows(self) -> list[Row]:
-        """The rows, with each compiled or emulated one cut down to its failures that stand.
+    def rows(self) -> list[Row]:
+        """The rows that speak for it, starting with the one that shows most."""
+        rows = [*self.own_rows, *self.plugin_rows]
+        return sorted(rows, key=lambda row: row.fullness, reverse=True)
 
-        So no pass of theirs can sway which set is the best, or which are to be avoided.
-        """
-        ran = [row for row in self.rows if row.place.has_whole_set]
-        judged = list(ran)
-        for row in self.rows:
-            if not row.place.has_whole_set and (failures := standing_failures(row, ran)):
-                judged.append(failures)
-        return judged
+    @cached_property
+    def stages(self) -> dict[str, StageSummary]:
+        """The results that count for or against it. Of an emulator's, only failures do."""
+        ran = [row for row in self.own_rows if row.place.has_whole_set]
+        failures = [each for each in self._failures_elsewhere if not each.is_suspicion]
+        if len(ran) == 1 and not failures:
+            return ran[0].stages
+        results: dict[str, list[Result]] = defaultdict(list)
+        for row in ran:
+            for name, stage in row.stages.items():
+                results[name] += stage.history
+        for failure in failures:
+            results[failure.stage.name].append(failure)
+        return summarise(dict(results))
+
+    @cached_property
+    def suspicions(self) -> dict[str, Result]:
+        """By stage, the hits of the compiler's scan that no run has settled."""
+        hits = (each for each in self._failures_elsewhere if each.is_suspicion)
+        failing = {name for name, stage in self.stages.items() if stage.failing}
+        return {each.stage.name: each for each in hits if each.stage.name not in failing}
+
+    @cached_property
+    def working(self) -> dict[str, StageSummary]:
+        """The stages that work, each as it is summed up in the place that shows most."""
+        found = {name: stage for name, stage in self.stages.items() if stage.works}
+        for row in (row for row in self.rows if not row.place.has_whole_set):
+            for name, stage in row.stages.items():
+                is_news = not (name in found or name in self.stages or name in self.suspicions)
+                if is_news and not stage.failing and self.holds(name, row):
+                    found[name] = stage
+        return found
 
     @property
-    def session(self) -> WheelSet | None:
-        """The session file to name: of copies, one that is preferred, or that records name."""
-        named = {row.name for row in self.rows}
-        return max(
-            self.sessions, key=lambda each: (each.preferred, each.name in named), default=None
-        )
+    def machines(self) -> int:
+        """How many machines have had the whole set."""
+        rows = (row for row in self.own_rows if row.place.has_whole_set)
+        return count_others({run.machine for row in rows for run in row.runs})
+
+    @property
+    def defects_row(self) -> Row | None:
+        """The row that tells most of its known defects."""
+        rows = [row for row in self.rows if row.defects and row.place.computes]
+        return max(rows, key=lambda row: (row.place.proves, len(row.defects)), default=None)
+
+    def holds(self, stage: str, row: Row) -> bool:
+        """Say whether what one of its rows shows of a stage holds for this set."""
+        return row not in self.plugin_rows or holds_for(stage, row.record, self.wheel_set)
+
+    def row_of(self, result: Result) -> Row:
+        """Return the row that holds one of the results in `stages` or `suspicions`."""
+        if result in self.faults:
+            return self.faults[result]
+        return next(row for row in self.rows if row.records_of([result]))
+
+    @cached_property
+    def _failures_elsewhere(self) -> list[Result]:
+        failures = list(self.faults)
+        for row in (row for row in self.rows if not row.place.has_whole_set):
+            failures += [
+                each for each in standing_failures(row) if self.holds(each.stage.name, row)
+            ]
+        return failures
 
 
-def pools_of(rows: Iterable[Row], sets: Sequence[WheelSet]) -> list[Pool]:
-    """Return a pool for each definition among these rows and sets.
+def pools_for(target: str, rows: Iterable[Row], sets: Sequence[WheelSet]) -> list[Pool]:
+    """Return a pool for each of a target's session files, and for each other definition tested.
 
-    A run that was cut short, or that used another kind of GPU, is left out.
+    Give the rows of all targets: a GPU that is passed off as another runs the other's code.
     """
-    pools: dict[str, Pool] = defaultdict(Pool)
-    by_name = {}
-    for wheel_set in sets:
-        pool = pools[definition_of(wheel_set)]
-        pool.sessions.append(wheel_set)
-        by_name[wheel_set.name] = wheel_set, pool
-    for row in rows:
-        if not row.counts_for_its_set:
-            continue
-        if row.name in by_name and has_definition(row, by_name[row.name][0]):
-            by_name[row.name][1].rows.append(row)
-        else:
-            pools[row.definition].rows.append(row)
-    return list(pools.values())
+    sessions = {each.name: each for each in sets if target_of(each) == target}
+    definitions = {name: definition_of(each) for name, each in sessions.items()}
+    by_definition, by_plugin = defaultdict(list), defaultdict(list)
+    for row in (row for row in rows if row.counts_for_its_set):
+        if row.target == target:
+            is_a_sessions = row.name in sessions and has_definition(row, sessions[row.name])
+            by_definition[definitions[row.name] if is_a_sessions else row.definition].append(row)
+        if not row.place.has_whole_set and row.plugin:
+            by_plugin[row.plugin].append(row)
+
+    faulting = [own for own in by_definition.values() if any(map(_faults_in, own))]
+    pools = []
+    for name, session in sessions.items():
+        own = by_definition.get(definitions[name], [])
+        pools.append(Pool(session, True, own, faults=_faults_of_its_wheels(session, own, faulting)))
+    for definition in by_definition.keys() - definitions.values():
+        own = by_definition[definition]
+        pools.append(Pool(max(own, key=lambda row: row.fullness).record.set, False, own))
+    for pool in pools:
+        plugin = plugin_of(pool.wheel_set) if pool.has_session else pool.own_rows[0].plugin
+        shared = by_plugin[plugin] if plugin else []
+        pool.plugin_rows = [row for row in shared if row not in pool.own_rows]
+    return pools
 
 
 def has_definition(row: Row, session: WheelSet) -> bool:
@@ -67,3 +137,24 @@ def has_definition(row: Row, session: WheelSet) -> bool:
         return True
     # A flag may have changed the very value that redaction hides.
     return not row.record.set_variant and is_same_definition(session, row.record.set)
+
+
+def _faults_in(row: Row) -> list[Result]:
+    failing = (each for stage in row.stages.values() for each in stage.failing)
+    return [each for each in failing if each.stage.faulted] if row.place.proves else []
+
+
+def _faults_of_its_wheels(
+    session: WheelSet, own: list[Row], faulting: list[list[Row]]
+) -> dict[Result, Row]:
+    """Find them, or one more package in a copy of a session file would clear a fault."""
+    others = []
+    for rows in (rows for rows in faulting if rows is not own):
+        record = rows[0].record
+        if record.set.env.items() <= session.env.items() and has_the_wheels(session, record):
+            others += rows
+    if not others:
+        return {}
+    records = [run.stored for row in [*own, *others] for run in row.runs]
+    stages = {harm.stage.name for harm in standing_harms(session, records)}
+    return {each: row for row in others for each in _faults_in(row) if each.stage.name in stages}

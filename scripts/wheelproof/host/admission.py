@@ -53,7 +53,7 @@ def system_rocm_problem(host: Host, wheel_set: WheelSet) -> CannotJudge | None:
             f"{wheel_set.name} uses the system's ROCm, and there is none in /opt/rocm",
             "Install ROCm, or test a set that brings its own: `wheelproof sets` lists them.",
         )
-    needed = _rocm_major(wheel_set)
+    needed = rocm_major(wheel_set)
     installed = re.match(r"(\d+)\.", host.system_rocm)
     if needed is None or installed is None or installed[1] == needed:
         return None
@@ -65,7 +65,7 @@ def system_rocm_problem(host: Host, wheel_set: WheelSet) -> CannotJudge | None:
     )
 
 
-def _rocm_major(wheel_set: WheelSet) -> str | None:
+def rocm_major(wheel_set: WheelSet) -> str | None:
     """Return the major version of ROCm that the name of the set's plugin gives, if it has one."""
     for name in wheel_set.pins:
         # jax-rocm60 is for ROCm 6.

@@ -36,6 +36,7 @@ class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     apus: list[str]
     names: dict[str, str]
+    common: dict[str, str]
     cards: dict[str, list[str]]
     brands: dict[str, str]
     device_ids: dict[str, list[int]]

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from wheelproof.diagnosis import Workaround, workaround_named
+from wheelproof.diagnosis import CauseId, Workaround, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.evidence.rows import device_of
 from wheelproof.files import read_text
@@ -33,7 +33,7 @@ from wheelproof.sets.model import WheelSet
 from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.validation import problems_of_recorded
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import COMMAND, GENERATED, INSTALL, SCRIPT, STAGES, role_of
+from wheelproof.stages import COMMAND, GENERATED, INSTALL, LINK, SCRIPT, STAGES, role_of
 from wheelproof.text import printable
 
 _LOG_BYTES = 6000
@@ -49,6 +49,8 @@ def program_for(stored: Stored, stage: StageResult) -> str | None:
     record = stored.record
     if stage.name == GENERATED.name:
         return _program_beside(stored)
+    if stage.name == LINK.name and stage.cause == CauseId.NO_KERNELS:
+        return None  # The checker found that, and not the stage's program.
     failures = failures_of(stage, record)
     if stage.name == SCRIPT.name and failures:
         return script_text(stored, stage, failures[0])

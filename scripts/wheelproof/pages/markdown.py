@@ -1,155 +1,181 @@
-"""MATRIX.md, and the headline table in the README."""
+"""MATRIX.md, and the table in the README."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from wheelproof.evidence.advice import Recommendation
-from wheelproof.evidence.outlook import training_outlook
-from wheelproof.evidence.rows import Matrix, Measurement, Row, RowKey, device_of, group_by_target
-from wheelproof.evidence.targets import target_title
-from wheelproof.host.hardware import known_bad
-from wheelproof.pages.cells import (
-    SYMBOLS,
-    Cell,
-    cell,
-    columns,
-    emulation_notes,
-    provenance,
-    stage_verdict,
-    stages_run,
-)
+from wheelproof.pages.answer import Answer, SetView
+from wheelproof.pages.cautions import Caution
+from wheelproof.pages.cells import Cell, Tone, in_column_order
 from wheelproof.pages.failures import Failure
-from wheelproof.pages.machine_labels import some_labels, where_it_fails
 from wheelproof.pages.markup import escape, fenced, link, prose, table, web_address
-from wheelproof.pages.problems import Problem, problems_of, workaround_problems
-from wheelproof.pages.recipe import commands_to_paste
-from wheelproof.pages.selection import recommended_keys, shortlist
-from wheelproof.pages.throughput import benchmarks
-from wheelproof.pages.words import (
-    rate_of,
-    title_of,
-    with_remark,
-    without_commands,
-    workload_of,
-)
+from wheelproof.pages.problems import Problem
+from wheelproof.pages.row_view import RowView, Trouble
+from wheelproof.pages.throughput import Benchmark
+from wheelproof.pages.view import Entry, Section, View
+from wheelproof.pages.words import rate_of, some_labels, title_of, with_remark, workload_of
 from wheelproof.records.model import Source
+from wheelproof.stages import DEFECTS
+from wheelproof.text import slug
 
 # GitHub stops rendering a large file, and nobody reads a long table. The site has more.
 MAX_ROWS = 120
-HEADLINE_ROWS = 12
 MAX_MEASUREMENTS = 40
+SYMBOLS: dict[Tone, str] = {
+    "ok": "✅",
+    "emulated": "🟣",
+    "compiled": "🔷",
+    "caution": "⚠️",
+    "bad": "❌",
+    "info": "🐞",
+    "none": "",
+}
 _MAX_LINKS = 3
 _MAX_PROBLEMS = 12
 _MAX_FURTHER_PROBLEMS = 5
-_MAX_DIFFERENCES = 3
 _MAX_DEFECTS = 40
 _INTRODUCTION = """\
 # Compatibility matrix
 
-`invoke matrix` writes this file from [results/](results/). Each set links to its evidence and its
-install commands, and [docs/stages.md](docs/stages.md) lists the stages in each column.
+`invoke matrix` writes this file from [results/](results/). Each GPU has its answer, then its rows.
+A row links to its evidence, and [docs/stages.md](docs/stages.md) lists the stages in each column.
 
 ⭐ is the set to install on that target.
 ✅ passed. ⚠️ passed only with a workaround, or not on every machine or in every run. ❌ failed.
-A blank cell is untested; with no PPO result, training is. A **reported** row comes from someone
-else's checker, not from this suite.
+A blank cell is untested. A **reported** row comes from someone else's page or checker, not from
+this suite. "Stand-in meshes" means that the robot's shapes were replaced by tetrahedra, which
+leaves its physics as it is and saves a download.
 
 🟣 ok in emulation: the machine code that the set's plugin compiled for that GPU was interpreted on
 a CPU, and its values were right. No driver, ROCm or GPU took part, so this does not show that the
 set works. ❌ in emulation: a wrong value, a bad address or an error, met in the same way.
 
 🔷 compiles: the set's compiler built the stage for that GPU, on a machine without one. Nothing ran,
-so this does not show that the set works. ❌ miscompiles: the code that it built is wrong.
+so this does not show that the set works. ⚠️ may miscompile: a scan of that code raised a suspicion.
+An emulated or compiled row speaks for every set with the same plugin.
 
 🐞 counts the [known defects](docs/stages.md#known-defects) that a set has, which its evidence
-lists. Every build has some, so they count against none."""
+lists. Every build has some, so they rule none out."""
 
 
-def rows_table(rows: list[Row], page: str, recommended: Collection[RowKey] = ()) -> str:
+def headline(view: View) -> str:
+    """Return the README's table: a line for each common GPU."""
+    lines = []
+    for section in view.sections:
+        answer, name = section.answer, section.common_name
+        if name is None:
+            continue
+        gpu = link(name, f"MATRIX.md#{slug(answer.target)}")
+        if answer.pick is None:
+            lines.append([gpu, "none can be offered", "", "", ""])
+            continue
+        lines.append([gpu, *_headline_cells(answer.pick, answer.cautions)])
+        if to_train := answer.otherwise.get("To train"):
+            lines.append([f"{gpu}, to train", *_headline_cells(to_train, [])])
+    header = ["GPU", "Set", "Simulation", "Training", "Evidence"]
+    return table(header, lines) if lines else "No results yet."
+
+
+def _headline_cells(pick: SetView, cautions: list[Caution]) -> list[str]:
+    name = f"`{pick.name}`"  # A session's name is checked, and holds no markup.
+    if cautions:
+        name = _with_small_print(name, f"⚠️ {escape('; '.join(each.brief for each in cautions))}")
+    return [name, *map(_proof_text, pick.proofs.values()), escape(pick.evidence)]
+
+
+def _proof_text(proof: Cell) -> str:
+    return _cell_text(proof) or escape(proof.text)
+
+
+def rows_table(rows: Sequence[RowView], page: str, recommended: Collection[str] = ()) -> str:
     """Return a table of these rows. Each set links to its evidence on `page`."""
-    groups = columns(rows)
+    groups = in_column_order(group for row in rows for group in row.columns)
     lines = []
     for row in rows:
         name = link(row.name[:60], f"{page}#{row.anchor}")
-        origin = escape(provenance(row), 120).replace("reported,", "**reported**,", 1)
-        if row.key in recommended:
-            name = f"⭐ **{name}**"
-            origin = f"**recommended**, {origin}"
-        if row.machine_labels:
-            origin += f"<br>on {escape(some_labels(row.machine_labels, 3))}"
-        line = [_with_small_print(name, origin)]
-        for group in groups:
-            line.append(_cell_text(cell(row, group)))
-        lines.append(line)
-    header = ["Set"] + [escape(group) for group in groups]
-    return table(header, lines)
+        origin = escape(row.provenance, 120).replace("reported,", "**reported**,", 1)
+        if row.anchor in recommended:
+            name, origin = f"⭐ **{name}**", f"**recommended**, {origin}"
+        if row.labels:
+            origin += f"<br>on {escape(some_labels(row.labels, 3))}"
+        lines.append([_with_small_print(name, origin), *(_cell_text(row.cell(g)) for g in groups)])
+    return table(["Set", *map(escape, groups)], lines)
 
 
-def _cell_text(found: Cell) -> str:
-    if found.tone == "none":
+def _cell_text(cell: Cell) -> str:
+    if cell.tone == "none":
         return ""
-    text = f"{SYMBOLS[found.tone]} {escape(found.text, 50)}"
-    if found.note:
-        return _with_small_print(text, escape(found.note, 100))
-    return text
+    text = f"{SYMBOLS[cell.tone]} {escape(cell.text, 50)}"
+    return _with_small_print(text, escape(cell.note, 100)) if cell.note else text
 
 
 def _with_small_print(text: str, small_print: str) -> str:
     return f"{text}<br><sub>{small_print}</sub>"
 
 
-def headline(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
-    """Return the short table for the README."""
-    rows = shortlist(matrix, advice, HEADLINE_ROWS)
-    if not rows:
-        return "No results yet."
-    parts = [rows_table(rows, "MATRIX.md", recommended_keys(advice))]
-    everything = matrix.by_target()
-    for target in group_by_target(rows):
-        parts += _outlook(target, everything[target])
-    return "\n\n".join(parts)
-
-
-def _outlook(target: str, rows: list[Row]) -> list[str]:
-    """Return the paragraph that warns of training on a target, or no paragraph."""
-    outlook = training_outlook(target, rows)
-    return [f"⚠️ {escape(outlook)}"] if outlook else []
-
-
-def matrix_page(matrix: Matrix, advice: dict[str, Recommendation]) -> str:
-    """Return MATRIX.md: a table for each target, the throughput, and the evidence for each row."""
-    shown = shortlist(matrix, advice, MAX_ROWS)
-    everything = matrix.by_target()
-    recommended = recommended_keys(advice)
-    parts = [_INTRODUCTION]
-    for target, rows in group_by_target(shown).items():
-        parts.append(f"## {escape(target_title(target))}")
-        if best := advice[target].best:
-            name = link(best.name, f"#{best.row.anchor}")
-            exceptions = f", except {escape(best.exceptions_in_words)}" if best.exceptions else ""
-            parts.append(f"Recommended: {name}{exceptions}.")
-        parts += _outlook(target, everything[target])
-        parts.append(rows_table(rows, "", recommended))
-        if hidden := len(everything[target]) - len(rows):
-            parts.append(f"Older rows left out: {hidden:,}. `invoke matrix --json` has them all.")
-    if matrix.measurements:
-        parts += _throughput(matrix.measurements)
+def matrix_page(view: View) -> str:
+    """Return MATRIX.md: each target's answer and rows, the throughput, and each row's evidence."""
+    parts, anchors = [_INTRODUCTION], view.anchors
+    for section in view.sections:
+        if section.entries or section.common_name:
+            parts += _section(section, anchors)
+    if view.benchmarks:
+        parts += _throughput(view.benchmarks)
     parts.append("## Evidence")
-    for row in shown:
-        parts += _evidence(row)
-        if row.key in recommended:
-            parts += _outlook(row.target, everything[row.target])
-        parts += _recipe(row, advice[row.target])
+    for section in view.sections:
+        for entry in section.entries:
+            parts += _evidence(entry, section.answer)
     return "\n\n".join(parts) + "\n"
 
 
-def _throughput(measurements: list[Measurement]) -> list[str]:
+def _section(section: Section, anchors: Collection[str]) -> list[str]:
+    answer = section.answer
+    parts = [f'<a id="{slug(answer.target)}"></a>', f"## {escape(answer.title)}"]
+    if pick := answer.pick:
+        parts += [f"{answer.verb.capitalize()} {_set_link(pick, anchors)}:", _install(pick)]
+        items = [f"{title}: {_proof_in_a_line(each)}" for title, each in pick.proofs.items()]
+        items.append(f"Evidence: {escape(pick.evidence)}")
+        items += [f"⚠️ {escape(each.text)}" for each in answer.cautions]
+        for when, other in answer.otherwise.items():
+            items.append(f"{when}: {_set_link(other, anchors)} ({escape(other.known)})")
+        parts.append("\n".join(f"- {item}" for item in items))
+    else:
+        parts += [
+            prose(section.without_a_set),
+            *([escape(answer.outlook)] if answer.outlook else []),
+        ]
+    if answer.avoid:
+        more = answer.avoided - len(answer.avoid)
+        names = ", ".join(_set_link(each, anchors) for each in answer.avoid)
+        parts.append(f"Avoid {names}{f' and {more:,} more' if more else ''}.")
+    if section.entries:
+        recommended = [entry.row.anchor for entry in section.entries if entry.is_recommended]
+        parts.append(rows_table([entry.row for entry in section.entries], "", recommended))
+    if section.hidden:
+        parts.append(f"Rows left out: {section.hidden:,}. `invoke matrix --json` has them all.")
+    return parts
+
+
+def _set_link(found: SetView, anchors: Collection[str]) -> str:
+    shown = (each.anchor for each in found.origins[:1] if each.anchor in anchors)
+    anchor = next(shown, None)
+    return link(found.name[:60], f"#{anchor}") if anchor else escape(found.name, 60)
+
+
+def _install(found: SetView) -> str:
+    return fenced(f"scripts/run invoke {found.install}", "sh")
+
+
+def _proof_in_a_line(proof: Cell) -> str:
+    return f"{SYMBOLS[proof.tone]} {escape(with_remark(proof.text, proof.note))}".strip()
+
+
+def _throughput(benchmarks: list[Benchmark]) -> list[str]:
     parts = [
         "## Throughput",
         "Environment steps a second after compiling: the median (slowest to fastest round). "
         "Each table is one run on one machine.",
     ]
-    for benchmark in benchmarks(measurements, MAX_MEASUREMENTS):
+    for benchmark in benchmarks:
         record = benchmark.record
         name = link(record.set.name[:60], benchmark.stored.link)
         origin = ", **reported**" if record.is_reported else ""
@@ -164,44 +190,37 @@ def _throughput(measurements: list[Measurement]) -> list[str]:
     return parts
 
 
-def _evidence(row: Row) -> list[str]:
-    """Return the paragraphs on one row: where it comes from, and what fails."""
-    record = row.record
-    preposition = "On" if row.place.has_whole_set else "For"
-    origin = f"{preposition} {escape(device_of(record))}: {escape(provenance(row))}."
+def _evidence(entry: Entry, answer: Answer) -> list[str]:
+    """Return the paragraphs on one row: where it comes from, what fails, and what to install."""
+    row, record = entry.row, entry.row.record
+    preposition = "On" if record.place.has_whole_set else "For"
+    origin = f"{preposition} {escape(row.device)}: {escape(row.provenance)}."
     if record.set.description:
         origin = f"{escape(record.set.description)}. {origin}"
-    parts = [f'<a id="{row.anchor}"></a>', f"### {escape(row.name, 100)}", origin]
+    parts = [f'<a id="{row.anchor}"></a>', f"### {escape(row.name, 100)}"]
+    if entry.avoided:
+        parts.append(f"**Avoid this set**: {escape('; '.join(entry.avoided.reasons[:3]))}.")
+        if answer.pick:
+            parts[-1] += f" Use {link(answer.pick.name, f'#{slug(answer.target)}')} instead."
+    parts.append(origin)
     if record.source:
         parts.append(_credit(record.source))
-    if row.machine_labels:
-        parts.append(f"Machines: {escape(some_labels(row.machine_labels), 1000)}.")
-    parts += [escape(note, 3000) for note in emulation_notes(row)]
+    parts += [escape(note, 3000) for note in [*row.notes, *entry.notes]]
     parts.append(_record_links(row))
-    items = [_problem_item(row, stages) for stages in _stages_that_fail_alike(row)[:_MAX_PROBLEMS]]
-    if items:
+    if items := [_problem_item(alike) for alike in _troubles_alike(row)[:_MAX_PROBLEMS]]:
         parts.append("\n".join(items))
     if row.defects:
         parts += _known_defects(row)
+    if entry.offered:
+        parts += [*(f"⚠️ {escape(each.text)}" for each in entry.cautions), _install(entry.offered)]
     return parts
 
 
-def _recipe(row: Row, advice: Recommendation) -> list[str]:
-    """Return the commands that install a row's set, after a warning if it is one to avoid."""
-    parts = []
-    for avoided in advice.avoid:
-        if any(each.key == row.key for each in avoided.rows):
-            parts.append(f"**Avoid this set**: {escape('; '.join(avoided.reasons[:3]))}.")
-    if commands := commands_to_paste(row, advice.sessions):
-        return [*parts, fenced(commands, "sh")]
-    return [*parts, escape(without_commands(row.record), 800)]
-
-
-def _known_defects(row: Row) -> list[str]:
-    defects = row.defect_tally
-    headline = with_remark(defects.headline(row.place), defects.remark)
+def _known_defects(row: RowView) -> list[str]:
+    cell = row.cell(DEFECTS.group)
+    headline = with_remark(cell.text, cell.note)
     items = []
-    for sighting in defects.present[:_MAX_DEFECTS]:
+    for sighting in row.defects.present[:_MAX_DEFECTS]:
         name = escape(sighting.stage, 60)
         if sighting.upstream:
             name = link(sighting.stage, sighting.upstream)
@@ -212,46 +231,33 @@ def _known_defects(row: Row) -> list[str]:
 def _credit(source: Source) -> str:
     address = web_address(source.url)
     credit = link(source.credit, address) if address else escape(source.credit)
-    return f"Reported by {credit}. {escape(source.note or '')}".strip()
+    return f"Reported by {credit}. {escape(source.note or '', 1200)}".strip()
 
 
-def _record_links(row: Row) -> str:
-    links = [link(stored.record.run_id[:40], stored.link) for stored in row.evidence[:_MAX_LINKS]]
-    if more := len(row.evidence) - len(links):
+def _record_links(row: RowView) -> str:
+    links = [link(stored.record.run_id[:40], stored.link) for stored in row.records[:_MAX_LINKS]]
+    if more := len(row.records) - len(links):
         links.append(f"and {more:,} more")
     return f"Records: {', '.join(links)}."
 
 
-def _stages_that_fail_alike(row: Row) -> list[list[str]]:
-    """Group the stages that have a problem by what would be said about them."""
+def _troubles_alike(row: RowView) -> list[list[Trouble]]:
+    """Group the stages by what would be said about them. An explanation may name a kernel."""
     alike = defaultdict(list)
-    for stage in stages_run(row):
-        with_workarounds = []
-        for failure, _ in workaround_problems(row, stage):
-            with_workarounds.append((failure.outcome, failure.cause))
-        if with_workarounds or row.failures(stage):
-            explanation = problems_of(row, stage)[0].failure.explanation  # It may name a kernel.
-            where = where_it_fails(row, stage)
-            alike[_verdict(row, stage), explanation, tuple(with_workarounds), where].append(stage)
+    for trouble in row.troubles:
+        ways = [(each.outcome, each.cause, each.explanation) for each, _ in trouble.problems]
+        alike[trouble.verdict, *ways, *trouble.notes].append(trouble)
     return list(alike.values())
 
 
-def _verdict(row: Row, stage: str) -> str:
-    if row.failures(stage):
-        return stage_verdict(row, stage)
-    failure = problems_of(row, stage)[0].failure
-    return f"{row.place.qualified('ok')}, but {with_remark(failure.outcome, failure.cause)}"
-
-
-def _problem_item(row: Row, stages: list[str]) -> str:
+def _problem_item(alike: list[Trouble]) -> str:
     """Return a list item for stages that fail alike, with the details of the first of them."""
-    main, *others = problems_of(row, stages[0])
-    verdict = escape(_verdict(row, stages[0]), 120)
-    lines = [
-        f"- **{escape(', '.join(stages))}**: {verdict}. {_explanation(main)}",
-        f"  - {_fix(main.failure)}",
-    ]
-    for problem in others[:_MAX_FURTHER_PROBLEMS]:
+    first, names = alike[0], ", ".join(trouble.stage for trouble in alike)
+    lines = [f"- **{escape(names)}**: {escape(first.verdict, 120)}."]
+    for main in first.problems[:1]:
+        lines[0] += f" {_explanation(main)}"
+        lines.append(f"  - {_fix(main.failure)}")
+    for problem in first.problems[1 : 1 + _MAX_FURTHER_PROBLEMS]:
         failure = problem.failure
         if failure.workaround:
             how = f"With {escape(title_of(failure.workaround), 50)}"
@@ -260,13 +266,7 @@ def _problem_item(row: Row, stages: list[str]) -> str:
         verdict = escape(with_remark(failure.verdict, failure.cause), 120)
         lines.append(f"  - {how}: {verdict}. {_explanation(problem)}")
         lines.append(f"    - {_fix(failure)}")
-    if where := where_it_fails(row, stages[0]):
-        lines.append(f"  - {escape(where, 2000)}")
-    for difference in row.differences(stages[0])[:_MAX_DIFFERENCES]:
-        lines.append(f"  - The machines differ: {escape(difference)}.")
-    for rule in known_bad(main.stored.record.host, main.stored.record.gpu):
-        lines.append(f"  - On that machine, {escape(rule.problem)}.")
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"  - {escape(note, 2000)}" for note in first.notes)])
 
 
 def _fix(failure: Failure) -> str:

@@ -1,11 +1,17 @@
-"""The failures that a row has to explain, gathered from all of its machines."""
+"""The failures that a stage has to explain, gathered from all of its machines."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from wheelproof.evidence.rows import Result, Row, recency
-from wheelproof.evidence.workarounds import failed_workarounds, new_failures
+from wheelproof.diagnosis import finding
+from wheelproof.evidence.results import stated_conditions
+from wheelproof.evidence.summary import StageSummary, unsafe_workarounds
+from wheelproof.host.model import facts
 from wheelproof.pages.failures import Failure, failures_of
+from wheelproof.pages.markup import web_address
 from wheelproof.records.store import Stored
+
+_MAX_VALUES_NAMED = 3
 
 
 class Problem(NamedTuple):
@@ -21,75 +27,54 @@ class Problem(NamedTuple):
             return None
         return f"results/{self.stored.path.parent.name}/{self.failure.log}"
 
+    @property
+    def upstream(self) -> str | None:
+        """The address of the public report from which the catalogue knows its cause."""
+        source = finding(self.failure.cause).cause.source if self.failure.cause else ""
+        return None if " " in source else web_address(source)
 
-def problems_of(row: Row, stage: str) -> list[Problem]:
+
+def problems_of(stages: Mapping[str, StageSummary], stage: StageSummary) -> list[Problem]:
     """Return the failures to explain for a stage, starting with the one that its cell names.
 
     These are all of the worst machine's, and each further way in which a workaround failed on any
     machine: a GPU fault must not hide behind another machine's result.
     """
-    failed_elsewhere = unsafe_workarounds(row, stage)
-    problems: list[Problem] = []
-    if failures := row.failures(stage):
-        worst = failures[0]
-        for failure in failures_of(worst.stage, worst.stored.record, failed_elsewhere):
-            if failure.workaround == worst.workaround:
-                problems.insert(0, Problem(failure, worst.stored))
-            else:
-                problems.append(Problem(failure, worst.stored))
-    seen = {_identity(problem.failure) for problem in problems}
-    for result in _results_with_new_failures(row, stage):
-        for failure in failures_of(result.stage, result.stored.record, failed_elsewhere):
-            if failure.workaround and _identity(failure) not in seen:
-                seen.add(_identity(failure))
-                problems.append(Problem(failure, result.stored))
+    if not (stage.failures or stage.workaround_failures):
+        return []
+    unsafe = unsafe_workarounds(stages, stage)
+    problems = []
+    for worst in stage.failures[:1]:
+        failures = failures_of(worst.stage, worst.stored.record, unsafe)
+        failures.sort(key=lambda failure: failure.workaround != worst.workaround)
+        problems += [Problem(failure, worst.stored) for failure in failures]
+    for result, attempt in stage.workaround_failures:
+        if result not in stage.failures[:1]:
+            failures = failures_of(result.stage, result.stored.record, unsafe)
+            its = (each for each in failures if each.workaround == attempt.workaround)
+            problems += [Problem(failure, result.stored) for failure in its]
     return problems
 
 
-def workaround_problems(row: Row, stage: str) -> list[Problem]:
-    """Return those of a stage's problems that arose under a workaround."""
-    if stage not in row.failed_workarounds:
+def machines_differ(stage: StageSummary) -> list[str]:
+    """Describe the facts that have no value in common between passing and failing machines."""
+    if not 0 < len(stage.failures) < len(stage.results):
         return []
-    return [problem for problem in problems_of(row, stage) if problem.failure.workaround]
+    passing: list[dict[str, str]] = []
+    failing: list[dict[str, str]] = []
+    for result in stage.results:
+        record = result.stored.record
+        known = facts(record.host, record.gpu) | stated_conditions(result.stage)
+        (passing if result.stage.status == "ok" else failing).append(known)
+    lines = []
+    for name in sorted(set().union(*passing, *failing)):
+        good = {known.get(name, "none") for known in passing}
+        bad = {known.get(name, "none") for known in failing}
+        if good.isdisjoint(bad):
+            lines.append(f"{name} is {_some(good)} where it passes, {_some(bad)} where it fails")
+    return lines
 
 
-def unsafe_workarounds(row: Row, stage: str) -> set[str]:
-    """Return the workarounds that must not be advised for a stage, as they were seen to fail.
-
-    A workaround is unsafe if this stage fails with it, or did and has not passed with it since. It
-    is also unsafe if any stage fails with it in a new way, since users apply it to whole programs.
-    """
-    unsafe = set(row.failed_workarounds.get(stage, ()))
-    if unsafe:
-        results = row.results_of(stage)
-        for result in results:
-            unsafe.difference_update(result.stage.cures)
-        for result in results:
-            unsafe.update(failed_workarounds(result.stage))
-    for name in row.failed_workarounds:
-        for result in _results_with_new_failures(row, name):
-            for attempt in new_failures(result.stage):
-                if attempt.workaround:
-                    unsafe.add(attempt.workaround)
-    return unsafe
-
-
-def workarounds_that_failed_before(row: Row, stage: str) -> list[str]:
-    """Return the workarounds with which a stage failed only in runs that newer ones replaced."""
-    names = set(row.failed_workarounds.get(stage, ()))
-    if names:
-        for result in row.results_of(stage):
-            names -= failed_workarounds(result.stage)
-    return sorted(names)
-
-
-def _results_with_new_failures(row: Row, stage: str) -> list[Result]:
-    """Return the results in which a workaround failed in a new way, newest first."""
-    if stage not in row.failed_workarounds:
-        return []
-    results = [result for result in row.results_of(stage) if new_failures(result.stage)]
-    return sorted(results, key=lambda result: recency(result.stored), reverse=True)
-
-
-def _identity(failure: Failure) -> tuple[object, ...]:
-    return failure.workaround, failure.status, failure.cause
+def _some(values: set[str]) -> str:
+    others = ["others"] if len(values) > _MAX_VALUES_NAMED else []
+    return " or ".join([*sorted(values)[:_MAX_VALUES_NAMED], *others])

@@ -2,13 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
-from wheelproof.evidence.pooling import has_definition
-from wheelproof.evidence.rows import Row
 from wheelproof.installing.manifest import without_credentials
 from wheelproof.records.model import Record
 from wheelproof.records.pasting import exports
@@ -126,14 +124,3 @@ def commands_for(record: Record) -> str | None:
     if record.existing_environment or not record.set.requirements:
         return None
     return install_commands(record.set)
-
-
-def commands_to_paste(row: Row, sets: Mapping[str, WheelSet] | Iterable[WheelSet]) -> str | None:
-    """Return the commands of the session file that has a row's definition, if there is one.
-
-    No text of the record is used: records arrive by pull request, and nobody reads them whole.
-    """
-    for wheel_set in sets.values() if isinstance(sets, Mapping) else sets:
-        if has_definition(row, wheel_set):
-            return install_commands(wheel_set)
-    return None

@@ -1,46 +1,29 @@
 """Choose what to show when a page has no room for all of the evidence."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from wheelproof.evidence.advice import Recommendation
-from wheelproof.evidence.rows import Matrix, Measurement, Row, RowKey, group_by_target, recency
+from wheelproof.evidence.matrix import Measurement
+from wheelproof.evidence.results import recency
+from wheelproof.evidence.rows import Row, group_by_target
 
 
-def shortlist(matrix: Matrix, advice: dict[str, Recommendation], most: int) -> list[Row]:
-    """Return up to `most` rows, in the matrix's order but with each target's recommended row first.
+def shortlist(rows: Sequence[Row], advice: Sequence[Recommendation], most: int) -> list[Row]:
+    """Return up to `most` rows, in their order but with those of each target's answer first.
 
-    The targets take turns, each giving its recommended row first and then its newest ones, so that
-    a busy target cannot crowd out the others. Emulated rows, and then compile-only ones, get the
-    room that is left over, failures first.
+    Those are kept before all others. Then the targets take turns, each giving its fullest rows
+    first, so that neither a busy target nor a thin run can crowd out the rest. Emulated rows, and
+    then compile-only ones, get the room that is left over.
     """
-    queue = []
-    for position, (target, rows) in enumerate(matrix.by_target().items()):
-        in_order = sorted(rows, key=lambda row: recency(row.newest), reverse=True)
-        if best := advice[target].best:
-            in_order = [best.row] + [row for row in in_order if row.key != best.row.key]
-        turns: Counter[tuple[bool, ...]] = Counter()
-        for row in in_order:
-            tier = _tier(row)
-            queue.append((tier, turns[tier], position, row.key))
-            turns[tier] += 1
-    kept = {key for _, _, _, key in sorted(queue)[:most]}
-    recommended = recommended_keys(advice)
-    shown = []
-    for rows in group_by_target(row for row in matrix.rows if row.key in kept).values():
-        shown += sorted(rows, key=lambda row: row.key not in recommended)
-    return shown
-
-
-def _tier(row: Row) -> tuple[bool, ...]:
-    if row.place.has_whole_set:
-        return (False,)
-    return True, not row.place.computes, not row.all_failures
-
-
-def recommended_keys(advice: dict[str, Recommendation]) -> set[RowKey]:
-    """Return the key of each target's recommended row."""
-    return {found.best.row.key for found in advice.values() if found.best}
+    answers = [each.answer.pool.rows for each in advice if each.answer]
+    leading = {row: turn for own in answers for turn, row in enumerate(own)}
+    queue = {}
+    for own in group_by_target(rows).values():
+        for turn, row in enumerate(sorted(own, key=lambda row: row.fullness, reverse=True)):
+            tier = 0 if row.place.has_whole_set else 1 if row.place.computes else 2
+            queue[row] = (-1, leading[row]) if row in leading else (tier, turn)
+    kept = set(sorted(rows, key=queue.__getitem__)[:most])
+    return sorted((row for row in rows if row in kept), key=lambda row: leading.get(row, len(rows)))
 
 
 def recent_measurements(measurements: Sequence[Measurement], most: int) -> list[Measurement]:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from wheelproof.evidence.rows import Measurement, device_of
+from wheelproof.evidence.matrix import Measurement
+from wheelproof.evidence.rows import device_of
 from wheelproof.pages.selection import recent_measurements
 from wheelproof.pages.words import listed
 from wheelproof.records.model import Record, Throughput

@@ -4,16 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from wheelproof.diagnosis import CauseId, workaround_named
-from wheelproof.evidence.defects import presence_of, symptom_in_words
+from wheelproof.evidence.defects import Tally, presence_of, symptom_in_words
+from wheelproof.evidence.results import stated_conditions
+from wheelproof.evidence.rows import device_of
 from wheelproof.evidence.workarounds import (
     new_failures,
 )
 from wheelproof.records.model import NOT_EMULATED, Record, StageResult, Throughput
 from wheelproof.records.places import GPU, Place
 from wheelproof.stages import INSTALL, Framework, role_of
-from wheelproof.text import one_line
+from wheelproof.text import count, one_line
 
 _MAX_NAMED = 40
+_NO_KERNELS = "no kernels for this GPU"
+_SUSPECTED = "may miscompile"
 
 
 def title_of(workaround: str) -> str:
@@ -41,6 +45,30 @@ def listed(*phrases: str | None) -> str:
     return ", ".join(phrase for phrase in phrases if phrase)
 
 
+def some_labels(labels: list[str], most: int = 12) -> str:
+    """List the first few of some names that users gave, and count the rest."""
+    text = ", ".join(one_line(label, 60) for label in labels[:most])
+    return f"{text} and {len(labels) - most:,} more" if len(labels) > most else text
+
+
+def place_of(record: Record) -> str:
+    """Say where a record's results come from: "on gfx1151", or "compiled for gfx1151"."""
+    return record.place.where.format(device=device_of(record))
+
+
+def defects_headline(tally: Tally, place: Place) -> str:
+    """Return "3 of 20 known defects". Most show only when they run, so compiling says less."""
+    if not place.computes:
+        return f"compiling shows {count(len(tally.present), 'known defect')}"
+    judged = len(tally.present) + len(tally.absent)
+    return place.qualified(f"{len(tally.present)} of {count(judged, 'known defect')}")
+
+
+def defects_remark(tally: Tally) -> str:
+    """Say what the headline leaves out, if anything."""
+    return f"{len(tally.not_judged)} not judged" if tally.not_judged else ""
+
+
 def _place_of(record: Record | None) -> Place:
     return record.place if record else GPU
 
@@ -58,14 +86,16 @@ def status_of(stage: StageResult, record: Record | None) -> str:
     if stage.status == "ok":
         return place.ok
     if stage.status == "fail":
+        if stage.cause == CauseId.NO_KERNELS and not place.computes:
+            return _NO_KERNELS
         was_scanned = stage.cause == CauseId.MISCOMPILE and not place.computes
-        return "miscompiles" if was_scanned else place.fail
+        return _SUSPECTED if was_scanned else place.fail
     return place.qualified(stage.status)
 
 
 def with_cause(words: str, cause: str | None) -> str:
-    """Add a cause in brackets, unless the words are that cause already, as "miscompiles" is."""
-    if cause == CauseId.MISCOMPILE and words.startswith(cause):
+    """Add a cause in brackets, unless the words name that cause already."""
+    if words.startswith((_SUSPECTED, _NO_KERNELS)):
         return words
     return with_remark(words, cause)
 
@@ -111,15 +141,6 @@ def _workaround_outcomes(stage: StageResult, record: Record | None) -> list[str]
         outcome = with_workaround(_place_of(record).qualified(attempt.status), attempt.workaround)
         outcomes.append(with_remark(outcome, attempt.cause))
     return outcomes
-
-
-def stated_conditions(stage: StageResult) -> dict[str, str]:
-    """Return the details that are part of a stage's result, such as {"meshes": "stand-in"}."""
-    stated = {}
-    for condition in role_of(stage.name).conditions:
-        if condition in stage.details:
-            stated[condition] = str(stage.details[condition])
-    return stated
 
 
 def conditions_of(stages: Iterable[StageResult]) -> str:

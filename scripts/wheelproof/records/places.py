@@ -27,7 +27,7 @@ class Place:
     """Stages computed values, which were checked."""
     has_whole_set: bool
     """All of the set was installed. If not, `packages` cannot rebuild it, `compiled_for` names the
-    target, and only failures count for or against the set."""
+    target, only failures count for or against the set, and it speaks for all sets of its plugin."""
     can_pass: Callable[[str], bool]
     """Whether the stage of this name can pass there."""
     failures: tuple[str, ...]
@@ -42,6 +42,8 @@ class Place:
     """Follows each verdict that could otherwise be taken for a GPU's."""
     where: str
     """Follows a set's name, as in "on {device}"."""
+    whereabouts: str
+    """Follows "works" or "passes"."""
     note: str | None
     """The small print under a row's name."""
     caveat: str | None
@@ -56,8 +58,6 @@ class Place:
     """In place of `ok` for the stage `install`."""
     ran: str
     passes: str
-    fails: str
-    """Says that a set fails some `{stages}`."""
     passed: str
     passed_title: str
     """Heads a list of the stages that passed."""
@@ -86,6 +86,7 @@ GPU = Place(
     result_title="Passed on a GPU",
     qualifier="",
     where="on {device}",
+    whereabouts="on a GPU",
     note=None,
     caveat=None,
     found_by=None,
@@ -95,11 +96,10 @@ GPU = Place(
     installed="ok",
     ran="ran",
     passes="passes",
-    fails="fails {stages}",
     passed="passed",
     passed_title="Passed",
 )
-CPU = replace(GPU, name="cpu", result="cpu", result_title="Passed on a CPU")
+CPU = replace(GPU, name="cpu", result="cpu", result_title="Passed on a CPU", whereabouts="on a CPU")
 EMULATED = Place(
     name="emulated",
     flag="--emulate",
@@ -113,6 +113,7 @@ EMULATED = Place(
     result_title="Passed in emulation",
     qualifier="in emulation",
     where="in emulation of {device}",
+    whereabouts="in emulation",
     note="in emulation, no GPU",
     caveat="This ran in emulation of {device}, with no GPU. It tests the code that the plugin "
     "compiles, and not the driver, ROCm or speed, so it cannot show that the set works.",
@@ -124,7 +125,6 @@ EMULATED = Place(
     installed="plugin installed",
     ran="ran in emulation",
     passes="passes",
-    fails="fails {stages} in emulation",
     passed="passed in emulation",
     passed_title="Passed in emulation",
 )
@@ -142,6 +142,7 @@ LINKED = Place(
     result_title="Installs or links, not run",
     qualifier="",
     where="on {device}",
+    whereabouts="with no GPU",
     note="link only, no GPU",
     caveat="No GPU was used, so this says only whether the set {loads}.",
     found_by=None,
@@ -151,7 +152,6 @@ LINKED = Place(
     installed="ok",
     ran="ran",
     passes="passes",
-    fails="fails {stages}",
     passed="passed",
     passed_title="Passed",
 )
@@ -168,6 +168,7 @@ COMPILED = Place(
     result_title="Compiles, not run",
     qualifier="",
     where="compiled for {device}",
+    whereabouts="with no GPU",
     note="compiled only, no GPU",
     caveat="Nothing ran: this only compiled for {device}, with no GPU, so it cannot show that the "
     "set works.",
@@ -179,7 +180,6 @@ COMPILED = Place(
     installed="compiler installed",
     ran="was compiled",
     passes="compiles",
-    fails="fails {stages} when compiled with no GPU",
     passed="compiled",
     passed_title="Compiled, not run",
 )

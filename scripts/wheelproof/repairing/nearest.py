@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from packaging.requirements import Requirement
 
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.assessment import Standing, assess
+from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.needs import stages_asking_for
-from wheelproof.evidence.pooling import has_definition
-from wheelproof.evidence.rows import Row, merged
+from wheelproof.evidence.rows import Row
 from wheelproof.host.admission import system_rocm_problem
 from wheelproof.host.model import Host
 from wheelproof.sets.model import Package, WheelSet, package_name
@@ -67,44 +66,30 @@ def nearest_set(
 
     One that has passed the failed stage comes before one that has not run it.
     """
-    needs = stages_asking_for(framework)
-    advice = recommend(target, rows, sets, needs)
-    by_name = {wheel_set.name: wheel_set for wheel_set in sets}
-    names = [advice.best.name, *advice.to_try] if advice.best else advice.to_try
-    rows = [row for row in rows if row.target == target and row.place.proves]
-    rows = [row for row in rows if row.counts_for_its_set]
-    untested, good = [], []
-    for wheel_set in filter(None, map(by_name.get, names)):
-        if wheel_set.is_moving or system_rocm_problem(host, wheel_set):
-            continue
-        own = [row for row in rows if has_definition(row, wheel_set)]
-        if failed_stage and own and _fails_uncured(merged(own), failed_stage):
-            continue
-        working = [row for row in own if assess(row, needs).standing <= Standing.DISPUTED]
-        found = differences(venv, wheel_set)
-        if working:
-            has_run = any(failed_stage in row.results for row in working)
-            evidence = _evidence(working, target, failed_stage)
-            nearest = Nearest(wheel_set, evidence, found, working[-1].record.packages)
-            good.append(((not has_run, len(found)), nearest))
-        else:
-            words = f"which is the most promising: none is known to work on {target}"
-            untested.append(Nearest(wheel_set, words, found))
-    if good:
-        return min(good, key=lambda pair: pair[0])[1]
-    return untested[0] if untested else None
+    advice = recommend(target, rows, sets, stages_asking_for(framework), host)
+    usable = []
+    for found in advice.offered:
+        wheel_set, stage = found.pool.wheel_set, found.stages.get(failed_stage or "")
+        if not (wheel_set.is_moving or system_rocm_problem(host, wheel_set)):
+            usable += [] if stage and stage.failing else [found]
+    if not usable:
+        return None
+    working = [found for found in usable if found.works]
+    if not working:
+        wheel_set = usable[0].pool.wheel_set
+        words = f"which is the most promising: none is known to work on {target}"
+        return Nearest(wheel_set, words, differences(venv, wheel_set))
 
+    def distance(found: Assessment) -> tuple[bool, int]:
+        return failed_stage not in found.stages, len(differences(venv, found.pool.wheel_set))
 
-def _fails_uncured(row: Row, stage: str) -> bool:
-    return stage in row.results and not all(each.stage.cures for each in row.failures(stage))
-
-
-def _evidence(working: list[Row], target: str, failed_stage: str | None) -> str:
-    has_run = any(row.record.is_suite_run for row in working)
+    pool = min(working, key=distance).pool
+    ran = [row.record for row in pool.rows if row.place.proves]
+    has_run = any(record.is_suite_run for record in ran)
     words = f"which {'works' if has_run else 'is reported to work'} on {target}"
-    if failed_stage and not any(failed_stage in row.results for row in working):
+    if failed_stage and failed_stage not in pool.stages:
         words += f" but has no result for {failed_stage}"
-    return words
+    return Nearest(pool.wheel_set, words, differences(venv, pool.wheel_set), ran[0].packages)
 
 
 def differences(venv: Venv, wheel_set: WheelSet) -> list[Difference]:

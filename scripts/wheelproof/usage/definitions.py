@@ -444,7 +444,7 @@ _COMMANDS = [
     ),
     Command(
         "recommend",
-        "Say which set to install, with the commands, the evidence and the sets to avoid.",
+        "Say which set to install, how well it is proven, and which sets to avoid.",
         [
             Option("--target", "gfx1151, cuda, apple, cpu, ... (default: this machine's)"),
             Option(
@@ -452,6 +452,11 @@ _COMMANDS = [
                 "what must work: mjx, ppo, onnx, or any column or stage",
                 takes="several",
                 default=[],
+            ),
+            Option(
+                "--details",
+                "add the evidence, other sets, and the commands without wheelproof",
+                takes="nothing",
             ),
         ],
     ),

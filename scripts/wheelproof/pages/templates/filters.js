@@ -1,18 +1,23 @@
 // The filters and the open cell live in the address, so that a view can be linked and Back works.
 const form = document.getElementById("filters");
 const all = (selector) => [...document.querySelectorAll(selector)];
-let isTyping = false;
+const cards = new Map(all(".card").map((card) => [card.dataset.target, card]));
+let usesKeys = false;
+let typedIn = null;
 
 function applyFilters() {
   const gpu = form.elements.gpu.selectedOptions[0].dataset.gpu;
   const result = form.elements.result.value;
-  const words = form.elements.q.value.trim().toLowerCase();
-  const fits = ({ target, name }) => (!gpu || target === gpu) && name.toLowerCase().includes(words);
-  for (const card of all(".card")) {
+  const wanted = form.elements.q.value.toLowerCase().split(/[\s,]+/);
+  const fits = ({ target, name, words = "" }) => {
+    const text = `${name} ${words} ${cards.get(target).dataset.words}`.toLowerCase();
+    return (!gpu || target === gpu) && wanted.every((word) => text.includes(word));
+  };
+  for (const card of cards.values()) {
     card.hidden = gpu ? card.dataset.target !== gpu : "untested" in card.dataset;
   }
   for (const row of all(".row")) {
-    row.hidden = !fits(row.dataset) || (result !== "" && row.dataset.result !== result);
+    row.hidden = !fits(row.dataset) || (result !== "" && !row.dataset.result.split(" ").includes(result));
   }
   for (const target of all(".target")) target.hidden = !target.querySelector(".row:not([hidden])");
   const shown = all(".row:not([hidden])");
@@ -35,9 +40,13 @@ function readFilters() {
   applyFilters();
 }
 
+function linkedElement() {
+  return document.getElementById(location.hash.slice(1));
+}
+
 // Opens the row or cell that the address names. Filters that would hide it are dropped.
 function showLinked() {
-  const linked = document.getElementById(location.hash.slice(1));
+  const linked = linkedElement();
   const row = linked?.closest(".row");
   if (!row) return;
   if (row.hidden) {
@@ -50,17 +59,31 @@ function showLinked() {
   row.scrollIntoView();
 }
 
-form.addEventListener("input", (event) => {
-  const query = String(new URLSearchParams([...new FormData(form)].filter(([, value]) => value)));
-  const address = query ? `?${query}` : location.pathname;
-  // A typed word is one step back, however many letters it has.
-  const isText = event.target === form.elements.q;
-  if (isText && isTyping) history.replaceState(null, "", address);
-  else history.pushState(null, "", address);
-  isTyping = isText;
+function showCard(card) {
+  const { top } = card.getBoundingClientRect();
+  if (top < form.getBoundingClientRect().bottom || top > innerHeight / 1.5) card.scrollIntoView();
+}
+
+form.addEventListener("input", ({ target: field }) => {
   applyFilters();
+  const query = String(new URLSearchParams([...new FormData(form)].filter(([, value]) => value)));
+  // A link to a hidden row would undo the filter when the page is loaded again.
+  const hash = linkedElement()?.closest(".row")?.hidden ? "" : location.hash;
+  const address = location.pathname + (query && `?${query}`) + hash;
+  // What is typed into a field is one step back, however many keys it takes.
+  if (field === typedIn) history.replaceState(null, "", address);
+  else history.pushState(null, "", address);
+  typedIn = usesKeys || field === form.elements.q ? field : null;
+  const gpu = field.selectedOptions?.[0].dataset.gpu;
+  if (gpu) showCard(cards.get(gpu));
 });
-form.addEventListener("focusout", () => (isTyping = false));
+form.addEventListener("keydown", () => (usesKeys = true));
+for (const event of ["pointerdown", "focusout"]) {
+  form.addEventListener(event, () => {
+    usesKeys = false;
+    typedIn = null;
+  });
+}
 form.addEventListener("submit", (event) => event.preventDefault());
 for (const summary of all(".row summary")) {
   summary.addEventListener("click", () => {
@@ -70,7 +93,7 @@ for (const summary of all(".row summary")) {
   });
 }
 addEventListener("popstate", () => {
-  isTyping = false;
+  typedIn = null;
   readFilters();
   showLinked();
 });

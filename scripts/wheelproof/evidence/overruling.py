@@ -1,0 +1,63 @@
+"""Decide which emulated and compiled failures still stand."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from wheelproof.evidence.plugins import holds_for
+from wheelproof.evidence.results import Result
+from wheelproof.evidence.rows import Row
+from wheelproof.records.model import Record
+from wheelproof.stages import INSTALL
+
+
+def mark_overruled(rows: Sequence[Row]) -> None:
+    """Fill in each row's `overruled`, from the rows that have its plugin or its definition."""
+    if all(row.place.has_whole_set for row in rows):
+        return
+    alike = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.fullness, reverse=True):
+        if row.counts_for_its_set:
+            alike[row.plugin or row.definition].append(row)
+    for group in alike.values():
+        for row in (row for row in group if not row.place.has_whole_set):
+            for failure in _failures_in(row):
+                if other := next((each for each in group if _overrules(each, failure, row)), None):
+                    row.overruled[failure] = other.place
+
+
+def standing_failures(row: Row) -> list[Result]:
+    """Return the failures of an emulated or compiled row that nothing has overruled or cured.
+
+    A later pass there clears none: what a compiler makes of a program does not change.
+    """
+    return [each for each in _failures_in(row) if each not in row.overruled and not each.works]
+
+
+def _failures_in(row: Row) -> Iterator[Result]:
+    return (failure for stage in row.stages.values() for failure in stage.failed_runs)
+
+
+def _overrules(row: Row, failure: Result, failing_row: Row) -> bool:
+    """Say whether `row` passes the very program that failed, in a place that shows more."""
+    name, failed = failure.stage.name, failure.stored.record
+    if name not in row.stages:
+        return False
+    passes = [each for each in row.stages[name].results if each.works]
+    if name == INSTALL or row is failing_row:
+        # Wheels can vanish from an index, and a machine can be slow for a while.
+        passes = [each for each in passes if each.recency > failure.recency]
+    if row is failing_row:
+        return bool(passes) and failure.stage.status not in ("fail", "fault")
+    if not (row.place.proves or (row.place.computes and failure.is_suspicion)):
+        return False
+    if row.definition != failing_row.definition and not holds_for(name, failed, row.record.set):
+        return False
+    passes = [each for each in passes if each.is_real or not failure.is_real]
+    return any(not _has_other_versions(each.stored.record, failed) for each in passes)
+
+
+def _has_other_versions(a: Record, b: Record) -> bool:
+    """Say whether two records differ in a package that the set names, as unpinned ones can."""
+    named = a.set.pins
+    in_a = {package.name: package.version for package in a.packages if package.name in named}
+    return any(in_a.get(package.name, package.version) != package.version for package in b.packages)

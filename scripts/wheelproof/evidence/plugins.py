@@ -1,0 +1,67 @@
+"""Emulation and the compiler test only a set's plugin, so they speak for all sets that have it."""
+
+import re
+from typing import NamedTuple
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wheelproof.records.model import Record
+from wheelproof.sets.index import public_url
+from wheelproof.sets.model import PYPI, WheelSet, package_name, pinned_version
+from wheelproof.sets.vendors import family_of, is_simulator
+from wheelproof.stages import INSTALL, JAX, STAGES
+
+_CHANGES_NO_CODE = re.compile(r"\w+_PATH|HSA_OVERRIDE_GFX_VERSION|XLA_PYTHON_CLIENT_PREALLOCATE")
+"""Variables that say where ROCm is, which GPU is meant, or when memory is taken."""
+
+
+class Plugin(NamedTuple):
+    """All that decides which machine code a program becomes."""
+
+    wheels: frozenset[tuple[str, str, str]]
+    """jax, jaxlib and the plugin's packages, each with its version and its index."""
+    target: str | None
+    flags: frozenset[tuple[str, str]]
+
+
+def plugin_of(wheel_set: WheelSet) -> Plugin | None:
+    """Return a set's plugin; None if it names none, or leaves a version open."""
+    wheels = set()
+    for text, index in wheel_set.requirements:
+        name = package_name(text)
+        if re.fullmatch(family_of(JAX.name), name):
+            if (version := pinned_version(text)) is None:
+                return None
+            wheels.add((name + _extras_of(text), version, public_url(index.url) if index else PYPI))
+    if {name for name, _, _ in wheels} <= {"jax", "jaxlib"}:
+        return None
+    flags = {pair for pair in wheel_set.env.items() if not _CHANGES_NO_CODE.fullmatch(pair[0])}
+    return Plugin(frozenset(wheels), wheel_set.runs_as or wheel_set.target, frozenset(flags))
+
+
+def plugin_in(record: Record) -> Plugin | None:
+    """Return the plugin that a record tested. Nobody knows who built an existing environment's."""
+    return None if record.existing_environment else plugin_of(record.set)
+
+
+def _extras_of(text: str) -> str:
+    """Return the "[cuda13]" of "jax[cuda13]", by which a set can name its plugin."""
+    try:
+        extras = Requirement(text).extras if "[" in text else set()
+    except InvalidRequirement:  # A record can hold any text.
+        return text
+    return f"[{','.join(sorted(extras))}]" if extras else ""
+
+
+def holds_for(stage: str, record: Record, wheel_set: WheelSet) -> bool:
+    """Say whether a record's result for a stage holds for another set that has the same plugin.
+
+    A stage that simulates is another program with another MuJoCo, Playground or Brax.
+    """
+    if stage == INSTALL:
+        return False
+    if stage in STAGES and not any(map(is_simulator, STAGES[stage].imports)):
+        return True
+    ours, theirs = wheel_set.pins, record.set.pins
+    tested = theirs | {each.name: each.version for each in record.packages}
+    return all(ours.get(name) == tested.get(name) for name in ours | theirs if is_simulator(name))

@@ -1,0 +1,168 @@
+"""The answer to "what do I install?", as plain values. Every output shows this one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wheelproof.diagnosis import workaround_named
+from wheelproof.evidence.advice import Recommendation
+from wheelproof.evidence.assessment import Assessment
+from wheelproof.evidence.defects import Tally
+from wheelproof.evidence.hazards import training_outlook
+from wheelproof.evidence.needs import framework_for, parse_needs, training_stages
+from wheelproof.evidence.ranking import has_its_rocm
+from wheelproof.evidence.rows import Row
+from wheelproof.evidence.targets import target_title
+from wheelproof.pages.cautions import Caution, cautions_for, outlook_in_words
+from wheelproof.pages.cells import Cell, provenance
+from wheelproof.pages.failures import Failure
+from wheelproof.pages.problems import problems_of
+from wheelproof.pages.proof import kind_of_evidence, proofs_of
+from wheelproof.pages.reasons import reasons_for, stage_reason, what_is_known
+from wheelproof.pages.words import defects_headline, training_note
+from wheelproof.records.model import Kind, Source
+from wheelproof.records.store import Stored
+from wheelproof.sets.model import WheelSet
+
+TRAINING = "ppo"
+"""The word after --need that asks for training."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """A row that speaks for a set."""
+
+    name: str
+    anchor: str
+    kind: Kind
+    provenance: str
+    source: Source | None
+    records: list[Stored]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetView:
+    """What is known of one set, for some needs."""
+
+    name: str
+    session: WheelSet | None
+    """Commands to paste come from this, and never from a record."""
+    standing: str
+    works: bool
+    known: str
+    reasons: list[str]
+    exceptions: list[str]
+    workarounds: dict[str, str]
+    """By its title, what to paste for each."""
+    proofs: dict[str, Cell]
+    evidence: str
+    training_note: str | None
+    machines: int
+    origins: list[Origin]
+    """The first is the one that shows the standing best."""
+    defects: Tally
+    defects_headline: str | None
+    ruled_out_by: str | None
+    failure: Failure | None
+    """The cause and the fix of what rules it out."""
+
+    @property
+    def install(self) -> str | None:
+        """The task that installs it, as the words after `wheelproof` or `scripts/run invoke`."""
+        return f"install {self.name} --venv jax-env" if self.session else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    target: str
+    title: str
+    pick: SetView | None
+    cautions: list[Caution]
+    otherwise: dict[str, SetView]
+    """The sets for other circumstances, each under words such as "To train"."""
+    outlook: str | None
+    to_try: list[SetView]
+    avoid: list[SetView]
+    avoided: int
+    """How many sets there are to avoid, even if `avoid` was cut short."""
+    without_session: list[SetView]
+
+    @property
+    def verb(self) -> str:
+        return "install" if self.pick and self.pick.works else "try"
+
+
+def answer_from(advice: Recommendation, most: int | None = None) -> Answer:
+    """Put the advice into words, with up to `most` sets in each list."""
+    found, outlook = advice.answer, None
+    if training_stages(framework_for(advice.needs.required)):
+        outlook = training_outlook(advice.pools)
+    return Answer(
+        target=advice.target,
+        title=target_title(advice.target),
+        pick=set_view(found) if found else None,
+        cautions=cautions_for(found, advice.target, advice.pools) if found else [],
+        otherwise={when: set_view(each) for when, each in _alternatives(advice).items()},
+        outlook=outlook and outlook_in_words(advice.target, outlook),
+        to_try=_views(advice.to_try, most),
+        avoid=_views(advice.avoid, most),
+        avoided=len(advice.avoid),
+        without_session=_views(advice.without_session, most),
+    )
+
+
+def set_view(found: Assessment) -> SetView:
+    pool, worst, leading = found.pool, found.worst_stage, found.row
+    rows = dict.fromkeys([leading, *pool.rows] if leading else [])
+    workarounds = filter(None, map(workaround_named, found.workarounds))
+    ran = [name for name, stage in found.stages.items() if stage.place.proves]
+    defects = pool.defects_row
+    tally = defects.defect_tally if defects else Tally()
+    return SetView(
+        name=found.name,
+        session=found.session,
+        standing=found.standing.name.lower(),
+        works=found.works,
+        known=what_is_known(found),
+        reasons=reasons_for(found),
+        exceptions=found.exceptions,
+        workarounds={each.title: each.recipe for each in workarounds},
+        proofs=proofs_of(found),
+        evidence=kind_of_evidence(found),
+        training_note=training_note(found.framework, ran),
+        machines=pool.machines,
+        origins=[_origin(row) for row in rows],
+        defects=tally,
+        defects_headline=defects_headline(tally, defects.place) if defects else None,
+        ruled_out_by=stage_reason(worst) if worst else None,
+        failure=problems_of(found.stages, worst)[0].failure if worst else None,
+    )
+
+
+def _views(sets: Sequence[Assessment], most: int | None) -> list[SetView]:
+    return [set_view(each) for each in sets[:most]]
+
+
+def _origin(row: Row) -> Origin:
+    return Origin(
+        name=row.name,
+        anchor=row.anchor,
+        kind=row.record.kind,
+        provenance=provenance(row),
+        source=row.record.source,
+        records=row.evidence,
+    )
+
+
+def _alternatives(advice: Recommendation) -> dict[str, Assessment]:
+    """Return the other sets that someone who gets this answer would want to hear of."""
+    answer, found = advice.answer, {}
+    if answer is None:
+        return {}
+    if not advice.needs.required:
+        found["To train"] = advice.for_needs(parse_needs([TRAINING])).answer
+    if not has_its_rocm(answer.pool.wheel_set, advice.host):
+        bringing = (each for each in advice.offered if not each.pool.wheel_set.system_rocm)
+        found["Without a system ROCm"] = next(bringing, None)
+    elif not answer.works:
+        found["With a system ROCm"] = next((each for each in advice.offered if each.works), None)
+    return {when: each for when, each in found.items() if each and each.pool is not answer.pool}

@@ -1,0 +1,160 @@
+"""Why a set stands as it does, in words."""
+
+from collections.abc import Collection, Iterable
+
+from wheelproof.evidence.assessment import Assessment
+from wheelproof.evidence.danger import standing_harms
+from wheelproof.evidence.pooling import Pool
+from wheelproof.evidence.results import Result
+from wheelproof.evidence.rows import device_of
+from wheelproof.evidence.summary import StageSummary, Standing
+from wheelproof.host.probe import machine_id
+from wheelproof.pages.cells import stage_cell, stage_verdict, try_outcome
+from wheelproof.pages.words import listed, status_of, title_of, with_cause, with_remark
+from wheelproof.records.places import PLACES
+from wheelproof.records.store import Stored
+from wheelproof.sets.model import WheelSet
+from wheelproof.stages import STAGES, role_of
+from wheelproof.text import count
+
+_MAX_FLAWS_IN_A_LINE = 2
+
+
+def reasons_for(found: Assessment) -> list[str]:
+    """Return all the reasons for a set's standing, starting with those that decide it."""
+    reasons = [_borrowed_from(found)]
+    for name in found.counted:
+        if name in found.stages:
+            reasons.append(stage_reason(found.stages[name]))
+        elif found.standing != Standing.BROKEN:  # Beside a failure, that is only noise.
+            reasons.append(f"{name} is untested")
+    reasons += map(stage_reason, found.relevant)
+    return _distinct([*reasons, *_asides(found.pool)])
+
+
+def flaws_of(found: Assessment) -> list[str]:
+    """Return all that has gone wrong with a set, needed or not, the most pressing first.
+
+    Training that a workaround cures is left to those who ask for training.
+    """
+    others = (s for s in found.other_failures if s.failing or not role_of(s.name).trains)
+    flaws = []
+    for stage in [*found.relevant, *others]:
+        reason = stage_reason(stage)
+        source = found.pool.faults.get(stage.failures[0]) if stage.failures else None
+        is_borrowed = source and stage is not found.worst_stage  # `_borrowed_from` names that one.
+        flaws.append(f"{reason} in {source.name}" if source and is_borrowed else reason)
+    return _distinct([*flaws, *_asides(found.pool)])
+
+
+def what_is_known(found: Assessment) -> str:
+    """Sum up a set in one line."""
+    flaws = flaws_of(found)[:_MAX_FLAWS_IN_A_LINE]
+    if found.standing == Standing.WORKS:
+        return "; ".join(["works", *flaws])
+    if found.standing != Standing.UNTESTED:
+        return "; ".join(_distinct([_borrowed_from(found), *flaws]))
+    phrases = []
+    if ran := next((row for row in found.pool.rows if row.place.has_whole_set), None):
+        untested = [f"{name} is untested" for name in found.counted if name not in found.stages]
+        on_a_device = listed(f"has results on {device_of(ran.record)}", *untested[:1])
+        phrases.append(on_a_device if ran.place.proves else "was checked with no GPU")
+    return "; ".join(_distinct([*phrases, _what_passes_with_no_gpu(found), *flaws])) or "untested"
+
+
+def stage_reason(stage: StageSummary) -> str | None:
+    """Say what is wrong with a stage, if anything."""
+    if not stage.failures:
+        return f"{stage.name} {stage_cell(stage).note}" if stage.failed_before else None
+    if not stage.failing:
+        reason = f"{stage.name} needs {title_of(stage.cures[0])}"
+        is_erratic = stage.standing == Standing.DISPUTED
+        return f"{reason}, and failed with that in an earlier run" if is_erratic else reason
+    reason = f"{stage.name}: {_failure_in_words(stage)}"
+    if stage.standing == Standing.UNTESTED:
+        return f"{reason}, on one machine"
+    is_close = stage.passing == len(stage.failing) or stage.passed_as_well(stage.failures[0])
+    if stage.standing == Standing.BROKEN and is_close:
+        return f"{reason}, which stands until passes on other machines outnumber it"
+    return reason
+
+
+def known_danger(
+    wheel_set: WheelSet,
+    records: Iterable[Stored],
+    asked: Collection[str] = (),
+    *,
+    only_if_asked: bool = False,
+) -> str | None:
+    """Say what harm the set is known to do, in words that follow its name.
+
+    `only_if_asked` passes over the suite's other stages, but not work that only a report describes.
+    """
+    harms = standing_harms(wheel_set, records, asked, machine_id())
+    if only_if_asked:
+        not_asked = STAGES.keys() - asked
+        harms = [each for each in harms if each.stage.name not in not_asked]
+    if not harms:
+        return None
+
+    def kind(harm: Result) -> tuple[int, bool]:
+        return PLACES.index(harm.place), not harm.stage.faulted
+
+    worst = min(harms, key=kind)
+    stages = ", ".join(sorted({harm.stage.name for harm in harms if kind(harm) == kind(worst)}))
+    place = worst.place
+    if not worst.stage.faulted:
+        return f"is known to take a machine down, in {stages}"
+    if place.proves:
+        return f"is known to fault the GPU, in {stages}"
+    return f"{place.qualified(f'fails {stages}')} with {place.fault}, so it may fault a GPU"
+
+
+def _borrowed_from(found: Assessment) -> str | None:
+    """Name the set whose failure rules this one out, if that is another."""
+    row = found.row
+    if row is None or found.worst_stage is None or row in found.pool.own_rows:
+        return None
+    return f"has the {'wheels' if row.place.has_whole_set else 'plugin'} of {row.name}"
+
+
+def _asides(pool: Pool) -> list[str]:
+    """Describe how workarounds failed, and what the scan suspects."""
+    asides = []
+    for name, stage in pool.stages.items():
+        for result, attempt in stage.workaround_failures:
+            if stage.failures and attempt is stage.failures[0].verdict:
+                asides.append(f"{name}: {stage_verdict(stage)}")  # It says on how many machines.
+            else:
+                asides.append(f"{name}: {with_remark(try_outcome(result, attempt), attempt.cause)}")
+    for name, hit in pool.suspicions.items():
+        asides.append(f"{name} {status_of(hit.stage, hit.stored.record)}")
+    return asides
+
+
+def _what_passes_with_no_gpu(found: Assessment) -> str | None:
+    working = [stage for stage in found.pool.working.values() if not stage.place.has_whole_set]
+    if not working:
+        return None
+    place = min((stage.place for stage in working), key=PLACES.index)
+    names = [stage.name for stage in working if stage.place is place]
+    stages = count(len(names), "stage")
+    wanted = [*found.needs.required[::-1], found.framework.workload_stage]
+    if notable := [name for name in wanted if name in names]:
+        stages += f", including {notable[0]},"
+    return f"{place.passes} {stages} {place.whereabouts}"
+
+
+def _failure_in_words(stage: StageSummary) -> str:
+    machines = stage.passing + len(stage.failing)
+    if machines <= len(stage.results):
+        return stage_verdict(stage)
+    worst = stage.failures[0]  # The others got past the stage, with no result for it.
+    verdict = f"ok on {stage.passing} of {machines} machines"
+    if worst.place.qualifier:
+        verdict += f", else {worst.place.qualified(worst.verdict.status)}"
+    return with_cause(verdict, worst.verdict.cause)
+
+
+def _distinct(phrases: Iterable[str | None]) -> list[str]:
+    return [phrase for phrase in dict.fromkeys(phrases) if phrase]
