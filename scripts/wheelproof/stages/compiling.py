@@ -134,8 +134,10 @@ class CompilingCheck(Check):
                 kernel=names,
             )
         if scan.unfinished:
-            problem = f"the scan could not follow every path in {', '.join(scan.unfinished)}"
-            raise StageFailure("scan-incomplete", problem)
+            where = ", ".join(dict.fromkeys(scan.unfinished))
+            raise StageFailure(
+                "scan-incomplete", f"the scan could not follow every path in {where}"
+            )
         # A program that was compiled before comes from a cache, which leaves no IR.
         program = compiled.as_text()
         is_new = program not in self._programs
