@@ -18,6 +18,7 @@ class LinkRules:
     absent: str = "plugin-missing"
     imports: list[str] = field(default_factory=list)
     binaries: list[str] = field(default_factory=list)
+    has_kernels: bool = False
     opens: dict[str, list[str]] = field(default_factory=dict)
     search: list[str] = field(default_factory=list)
     libraries: str = ""

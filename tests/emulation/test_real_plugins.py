@@ -63,3 +63,9 @@ def test_a_plugin_without_kernels_for_the_target_is_not_said_to_compute_wrongly(
     project.run("run", name, "--emulate", "--stages", "cholesky", status=1, timeout=900)
     assert verdicts(project) == [("cholesky", "fail", "no-kernels")]
     assert "gfx1151" in project.stage("cholesky").error
+
+    project.run("run", name, "--emulate", "--stages", "link", "sort", status=1, timeout=900)
+    assert verdicts(project) == [
+        ("link", "fail", "no-kernels"),
+        ("sort", "skipped", "prerequisite"),
+    ]

@@ -17,7 +17,7 @@ from wheelproof.records.model import NEEDS_EXECUTION, Record
 from wheelproof.sets.environment import with_loader_folders
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
-from wheelproof.stages import Stage
+from wheelproof.stages import LINK, Stage
 from wheelproof.stages.protocol import COMPILING, IMPORTING, OPENING, CompileTarget
 from wheelproof.verdict import Skip, Verdict, with_error
 
@@ -73,7 +73,9 @@ class Compiled(Backend):
         return targets.compile_target(wheel_set)
 
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
-        return ()  # Nothing runs, so no stage's failure stands in another's way.
+        # It fails only for want of kernels, which settles the matter. No other failure stands in
+        # a stage's way, since nothing runs.
+        return [LINK.name]
 
     def judge(
         self, name: str, found: Verdict | Obstacle, outcome: Outcome

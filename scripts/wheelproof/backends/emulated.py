@@ -18,10 +18,10 @@ from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records.model import NOT_EMULATED
+from wheelproof.records.model import NOT_EMULATED, Record
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
-from wheelproof.stages import JAX, Stage
+from wheelproof.stages import JAX, LINK, Stage
 from wheelproof.stages.protocol import COMPILING, OPENING
 from wheelproof.verdict import Skip, Verdict, with_error
 
@@ -110,6 +110,9 @@ class Emulated(Backend):
         unset = _ROCM.compile[JAX.name].unset
         kept = {name: value for name, value in env.items() if name not in unset}
         return environment.with_emulator(kept | device, folder)
+
+    def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
+        return [LINK.name, *stage.needs]  # It fails only for want of kernels.
 
     def judge(
         self, name: str, found: Verdict | Obstacle, outcome: Outcome

@@ -90,8 +90,10 @@ def _run(
 ) -> pipeline.Result:
     """Run these stages once each, with no workaround that the user's programs would not have."""
     source = ExistingVenv.inspect(python, wheel_set.platform, None, None, variables=variables)
-    importing = replace(source.subject.wheel_set, imports=wheel_set.imports)
-    subject = dataclasses.replace(source.subject, wheel_set=importing)
+    found = source.subject.wheel_set
+    # The venv is for the set's GPU, whichever this machine has.
+    intended = replace(found, imports=wheel_set.imports, target=wheel_set.target or found.target)
+    subject = dataclasses.replace(source.subject, wheel_set=intended)
     with tempfile.TemporaryDirectory(prefix="wheelproof-") as results:
         request = Request(
             source=dataclasses.replace(source, subject=subject),

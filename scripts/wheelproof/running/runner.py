@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from wheelproof.records.model import INTERRUPTED, NOT_INSTALLED, Record
 from wheelproof.records.store import Stored
 from wheelproof.running.history import History, ended_attempt, open_attempt
 from wheelproof.running.judging import Blocked, Judge, obstacle_of
+from wheelproof.running.kernels import missing_kernels
 from wheelproof.running.launcher import Launch, Launcher, ignore
 from wheelproof.running.machine import Machine
 from wheelproof.running.observer import Observer
@@ -23,7 +25,7 @@ from wheelproof.running.recovery import Recovery
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import NextAttempt, next_attempt, reason_to_skip
 from wheelproof.running.subject import Subject
-from wheelproof.stages import COMMAND
+from wheelproof.stages import COMMAND, LINK
 from wheelproof.verdict import Skip, Verdict, judge
 
 LOOK_AHEAD = min(os.cpu_count() or 1, 4)
@@ -101,7 +103,12 @@ class Runner:
             self._observer.stage_finished(stage, record)
 
     def _run_job(self, job: Job) -> None:
-        if skip := self._reason_to_skip(job) or self._attempt_until_finished(job):
+        started = time.monotonic()
+        if job.stage is LINK and (failure := missing_kernels(self._subject)):
+            attempt = ended_attempt(failure, Outcome("", time.monotonic() - started, None))
+            while self._next_attempt(job):
+                self.history = self.history.with_attempt(job.name, attempt)
+        elif skip := self._reason_to_skip(job) or self._attempt_until_finished(job):
             self._skip(job, skip)
         self._report(self._save().record, still_to_come=len(self.jobs_left) - 1)
 

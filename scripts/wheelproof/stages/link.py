@@ -1,4 +1,7 @@
-"""The one stage that needs no GPU. Its rules come from platforms.toml, as parameters."""
+"""The one stage that needs no GPU. Its rules come from platforms.toml, as parameters.
+
+running/kernels.py checks the built-in kernels, before this starts.
+"""
 
 import ctypes
 import importlib
@@ -26,7 +29,8 @@ _RTLD_DI_LINKMAP = 2
 )
 def link(check: Check) -> None:
     """The loader finds every library and symbol that the plugin needs, in the set's own ROCm or
-    CUDA if it has one, and jax, jaxlib, plugin and pjrt belong together. Needs no GPU."""
+    CUDA if it has one, and jax, jaxlib, plugin and pjrt belong together. JAX's ROCm plugin has
+    built-in kernels for the GPU. Needs no GPU."""
     check.phase("checking")
     rules = check.params["rules"]
     packages = check.params["packages"]

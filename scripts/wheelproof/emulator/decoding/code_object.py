@@ -11,8 +11,8 @@ import msgspec
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+from wheelproof.compiling.bundles import target_in
 from wheelproof.emulator.decoding.assembly import NotEmulated
-from wheelproof.emulator.decoding.bundles import target_in
 
 _METADATA_NOTE = 32
 _ABSOLUTE_64, _RELATIVE_64 = 3, 13

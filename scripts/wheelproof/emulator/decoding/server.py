@@ -8,7 +8,8 @@ from ctypes import c_uint64, sizeof
 from pathlib import Path
 from typing import BinaryIO
 
-from wheelproof.emulator.decoding import bundles, kernels
+from wheelproof.compiling import bundles
+from wheelproof.emulator.decoding import kernels
 from wheelproof.emulator.decoding.assembly import NotEmulated
 from wheelproof.emulator.decoding.code_object import CodeObject
 from wheelproof.emulator.decoding.disassembler import Disassembler, load_llvm
@@ -72,7 +73,7 @@ def serve(decoder: Decoder, requests: BinaryIO, replies: BinaryIO) -> None:
         try:
             answer = method(request.module, requests.read(request.bytes))
             status = ReplyStatus.NOT_FOUND if answer is None else ReplyStatus.ANSWERED
-        except NotEmulated as error:
+        except (NotEmulated, bundles.Unreadable) as error:
             answer, status = str(error).encode(), ReplyStatus.NOT_EMULATED
         answer = answer or b""
         replies.writelines([bytes(Reply(status, len(answer))), answer])
