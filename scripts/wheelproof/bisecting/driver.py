@@ -11,7 +11,7 @@ from wheelproof.bisecting.repeats import (
     plan_repeats,
 )
 from wheelproof.bisecting.trials import Trial, Trials
-from wheelproof.diagnosis import finding
+from wheelproof.diagnosis import Setting, finding
 from wheelproof.errors import BadInput, CannotJudgeSet
 from wheelproof.pages.differences import Changes, changes
 from wheelproof.pages.failures import advice_for
@@ -123,7 +123,8 @@ def bisect(candidates: list[Candidate], trials: Trials, budget: int) -> Conclusi
         )
         again = trials.run(candidates[position], "confirm")
         confirmed &= _answer(again, tried[end]) == known[position]
-    explanation, fix = advice_for(tried[bad].stage)
+    setting = Setting(tried[bad].packages, tried[bad].target)
+    explanation, fix = advice_for(tried[bad].stage, setting)
     return Conclusion(
         last_good=candidates[good].label,
         first_bad=candidates[bad].label,

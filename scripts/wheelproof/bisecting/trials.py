@@ -30,12 +30,14 @@ class Trial:
     stage: StageResult
     """The stage, or `install` if that failed."""
     packages: dict[str, str]
+    target: str | None = None
 
     @classmethod
     def of(cls, record: Record) -> "Trial":
         """Return the trial that a record holds."""
         stage = record.failures[0] if record.failures else record.stages[-1]
-        return cls(stage, {package.name: package.version for package in record.packages})
+        packages = {package.name: package.version for package in record.packages}
+        return cls(stage, packages, record.set.target)
 
     @property
     def signature(self) -> str:

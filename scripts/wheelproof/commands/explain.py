@@ -56,7 +56,9 @@ def _print_findings(findings: list[Finding], out: Terminal) -> None:
         workaround = catalogue().workarounds[name]
         out.say(f"\nTo try {workaround.title}:")
         out.verbatim(workaround.recipe)
-    if others:
+    if others and root.is_from_words:
+        out.say("\nThese words also fit:")
+    elif others:
         out.say("\nAlso seen, perhaps as consequences:")
     for found in others:
         out.say(_in_brief(found, findings), indent=2)
@@ -68,6 +70,8 @@ def _print_root(root: Finding, out: Terminal) -> None:
         heading += " (a GPU fault)"
     out.say(heading, "fail")
     out.say(f"seen: {root.line}", indent=2)
+    if root.is_from_words:
+        out.say("That is only part of this error's message. The whole log is surer.", indent=2)
     out.say(f"cause: {root.explanation}", indent=2)
     if root.candidates:
         out.say(f"unsure: {len(root.candidates)} causes fit this text.", "warning", indent=2)

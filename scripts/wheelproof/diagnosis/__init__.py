@@ -15,6 +15,7 @@ from wheelproof.diagnosis.catalogue import (
 )
 from wheelproof.diagnosis.ids import CauseId
 from wheelproof.diagnosis.ranking import may_be_noise
+from wheelproof.diagnosis.recall import recall
 from wheelproof.diagnosis.scan import (
     diagnose,
     explain_log,
@@ -37,6 +38,7 @@ __all__ = [
     "finding",
     "hinted_findings",
     "may_be_noise",
+    "recall",
     "root_cause",
     "underneath",
     "workaround_named",

@@ -9,6 +9,7 @@ from typing import Literal
 
 import msgspec
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from wheelproof.diagnosis.ids import CauseId
 
@@ -62,18 +63,40 @@ class Setting:
 
     def has(self, requirement: str) -> bool:
         """Say whether a package is installed in a version that meets this requirement."""
-        wanted = Requirement(requirement)
-        version = self.packages.get(wanted.name)
+        wanted = _requirement(requirement)
+        version = self.version_of(wanted.name)
         return version is not None and wanted.specifier.contains(version, prereleases=True)
 
+    def version_of(self, package: str) -> Version | None:
+        """None if the package is absent, or if what a record gives for it is no version."""
+        try:
+            return Version(self.packages.get(package, ""))
+        except ValueError:
+            return None
 
-class Candidate(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    def is_on(self, targets: str) -> bool:
+        """Say whether the GPU is known to match this regular expression."""
+        return bool(self.target and re.fullmatch(targets, self.target))
+
+
+_requirement = functools.cache(Requirement)
+
+
+class Candidate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One of several causes that print the same text."""
 
     reason: str
     tell: str
     """What sets it apart from the others."""
     fix: str
+    installed: list[str] = []
+    target: str | None = None
+
+    def is_possible(self, setting: Setting) -> bool:
+        if not setting.packages:  # A bare log rules nothing out.
+            return True
+        is_on_its_gpu = self.target is None or setting.is_on(self.target)
+        return is_on_its_gpu and all(map(setting.has, self.installed))
 
 
 class Hint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -88,7 +111,7 @@ class Hint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def fits(self, details: str, setting: Setting) -> bool:
         """Say whether each of its conditions is known to hold."""
-        if self.target and not (setting.target and re.fullmatch(self.target, setting.target)):
+        if self.target and not setting.is_on(self.target):
             return False
         return bool(re.search(self.when, details)) and all(map(setting.has, self.installed))
 
@@ -166,6 +189,8 @@ class Finding:
     line: str = ""
     details: dict[str, list[str]] = field(default_factory=dict)
     setting: Setting = field(default_factory=Setting)
+    is_from_words: bool = False
+    """The text was only a few words of the cause's message."""
 
     @property
     def explanation(self) -> str:
@@ -173,6 +198,12 @@ class Finding:
         if hint and hint.explanation:
             return self._filled(hint.explanation)
         return self._filled(self.cause.explanation)
+
+    @property
+    def lacks_a_name(self) -> bool:
+        """Whether the explanation has to say "a kernel", or the like, for want of a detail."""
+        wanted = set(re.findall(r"{(\w+)}", self.cause.explanation))
+        return bool(wanted - {"jax", "target", *self.details})
 
     @property
     def fix(self) -> str:
@@ -188,22 +219,29 @@ class Finding:
     @property
     def general_fix(self) -> str:
         """The fix without the candidates. If there are some, it is for when none of them fits."""
-        advice = self._hint() or self.cause
-        return self._filled(advice.fix)
+        fix = self._filled((self._hint() or self.cause).fix)
+        match self._possible_candidates():
+            case [only]:
+                return f"Most likely: {only.reason} {only.fix} If that does not help: {fix}"
+        return fix
 
     @property
     def candidates(self) -> list[Candidate]:
-        """The causes that fit what is known. There are none if the finding is certain."""
-        advice = self._hint() or self.cause
-        return [
-            Candidate(self._filled(one.reason), self._filled(one.tell), self._filled(one.fix))
-            for one in advice.candidates
-        ]
+        """The causes that fit what is known. There are none if only one does."""
+        possible = self._possible_candidates()
+        return possible if len(possible) > 1 else []
 
     @property
     def workarounds(self) -> list[str]:
         """The workarounds that the fix advises. A hint's fix advises none of the cause's."""
         return [] if self._hint() else self.cause.workarounds
+
+    def _possible_candidates(self) -> list[Candidate]:
+        return [
+            Candidate(self._filled(one.reason), self._filled(one.tell), self._filled(one.fix))
+            for one in (self._hint() or self.cause).candidates
+            if one.is_possible(self.setting)
+        ]
 
     def _hint(self) -> Hint | None:
         """Return the first of the cause's hints that fits."""
@@ -212,6 +250,8 @@ class Finding:
 
     def _filled(self, template: str) -> str:
         named = {"target": self.setting.target} if self.setting.target else {}
+        if jax := self.setting.version_of("jaxlib"):
+            named["jax"] = f"JAX {jax.public}"
         named |= {name: ", ".join(values) for name, values in self.details.items()}
         return " ".join(template.split()).format_map(catalogue().details | named)
 

@@ -1,6 +1,7 @@
 """Match the catalogue against text of any size, in constant memory."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from wheelproof.diagnosis.catalogue import Cause, Finding, catalogue
 from wheelproof.diagnosis.ids import CauseId
 from wheelproof.diagnosis.ranking import noise_last
+from wheelproof.diagnosis.words import MAX_TYPED_BYTES, causes_with_words
 from wheelproof.text import one_line
 
 _REACH = 500
@@ -105,12 +107,13 @@ def _whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield rest
 
 
-def diagnose_stream(pieces: Iterable[bytes]) -> list[Finding]:
+def diagnose_stream(pieces: Iterable[bytes], only: Cause | None = None) -> list[Finding]:
     """Return every cause that the text shows, in the catalogue's order."""
+    sought = [rule for rule in _rules() if only is None or rule.cause is only]
     found: dict[str, Finding] = {}
     for data in _whole_lines(pieces):
         # A cause that is known already is worth more searching only for further details.
-        rules = (r for r in _rules() if r.cause.id not in found or "(?P<" in r.pattern)
+        rules = (r for r in sought if r.cause.id not in found or "(?P<" in r.pattern)
         for cause, match, line in _matches(data, rules):
             if cause.id not in found:
                 found[cause.id] = Finding(cause, _excerpt(match, line))
@@ -130,8 +133,21 @@ def diagnose(text: str) -> list[Finding]:
 
 
 def explain_log(pieces: Iterable[bytes]) -> list[Finding]:
-    """Return the causes that a log shows, the root cause first and possible noise last."""
-    return noise_last([found for found in diagnose_stream(pieces) if not _is_full_memory(found)])
+    """Return the causes that a log shows, the root cause first and possible noise last.
+
+    A person gives this text, so it may also be just a few words of an error.
+    """
+    pieces, start = iter(pieces), b""
+    for piece in pieces:
+        start += piece
+        if len(start) > MAX_TYPED_BYTES:
+            break
+    findings = diagnose_stream(itertools.chain([start], pieces))
+    if not findings and len(start) <= MAX_TYPED_BYTES:
+        typed = _normalised(start).decode("utf-8-sig", errors="replace")
+        for cause in causes_with_words(typed):
+            findings.append(Finding(cause, one_line(typed), is_from_words=True))
+    return noise_last([found for found in findings if not _is_full_memory(found)])
 
 
 def _is_full_memory(found: Finding) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from wheelproof.diagnosis import Cause, CauseId, catalogue
+from wheelproof.diagnosis import Cause, CauseId, catalogue, words
 from wheelproof.diagnosis.scan import longest_literal
 
 FILE_NAME = "causes.js"
@@ -48,6 +48,12 @@ def causes_script() -> str:
             name: {"title": workaround.title, "recipe": workaround.recipe}
             for name, workaround in known.workarounds.items()
         },
+        "words": {
+            "filler": sorted(words.FILLER),
+            "maxBytes": words.MAX_TYPED_BYTES,
+            "maxCauses": words.MAX_CAUSES,
+            "longWord": words.LONG_WORD,
+        },
         "queueAborted": CauseId.QUEUE_ABORTED,
         "outOfMemory": CauseId.OUT_OF_MEMORY,
     }
@@ -63,6 +69,7 @@ def _cause_data(cause: Cause) -> dict[str, Any]:
         }
         for pattern in cause.patterns
     ]
+    data["phrases"] = words.phrases_of(cause)
     data["unless"] = cause.unless and _as_bytes(javascript_pattern(cause.unless))
     data["hints"] = []
     for hint in cause.hints:

@@ -42,8 +42,11 @@ function answerTo(text) {
   const [root, ...others] = explainLog(text);
   if (!root) return [element("p", "No known cause shows in this text, and no GPU fault. Try more of the log.")];
   const title = (advice) => (advice.isFault ? `${advice.id} (a GPU fault)` : advice.id);
-  const parts = [element("h3", title(root)), ...adviceElements(root)];
-  if (others.length) parts.push(element("h4", "Also seen, perhaps as consequences"));
+  const isFromWords = !diagnose(text).length;
+  const parts = [element("h3", title(root))];
+  if (isFromWords) parts.push(element("p", "That is only part of this error's message. The whole log is surer."));
+  parts.push(...adviceElements(root));
+  if (others.length) parts.push(element("h4", isFromWords ? "These words also fit" : "Also seen, perhaps as consequences"));
   for (const other of others) {
     parts.push(element("details", element("summary", title(other)), ...adviceElements(other)));
   }

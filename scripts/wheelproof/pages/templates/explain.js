@@ -53,6 +53,21 @@ function diagnose(pasted) {
   return findings;
 }
 
+// Returns the causes whose message holds these few words, by the steps of diagnosis/words.py.
+function causesWithWords(typed) {
+  const { filler, maxBytes, maxCauses, longWord } = CATALOGUE.words;
+  if (new TextEncoder().encode(typed).length > maxBytes) return [];
+  const words = (normalised(typed).toLowerCase().match(/[a-z0-9]{2,}/g) ?? []).filter((w) => !filler.includes(w));
+  const sought = words.join("");
+  if (words.length < 2 && sought.length < longWord) return [];
+  const causes = CATALOGUE.causes.filter(({ phrases }) => phrases.some((phrase) => phrase.includes(sought)));
+  const named = causes.filter(({ phrases }) => phrases[0] === sought);
+  if (named.length) return named;
+  if (causes.length > maxCauses) return [];
+  const isEnoughForAFault = words.filter((word) => word !== "gpu").length > 1;
+  return causes.filter(({ fault }) => isEnoughForAFault || !fault);
+}
+
 // ROCm also shuts a queue down when device memory is full, which is no fault.
 function isFullMemory({ cause, line }) {
   if (cause.id !== CATALOGUE.queueAborted) return false;
@@ -92,7 +107,10 @@ function adviceFor({ cause, line, details }) {
 
 // Returns the advice for a log: the root cause first, and possible noise last.
 function explainLog(text) {
-  const findings = diagnose(text).filter((found) => !isFullMemory(found));
+  const seen = diagnose(text);
+  const findings = seen.length
+    ? seen.filter((found) => !isFullMemory(found))
+    : causesWithWords(text).map((cause) => ({ cause, line: text, details: {} }));
   return findings
     .map((found) => ({ ...adviceFor(found), mayBeNoise: mayBeNoise(found, findings) }))
     .sort((one, other) => one.mayBeNoise - other.mayBeNoise);
