@@ -13,10 +13,12 @@ def read_text(path: Path, limit: int) -> str:
     """Read at most `limit` bytes of UTF-8 or UTF-16, with or without a BOM, with any line ends."""
     try:
         # Opening a named pipe would wait for ever.
-        if not stat.S_ISREG(path.stat().st_mode):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
             raise BadInput(f"{path}: not a regular file", "Give the path of a file.")
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            # Python allocates all that it is asked for. Files in /proc claim to be empty.
+            data = file.read(min(status.st_size or limit, limit) + 1)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}", "Check the path and its permissions.") from None
     if len(data) > limit:
@@ -27,7 +29,7 @@ def read_text(path: Path, limit: int) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}: line {line} is not UTF-8", "Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -26,6 +26,8 @@ HOSTILE = '"><img src=x onerror="document.title=1"></script><script>document.tit
 REPOSITORY = "https://forge.invalid/owner/wheelproof"
 REPORT = "https://forge.invalid/owner/upstream/issues/1"
 PACKAGES = ["jax==1", "a-package-with-a-name-that-is-far-wider-than-the-screen-of-any-phone==1"]
+INSTALL = "scripts/run invoke install gfx1151-good --venv jax-env"
+UV = "https://docs.astral.sh/uv/getting-started/installation/"
 PHONE = {"width": 360, "height": 700}
 
 pytestmark = [
@@ -59,7 +61,8 @@ def fill(project):
     project.keep(record(set=good, kind="reported", source=source, host=host, throughput=[speed]))
     project.session("cpu-a", ["jax==1"])
     cpu = {"set": wheel_set("cpu-a", platform="cpu", target=None, python=PYTHON), "gpu": None}
-    project.keep(record(stages=HEALTHY | {"defect_theirs": "fail"}, **cpu))
+    stages = [stage(*pair) for pair in (HEALTHY | {"defect_theirs": "fail"}).items()]
+    project.keep(record(stages=[*stages, stage("ppo", "fail", cure="brax-shim")], **cpu))
     timed = stage("step_16_cpu1", "ok")
     timed.details["meshes"] = "stand-in"
     speed = msgspec.structs.replace(speed, on="1 CPU device", median=99)
@@ -140,18 +143,22 @@ def open_afresh(page, address):
 
 def test_the_recommendation_comes_first_with_the_outlook_for_training(page):
     card = page.locator(".card").first
-    expect(card.locator(".pick")).to_have_text("gfx1151-good")
+    expect(card.locator(".pick")).to_have_text("Install gfx1151-good")
     expect(card.locator(".warning")).to_contain_text("MJX training has failed on gfx1151")
-    expect(card.locator(".pick + p")).to_contain_text("by A. Tester")
+    expect(card.locator("dl")).to_contain_text("by A. Tester")
+    expect(page.locator("#install pre").first).to_contain_text(f"git clone {REPOSITORY} ")
+    assert "uv pip install" not in page.content()
     expect(page.locator(".set > summary").first).to_contain_text("gfx1151-good recommended")
 
 
-def test_avoid_gives_its_reason_and_the_sets_panel_warns(page):
+def test_a_link_under_avoid_opens_on_the_cause_the_fix_and_the_set_to_use_instead(page):
     avoided = page.locator(".avoid li")
     expect(avoided).to_contain_text("gfx1151-broken: matmul: fail (aperture-violation)")
-    expect(avoided).to_contain_text(finding("aperture-violation").explanation)
     avoided.get_by_role("link").click()
-    expect(row(page, "gfx1151-broken").get_by_text("Avoid this set")).to_be_in_viewport()
+    panel = row(page, "gfx1151-broken").locator(".set .panel")
+    for text in ("Avoid this set", "A kernel reached outside", "Fix:", "Use instead"):
+        expect(panel.locator("p", has_text=text)).to_be_in_viewport()
+    expect(panel.locator("pre")).to_have_text(INSTALL)
 
 
 def test_a_cell_leads_to_its_log_its_record_and_its_report_which_stay_text(page):
@@ -196,7 +203,8 @@ def test_every_internal_link_leads_somewhere(page, server, folder):
         return missed;
     }"""
     assert page.evaluate(follow, sorted(places)) == []
-    external = addresses - internal - {REPORT, finding("aperture-violation").cause.source}
+    sources = {finding(each).cause.source for each in ("aperture-violation", "brax-needs-old-jax")}
+    external = addresses - internal - {REPORT, UV, *sources}
     documents = ["CONTRIBUTING.md#a-row", "docs/stages.md", "docs/troubleshooting.md"]
     in_the_repository = {REPOSITORY, *(f"{REPOSITORY}/blob/HEAD/{name}" for name in documents)}
     assert external == (in_the_repository if folder == "linked" else set())
@@ -209,18 +217,19 @@ def test_a_gpu_is_chosen_by_its_cards_name_and_one_without_results_gets_what_to_
     page.select_option("[name=gpu]", "Radeon RX 7900 XTX")
     page.reload()
     expect(page.locator("[name=gpu]")).to_have_value("Radeon RX 7900 XTX")
-    expect(card.locator("pre")).to_have_text("scripts/run nox -s gfx1100-untried")
+    expect(card.locator("pre")).to_have_text(INSTALL.replace("1151-good", "1100-untried"))
+    expect(card).to_contain_text("No GPU has shown that this set works")
     expect(page.get_by_role("status")).to_be_visible()
     page.select_option("[name=gpu]", "Radeon RX 5700")
     expect(card).to_contain_text("Run JAX on the CPU")
     page.select_option("[name=gpu]", "Radeon 8060S")
-    expect(card.locator(".pick")).to_have_text("gfx1151-good")
+    expect(card.locator(".pick")).to_have_text("Install gfx1151-good")
 
 
 def test_only_what_ran_on_a_gpu_has_passed_on_one(page):
     names = {"ok": "gfx1151-good", "cpu": "cpu-a", "loads": "gfx1151-linked"}
     names |= {"compiled": "gfx1151-compiled", "bad": "gfx1151-broken"}
-    names |= {"emulated": "gfx1151-emulated"}
+    names |= {"emulated": "gfx1151-emulated", "caution": "cpu-a"}
     for result, name in names.items():
         page.select_option("[name=result]", result)
         assert visible(page, ".row") == [name]
@@ -267,6 +276,58 @@ def test_the_filters_stay_put(page, scrolled):
     assert page.locator("[name=gpu]").bounding_box() == before
 
 
+def test_typing_in_the_set_box_scrolls_nothing(page):
+    page.get_by_role("link", name="The matrix").click()
+    before = page.evaluate("scrollY")
+    page.locator("[name=q]").press_sequentially("gfx", delay=20)
+    assert page.evaluate("scrollY") == before
+    assert page.url.endswith("?q=gfx#matrix")
+
+
+def test_choosing_a_gpu_brings_its_card_into_view(page):
+    page.locator("#add").scroll_into_view_if_needed()
+    page.select_option("[name=gpu]", "Radeon RX 7900 XTX")
+    expect(page.locator(".card:visible .pick")).to_be_in_viewport()
+
+
+def test_a_filter_keeps_the_open_cell_in_the_address_unless_it_hides_it(page):
+    row(page, "gfx1151-broken").locator("summary", has_text="✕ fail").click()
+    cell = urldefrag(page.url).fragment
+    page.select_option("[name=result]", "bad")
+    assert page.url.endswith(f"?result=bad#{cell}")
+    page.select_option("[name=result]", "ok")
+    assert page.url.endswith("?result=ok")
+
+
+def test_typing_in_the_list_of_gpus_is_one_step_back(page):
+    page.locator("[name=gpu]").press_sequentially("Radeon RX 79")
+    assert "gpu=Radeon+RX+79" in page.url
+    page.go_back()
+    assert page.url.endswith("index.html")
+
+
+@pytest.mark.parametrize(
+    ("words", "rows"),
+    [("strix", 5), ("8060s Broken", 1), ("max+ 395", 5), ("7900", 0), ("CPU a", 1)],
+)
+def test_the_set_box_knows_a_gpus_names_and_takes_words_in_any_order(page, words, rows):
+    page.fill("[name=q]", words)
+    assert len(visible(page, ".row")) == rows
+
+
+def test_a_name_that_two_targets_share_keeps_its_target(page):
+    labels = page.locator("[name=gpu] option").all_text_contents()
+    assert len(set(labels)) == len(labels)
+    page.select_option("[name=gpu]", "Radeon 840M (gfx1153)")
+    page.reload()
+    expect(page.locator(".card:visible h3")).to_have_text("gfx1153")
+
+
+def test_the_pages_own_words_are_explained(page):
+    terms = page.locator("#words dt").all_text_contents()
+    assert {"Model-labelled", "Stand-in meshes"} <= set(terms)
+
+
 def test_a_row_and_an_open_cell_can_be_linked_even_past_a_filter(page):
     broken = row(page, "gfx1151-broken")
     for summary, text in [("✕ fail", "the last words"), ("gfx1151-broken", "Avoid this set")]:
@@ -300,8 +361,7 @@ def test_on_a_phone_commands_are_whole_and_can_be_copied(page):
     block.get_by_role("button").click()
     expect(block.get_by_role("button")).to_have_text("Copied")
     copied = page.evaluate("navigator.clipboard.readText()")
-    assert copied.startswith("uv venv")
-    assert copied.endswith(PACKAGES[-1])
+    assert copied == INSTALL
 
 
 def test_throughput_names_each_machine_keeps_its_caveats_and_follows_the_filters(page):
@@ -339,6 +399,8 @@ def test_a_pasted_error_gets_its_cause_even_from_a_file_on_disk(page, built):
     page.fill("#error-text", "AttributeError: jax.device_put_replicated is deprecated")
     shim = catalogue().workarounds["brax-shim"].recipe
     assert answer.locator(".commands pre").text_content() == shim
+    page.fill("#error-text", "Memory access fault")
+    expect(answer.locator("h3").first).to_contain_text("page-fault")
     page.fill("#error-text", "all is well")
     expect(answer).to_contain_text("No known cause")
 

@@ -18,12 +18,20 @@ REAL = "real"
 Recency = tuple[bool, datetime, str, str]
 
 
-class Result(msgspec.Struct, frozen=True, eq=False, gc=False):
+class Result(msgspec.Struct, eq=False, gc=False):
     """There is one for each stage of each record, and a Struct is the quickest to build."""
 
     stage: StageResult
     stored: Stored
     machine: MachineKey
+    _cures: list[str] | None = None
+
+    @property
+    def cures(self) -> list[str]:
+        """Those of its stage, which take long to work out and are asked for often."""
+        if self._cures is None:
+            self._cures = self.stage.cures
+        return self._cures
 
     @property
     def place(self) -> Place:
@@ -36,7 +44,7 @@ class Result(msgspec.Struct, frozen=True, eq=False, gc=False):
     @property
     def works(self) -> bool:
         """Whether it passed, by itself or with a workaround."""
-        return self.stage.status == "ok" or bool(self.stage.cures)
+        return self.stage.status == "ok" or bool(self.cures)
 
     @property
     def gravity(self) -> int:

@@ -147,10 +147,10 @@ class StageSummary:
             return False
         return any(each.machine == failure.machine and each.works for each in self.history)
 
-    @property
+    @cached_property
     def cures(self) -> list[str]:
         """The workarounds that machines pass with, starting with the worst machine's."""
-        return list(dict.fromkeys(each.stage.cures[0] for each in self.failures if each.works))
+        return list(dict.fromkeys(each.cures[0] for each in self.failures if each.works))
 
     @cached_property
     def failed_workarounds(self) -> set[str]:
@@ -197,7 +197,7 @@ def unsafe_workarounds(stages: Mapping[str, StageSummary], stage: StageSummary) 
     """
     unsafe = set(stage.failed_workarounds)
     for name in stage.workarounds_that_failed_before:
-        if any(name in each.stage.cures for each in stage.failures):
+        if any(name in each.cures for each in stage.failures):
             unsafe.remove(name)
     for other in stages.values():
         unsafe.update(each.workaround for _, each in other.workaround_failures if each.workaround)

@@ -190,8 +190,8 @@ def provenance(row: Row) -> str:
 
 
 def _outcome(result: Result) -> str:
-    if result.stage.cures:
-        return with_workaround(result.place.qualified("ok"), result.stage.cures[0])
+    if result.cures:
+        return with_workaround(result.place.qualified("ok"), result.cures[0])
     if isinstance(attempt := result.verdict, Attempt):
         return try_outcome(result, attempt)
     return status_of(result.stage, result.stored.record)
@@ -225,7 +225,7 @@ def _badness(row: Row, stage: StageSummary) -> tuple[int, int, bool]:
     if not stage.failures:
         return tone, 0, False
     worst = stage.failures[0]
-    return tone, severity(worst.verdict), any(underneath(cure) for cure in worst.stage.cures[:1])
+    return tone, severity(worst.verdict), any(underneath(cure) for cure in worst.cures[:1])
 
 
 def _name_and_cause(stage: StageSummary) -> str:

@@ -1,5 +1,6 @@
 """A wheel set, as session files define it and records keep it."""
 
+import functools
 import hashlib
 import re
 from collections.abc import Mapping
@@ -101,6 +102,7 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         )
 
 
+@functools.lru_cache(maxsize=4096)
 def package_name(requirement: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
 

@@ -1,0 +1,217 @@
+"""What the answer says, and that every output gives the same one."""
+
+import html
+import re
+import shutil
+import textwrap
+
+import pytest
+
+from support.advice import emulated, record, session_file, wheel_set
+from support.project import CHECKOUT
+from support.records import HEALTHY, matrix_of, matrix_page, site_page, stage, view
+from wheelproof.commands import recommend as command
+from wheelproof.evidence.advice import recommend
+from wheelproof.evidence.matrix import collate
+from wheelproof.host.hardware import hardware
+from wheelproof.pages import markdown
+from wheelproof.pages.answer import answer_from
+from wheelproof.pages.cells import Cell
+from wheelproof.records import store
+from wheelproof.records.model import Source
+from wheelproof.sets.validation import load_all
+from wheelproof.usage import COMMANDS, build_parser
+from wheelproof.workspace import Workspace
+
+REPORTED = {"kind": "reported", "source": Source(credit="A. Tester")}
+SETS = [wheel_set("a", preferred=True), wheel_set("b")]
+
+
+def answer(*records, sets=SETS, needs=()):
+    return answer_from(recommend("gfx1151", matrix_of(*records).rows, sets, needs))
+
+
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory):
+    """The shipped sets, and the results up to 2026: a contributor's record must break no test."""
+    root = tmp_path_factory.mktemp("shipped")
+    (root / "sessions").symlink_to(CHECKOUT / "sessions")
+    shutil.copytree(CHECKOUT / "results", root / "results")
+    for path in store.record_paths([root / "results"]):
+        if store.read(path).record.started.year > 2026:
+            path.unlink()
+    return root
+
+
+@pytest.fixture
+def say(shipped, monkeypatch, tmp_path, capsys):
+    """`recommend`, on a machine with no GPU and no ROCm."""
+    monkeypatch.setenv("WHEELPROOF_ROOT", str(shipped))
+    monkeypatch.setenv("WHEELPROOF_SYSROOT", str(tmp_path))
+    monkeypatch.setattr("gc.freeze", lambda: None)
+
+    def say(*words):
+        command.run(build_parser(COMMANDS["recommend"], "recommend").parse_args(words))
+        return capsys.readouterr().out
+
+    return say
+
+
+@pytest.fixture(scope="module")
+def pages(shipped):
+    matrix, sets = (
+        collate(store.read_all([shipped / "results"], [])),
+        load_all(Workspace(shipped))[0],
+    )
+    return markdown.headline(view(matrix, sets)), matrix_page(matrix, sets), site_page(matrix, sets)
+
+
+def four_outputs(target, say, pages):
+    """What the terminal, the README, MATRIX.md and the site each say to someone who would train."""
+    readme, matrix, site = pages
+    terminal = say("--target", target, "--need", "ppo").partition("\nAvoid")[0]
+    (line,) = re.findall(rf"\|.*MATRIX.md#{target}\).*", readme)
+    section = re.split(r"\nAvoid |\n\| Set|\n<a id", matrix.partition(f'<a id="{target}"></a>')[2])[
+        0
+    ]
+    card = re.search(f'<article class="card" data-target="{target}".*?</article>', site, re.S)[0]
+    return terminal, line, section, html.unescape(card.partition("<h4>Avoid")[0])
+
+
+@pytest.mark.parametrize("target", hardware().common)
+def test_four_outputs_give_one_answer(target, say, pages):
+    outputs = four_outputs(target, say, pages)
+    name = re.search(r"(?:install|try) (\S+)\n", outputs[0])[1]
+    proofs = re.findall(r"(?:Simulation|Training): +([^(\n]*[^ (\n])", outputs[0])
+    assert len(proofs) == 2
+    for text in outputs:
+        assert re.search(rf"install {re.escape(name)} --venv|`{re.escape(name)}`", text)
+        assert re.search(".*".join(proofs), text, re.S)
+    assert name in say("--target", target).partition("\n")[0]
+
+
+def test_what_to_install_to_train_at_2048_environments_on_a_strix_halo(say, pages):
+    for text in four_outputs("gfx1151", say, pages):
+        assert "gfx1151-jax0.11.1" in text
+        assert re.search("passes in emulation.*at 128 and 2,048 environments", text)
+        assert "JAX 0.10.2 and 0.11.0" in text
+    avoided = say("--target", "gfx1151", "--need", "ppo", "--details").partition("\nAvoid")[2]
+    assert "gfx1151-jax0.11.0-system-rocm" in avoided
+    assert "jax0.11.1" not in avoided
+
+
+@pytest.mark.parametrize("card", ["RX 7800 XT", "Radeon 890M", "Radeon 780M", "RX 7900 XTX"])
+def test_a_common_radeon_gets_first_hand_evidence_of_a_set_that_brings_its_rocm(card, say):
+    said = say("--target", card)
+    assert re.search(r"Evidence: +\d+ stages in emulation", said)
+    assert "needs a system ROCm" not in said
+
+
+def test_the_shipped_hazards_are_named_and_the_cpu_gets_the_fewest_defects(say, pages):
+    for text in four_outputs("gfx1201", say, pages):
+        assert "wrong values in sort" in text
+    for text in four_outputs("gfx1102", say, pages):
+        assert "a GPU fault in embedding" in text
+        assert "worked" not in text
+    assert "For CPU, install cpu-jax0.12.1\n" in say("--target", "cpu")
+
+
+@pytest.mark.parametrize("target", hardware().common)
+def test_the_answer_fits_one_screen_and_the_commands_are_a_flag_away(target, say):
+    said = say("--target", target, "--need", "ppo")
+    assert sum(len(textwrap.wrap(line, 80)) or 1 for line in said.splitlines()) < 24
+    assert "pip install" not in said
+
+
+def test_the_commands_without_wheelproof_leave_out_nothing_that_training_needs(say):
+    said = say("--target", "gfx1151", "--details")
+    for part in ("pip install", '"impl": "jax"', "jax.device_put_replicated = "):
+        assert part in said
+
+
+def trained(**details):
+    result = stage("ppo_robot", "ok")
+    result.details = details
+    return [result]
+
+
+@pytest.mark.parametrize(
+    ("records", "proof"),
+    [
+        ([record("a")], Cell("none", "not tested")),
+        ([record("a", trained(), **REPORTED)], Cell("ok", "works on a GPU", "reported")),
+        (
+            [record("a", trained(environments=[128, 2048]))],
+            Cell("ok", "works on a GPU", "at 128 and 2,048 environments"),
+        ),
+        ([record("a", trained(environments=["<b>"]))], Cell("ok", "works on a GPU")),
+        ([record("a", {"ppo": "ok"})], Cell("ok", "works on a GPU", "only a cartpole")),
+        (
+            [record("a", {"ppo": "ok"}), emulated("a", {"ppo_robot": "ok"})],
+            Cell("ok", "works on a GPU", "only a cartpole, and a legged robot in emulation"),
+        ),
+        (
+            [
+                record("a", {"ppo": "ok", "ppo_robot": "timeout"}),
+                emulated("a", {"ppo_robot": "ok"}),
+            ],
+            Cell("bad", "timeout (wrong-result)", "in ppo_robot"),
+        ),
+    ],
+)
+def test_how_well_training_is_proven(records, proof):
+    assert answer(*records, sets=SETS[:1]).pick.proofs["Training"] == proof
+
+
+def test_a_newer_thin_run_displaces_no_fuller_one():
+    full = record("a", HEALTHY | {"ppo": "ok", "ppo_robot": "ok"})
+    thin = [record(name, {"devices": "ok", "matmul": "ok"}) for name in "ab"]
+    tables = [markdown.headline(view(matrix_of(*each), SETS)) for each in ([full], [full, *thin])]
+    assert tables[0] == tables[1]
+    assert tables[0].count("works on a GPU") == 2
+
+
+def test_where_training_takes_another_set_every_output_says_so():
+    records = [record("a", HEALTHY | {"ppo": "fault"}), record("b")]
+    assert (answer(*records).pick.name, answer(*records, needs=["ppo"]).pick.name) == ("a", "b")
+    matrix = matrix_of(*records)
+    assert ", to train | `b`" in markdown.headline(view(matrix, SETS))
+    assert "- To train: [b]" in matrix_page(matrix, SETS)
+    assert re.search("To train: <a [^>]*>b</a>", site_page(matrix, SETS))
+
+
+def test_a_hazard_stands_until_a_gpu_has_run_that_stage_with_the_set():
+    wrong = record("b", HEALTHY | {"sort": "fail"}, **REPORTED)
+    wrong.stage("sort").error = "Run `wheelproof evil` <b>"
+    (caution,) = answer(wrong, record("a"), emulated("a", {"sort": "ok"})).cautions
+    assert caution.brief == "wrong values in sort with JAX 1"
+    assert caution.text.endswith("wrong values in sort. Run wheelproof evil <b>.")
+    for page in (matrix_page, site_page):
+        assert "evil <b>" not in page(matrix_of(wrong, record("a")), SETS)
+    assert answer(wrong, record("a", HEALTHY | {"sort": "ok"})).cautions == []
+
+
+def test_a_flaw_is_named_even_if_it_is_not_needed():
+    (caution,) = answer(record("a", HEALTHY | {"sort": "fault"}), needs=["mjx"]).cautions
+    assert caution.text.startswith("sort: fault")
+
+
+def test_a_set_that_needs_a_system_rocm_says_so_and_names_one_that_does_not():
+    on_system = wheel_set("a", packages=["jax==1", "jax-rocm10-plugin==1"], system_rocm=True)
+    found = answer(record(set=on_system), sets=[on_system, SETS[1]])
+    assert found.cautions[0].text == "It needs a system ROCm 10, in /opt/rocm."
+    assert found.otherwise["Without a system ROCm"].name == "b"
+
+
+def test_install_repeats_the_warnings(project, pypi):
+    for name in ("jax", "only-in-a", "only-in-b"):
+        pypi.add(name, "1", {})
+    a, b = session_file(project, "a"), session_file(project, "b")
+    project.keep(record(stages=HEALTHY | {"sort": "fail"}, set=a))
+    project.keep(record(stages=HEALTHY | {"mjx_step": "timeout", "fft": "fail"}, set=b))
+    advised = project.json("recommend", "--target", "gfx1151", status=0)
+    assert (advised["answer"]["set"], len(advised["warnings"])) == ("a", 2)
+    assert project.json("install", "a", "--venv", "a")["warnings"] == advised["warnings"]
+    said = project.run("install", "b", "--venv", "b").stdout
+    assert "warning: This is a set to avoid. Use a instead." in said
+    assert "Simulation: timeout" in said
