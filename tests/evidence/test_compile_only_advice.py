@@ -97,7 +97,7 @@ def test_a_set_that_does_not_resolve_is_never_suggested():
         ([compiled("a")], ["compiles 2 stages with no GPU"]),
         ([compiled("a", CROSS)], ["cross_concat: does not compile"]),
         ([record("a"), compiled("a")], ["works"]),
-        ([record("a"), compiled("a", CROSS)], ["works", "cross_concat: does not compile"]),
+        ([record("a"), compiled("a", CROSS)], ["partly works", "cross_concat: does not compile"]),
         ([record("a"), compiled("a", {"mjx_reset": "fail"})], ["works"]),
         (
             [record("a", {"link": "fail"}, kind="link-only"), compiled("a")],

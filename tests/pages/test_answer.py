@@ -112,7 +112,7 @@ def test_the_shipped_hazards_are_named_and_the_cpu_gets_the_fewest_defects(say, 
         assert "wrong values in sort" in text
     for text in four_outputs("gfx1102", say, pages):
         assert "a GPU fault in embedding" in text
-        assert "worked" not in text
+        assert not re.search(r"worked|\(works", text)
     assert "For CPU, install cpu-jax0.12.1\n" in say("--target", "cpu")
 
 

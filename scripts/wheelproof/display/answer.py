@@ -26,7 +26,7 @@ def print_answer(answer: Answer, pick: SetView, needs: list[str], out: Terminal)
         test = f"wheelproof run {pick.name}{' --suite full' if needs else ''}"
         out.say(f"No GPU has shown that it works for this. To find out: `{test}`")
     for when, other in answer.otherwise.items():
-        out.say(f"{when}: {other.name} ({other.known})")
+        out.say(f"{when}: {other.name} ({other.gist})")
 
 
 def print_proof(found: SetView, cautions: list[Caution], out: Terminal) -> None:

@@ -66,6 +66,11 @@ class SetView:
     """The cause and the fix of what rules it out."""
 
     @property
+    def gist(self) -> str:
+        """What is known, for a place where nothing else says who found that it works."""
+        return f"{self.known}; evidence: {self.evidence}" if self.works else self.known
+
+    @property
     def install(self) -> str | None:
         """The task that installs it, as the words after `wheelproof` or `scripts/run invoke`."""
         return f"install {self.name} --venv jax-env" if self.session else None

@@ -136,7 +136,7 @@ def _section(section: Section, anchors: Collection[str]) -> list[str]:
         items.append(f"Evidence: {escape(pick.evidence)}")
         items += [f"⚠️ {escape(each.text)}" for each in answer.cautions]
         for when, other in answer.otherwise.items():
-            items.append(f"{when}: {_set_link(other, anchors)} ({escape(other.known)})")
+            items.append(f"{when}: {_set_link(other, anchors)} ({escape(other.gist)})")
         parts.append("\n".join(f"- {item}" for item in items))
     else:
         parts += [

@@ -51,7 +51,7 @@ def what_is_known(found: Assessment) -> str:
     """Sum up a set in one line."""
     flaws = flaws_of(found)[:_MAX_FLAWS_IN_A_LINE]
     if found.standing == Standing.WORKS:
-        return "; ".join(["works", *flaws])
+        return "; ".join(["partly works" if found.exceptions else "works", *flaws])
     if found.standing != Standing.UNTESTED:
         return "; ".join(_distinct([_borrowed_from(found), *flaws]))
     phrases = []
