@@ -170,7 +170,7 @@ def test_recommend_says_what_fails_beside_its_answer(project):
     outlook = "MJX training is reported to crash on gfx1151 with JAX 1, and no success is known."
     question = ["recommend", "--target", "gfx1151"]
     ahead = project.run(*question, status=0).stdout
-    assert "warning: convolution: fail" in ahead
+    assert "warning: With this set: convolution: fail" in ahead
     assert outlook in ahead
     assert outlook in project.run(*question, "--need", "ppo", status=0).stdout
     assert project.json(*question, status=0)["training_outlook"] == outlook

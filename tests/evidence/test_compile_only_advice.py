@@ -78,7 +78,7 @@ def test_passes_order_the_sets_to_try():
         "b": "compiles 2 stages with no GPU",
         "c": "untested",
     }
-    assert names(advice(compiled("a", MJX), compiled("c")).to_try) == ["a", "c", "b"]
+    assert names(advice(compiled("a", MJX | {"lu": "ok"}), compiled("c")).to_try) == ["a", "c", "b"]
     assert names(advice(compiled("a", variant="K set", set=WITH_K)).to_try) == ["c", "b", "a"]
     assert names(advice(compiled("c", CROSS), needs=["mjx"]).to_try) == ["b", "a", "c"]
 
@@ -159,11 +159,11 @@ def test_passes_never_change_the_best_set_or_those_to_avoid(ran, mixed, passes, 
     ("earlier", "is_cleared"),
     [
         ({"matmul": "timeout"}, True),
-        ({"install": "fail"}, False),
+        ({"install": "fail"}, True),
         ({"matmul": "fail"}, False),
     ],
 )
-def test_a_later_pass_clears_only_a_timeout(earlier, is_cleared):
+def test_a_later_pass_clears_only_a_timeout_or_a_failed_install(earlier, is_cleared):
     found = advice(compiled("a", earlier), compiled("a", {"install": "ok", "matmul": "ok"}))
     assert (why(found).get("a") == "compiles 1 stage with no GPU") == is_cleared
 

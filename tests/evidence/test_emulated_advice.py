@@ -111,7 +111,10 @@ def test_a_failure_in_training_is_no_gpus():
         ([emulated("a"), compiled("a")], ["passes 4 stages, including mjx_step, in emulation ("]),
         ([emulated("a", FAULTING), compiled("a")], ["mjx_reset: fault in emulation"]),
         ([record("a"), emulated("a", FAULTING)], ["works (20"]),
-        ([record("a"), emulated("a", {"sort": "fail"})], ["partly works", "sort: fail in emulation"]),
+        (
+            [record("a"), emulated("a", {"sort": "fail"})],
+            ["partly works", "sort: fail in emulation"],
+        ),
     ],
 )
 def test_what_sets_says(records, phrases):

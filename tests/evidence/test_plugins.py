@@ -4,12 +4,22 @@ import pytest
 from msgspec.structs import replace
 
 from support.advice import names, why
-from support.records import HEALTHY, compiled, emulated, matrix_of, record, stage, wheel_set
+from support.records import (
+    HEALTHY,
+    compiled,
+    emulated,
+    matrix_of,
+    record,
+    record_in,
+    stage,
+    wheel_set,
+)
 from wheelproof.evidence.advice import recommend
 from wheelproof.pages.answer import answer_from
-from wheelproof.pages.cells import Cell, cell
+from wheelproof.pages.cells import cell
 from wheelproof.pages.reasons import known_danger, reasons_for
 from wheelproof.pages.row_view import row_view
+from wheelproof.records import places
 from wheelproof.sets.model import Index, Package
 
 JAX = ["jax==1", "jaxlib==1"]
@@ -21,6 +31,7 @@ SYSTEM = wheel_set(
 )
 OWN = wheel_set("own", packages=SYSTEM.packages, index=[ROCM])
 FAULTING = HEALTHY | {"mjx_reset": "fault"}
+ON_STAND_INS = replace(stage("mjx_reset", "ok"), details={"meshes": "stand-in"})
 
 
 def advice(*records, sets=(SYSTEM, OWN), needs=()):
@@ -34,7 +45,7 @@ def danger(of, *records):
 def test_a_pass_speaks_for_a_set_with_another_rocm():
     answer = answer_from(advice(emulated(set=SYSTEM)))
     assert (answer.verb, answer.pick.name) == ("try", "own")
-    assert answer.pick.proofs["Simulation"] == Cell("emulated", "passes in emulation")
+    assert answer.pick.proofs["Simulation"].text == "passes in emulation"
     assert [origin.name for origin in answer.pick.origins] == ["system"]
 
 
@@ -95,6 +106,41 @@ def test_a_gpus_pass_overrules_the_emulator_for_all_sets_with_the_plugin():
     assert "own" in names(advice(records[0], in_a_venv).avoid)
 
 
+@pytest.mark.parametrize(
+    "passes",
+    [
+        [record(stages=[stage("mjx_reset", "fault", cure="autotuning-off")], set=SYSTEM)],
+        [record(set=SYSTEM), record(stages=FAULTING, set=SYSTEM, machine="m2")],
+        [record(set=replace(SYSTEM, env={"HSA_OVERRIDE_GFX_VERSION": "11.0.0"}))],
+        [record(stages=[ON_STAND_INS], set=SYSTEM)],
+    ],
+    ids=["with a flag", "outvoted", "as another GPU", "on stand-ins"],
+)
+def test_a_lesser_pass_overrules_nothing(passes):
+    assert "own" in names(advice(emulated(stages=FAULTING, set=SYSTEM), *passes).avoid)
+
+
+def test_the_warning_before_a_run_agrees():
+    failing = emulated(stages=FAULTING, set=replace(SYSTEM, target="gfx1152", runs_as="gfx1151"))
+    assert danger(OWN, failing, record(stages=[ON_STAND_INS], set=SYSTEM))
+
+
+@pytest.mark.parametrize(
+    "failure", [stage("matmul", "timeout"), stage("matmul", "fail", cause="api-mismatch")]
+)
+def test_a_failure_that_may_not_be_the_plugins_stays_with_its_own_set(failure):
+    run = replace(compiled(set=SYSTEM), stages=[failure])
+    assert names(advice(run).avoid) == ["system"]
+    assert bool(advice(run, emulated(set=OWN)).avoid) != (failure.status == "timeout")
+
+
+def test_a_copy_of_a_set_fares_as_the_set_does_but_comes_after_it():
+    twin, more = replace(OWN, name="twin"), replace(OWN, name="more", packages=[*OWN.packages, "x"])
+    found = advice(record(stages=HEALTHY | {"sort": "fault"}, set=OWN), sets=[OWN, twin, more])
+    assert (names(found.offered), found.avoid) == (["own", "twin", "more"], [])
+    assert why(found)["more"].startswith("it has the wheels of own, with sort: fault")
+
+
 def test_a_hit_of_the_scan_rules_no_set_out_and_is_named_until_a_run_settles_it():
     hit = compiled(stages={"matmul": "ok", "ppo_robot": "miscompile"}, set=SYSTEM)
     untested = wheel_set("untested")
@@ -127,3 +173,10 @@ def test_a_plugin_without_kernels_for_the_gpu_is_never_offered(name, needs):
     lacking = emulated(stages={name: stage(name, "fail", cause="no-kernels")}, set=SYSTEM)
     found = advice(lacking, record(set=OWN, machine="m2"), needs=needs)
     assert (found.offered, sorted(names(found.avoid))) == ([], ["own", "system"])
+
+
+@pytest.mark.parametrize("place", [places.LINKED, places.GPU, places.COMPILED])
+def test_wherever_that_was_found_and_whatever_an_older_link_said(place):
+    lacking = record_in(place, stages=[stage("link", "fail", cause="no-kernels")], set=SYSTEM)
+    older = [record(stages=HEALTHY | {"link": "ok"}, set=OWN, machine=each) for each in "xy"]
+    assert advice(lacking, *older).offered == []

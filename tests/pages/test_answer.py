@@ -16,7 +16,7 @@ from wheelproof.evidence.matrix import collate
 from wheelproof.host.hardware import hardware
 from wheelproof.pages import markdown
 from wheelproof.pages.answer import answer_from
-from wheelproof.pages.cells import Cell
+from wheelproof.pages.proof import Proof
 from wheelproof.records import store
 from wheelproof.records.model import Source
 from wheelproof.sets.validation import load_all
@@ -138,24 +138,28 @@ def trained(**details):
 @pytest.mark.parametrize(
     ("records", "proof"),
     [
-        ([record("a")], Cell("none", "not tested")),
-        ([record("a", trained(), **REPORTED)], Cell("ok", "works on a GPU", "reported")),
+        ([record("a")], Proof("none", "not tested")),
+        ([record("a", trained(), **REPORTED)], Proof("ok", "works on a GPU", "reported")),
         (
             [record("a", trained(environments=[128, 2048]))],
-            Cell("ok", "works on a GPU", "at 128 and 2,048 environments"),
+            Proof("ok", "works on a GPU", "at 128 and 2,048 environments"),
         ),
-        ([record("a", trained(environments=["<b>"]))], Cell("ok", "works on a GPU")),
-        ([record("a", {"ppo": "ok"})], Cell("ok", "works on a GPU", "only a cartpole")),
+        ([record("a", trained(environments=["<b>"]))], Proof("ok", "works on a GPU")),
+        (
+            [record("a", trained(meshes="stand-in"))],
+            Proof("ok", "works on a GPU", aids="stand-in meshes"),
+        ),
+        ([record("a", {"ppo": "ok"})], Proof("ok", "works on a GPU", "only a cartpole")),
         (
             [record("a", {"ppo": "ok"}), emulated("a", {"ppo_robot": "ok"})],
-            Cell("ok", "works on a GPU", "only a cartpole, and a legged robot in emulation"),
+            Proof("ok", "works on a GPU", "only a cartpole, and a legged robot in emulation"),
         ),
         (
             [
                 record("a", {"ppo": "ok", "ppo_robot": "timeout"}),
                 emulated("a", {"ppo_robot": "ok"}),
             ],
-            Cell("bad", "timeout (wrong-result)", "in ppo_robot"),
+            Proof("bad", "fails on a GPU", "ppo_robot: wrong-result"),
         ),
     ],
 )
@@ -175,7 +179,7 @@ def test_where_training_takes_another_set_every_output_says_so():
     records = [record("a", HEALTHY | {"ppo": "fault"}), record("b")]
     assert (answer(*records).pick.name, answer(*records, needs=["ppo"]).pick.name) == ("a", "b")
     matrix = matrix_of(*records)
-    assert ", to train | `b`" in markdown.headline(view(matrix, SETS))
+    assert ", to train | `b`<br><sub>⚠️ training crashed" in markdown.headline(view(matrix, SETS))
     assert "- To train: [b]" in matrix_page(matrix, SETS)
     assert re.search("To train: <a [^>]*>b</a>", site_page(matrix, SETS))
 
@@ -193,14 +197,41 @@ def test_a_hazard_stands_until_a_gpu_has_run_that_stage_with_the_set():
 
 def test_a_flaw_is_named_even_if_it_is_not_needed():
     (caution,) = answer(record("a", HEALTHY | {"sort": "fault"}), needs=["mjx"]).cautions
-    assert caution.text.startswith("sort: fault")
+    assert caution.text.startswith("With this set: sort: fault")
+
+
+def test_the_gravest_flaw_is_named_first_and_the_rest_are_counted():
+    cured = [stage(name, "fail", cure="autotuning-off") for name in ("lu", "fft", "loops")]
+    run = record("a", [*cured, stage("transformer", "fault")])
+    briefs = [each.brief for each in answer(record("a"), run).cautions]
+    assert (briefs[0].partition(" (")[0], briefs[3:]) == ("transformer: fault", ["1 lesser flaw"])
+
+
+def test_a_flag_that_emulation_needed_is_named():
+    run = emulated("a", {"matmul": stage("matmul", "fail", cure="autotuning-off")})
+    assert answer(run).cautions[0].brief == "matmul needs autotuning off in emulation"
+
+
+@pytest.mark.parametrize(("variant", "title"), [("K set", "K set"), (None, "as it was defined")])
+def test_the_answer_is_never_under_avoid_by_its_own_name(variant, title):
+    changed = wheel_set("a", packages=["jax==0"])
+    records = record("a"), record(stages={"matmul": "fail"}, set=changed, variant=variant)
+    assert answer(*records).avoid[0].title.startswith(f"a ({title}")
+    assert "**Avoid this set**: not as its session" in matrix_page(matrix_of(*records), SETS)
+
+
+def test_a_set_to_avoid_is_not_offered_for_training_either():
+    records = record("a", {"sort": "fault"}), emulated("a", HEALTHY | {"ppo_robot": "ok"})
+    for needs in ([], ["ppo"]):
+        found = answer(*records, needs=needs)
+        assert (found.pick.name, found.avoid[0].name, found.otherwise) == ("b", "a", {})
 
 
 def test_a_set_that_needs_a_system_rocm_says_so_and_names_one_that_does_not():
     on_system = wheel_set("a", packages=["jax==1", "jax-rocm10-plugin==1"], system_rocm=True)
     found = answer(record(set=on_system), sets=[on_system, SETS[1]])
     assert found.cautions[0].text == "It needs a system ROCm 10, in /opt/rocm."
-    assert found.otherwise["Without a system ROCm"].name == "b"
+    assert found.otherwise["Without a system ROCm"][0].name == "b"
 
 
 def test_install_repeats_the_warnings(project, pypi):
@@ -214,4 +245,4 @@ def test_install_repeats_the_warnings(project, pypi):
     assert project.json("install", "a", "--venv", "a")["warnings"] == advised["warnings"]
     said = project.run("install", "b", "--venv", "b").stdout
     assert "warning: This is a set to avoid. Use a instead." in said
-    assert "Simulation: timeout" in said
+    assert "Simulation: fails on a GPU" in said

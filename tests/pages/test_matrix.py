@@ -127,7 +127,7 @@ def test_the_recommended_row_comes_first_with_the_outlook_for_training():
     assert first.startswith("| ⭐ **[gfx1151-b]")
     assert second.startswith("| [gfx1151-a]")
     assert "- ⚠️ MJX training has failed on gfx1151" in text
-    assert "- ⚠️ loops: fail (wrong-result), with this set." in text
+    assert "- ⚠️ With this set: loops: fail (wrong-result)." in text
     best, avoided = text.split("\n### ")[1:]
     assert "no success is known.\n\n```sh" in best
     assert "**Avoid this set**: matmul: fail (wrong-result). Use [gfx1151-b]" in avoided

@@ -120,7 +120,7 @@ def test_the_pages_and_the_bug_report_give_that_attempts_log(tmp_path):
     assert "**ppo**: fault with the Brax shim (page-fault). A kernel touched" in text
     assert "/brax-shim.log)" in text
     assert "Without a workaround: fail (brax-needs-old-jax)" in text
-    assert "✕ fault with the Brax shim (page-fault)</span> (in ppo)" in html
+    assert "✕ fails on a GPU</span> (ppo: page-fault)" in html
     assert "the last words" in html
     report = bug_report(stored, stored.record.stage("ppo"), [])
     assert report.startswith("# ppo: fault with the Brax shim (page-fault) with a\n")

@@ -7,7 +7,6 @@ from wheelproof.pages.answer import Answer, SetView
 from wheelproof.pages.cautions import Caution
 from wheelproof.pages.cells import Tone
 from wheelproof.pages.recipe import install_commands, with_uv_as
-from wheelproof.pages.words import with_remark
 from wheelproof.sets.uv import uv_command
 from wheelproof.terminal import Terminal
 
@@ -25,14 +24,14 @@ def print_answer(answer: Answer, pick: SetView, needs: list[str], out: Terminal)
     if not pick.works:
         test = f"wheelproof run {pick.name}{' --suite full' if needs else ''}"
         out.say(f"No GPU has shown that it works for this. To find out: `{test}`")
-    for when, other in answer.otherwise.items():
+    for when, (other, _) in answer.otherwise.items():
         out.say(f"{when}: {other.name} ({other.gist})")
 
 
 def print_proof(found: SetView, cautions: list[Caution], out: Terminal) -> None:
     for title, proof in found.proofs.items():
         style = _STYLES.get(proof.tone, proof.tone)
-        out.say(f"{f'{title}:':<12}{with_remark(proof.text, proof.note)}", style)
+        out.say(f"{f'{title}:':<12}{proof}", style)
     out.say(f"{'Evidence:':<12}{'; '.join(filter(None, [found.evidence, found.defects_headline]))}")
     for caution in cautions:
         out.say(f"warning: {caution.text}", "warning")
@@ -44,7 +43,7 @@ def print_sets_to_avoid(answer: Answer, out: Terminal, *, details: bool) -> None
     shown = answer.avoid if details else answer.avoid[:_MAX_AVOIDED]
     for found in shown:
         if not details:
-            out.say(f"{found.name}: {found.ruled_out_by}", indent=2)
+            out.say(f"{found.title}: {found.ruled_out_by}", indent=2)
             continue
         out.say(f"{found.name} ({found.origins[0].provenance})", indent=2)
         explanation = found.failure.explanation if found.failure else ""
@@ -63,11 +62,11 @@ def print_details(answer: Answer, recipes: dict[str, str], out: Terminal) -> Non
     ]:
         out.say("\nOther sets to try, in order", "bold")
         for found in others[:_MAX_LISTED]:
-            out.say(f"{found.name}: {_why_try(found)}", indent=2)
+            out.say(f"{found.name}: {found.why_try}", indent=2)
     if answer.without_session:
         out.say("\nNo session file says how to install these", "bold")
     for found in answer.without_session[:_MAX_LISTED]:
-        out.say(f"{found.name}: {found.known} ({found.origins[0].provenance})", indent=2)
+        out.say(f"{found.title}: {found.known} ({found.origins[0].provenance})", indent=2)
 
 
 def _print_commands(pick: SetView, recipes: dict[str, str], out: Terminal) -> None:
@@ -102,22 +101,17 @@ def _print_evidence(pick: SetView, out: Terminal) -> None:
         out.say(str(sighting), indent=2)
 
 
-def _why_try(found: SetView) -> str:
-    needs_rocm = found.session is not None and found.session.system_rocm
-    return f"{found.known}; needs a system ROCm" if needs_rocm else found.known
-
-
 def as_json(answer: Answer) -> dict[str, Any]:
     pick = answer.pick and _set_as_json(answer.pick)
     return {
         "target": answer.target,
         "answer": pick,
         "warnings": [each.text for each in answer.cautions],
-        "otherwise": {when: each.name for when, each in answer.otherwise.items()},
+        "otherwise": {when: each.name for when, (each, _) in answer.otherwise.items()},
         "best": pick if answer.pick and answer.pick.works else None,
         "avoid": [_set_as_json(each) for each in answer.avoid],
         "try": [each.name for each in answer.to_try],
-        "why_try": {each.name: _why_try(each) for each in answer.to_try},
+        "why_try": {each.name: each.why_try for each in answer.to_try},
         "without_session": [_set_as_json(each) for each in answer.without_session],
         "training_outlook": answer.outlook,
     }

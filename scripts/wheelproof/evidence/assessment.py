@@ -104,10 +104,9 @@ class Assessment:
     def _stages_that_count(self) -> list[str]:
         framework, (required, if_tested) = self.framework, self.needs
         wanted = [*required, *(name for name in if_tested if name in self.stages)]
-        if not wanted or any(role_of(name).trains for name in wanted):
+        is_for_real_work = not wanted or any(role_of(name).trains for name in wanted)
+        if is_for_real_work:
             wanted += [name for name in workload_stages(framework) if name in self.stages]
-        # Of a set that has computed nowhere, any failure is all that is known.
-        counts_all = not required and framework.opening_stage not in self.pool.working
         counted = []
         for name, stage in self.stages.items():
             role = role_of(name)
@@ -115,9 +114,19 @@ class Assessment:
                 counted.append(name)
             elif role.proves == "link" and self._device_overrules(stage):
                 continue
-            elif role.group == LOAD or (counts_all and not role.trains):
+            elif role.group == LOAD or (is_for_real_work and self._is_all_that_is_known(stage)):
                 counted.append(name)
         return [*counted, *framework.basics, *wanted]
+
+    def _is_all_that_is_known(self, stage: StageSummary) -> bool:
+        """Say whether an ordinary stage fails where the set is not known to compute at all."""
+        own = [each for each in stage.failed_runs if each not in self.pool.borrowed]
+        if not own or role_of(stage.name).trains:
+            return False
+        opening = self.framework.opening_stage
+        if any(each.place.has_whole_set for each in own):
+            return not self._works(opening)
+        return opening not in self.pool.working
 
     def _device_overrules(self, link: StageSummary) -> bool:
         """A device that works overrules a check of its libraries, if those were the set's own."""

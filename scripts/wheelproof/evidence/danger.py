@@ -42,18 +42,18 @@ def standing_harms(
                 harms[stage.name].append(result)
         elif stage.status == "ok" and record.place.proves:
             passes[stage.name].append(result)
-    passed_with_plugin = set()
+    with_its_plugin = defaultdict(list)
     for result in _results_in(of_its_plugin, asked):
         stage = result.stage
         if not holds_for(stage.name, result.stored.record, wheel_set):
             continue
-        if result.place.proves and stage.status == "ok":
-            passed_with_plugin.add(stage.name)
+        if result.place.proves and result.works_as_built:
+            with_its_plugin[stage.name].append(result)
         elif stage.faulted and not result.place.has_whole_set:
             harms[stage.name].append(result)
     standing = []
     for name, found in harms.items():
-        found = [harm for harm in found if harm.place.proves or name not in passed_with_plugin]
+        found = [harm for harm in found if not _is_overruled(harm, with_its_plugin[name])]
         found = [harm for harm in found if not _is_cured_by(wheel_set, harm, passes[name])]
         standing += [harm for harm in found if _stands(harm, found, passes[name], here)]
     return standing
@@ -75,6 +75,10 @@ def _results_in(records: list[Stored], asked: Collection[str]) -> Iterator[Resul
             role = role_of(stage.name)
             if stage.name in asked or (role.published and not role.is_defect):
                 yield Result(stage, stored, machine)
+
+
+def _is_overruled(harm: Result, passes: list[Result]) -> bool:
+    return not harm.place.proves and any(each.is_real or not harm.is_real for each in passes)
 
 
 def _is_cured_by(wheel_set: WheelSet, harm: Result, passes: list[Result]) -> bool:
@@ -133,7 +137,7 @@ def _records_about(
 
 def is_for_its_target(wheel_set: WheelSet, record: Record) -> bool:
     target = (record.gpu and record.gpu.target) or record.set.target
-    has_its_code = wheel_set.runs_as is not None and record.compiled_for == wheel_set.runs_as
+    has_its_code = record.compiled_for == (wheel_set.runs_as or wheel_set.target)
     fits = wheel_set.target in (None, target) or has_its_code
     return record.set.platform == wheel_set.platform and fits
 

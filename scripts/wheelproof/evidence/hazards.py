@@ -36,7 +36,7 @@ def hazards_for(pool: Pool, pools: Iterable[Pool]) -> list[Result]:
         if stage.harm_stands and not (own and own.place.proves):
             harms += [each for each in stage.failing if each.gravity]
     newest = {each.stage.name: each for each in sorted(harms, key=lambda each: each.recency)}
-    return sorted(newest.values(), key=lambda each: each.recency, reverse=True)
+    return sorted(newest.values(), key=lambda each: (each.gravity, each.recency), reverse=True)
 
 
 def _stages_on_a_device(pools: Iterable[Pool]) -> list[StageSummary]:

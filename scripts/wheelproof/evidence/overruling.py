@@ -7,7 +7,7 @@ from wheelproof.evidence.plugins import holds_for
 from wheelproof.evidence.results import Result
 from wheelproof.evidence.rows import Row
 from wheelproof.records.model import Record
-from wheelproof.stages import INSTALL
+from wheelproof.stages import INSTALL, LINK
 
 
 def mark_overruled(rows: Sequence[Row]) -> None:
@@ -38,20 +38,19 @@ def _failures_in(row: Row) -> Iterator[Result]:
 
 
 def _overrules(row: Row, failure: Result, failing_row: Row) -> bool:
-    """Say whether `row` passes the very program that failed, in a place that shows more."""
+    """Say whether `row` passes the very program that failed, in a way that says more."""
     name, failed = failure.stage.name, failure.stored.record
-    if name not in row.stages:
-        return False
-    passes = [each for each in row.stages[name].results if each.works]
-    if name == INSTALL or row is failing_row:
-        # Wheels can vanish from an index, and a machine can be slow for a while.
-        passes = [each for each in passes if each.recency > failure.recency]
-    if row is failing_row:
-        return bool(passes) and failure.stage.status not in ("fail", "fault")
-    if not (row.place.proves or (row.place.computes and failure.is_suspicion)):
-        return False
+    if name not in row.stages or (failure.lacks_kernels and name == LINK.name):
+        return False  # An older wheelproof passed `link` without looking for kernels.
     if row.definition != failing_row.definition and not holds_for(name, failed, row.record.set):
         return False
+    passes = [each for each in row.stages[name].results if each.works_as_built]
+    was_slow = failure.stage.status not in ("fail", "fault")
+    shows_more = row.place.proves or (row.place.computes and failure.is_suspicion)
+    if not (row.stages[name].works and (shows_more or was_slow)):
+        return False
+    if name == INSTALL or not shows_more:  # Wheels can vanish from an index.
+        passes = [each for each in passes if each.recency > failure.recency]
     passes = [each for each in passes if each.is_real or not failure.is_real]
     return any(not _has_other_versions(each.stored.record, failed) for each in passes)
 

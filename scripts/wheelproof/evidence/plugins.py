@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelproof.records.model import Record
+from wheelproof.diagnosis import CauseId
+from wheelproof.records.model import Record, StageResult
 from wheelproof.sets.index import public_url
 from wheelproof.sets.model import PYPI, WheelSet, package_name, pinned_version
+from wheelproof.sets.override import target_under
 from wheelproof.sets.vendors import family_of, is_simulator
 from wheelproof.stages import INSTALL, JAX, STAGES
 
 _CHANGES_NO_CODE = re.compile(r"\w+_PATH|HSA_OVERRIDE_GFX_VERSION|XLA_PYTHON_CLIENT_PREALLOCATE")
 """Variables that say where ROCm is, which GPU is meant, or when memory is taken."""
+_MAY_BE_ANOTHER_PACKAGES = (CauseId.API_MISMATCH, CauseId.MUJOCO_MISMATCH, CauseId.UNKNOWN)
 
 
 class Plugin(NamedTuple):
@@ -36,7 +39,8 @@ def plugin_of(wheel_set: WheelSet) -> Plugin | None:
     if {name for name, _, _ in wheels} <= {"jax", "jaxlib"}:
         return None
     flags = {pair for pair in wheel_set.env.items() if not _CHANGES_NO_CODE.fullmatch(pair[0])}
-    return Plugin(frozenset(wheels), wheel_set.runs_as or wheel_set.target, frozenset(flags))
+    target = target_under(wheel_set.env, wheel_set.runs_as or wheel_set.target)
+    return Plugin(frozenset(wheels), target, frozenset(flags))
 
 
 def plugin_in(record: Record) -> Plugin | None:
@@ -51,6 +55,11 @@ def _extras_of(text: str) -> str:
     except InvalidRequirement:  # A record can hold any text.
         return text
     return f"[{','.join(sorted(extras))}]" if extras else ""
+
+
+def is_the_plugins(failure: StageResult) -> bool:
+    """Say whether a failure must be the plugin's, and not a slow machine's or another package's."""
+    return failure.status in ("fail", "fault") and failure.cause not in _MAY_BE_ANOTHER_PACKAGES
 
 
 def holds_for(stage: str, record: Record, wheel_set: WheelSet) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from wheelproof.evidence.danger import has_the_wheels, standing_harms
 from wheelproof.evidence.machines import count_others
 from wheelproof.evidence.overruling import standing_failures
-from wheelproof.evidence.plugins import holds_for, plugin_of
+from wheelproof.evidence.plugins import Plugin, holds_for, is_the_plugins, plugin_of
 from wheelproof.evidence.results import Result
 from wheelproof.evidence.rows import Row
 from wheelproof.evidence.summary import StageSummary, summarise
@@ -27,8 +27,11 @@ class Pool:
     own_rows: list[Row]
     plugin_rows: list[Row] = field(default_factory=list)
     """Other sets' emulated and compiled rows that tested its plugin."""
-    faults: dict[Result, Row] = field(default_factory=dict)
-    """The faults that stand against other sets with its wheels and variables."""
+    borrowed: dict[Result, Row] = field(default_factory=dict)
+    """Failures of other sets, installed whole, that it must have too: the faults of its wheels,
+    and its plugin's lack of kernels."""
+    is_variant: bool = False
+    """It has the name of a session file that defines another set."""
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -87,17 +90,18 @@ class Pool:
 
     def row_of(self, result: Result) -> Row:
         """Return the row that holds one of the results in `stages` or `suspicions`."""
-        if result in self.faults:
-            return self.faults[result]
+        if result in self.borrowed:
+            return self.borrowed[result]
         return next(row for row in self.rows if row.records_of([result]))
 
     @cached_property
     def _failures_elsewhere(self) -> list[Result]:
-        failures = list(self.faults)
+        failures = list(self.borrowed)
         for row in (row for row in self.rows if not row.place.has_whole_set):
-            failures += [
-                each for each in standing_failures(row) if self.holds(each.stage.name, row)
-            ]
+            standing = standing_failures(row)
+            if row in self.plugin_rows:
+                standing = [each for each in standing if is_the_plugins(each.stage)]
+            failures += [each for each in standing if self.holds(each.stage.name, row)]
         return failures
 
 
@@ -108,26 +112,33 @@ def pools_for(target: str, rows: Iterable[Row], sets: Sequence[WheelSet]) -> lis
     """
     sessions = {each.name: each for each in sets if target_of(each) == target}
     definitions = {name: definition_of(each) for name, each in sessions.items()}
-    by_definition, by_plugin = defaultdict(list), defaultdict(list)
+    by_definition = defaultdict(list)
+    by_plugin: dict[Plugin | None, list[Row]] = defaultdict(list)
     for row in (row for row in rows if row.counts_for_its_set):
         if row.target == target:
             is_a_sessions = row.name in sessions and has_definition(row, sessions[row.name])
             by_definition[definitions[row.name] if is_a_sessions else row.definition].append(row)
-        if not row.place.has_whole_set and row.plugin:
+        if row.plugin and (not row.place.has_whole_set or _lack_of_kernels_in(row)):
             by_plugin[row.plugin].append(row)
 
     faulting = [own for own in by_definition.values() if any(map(_faults_in, own))]
     pools = []
     for name, session in sessions.items():
         own = by_definition.get(definitions[name], [])
-        pools.append(Pool(session, True, own, faults=_faults_of_its_wheels(session, own, faulting)))
+        faults = _faults_of_its_wheels(session, own, faulting)
+        pools.append(Pool(session, True, own, borrowed=faults))
     for definition in by_definition.keys() - definitions.values():
         own = by_definition[definition]
-        pools.append(Pool(max(own, key=lambda row: row.fullness).record.set, False, own))
+        recorded = max(own, key=lambda row: row.fullness).record.set
+        pools.append(Pool(recorded, False, own, is_variant=recorded.name in sessions))
     for pool in pools:
         plugin = plugin_of(pool.wheel_set) if pool.has_session else pool.own_rows[0].plugin
-        shared = by_plugin[plugin] if plugin else []
-        pool.plugin_rows = [row for row in shared if row not in pool.own_rows]
+        own_rows = set(pool.own_rows)
+        for row in (row for row in by_plugin.get(plugin, []) if row not in own_rows):
+            if row.place.has_whole_set:
+                pool.borrowed |= dict.fromkeys(_lack_of_kernels_in(row), row)
+            else:
+                pool.plugin_rows.append(row)
     return pools
 
 
@@ -137,6 +148,10 @@ def has_definition(row: Row, session: WheelSet) -> bool:
         return True
     # A flag may have changed the very value that redaction hides.
     return not row.record.set_variant and is_same_definition(session, row.record.set)
+
+
+def _lack_of_kernels_in(row: Row) -> list[Result]:
+    return [each for stage in row.stages.values() for each in stage.failing if each.lacks_kernels]
 
 
 def _faults_in(row: Row) -> list[Result]:

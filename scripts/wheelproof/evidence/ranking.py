@@ -6,7 +6,6 @@ from typing import NamedTuple
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.needs import training_stages
 from wheelproof.evidence.summary import StageSummary, Standing
-from wheelproof.evidence.workarounds import BRAX_SHIM
 from wheelproof.host.admission import system_rocm_problem
 from wheelproof.host.hardware import SYSTEM_ROCM, known_bad
 from wheelproof.host.model import Host
@@ -61,6 +60,7 @@ def rank_of(found: Assessment, passed_by_some_set: set[str], host: Host | None) 
             wheel_set.preferred,
             not wheel_set.system_rocm,
             not wheel_set.is_moving,
+            any(row.name == found.name for row in found.pool.own_rows),  # Not a copy of it.
             natural(wheel_set.name),
             wheel_set.fingerprint,
         ),
@@ -112,8 +112,8 @@ def _flawless(found: Assessment, passed_by_some_set: set[str]) -> tuple[int, int
 
 
 def _is_a_flaw(stage: StageSummary) -> bool:
-    needs_only_the_shim = stage.standing == Standing.WITH_WORKAROUND and stage.cures == [BRAX_SHIM]
-    return not (stage.standing == Standing.WORKS or stage.is_lone_accident or needs_only_the_shim)
+    is_excused = stage.is_lone_accident or stage.needs_only_the_shim
+    return stage.standing != Standing.WORKS and not is_excused
 
 
 def _proof(found: Assessment) -> tuple[list[int], list[int]]:

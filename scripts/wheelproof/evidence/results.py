@@ -6,7 +6,7 @@ import msgspec
 
 from wheelproof.diagnosis import CauseId
 from wheelproof.evidence.machines import MachineKey
-from wheelproof.evidence.workarounds import overriding_attempt
+from wheelproof.evidence.workarounds import BRAX_SHIM, overriding_attempt
 from wheelproof.records.model import Attempt, StageResult
 from wheelproof.records.places import Place
 from wheelproof.records.store import Stored
@@ -45,6 +45,16 @@ class Result(msgspec.Struct, eq=False, gc=False):
     def works(self) -> bool:
         """Whether it passed, by itself or with a workaround."""
         return self.stage.status == "ok" or bool(self.cures)
+
+    @property
+    def works_as_built(self) -> bool:
+        """Whether it passed with no workaround that changes the code or how that is run."""
+        return self.stage.status == "ok" or self.cures[:1] == [BRAX_SHIM]
+
+    @property
+    def lacks_kernels(self) -> bool:
+        """Whether the plugin was not built for the GPU, which small programs do not notice."""
+        return self.stage.cause == CauseId.NO_KERNELS
 
     @property
     def gravity(self) -> int:

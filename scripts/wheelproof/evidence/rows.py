@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from wheelproof.evidence.defects import Tally, weight_of
@@ -136,9 +137,10 @@ class Row:
         for stored, machine, stages, _ in self.runs:
             for stage in stages:
                 results[stage.name].append(Result(stage, stored, machine))
-        if not self.place.has_whole_set:  # That a part of the set installs shows nothing.
+        if not self.place.has_whole_set:
+            # That a part of the set installs shows nothing, but it clears earlier failures.
             installs = results.pop(INSTALL, [])
-            if failed := [each for each in installs if each.stage.status != "ok"]:
+            if failed := list(takewhile(lambda each: each.stage.status != "ok", installs)):
                 results[INSTALL] = failed
         return summarise(dict(results))
 

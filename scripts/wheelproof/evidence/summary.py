@@ -6,11 +6,10 @@ from enum import IntEnum
 from functools import cached_property
 from operator import attrgetter
 
-from wheelproof.diagnosis import CauseId
 from wheelproof.evidence.machines import MachineKey, count_others, would_excuse_a_fault
 from wheelproof.evidence.needs import suite_stages
 from wheelproof.evidence.results import Result
-from wheelproof.evidence.workarounds import failed_workarounds, new_failures
+from wheelproof.evidence.workarounds import BRAX_SHIM, failed_workarounds, new_failures
 from wheelproof.records.model import Attempt, severity
 from wheelproof.records.places import PLACES, Place
 from wheelproof.stages import INSTALL, LOAD, role_of
@@ -56,8 +55,9 @@ class StageSummary:
 
     @cached_property
     def place(self) -> Place:
-        """Of the places that its results come from, the one that shows most."""
-        one_of_each_kind = {each.stored.record.kind: each for each in self.history}
+        """The place that shows most, of those in which it passed; or if none, of all."""
+        passes = [each for each in self.history if each.works] if self.failed_runs else []
+        one_of_each_kind = {each.stored.record.kind: each for each in passes or self.history}
         return min((each.place for each in one_of_each_kind.values()), key=PLACES.index)
 
     @cached_property
@@ -84,7 +84,7 @@ class StageSummary:
         if any(each.stage.faulted for each in self.failing):
             voters = [each for each in voters if not would_excuse_a_fault(each.stored.record)]
         machines = {each.machine for each in voters}
-        if role_of(self.name).group == LOAD and not self.lacks_kernels:
+        if role_of(self.name).group == LOAD:
             machines |= self._machines_that_computed()  # Reports seldom list the steps before.
         return count_others(machines, {each.machine for each in self.failing})
 
@@ -96,8 +96,13 @@ class StageSummary:
 
     @property
     def lacks_kernels(self) -> bool:
-        """Whether the plugin was not built for the GPU, which small programs do not notice."""
-        return any(each.stage.cause == CauseId.NO_KERNELS for each in self.failing)
+        """That is a fact of the wheel, which no number of passes can outvote."""
+        return any(each.lacks_kernels for each in self.failing)
+
+    @property
+    def needs_only_the_shim(self) -> bool:
+        """That is no flaw of a set, since every venv from `install` has the shim."""
+        return self.standing == Standing.WITH_WORKAROUND and self.cures == [BRAX_SHIM]
 
     @property
     def harm_stands(self) -> bool:
@@ -124,8 +129,8 @@ class StageSummary:
             return Standing.DISPUTED if is_erratic else Standing.WITH_WORKAROUND
         if self.is_lone_accident:
             return Standing.DISPUTED if self.passing or self._has_passed() else Standing.UNTESTED
-        is_outvoted = self.passing >= len(self.failing) and not self.harm_stands
-        return Standing.DISPUTED if is_outvoted else Standing.BROKEN
+        stands = self.lacks_kernels or self.harm_stands or self.passing < len(self.failing)
+        return Standing.BROKEN if stands else Standing.DISPUTED
 
     def _has_passed(self) -> bool:
         stages = self._all_stages.values() if self.name == INSTALL else [self.history]

@@ -13,18 +13,20 @@ from wheelproof.evidence.ranking import has_its_rocm
 from wheelproof.evidence.rows import Row
 from wheelproof.evidence.targets import target_title
 from wheelproof.pages.cautions import Caution, cautions_for, outlook_in_words
-from wheelproof.pages.cells import Cell, provenance
+from wheelproof.pages.cells import provenance
 from wheelproof.pages.failures import Failure
 from wheelproof.pages.problems import problems_of
-from wheelproof.pages.proof import kind_of_evidence, proofs_of
+from wheelproof.pages.proof import Proof, kind_of_evidence, proofs_of
 from wheelproof.pages.reasons import reasons_for, stage_reason, what_is_known
 from wheelproof.pages.words import defects_headline, training_note
 from wheelproof.records.model import Kind, Source
 from wheelproof.records.store import Stored
 from wheelproof.sets.model import WheelSet
+from wheelproof.text import one_line
 
 TRAINING = "ppo"
 """The word after --need that asks for training."""
+TO_TRAIN = "To train"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,8 @@ class SetView:
     """What is known of one set, for some needs."""
 
     name: str
+    title: str
+    """The name, and how the set differs from the session file of that name if it does."""
     session: WheelSet | None
     """Commands to paste come from this, and never from a record."""
     standing: str
@@ -53,7 +57,7 @@ class SetView:
     exceptions: list[str]
     workarounds: dict[str, str]
     """By its title, what to paste for each."""
-    proofs: dict[str, Cell]
+    proofs: dict[str, Proof]
     evidence: str
     training_note: str | None
     machines: int
@@ -68,7 +72,12 @@ class SetView:
     @property
     def gist(self) -> str:
         """What is known, for a place where nothing else says who found that it works."""
-        return f"{self.known}; evidence: {self.evidence}" if self.works else self.known
+        return f"{self.why_try}; evidence: {self.evidence}" if self.works else self.why_try
+
+    @property
+    def why_try(self) -> str:
+        needs_rocm = self.session is not None and self.session.system_rocm
+        return f"{self.known}; needs a system ROCm" if needs_rocm else self.known
 
     @property
     def install(self) -> str | None:
@@ -82,7 +91,7 @@ class Answer:
     title: str
     pick: SetView | None
     cautions: list[Caution]
-    otherwise: dict[str, SetView]
+    otherwise: dict[str, tuple[SetView, list[Caution]]]
     """The sets for other circumstances, each under words such as "To train"."""
     outlook: str | None
     to_try: list[SetView]
@@ -106,7 +115,10 @@ def answer_from(advice: Recommendation, most: int | None = None) -> Answer:
         title=target_title(advice.target),
         pick=set_view(found) if found else None,
         cautions=cautions_for(found, advice.target, advice.pools) if found else [],
-        otherwise={when: set_view(each) for when, each in _alternatives(advice).items()},
+        otherwise={
+            when: (set_view(each), cautions_for(each, advice.target, advice.pools))
+            for when, each in _alternatives(advice).items()
+        },
         outlook=outlook and outlook_in_words(advice.target, outlook),
         to_try=_views(advice.to_try, most),
         avoid=_views(advice.avoid, most),
@@ -124,6 +136,7 @@ def set_view(found: Assessment) -> SetView:
     tally = defects.defect_tally if defects else Tally()
     return SetView(
         name=found.name,
+        title=_title(found),
         session=found.session,
         standing=found.standing.name.lower(),
         works=found.works,
@@ -141,6 +154,13 @@ def set_view(found: Assessment) -> SetView:
         ruled_out_by=stage_reason(worst) if worst else None,
         failure=problems_of(found.stages, worst)[0].failure if worst else None,
     )
+
+
+def _title(found: Assessment) -> str:
+    if not found.pool.is_variant:
+        return found.name
+    variant = found.pool.own_rows[0].record.set_variant
+    return f"{found.name} ({one_line(variant or 'as it was defined before', 60)})"
 
 
 def _views(sets: Sequence[Assessment], most: int | None) -> list[SetView]:
@@ -164,7 +184,7 @@ def _alternatives(advice: Recommendation) -> dict[str, Assessment]:
     if answer is None:
         return {}
     if not advice.needs.required:
-        found["To train"] = advice.for_needs(parse_needs([TRAINING])).answer
+        found[TO_TRAIN] = advice.for_needs(parse_needs([TRAINING])).answer
     if not has_its_rocm(answer.pool.wheel_set, advice.host):
         bringing = (each for each in advice.offered if not each.pool.wheel_set.system_rocm)
         found["Without a system ROCm"] = next(bringing, None)

@@ -11,7 +11,7 @@ from wheelproof.evidence.results import Result
 from wheelproof.host.admission import rocm_major
 from wheelproof.pages.reasons import flaws_of
 from wheelproof.stages import role_of
-from wheelproof.text import natural, one_line
+from wheelproof.text import count, natural, one_line
 
 _MAX_OF_A_KIND = 3
 _MAX_QUOTED = 160
@@ -32,10 +32,8 @@ def cautions_for(found: Assessment, target: str, pools: Sequence[Pool]) -> list[
         cautions.append(
             Caution(f"needs a system {rocm}", f"It needs a system {rocm}, in /opt/rocm.")
         )
-    flaws = flaws_of(found)
-    cautions += [Caution(flaw, f"{flaw}, with this set.") for flaw in flaws[:_MAX_OF_A_KIND]]
-    if more := len(flaws[_MAX_OF_A_KIND:]):
-        cautions.append(Caution(f"{more} more", f"It has {more} more such flaws."))
+    flaws = [Caution(flaw, f"With this set: {flaw}.") for flaw in flaws_of(found)]
+    cautions += _first_few(flaws, "flaw")
     peers = [pool for pool in pools if pool.wheel_set.framework is found.framework]
     hazards = hazards_for(found.pool, peers)
     if training_stages(found.framework) and (outlook := training_outlook(peers)):
@@ -43,7 +41,14 @@ def cautions_for(found: Assessment, target: str, pools: Sequence[Pool]) -> list[
         cautions.append(Caution(brief, outlook_in_words(target, outlook)))
         told = {each.stage.name for each in outlook.failures}
         hazards = [each for each in hazards if each.stage.name not in told]
-    return cautions + [_hazard(each, target) for each in hazards[:_MAX_OF_A_KIND]]
+    return cautions + _first_few([_hazard(each, target) for each in hazards], "hazard")
+
+
+def _first_few(cautions: list[Caution], noun: str) -> list[Caution]:
+    if len(cautions) <= _MAX_OF_A_KIND:
+        return cautions
+    more = count(len(cautions) - _MAX_OF_A_KIND, f"lesser {noun}")
+    return [*cautions[:_MAX_OF_A_KIND], Caution(more, f"The matrix shows {more} too.")]
 
 
 def outlook_in_words(target: str, outlook: Outlook) -> str:

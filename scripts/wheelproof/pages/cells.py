@@ -106,8 +106,7 @@ def cell_in_row(row: Row, stage: StageSummary) -> Cell:
 
 
 def is_overruled(row: Row, stage: StageSummary) -> bool:
-    places = [row.overruled.get(each, row.place) for each in stage.failures]
-    return bool(places) and all(place is not row.place for place in places)
+    return bool(stage.failures) and all(each in row.overruled for each in stage.failures)
 
 
 def stage_verdict(stage: StageSummary) -> str:
@@ -147,7 +146,7 @@ def cell(row: Row, group: str) -> Cell:
     if shown.tone != place.tone:
         faults = _workaround_faults([stage for stage in stages if stage is not worst])
         coverage = _coverage(row, stages, group) if role_of(worst.name).trains else ""
-        note = listed(shown.note, _name_and_cause(worst), *faults, coverage, conditions)
+        note = listed(shown.note, name_and_cause(worst), *faults, coverage, conditions)
         return Cell(shown.tone, shown.text, note)
     faults = _workaround_faults(stages)
     if group == LOAD:
@@ -228,7 +227,7 @@ def _badness(row: Row, stage: StageSummary) -> tuple[int, int, bool]:
     return tone, severity(worst.verdict), any(underneath(cure) for cure in worst.cures[:1])
 
 
-def _name_and_cause(stage: StageSummary) -> str:
+def name_and_cause(stage: StageSummary) -> str:
     cause = stage.failures[0].verdict.cause if stage.failures else None
     return f"{stage.name}: {cause}" if cause else stage.name
 

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from wheelproof.pages.answer import Answer, SetView
+from wheelproof.pages.answer import TO_TRAIN, Answer, SetView
 from wheelproof.pages.cautions import Caution
 from wheelproof.pages.cells import Cell, Tone, in_column_order
 from wheelproof.pages.failures import Failure
 from wheelproof.pages.markup import escape, fenced, link, prose, table, web_address
 from wheelproof.pages.problems import Problem
+from wheelproof.pages.proof import Proof
 from wheelproof.pages.row_view import RowView, Trouble
 from wheelproof.pages.throughput import Benchmark
 from wheelproof.pages.view import Entry, Section, View
@@ -69,8 +70,8 @@ def headline(view: View) -> str:
             lines.append([gpu, "none can be offered", "", "", ""])
             continue
         lines.append([gpu, *_headline_cells(answer.pick, answer.cautions)])
-        if to_train := answer.otherwise.get("To train"):
-            lines.append([f"{gpu}, to train", *_headline_cells(to_train, [])])
+        if to_train := answer.otherwise.get(TO_TRAIN):
+            lines.append([f"{gpu}, to train", *_headline_cells(*to_train)])
     header = ["GPU", "Set", "Simulation", "Training", "Evidence"]
     return table(header, lines) if lines else "No results yet."
 
@@ -82,8 +83,8 @@ def _headline_cells(pick: SetView, cautions: list[Caution]) -> list[str]:
     return [name, *map(_proof_text, pick.proofs.values()), escape(pick.evidence)]
 
 
-def _proof_text(proof: Cell) -> str:
-    return _cell_text(proof) or escape(proof.text)
+def _proof_text(proof: Proof) -> str:
+    return _cell_text(Cell(proof.tone, proof.text, proof.note)) or escape(proof.text)
 
 
 def rows_table(rows: Sequence[RowView], page: str, recommended: Collection[str] = ()) -> str:
@@ -135,7 +136,7 @@ def _section(section: Section, anchors: Collection[str]) -> list[str]:
         items = [f"{title}: {_proof_in_a_line(each)}" for title, each in pick.proofs.items()]
         items.append(f"Evidence: {escape(pick.evidence)}")
         items += [f"⚠️ {escape(each.text)}" for each in answer.cautions]
-        for when, other in answer.otherwise.items():
+        for when, (other, _) in answer.otherwise.items():
             items.append(f"{when}: {_set_link(other, anchors)} ({escape(other.gist)})")
         parts.append("\n".join(f"- {item}" for item in items))
     else:
@@ -158,15 +159,15 @@ def _section(section: Section, anchors: Collection[str]) -> list[str]:
 def _set_link(found: SetView, anchors: Collection[str]) -> str:
     shown = (each.anchor for each in found.origins[:1] if each.anchor in anchors)
     anchor = next(shown, None)
-    return link(found.name[:60], f"#{anchor}") if anchor else escape(found.name, 60)
+    return link(found.title[:120], f"#{anchor}") if anchor else escape(found.title, 120)
 
 
 def _install(found: SetView) -> str:
     return fenced(f"scripts/run invoke {found.install}", "sh")
 
 
-def _proof_in_a_line(proof: Cell) -> str:
-    return f"{SYMBOLS[proof.tone]} {escape(with_remark(proof.text, proof.note))}".strip()
+def _proof_in_a_line(proof: Proof) -> str:
+    return f"{SYMBOLS[proof.tone]} {escape(str(proof))}".strip()
 
 
 def _throughput(benchmarks: list[Benchmark]) -> list[str]:

@@ -1,11 +1,14 @@
 """How well a set is proven for simulation and for training, and by what kind of evidence."""
 
+from dataclasses import dataclass
+
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.needs import stages_in, training_stages
+from wheelproof.evidence.pooling import Pool
 from wheelproof.evidence.summary import StageSummary, Standing
-from wheelproof.pages.cells import Cell, stage_verdict
+from wheelproof.pages.cells import Tone, name_and_cause
 from wheelproof.pages.reasons import stage_reason
-from wheelproof.pages.words import listed, title_of
+from wheelproof.pages.words import conditions_of, listed, title_of, with_remark
 from wheelproof.records.places import PLACES
 from wheelproof.stages import INSTALL, role_of
 from wheelproof.text import count
@@ -13,7 +16,19 @@ from wheelproof.text import count
 _MAX_SIZES = 4
 
 
-def proofs_of(found: Assessment) -> dict[str, Cell]:
+@dataclass(frozen=True)
+class Proof:
+    tone: Tone
+    text: str
+    note: str = ""
+    aids: str = ""
+    """What the pass leaned on: "the Brax shim and stand-in meshes"."""
+
+    def __str__(self) -> str:
+        return with_remark(self.text, listed(self.note, self.aids and f"with {self.aids}"))
+
+
+def proofs_of(found: Assessment) -> dict[str, Proof]:
     """Return the proof of "Simulation" and of "Training"; neither for a framework without them."""
     workload, training = found.framework.workload_stage, training_stages(found.framework)
     if workload is None or not training:
@@ -42,30 +57,40 @@ def kind_of_evidence(found: Assessment) -> str:
         else:
             verb = "" if place.computes else "compiled "
             phrases.append(f"{count(stages, 'stage')} {verb}{place.whereabouts}")
+    if found.pool.borrowed:
+        phrases.append("a failure of the same wheels")
     return listed(*phrases) or "none"
 
 
-def _proof(found: Assessment, column: list[str], showing: list[str]) -> Cell:
+def _proof(found: Assessment, column: list[str], showing: list[str]) -> Proof:
     """A failure of any stage in `column` speaks first. Then the best-shown of `showing` does."""
-    failing = [found.stages[name] for name in column if name in found.stages]
-    if broken := [stage for stage in failing if not stage.works]:
-        return Cell("bad", stage_verdict(broken[0]), f"in {broken[0].name}")
+    counting = [found.stages[name] for name in column if name in found.stages]
+    if broken := [stage for stage in counting if stage.standing == Standing.BROKEN]:
+        return _failure(broken[0], found.pool)
+    doubts = [stage_reason(each) for each in counting if each.standing >= Standing.DISPUTED]
     working = [found.pool.working[name] for name in showing if name in found.pool.working]
     computed = [stage for stage in working if stage.place.computes]
     if not computed:
         is_suspected = not found.pool.suspicions.keys().isdisjoint(column)
         note = "it may miscompile" if is_suspected else "it compiles" if working else ""
-        return Cell("none", "not tested", note)
+        return Proof("none", "not tested", listed(note, *doubts))
     stage = min(computed, key=lambda stage: PLACES.index(stage.place))
-    place = stage.place
-    disputes = [stage_reason(each) for each in failing if each.standing == Standing.DISPUTED]
-    is_reported = all(each.stored.record.is_reported for each in stage.results)
-    notes = ["reported" if is_reported else None, *disputes]
+    place, passes = stage.place, [each for each in stage.results if each.works]
+    notes = ["reported" if all(each.stored.record.is_reported for each in passes) else None]
+    aids = [conditions_of(each.stage for each in passes)]
     if stage.name in column:
-        notes += [_what_was_trained(stage, showing, computed)]
-        notes += [f"with {title_of(cure)}" for cure in stage.cures[:1]]
+        notes.append(_what_was_trained(stage, showing, computed))
+        aids = [*map(title_of, stage.cures[:1]), *aids]
     text = f"{'works' if place.proves else 'passes'} {place.whereabouts}"
-    return Cell("caution" if disputes else place.tone, text, listed(*notes))
+    tone: Tone = "caution" if doubts else place.tone
+    return Proof(tone, text, listed(*notes, *doubts), " and ".join(filter(None, aids)))
+
+
+def _failure(stage: StageSummary, pool: Pool) -> Proof:
+    worst = stage.failures[0]
+    text = f"fails {worst.place.whereabouts}" if worst.place.computes else worst.place.fail
+    source = pool.borrowed.get(worst)
+    return Proof("bad", text, listed(name_and_cause(stage), f"as {source.name}" if source else ""))
 
 
 def _what_was_trained(stage: StageSummary, showing: list[str], computed: list[StageSummary]) -> str:

@@ -6,7 +6,7 @@ from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.danger import standing_harms
 from wheelproof.evidence.pooling import Pool
 from wheelproof.evidence.results import Result
-from wheelproof.evidence.rows import device_of
+from wheelproof.evidence.rows import Row, device_of
 from wheelproof.evidence.summary import StageSummary, Standing
 from wheelproof.host.probe import machine_id
 from wheelproof.pages.cells import stage_cell, stage_verdict, try_outcome
@@ -14,7 +14,7 @@ from wheelproof.pages.words import listed, status_of, title_of, with_cause, with
 from wheelproof.records.places import PLACES
 from wheelproof.records.store import Stored
 from wheelproof.sets.model import WheelSet
-from wheelproof.stages import STAGES, role_of
+from wheelproof.stages import STAGES
 from wheelproof.text import count
 
 _MAX_FLAWS_IN_A_LINE = 2
@@ -23,6 +23,8 @@ _MAX_FLAWS_IN_A_LINE = 2
 def reasons_for(found: Assessment) -> list[str]:
     """Return all the reasons for a set's standing, starting with those that decide it."""
     reasons = [_borrowed_from(found)]
+    if found.pool.is_variant:
+        reasons.insert(0, "not as its session file now defines it")
     for name in found.counted:
         if name in found.stages:
             reasons.append(stage_reason(found.stages[name]))
@@ -33,17 +35,20 @@ def reasons_for(found: Assessment) -> list[str]:
 
 
 def flaws_of(found: Assessment) -> list[str]:
-    """Return all that has gone wrong with a set, needed or not, the most pressing first.
+    """Return all that has gone wrong with a set, needed or not, the most pressing first."""
 
-    Training that a workaround cures is left to those who ask for training.
-    """
-    others = (s for s in found.other_failures if s.failing or not role_of(s.name).trains)
-    flaws = []
-    for stage in [*found.relevant, *others]:
-        reason = stage_reason(stage)
-        source = found.pool.faults.get(stage.failures[0]) if stage.failures else None
-        is_borrowed = source and stage is not found.worst_stage  # `_borrowed_from` names that one.
-        flaws.append(f"{reason} in {source.name}" if source and is_borrowed else reason)
+    def urgency(stage: StageSummary) -> tuple[bool, int, Standing]:
+        gravity = max((each.gravity for each in stage.failing), default=0)
+        return stage is found.worst_stage, gravity, stage.standing
+
+    stages = (stage for stage in found.stages.values() if not stage.needs_only_the_shim)
+    flaws: list[str | None] = []
+    for stage in sorted((each for each in stages if each.failed_runs), key=urgency, reverse=True):
+        source = found.pool.borrowed.get(stage.failures[0]) if stage.failures else None
+        if source and stage is not found.worst_stage:  # `_borrowed_from` speaks of that one.
+            flaws.append(f"it {_has_the_same(stage, source)}, with {stage_reason(stage)}")
+        else:
+            flaws.append(stage_reason(stage))
     return _distinct([*flaws, *_asides(found.pool)])
 
 
@@ -53,7 +58,7 @@ def what_is_known(found: Assessment) -> str:
     if found.standing == Standing.WORKS:
         return "; ".join(["partly works" if found.exceptions else "works", *flaws])
     if found.standing != Standing.UNTESTED:
-        return "; ".join(_distinct([_borrowed_from(found), *flaws]))
+        return "; ".join(_distinct([_borrowed_from(found), *flaws])) or "works with the Brax shim"
     phrases = []
     if ran := next((row for row in found.pool.rows if row.place.has_whole_set), None):
         untested = [f"{name} is untested" for name in found.counted if name not in found.stages]
@@ -115,11 +120,16 @@ def _borrowed_from(found: Assessment) -> str | None:
     row = found.row
     if row is None or found.worst_stage is None or row in found.pool.own_rows:
         return None
-    return f"has the {'wheels' if row.place.has_whole_set else 'plugin'} of {row.name}"
+    return _has_the_same(found.worst_stage, row)
+
+
+def _has_the_same(stage: StageSummary, row: Row) -> str:
+    shared = "wheels" if row.place.has_whole_set and not stage.lacks_kernels else "plugin"
+    return f"has the {shared} of {row.name}"
 
 
 def _asides(pool: Pool) -> list[str]:
-    """Describe how workarounds failed, and what the scan suspects."""
+    """Describe how workarounds failed, which ones emulation needed, and what the scan suspects."""
     asides = []
     for name, stage in pool.stages.items():
         for result, attempt in stage.workaround_failures:
@@ -127,6 +137,9 @@ def _asides(pool: Pool) -> list[str]:
                 asides.append(f"{name}: {stage_verdict(stage)}")  # It says on how many machines.
             else:
                 asides.append(f"{name}: {with_remark(try_outcome(result, attempt), attempt.cause)}")
+    for name, stage in pool.working.items():
+        if stage.cures and not (stage.place.has_whole_set or stage.needs_only_the_shim):
+            asides.append(f"{name} needs {title_of(stage.cures[0])} {stage.place.whereabouts}")
     for name, hit in pool.suspicions.items():
         asides.append(f"{name} {status_of(hit.stage, hit.stored.record)}")
     return asides
