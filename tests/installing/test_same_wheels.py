@@ -153,6 +153,7 @@ def test_someone_without_uv_can_run_what_recommend_prints(project, passing_run):
     project.write("bin/uv", "#!/bin/sh\necho 'pyenv: uv: command not found'; exit 127").chmod(0o755)
     path = os.pathsep.join([str(project.root / "bin"), str(Path(sys._base_executable).parent)])
     path += os.pathsep + os.defpath
-    commands = project.run("recommend", status=0, PATH=path).stdout.split("\n\nOr ")[0]
-    project.call("bash", "-ec", commands.partition("\n\n")[2], status=0, PATH=path)
+    said = project.run("recommend", "--details", status=0, PATH=path).stdout
+    commands = said.partition("Without wheelproof\n")[2].partition("\n\nFor a project")[0]
+    project.call("bash", "-ec", commands, status=0, PATH=path)
     assert has_only_amds_rocm(project, "jax-env")

@@ -68,7 +68,8 @@ def _recipes(advice: Recommendation, answer: Answer) -> dict[str, str]:
     recipes, stages = dict(answer.pick.workarounds), advice.answer.stages
     training = [stage for name, stage in stages.items() if role_of(name).trains]
     has_failed = any(BRAX_SHIM in unsafe_workarounds(stages, each) for each in training)
-    if "playground" in advice.answer.pool.wheel_set.pins and not has_failed:
+    is_wanted = any(role_of(name).trains for name in advice.needs.required)
+    if (is_wanted or "playground" in advice.answer.pool.wheel_set.pins) and not has_failed:
         shim = catalogue().workarounds[BRAX_SHIM]
         recipes[shim.title] = shim.recipe
     return recipes
