@@ -141,13 +141,12 @@ def trained(**details):
         ([record("a")], Proof("none", "not tested")),
         ([record("a", trained(), **REPORTED)], Proof("ok", "works on a GPU", "reported")),
         (
-            [record("a", trained(environments=[128, 2048]))],
+            [record("a", trained())],
             Proof("ok", "works on a GPU", "at 128 and 2,048 environments"),
         ),
-        ([record("a", trained(environments=["<b>"]))], Proof("ok", "works on a GPU")),
         (
-            [record("a", trained(meshes="stand-in"))],
-            Proof("ok", "works on a GPU", aids="stand-in meshes"),
+            [record("a", trained(meshes="stand-in"), **REPORTED)],
+            Proof("ok", "works on a GPU", "reported", "stand-in meshes"),
         ),
         ([record("a", {"ppo": "ok"})], Proof("ok", "works on a GPU", "only a cartpole")),
         (

@@ -28,3 +28,12 @@ def test_the_worst_plain_attempt_decides_and_a_result_unfolds_to_itself(repeats,
 def test_an_attempt_that_died_keeps_the_conditions_of_the_others():
     died = FullAttempt(Attempt(status="fault"))
     assert fold("s", [full("ok", None, ""), died]).details == {"meshes": "real"}
+
+
+def test_what_a_pass_with_a_workaround_reports_is_kept():
+    failed = FullAttempt(Attempt(status="fail"), details={"size": 1, "host_calls": ["b"]})
+    details = {"size": 2, "meshes": "real", "host_calls": ["a", "b"]}
+    cured = FullAttempt(Attempt(status="ok", workaround="brax-shim"), details=details)
+    stage = fold("s", [failed, cured])
+    assert stage.details == details | {"size": 1}
+    assert fold("s", unfold(stage)).details == stage.details

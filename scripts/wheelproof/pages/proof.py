@@ -11,9 +11,8 @@ from wheelproof.pages.reasons import stage_reason
 from wheelproof.pages.words import conditions_of, listed, title_of, with_remark
 from wheelproof.records.places import PLACES
 from wheelproof.stages import INSTALL, role_of
+from wheelproof.stages.ppo import ROBOT_SIZES, ppo_robot
 from wheelproof.text import count
-
-_MAX_SIZES = 4
 
 
 @dataclass(frozen=True)
@@ -99,8 +98,9 @@ def _what_was_trained(stage: StageSummary, showing: list[str], computed: list[St
         if (largest := computed[0]).name != showing[0]:
             return only
         return f"{only}, and {role_of(largest.name).learner} {largest.place.whereabouts}"
-    for result in (each for each in stage.results if each.works):
-        sizes = result.stage.details.get("environments")
-        if isinstance(sizes, list) and sizes and all(type(size) is int for size in sizes):
-            return f"at {' and '.join(f'{size:,}' for size in sizes[:_MAX_SIZES])} environments"
+    is_by_this_suite = any(
+        not each.stored.record.is_reported for each in stage.results if each.works
+    )
+    if stage.name == ppo_robot.__name__ and is_by_this_suite:
+        return f"at {' and '.join(f'{size:,}' for size in ROBOT_SIZES)} environments"
     return ""

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wheelproof.diagnosis import finding
-from wheelproof.records.model import INTERRUPTED, Attempt, StageResult, severity, skipped
+from wheelproof.records.model import (
+    INTERRUPTED,
+    Attempt,
+    StageResult,
+    host_calls_in,
+    severity,
+    skipped,
+)
 
 
 @dataclass(frozen=True)
@@ -33,9 +40,13 @@ def fold(name: str, attempts: Sequence[FullAttempt]) -> StageResult:
         return skipped(name, INTERRUPTED, "interrupted")
     deciding = max(plain, key=lambda full: severity(full.attempt))
     # An attempt that died reports no details, but it ran under the same conditions as the others.
+    # One that passed with a workaround got further, and may have more to report.
+    cured = [full for full in attempts if full.attempt.workaround and full.attempt.status == "ok"]
     details: dict[str, Any] = {}
-    for full in (*plain, deciding):
+    for full in (*cured, *plain, deciding):
         details |= full.details
+    if calls := {call for full in (*cured, *plain) for call in host_calls_in(full.details)}:
+        details["host_calls"] = sorted(calls)
     return StageResult(
         name=name,
         status=deciding.attempt.status,

@@ -185,12 +185,16 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     @property
     def host_calls(self) -> list[str]:
         """The library calls that an emulator ran on the host, in place of the vendor's."""
-        calls = self.details.get("host_calls")
-        return [call for call in calls if isinstance(call, str)] if isinstance(calls, list) else []
+        return host_calls_in(self.details)
 
     @property
     def log(self) -> str | None:
         return next((a.log for a in self.plain_attempts if a.status == self.status), None)
+
+
+def host_calls_in(details: dict[str, Any]) -> list[str]:
+    calls = details.get("host_calls")
+    return [call for call in calls if isinstance(call, str)] if isinstance(calls, list) else []
 
 
 def skipped(name: str, cause: str, reason: str) -> StageResult:
