@@ -167,7 +167,9 @@ def test_a_report_of_training_a_network_is_enough_unless_mjx_is_needed():
 def test_recommend_says_what_fails_beside_its_answer(project):
     stages = HEALTHY | {"convolution": "fail", "ppo_robot": "fault"}
     project.keep(record(stages=stages, set=session_file(project, "a"), **REPORTED))
-    outlook = "MJX training is reported to crash on gfx1151 with JAX 1, and no success is known."
+    outlook = (
+        "MJX training is reported to crash on gfx1151 with JAX 1, and no success on a GPU is known."
+    )
     question = ["recommend", "--target", "gfx1151"]
     ahead = project.run(*question, status=0).stdout
     assert "warning: With this set: convolution: fail" in ahead
@@ -277,4 +279,4 @@ def test_a_run_on_another_kind_of_gpu_vouches_for_nothing():
 
 def test_a_cartpole_that_trains_clears_no_legged_robot():
     outlook = outlook_of(record("a", HEALTHY | {"ppo": "ok", "ppo_robot": "fault"}))
-    assert outlook.endswith("JAX 1, and only a cartpole has trained.")
+    assert outlook.endswith("JAX 1, and only a cartpole has trained on a GPU.")

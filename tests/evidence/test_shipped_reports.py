@@ -27,6 +27,6 @@ def test_the_reports_warn_of_training_on_strix_halo_and_not_on_the_r9700():
     strix_halo, r9700 = (answer_from(recommend(each, rows, [])) for each in ("gfx1151", "gfx1201"))
     assert strix_halo.outlook == (
         "MJX training is reported to crash on gfx1151 with JAX 0.10.2 and 0.11.0, "
-        "and no success is known."
+        "and no success on a GPU is known."
     )
     assert r9700.outlook is None

@@ -94,7 +94,7 @@ def test_what_to_install_to_train_at_2048_environments_on_a_strix_halo(say, page
     for text in four_outputs("gfx1151", say, pages):
         assert "gfx1151-jax0.11.1" in text
         assert re.search("passes in emulation.*at 128 and 2,048 environments", text)
-        assert "JAX 0.10.2 and 0.11.0" in text
+        assert re.search("training (is reported to )?crash", text)
     avoided = say("--target", "gfx1151", "--need", "ppo", "--details").partition("\nAvoid")[2]
     assert "gfx1151-jax0.11.0-system-rocm" in avoided
     assert "jax0.11.1" not in avoided
@@ -104,7 +104,7 @@ def test_what_to_install_to_train_at_2048_environments_on_a_strix_halo(say, page
 def test_a_common_radeon_gets_first_hand_evidence_of_a_set_that_brings_its_rocm(card, say):
     said = say("--target", card)
     assert re.search(r"Evidence: +\d+ stages in emulation", said)
-    assert "needs a system ROCm" not in said
+    assert "It needs a system ROCm" not in said
 
 
 def test_the_shipped_hazards_are_named_and_the_cpu_gets_the_fewest_defects(say, pages):
@@ -178,20 +178,43 @@ def test_where_training_takes_another_set_every_output_says_so():
     records = [record("a", HEALTHY | {"ppo": "fault"}), record("b")]
     assert (answer(*records).pick.name, answer(*records, needs=["ppo"]).pick.name) == ("a", "b")
     matrix = matrix_of(*records)
-    assert ", to train | `b`<br><sub>⚠️ training crashed" in markdown.headline(view(matrix, SETS))
-    assert "- To train: [b]" in matrix_page(matrix, SETS)
-    assert re.search("To train: <a [^>]*>b</a>", site_page(matrix, SETS))
+    assert ", to train | try `b`<br><sub>⚠️ with other sets, training crashed" in markdown.headline(
+        view(matrix, SETS)
+    )
+    assert "- For MJX training: [b]" in matrix_page(matrix, SETS)
+    assert re.search("For MJX training: <a [^>]*>b</a>", site_page(matrix, SETS))
+    assert "For training, also avoid [a]" in matrix_page(matrix, SETS)
+    assert re.search("Avoid this set for training.*?instead</b>: b", site_page(matrix, SETS), re.S)
 
 
 def test_a_hazard_stands_until_a_gpu_has_run_that_stage_with_the_set():
     wrong = record("b", HEALTHY | {"sort": "fail"}, **REPORTED)
     wrong.stage("sort").error = "Run `wheelproof evil` <b>"
     (caution,) = answer(wrong, record("a"), emulated("a", {"sort": "ok"})).cautions
-    assert caution.brief == "wrong values in sort with JAX 1"
+    assert caution.brief == "wrong values in sort"
     assert caution.text.endswith("wrong values in sort. Run wheelproof evil <b>.")
     for page in (matrix_page, site_page):
         assert "evil <b>" not in page(matrix_of(wrong, record("a")), SETS)
     assert answer(wrong, record("a", HEALTHY | {"sort": "ok"})).cautions == []
+
+
+@pytest.mark.parametrize(("passes", "is_named"), [("2", False), ("1", True)])
+def test_a_hazard_ends_once_a_newer_version_has_passed_on_that_gpu(passes, is_named):
+    harmed = record(stages={"sort": "fault"}, set=wheel_set("old"))
+    passed = record(stages={"sort": "ok"}, set=wheel_set("new", packages=[f"jax=={passes}", "x"]))
+    found = answer(harmed, passed, sets=[wheel_set("a", packages=["jax==3"])])
+    assert bool(found.cautions) == is_named
+
+
+def test_a_name_links_to_no_other_sets_row_and_another_gpus_evidence_says_so(pages):
+    readme, matrix, site = pages
+    assert "Try gfx1101-jax0.12.0-rocm7.14.0</p>" in site
+    assert "\nTry gfx1101-jax0.12.0-rocm7.14.0:" in matrix
+    assert re.search("RX 7600.*in emulation as gfx1100", readme)
+
+
+def test_the_words_of_the_answer_are_needs_and_a_missing_rocm_is_named(say):
+    assert say("--target", "gfx1201", "--need", "training", "simulation").count("has none") == 1
 
 
 def test_a_flaw_is_named_even_if_it_is_not_needed():
@@ -230,7 +253,7 @@ def test_a_set_that_needs_a_system_rocm_says_so_and_names_one_that_does_not():
     on_system = wheel_set("a", packages=["jax==1", "jax-rocm10-plugin==1"], system_rocm=True)
     found = answer(record(set=on_system), sets=[on_system, SETS[1]])
     assert found.cautions[0].text == "It needs a system ROCm 10, in /opt/rocm."
-    assert found.otherwise["Without a system ROCm"][0].name == "b"
+    assert found.otherwise["Without that ROCm"][0].name == "b"
 
 
 def test_install_repeats_the_warnings(project, pypi):
@@ -243,5 +266,6 @@ def test_install_repeats_the_warnings(project, pypi):
     assert (advised["answer"]["set"], len(advised["warnings"])) == ("a", 2)
     assert project.json("install", "a", "--venv", "a")["warnings"] == advised["warnings"]
     said = project.run("install", "b", "--venv", "b").stdout
+    assert said.startswith("warning: this is a set to avoid: mjx_step: timeout")
     assert "warning: This is a set to avoid. Use a instead." in said
     assert "Simulation: fails on a GPU" in said

@@ -129,7 +129,7 @@ def test_the_recommended_row_comes_first_with_the_outlook_for_training():
     assert "- ⚠️ MJX training has failed on gfx1151" in text
     assert "- ⚠️ With this set: loops: fail (wrong-result)." in text
     best, avoided = text.split("\n### ")[1:]
-    assert "no success is known.\n\n```sh" in best
+    assert "no success on a GPU is known.\n\n```sh" in best
     assert "**Avoid this set**: matmul: fail (wrong-result). Use [gfx1151-b]" in avoided
     assert "```" not in avoided
 

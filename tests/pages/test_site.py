@@ -284,6 +284,13 @@ def test_typing_in_the_set_box_scrolls_nothing(page):
     assert page.url.endswith("?q=gfx#matrix")
 
 
+def test_a_filter_that_takes_the_rows_out_of_view_goes_back_to_them(page):
+    page.set_viewport_size(PHONE)
+    row(page, "cpu-a").evaluate("row => row.scrollIntoView()")
+    page.fill("[name=q]", "broken")
+    expect(row(page, "gfx1151-broken")).to_be_in_viewport()
+
+
 def test_choosing_a_gpu_brings_its_card_into_view(page):
     page.locator("#add").scroll_into_view_if_needed()
     page.select_option("[name=gpu]", "Radeon RX 7900 XTX")
@@ -308,7 +315,7 @@ def test_typing_in_the_list_of_gpus_is_one_step_back(page):
 
 @pytest.mark.parametrize(
     ("words", "rows"),
-    [("strix", 5), ("8060s Broken", 1), ("max+ 395", 5), ("7900", 0), ("CPU a", 1)],
+    [("strix", 5), ("8060s Broken", 1), ("max+395", 5), ("7900", 0), ("CPU a", 1)],
 )
 def test_the_set_box_knows_a_gpus_names_and_takes_words_in_any_order(page, words, rows):
     page.fill("[name=q]", words)

@@ -28,7 +28,7 @@ from wheelproof.installing.manifest import (
 )
 from wheelproof.installing.training import FULL_TRAINING, training_command
 from wheelproof.installing.wheels import Wheels
-from wheelproof.pages.answer import set_view
+from wheelproof.pages.answer import SetView, set_view
 from wheelproof.pages.cautions import Caution, cautions_for
 from wheelproof.pages.recipe import settings
 from wheelproof.platforms import PLATFORMS
@@ -61,6 +61,7 @@ def _install(args: argparse.Namespace, destination: Destination) -> int:
     session = None if wheels.is_exact else find_set(workspace, args.name)
     wheel_set, host = wheels.wheel_set, probe_host()
     menagerie = with_checked_menagerie({**os.environ, **wheel_set.env}).get("MENAGERIE_ROOT")
+    known, cautions = _advice_on(wheel_set, workspace, host, out)
     warn_of_faults(workspace, wheel_set, out)
     warn_of_host(host, wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
     if wheels.run and wheels.is_exact and not (args.yes or _is_vouched_for(wheels, workspace)):
@@ -92,7 +93,8 @@ def _install(args: argparse.Namespace, destination: Destination) -> int:
     check = check_device(wheel_set, venv.python, variables, host, Progress(out))
     _print_check(check, folder, wheel_set, out)
 
-    warnings = _repeat_advice(wheel_set, workspace, host, out)
+    out.say("\nWhat is known of this set", "bold")
+    print_proof(known, cautions, out)
 
     training = None
     if (folder / "bin/train-jax-ppo").exists() and not (args.plain or check.failures):
@@ -109,25 +111,24 @@ def _install(args: argparse.Namespace, destination: Destination) -> int:
                 "changes": changes,
                 "check": check,
                 "train": training,
-                "warnings": warnings,
+                "warnings": [each.text for each in cautions],
             }
         )
     return check.exit_status
 
 
-def _repeat_advice(
+def _advice_on(
     wheel_set: WheelSet, workspace: Workspace, host: Host, out: Terminal
-) -> list[str]:
-    """Print what `recommend` says beside this set, and return its warnings."""
+) -> tuple[SetView, list[Caution]]:
+    """Return what `recommend` says beside this set. Of one to avoid, warn before the download."""
     evidence = gather(workspace)
     found, advice = advice_on(wheel_set, evidence.matrix.rows, evidence.sets, host)
-    cautions = cautions_for(found, advice.target, advice.pools)
-    if found.worst_stage:
-        instead = f" Use {advice.answer.name} instead." if advice.answer else ""
-        cautions.insert(0, Caution("avoid", f"This is a set to avoid.{instead}"))
-    out.say("\nWhat is known of this set", "bold")
-    print_proof(set_view(found), cautions, out)
-    return [each.text for each in cautions]
+    view, cautions = set_view(found), cautions_for(found, advice)
+    if view.ruled_out_by:
+        instead = f"Use {advice.answer.name} instead." if advice.answer else "No other is left."
+        out.problem(f"this is a set to avoid: {view.ruled_out_by}", instead, "warning")
+        cautions.insert(0, Caution("avoid", f"This is a set to avoid. {instead}"))
+    return view, cautions
 
 
 def _is_vouched_for(wheels: Wheels, workspace: Workspace) -> bool:

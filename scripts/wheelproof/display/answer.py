@@ -10,7 +10,7 @@ from wheelproof.pages.recipe import install_commands, with_uv_as
 from wheelproof.sets.uv import uv_command
 from wheelproof.terminal import Terminal
 
-_MAX_AVOIDED = 4
+_MAX_AVOIDED = 3
 _MAX_LISTED = 5
 _STYLES: dict[Tone, str] = {"caution": "warning", "bad": "fail", "none": ""}
 
@@ -19,22 +19,22 @@ def print_answer(answer: Answer, pick: SetView, needs: list[str], out: Terminal)
     """Print the set, its command, how well it is proven, and what to beware of."""
     question = f"{answer.title} with {', '.join(needs)}" if needs else answer.title
     out.say(f"For {question}, {answer.verb} {pick.name}", "bold green" if pick.works else "bold")
-    out.verbatim(f"\n  {spell(f'wheelproof {pick.install}')}\n")
+    out.verbatim(f"\n{spell(f'wheelproof {pick.install}')}\n")
     print_proof(pick, answer.cautions, out)
-    if not pick.works:
-        test = f"wheelproof run {pick.name}{' --suite full' if needs else ''}"
-        out.say(f"No GPU has shown that it works for this. To find out: `{test}`")
     for when, (other, _) in answer.otherwise.items():
-        out.say(f"{when}: {other.name} ({other.gist})")
+        out.say(f"{when}: {other.name} ({other.gist})", indent=2)
+    if not pick.works:
+        out.say("\nNo GPU has shown that it works for this. To find out:")
+        out.verbatim(spell(f"wheelproof run {pick.name}{' --suite full' if needs else ''}"))
 
 
 def print_proof(found: SetView, cautions: list[Caution], out: Terminal) -> None:
     for title, proof in found.proofs.items():
-        style = _STYLES.get(proof.tone, proof.tone)
-        out.say(f"{f'{title}:':<12}{proof}", style)
-    out.say(f"{'Evidence:':<12}{'; '.join(filter(None, [found.evidence, found.defects_headline]))}")
+        out.say(f"{f'{title}:':<12}{proof}", _STYLES.get(proof.tone, proof.tone), indent=2)
+    evidence = "; ".join(filter(None, [found.evidence, found.defects_headline]))
+    out.say(f"{'Evidence:':<12}{evidence}", indent=2)
     for caution in cautions:
-        out.say(f"warning: {caution.text}", "warning")
+        out.say(f"warning: {caution.text}", "warning", indent=2)
 
 
 def print_sets_to_avoid(answer: Answer, out: Terminal, *, details: bool) -> None:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from wheelproof.evidence.pooling import Pool
 from wheelproof.evidence.results import Result
 from wheelproof.evidence.summary import StageSummary
+from wheelproof.sets.model import WheelSet
 from wheelproof.stages import role_of
+from wheelproof.text import natural
 
 
 class Outlook(NamedTuple):
@@ -30,13 +32,26 @@ def hazards_for(pool: Pool, pools: Iterable[Pool]) -> list[Result]:
 
     A pass in emulation lifts none: the cause may lie in the driver or in AMD's libraries.
     """
-    harms = []
-    for stage in _stages_on_a_device(pools):
+    stages, harms = _stages_on_a_device(pools), []
+    for stage in stages:
         own = pool.stages.get(stage.name)
         if stage.harm_stands and not (own and own.place.proves):
             harms += [each for each in stage.failing if each.gravity]
+    harms = [each for each in harms if not _is_of_the_past(each, pool.wheel_set, stages)]
     newest = {each.stage.name: each for each in sorted(harms, key=lambda each: each.recency)}
     return sorted(newest.values(), key=lambda each: (each.gravity, each.recency), reverse=True)
+
+
+def _is_of_the_past(harm: Result, wheel_set: WheelSet, stages: list[StageSummary]) -> bool:
+    """Say whether a set is newer than the harm, and a GPU has passed that stage with such a set."""
+    alike = (stage for stage in stages if stage.name == harm.stage.name and stage.works)
+    passed = (stage.history[0].stored.record.set for stage in alike)
+    harmed = _version(harm.stored.record.set)
+    return _version(wheel_set) > harmed and any(_version(each) > harmed for each in passed)
+
+
+def _version(wheel_set: WheelSet) -> list[tuple[int, str]]:
+    return natural(wheel_set.pins.get(wheel_set.framework.name) or "")
 
 
 def _stages_on_a_device(pools: Iterable[Pool]) -> list[StageSummary]:

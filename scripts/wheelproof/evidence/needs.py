@@ -8,6 +8,7 @@ from wheelproof.stages import FRAMEWORKS, INSTALL, LOAD, STAGES, SUITES, Framewo
 from wheelproof.text import did_you_mean
 
 _DEFAULT_FRAMEWORK, *_OTHER_FRAMEWORKS = FRAMEWORKS
+_SYNONYMS = {"simulation": "mjx", "training": "ppo"}
 
 
 class Needs(NamedTuple):
@@ -41,6 +42,7 @@ def parse_needs(needs: Sequence[str]) -> Needs:
     names = [stage.name for stage in selectable]
     found = Needs([], [])
     for need in " ".join(needs).lower().replace(",", " ").split():
+        need = _SYNONYMS.get(need, need)
         if groups.get(need) == LOAD:
             continue  # Every set is judged on loading anyway.
         if need in groups:

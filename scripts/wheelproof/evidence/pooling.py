@@ -13,8 +13,10 @@ from wheelproof.evidence.results import Result
 from wheelproof.evidence.rows import Row
 from wheelproof.evidence.summary import StageSummary, summarise
 from wheelproof.evidence.targets import target_of
+from wheelproof.records.places import Place
 from wheelproof.sets.definition import definition_of, is_same_definition
 from wheelproof.sets.model import WheelSet
+from wheelproof.stages import INSTALL
 
 
 @dataclass(eq=False)
@@ -87,6 +89,11 @@ class Pool:
     def holds(self, stage: str, row: Row) -> bool:
         """Say whether what one of its rows shows of a stage holds for this set."""
         return row not in self.plugin_rows or holds_for(stage, row.record, self.wheel_set)
+
+    def stages_run_in(self, place: Place) -> set[str]:
+        """Return those for which this suite has results there. Installing is not one."""
+        rows = [row for row in self.rows if row.place is place and not row.record.is_reported]
+        return {name for row in rows for name in row.stages if self.holds(name, row)} - {INSTALL}
 
     def row_of(self, result: Result) -> Row:
         """Return the row that holds one of the results in `stages` or `suspicions`."""

@@ -26,7 +26,7 @@ from wheelproof.text import one_line
 
 TRAINING = "ppo"
 """The word after --need that asks for training."""
-TO_TRAIN = "To train"
+TO_TRAIN = "For MJX training"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +63,8 @@ class SetView:
     machines: int
     origins: list[Origin]
     """The first is the one that shows the standing best."""
+    anchor: str | None
+    """The row to link its name to. Another set's would offer the wrong command to install."""
     defects: Tally
     defects_headline: str | None
     ruled_out_by: str | None
@@ -92,13 +94,19 @@ class Answer:
     pick: SetView | None
     cautions: list[Caution]
     otherwise: dict[str, tuple[SetView, list[Caution]]]
-    """The sets for other circumstances, each under words such as "To train"."""
+    """The sets for other circumstances, each under words such as `TO_TRAIN`."""
     outlook: str | None
     to_try: list[SetView]
     avoid: list[SetView]
     avoided: int
     """How many sets there are to avoid, even if `avoid` was cut short."""
+    avoid_to_train: list[SetView]
+    """If no need was named, the further sets that fail in training."""
     without_session: list[SetView]
+
+    @property
+    def for_training(self) -> SetView | None:
+        return self.otherwise[TO_TRAIN][0] if TO_TRAIN in self.otherwise else self.pick
 
     @property
     def verb(self) -> str:
@@ -108,20 +116,23 @@ class Answer:
 def answer_from(advice: Recommendation, most: int | None = None) -> Answer:
     """Put the advice into words, with up to `most` sets in each list."""
     found, outlook = advice.answer, None
+    to_train = advice if advice.needs.required else advice.for_needs(parse_needs([TRAINING]))
+    avoided = {each.pool for each in advice.avoid}
     if training_stages(framework_for(advice.needs.required)):
         outlook = training_outlook(advice.pools)
     return Answer(
         target=advice.target,
         title=target_title(advice.target),
         pick=set_view(found) if found else None,
-        cautions=cautions_for(found, advice.target, advice.pools) if found else [],
+        cautions=cautions_for(found, advice) if found else [],
         otherwise={
-            when: (set_view(each), cautions_for(each, advice.target, advice.pools))
-            for when, each in _alternatives(advice).items()
+            when: (set_view(each), cautions_for(each, advice))
+            for when, each in _alternatives(advice, to_train.answer).items()
         },
         outlook=outlook and outlook_in_words(advice.target, outlook),
         to_try=_views(advice.to_try, most),
         avoid=_views(advice.avoid, most),
+        avoid_to_train=_views([each for each in to_train.avoid if each.pool not in avoided], most),
         avoided=len(advice.avoid),
         without_session=_views(advice.without_session, most),
     )
@@ -131,8 +142,7 @@ def set_view(found: Assessment) -> SetView:
     pool, worst, leading = found.pool, found.worst_stage, found.row
     rows = dict.fromkeys([leading, *pool.rows] if leading else [])
     workarounds = filter(None, map(workaround_named, found.workarounds))
-    ran = [name for name, stage in found.stages.items() if stage.place.proves]
-    defects = pool.defects_row
+    proofs, defects = proofs_of(found), pool.defects_row
     tally = defects.defect_tally if defects else Tally()
     return SetView(
         name=found.name,
@@ -144,16 +154,24 @@ def set_view(found: Assessment) -> SetView:
         reasons=reasons_for(found),
         exceptions=found.exceptions,
         workarounds={each.title: each.recipe for each in workarounds},
-        proofs=proofs_of(found),
+        proofs=proofs,
         evidence=kind_of_evidence(found),
-        training_note=training_note(found.framework, ran),
+        training_note=_training_note(found, proofs),
         machines=pool.machines,
         origins=[_origin(row) for row in rows],
+        anchor=next((row.anchor for row in rows if worst or row in pool.own_rows), None),
         defects=tally,
         defects_headline=defects_headline(tally, defects.place) if defects else None,
         ruled_out_by=stage_reason(worst) if worst else None,
         failure=problems_of(found.stages, worst)[0].failure if worst else None,
     )
+
+
+def _training_note(found: Assessment, proofs: dict[str, Proof]) -> str | None:
+    if "Training" in proofs and proofs["Training"].tone == "emulated":
+        return f"Training is untested on a GPU, and {proofs['Training']}."
+    ran = [name for name, stage in found.stages.items() if stage.place.proves]
+    return training_note(found.framework, ran)
 
 
 def _title(found: Assessment) -> str:
@@ -178,16 +196,14 @@ def _origin(row: Row) -> Origin:
     )
 
 
-def _alternatives(advice: Recommendation) -> dict[str, Assessment]:
+def _alternatives(advice: Recommendation, to_train: Assessment | None) -> dict[str, Assessment]:
     """Return the other sets that someone who gets this answer would want to hear of."""
-    answer, found = advice.answer, {}
+    answer, found = advice.answer, {TO_TRAIN: to_train}
     if answer is None:
         return {}
-    if not advice.needs.required:
-        found[TO_TRAIN] = advice.for_needs(parse_needs([TRAINING])).answer
     if not has_its_rocm(answer.pool.wheel_set, advice.host):
         bringing = (each for each in advice.offered if not each.pool.wheel_set.system_rocm)
-        found["Without a system ROCm"] = next(bringing, None)
+        found["Without that ROCm"] = next(bringing, None)
     elif not answer.works:
         found["With a system ROCm"] = next((each for each in advice.offered if each.works), None)
     return {when: each for when, each in found.items() if each and each.pool is not answer.pool}

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from wheelproof.evidence.advice import Recommendation
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.hazards import Outlook, hazards_for, training_outlook
 from wheelproof.evidence.needs import training_stages
-from wheelproof.evidence.pooling import Pool
+from wheelproof.evidence.ranking import has_its_rocm
 from wheelproof.evidence.results import Result
 from wheelproof.host.admission import rocm_major
+from wheelproof.host.model import Host
 from wheelproof.pages.reasons import flaws_of
+from wheelproof.pages.words import listed
+from wheelproof.sets.model import WheelSet
 from wheelproof.stages import role_of
 from wheelproof.text import count, natural, one_line
 
@@ -22,23 +26,21 @@ class Caution(NamedTuple):
     """A few words, for a table."""
     text: str
     """Whole sentences. They may quote a record."""
+    is_of_the_target: bool = False
+    """It was seen with other sets."""
 
 
-def cautions_for(found: Assessment, target: str, pools: Sequence[Pool]) -> list[Caution]:
+def cautions_for(found: Assessment, advice: Recommendation) -> list[Caution]:
     """Return what the set needs of the machine, its own flaws, and the target's hazards."""
-    cautions = []
-    if found.pool.wheel_set.system_rocm:
-        rocm = f"ROCm {rocm_major(found.pool.wheel_set) or ''}".strip()
-        cautions.append(
-            Caution(f"needs a system {rocm}", f"It needs a system {rocm}, in /opt/rocm.")
-        )
+    target, cautions = advice.target, _of_system_rocm(found.pool.wheel_set, advice.host)
     flaws = [Caution(flaw, f"With this set: {flaw}.") for flaw in flaws_of(found)]
     cautions += _first_few(flaws, "flaw")
-    peers = [pool for pool in pools if pool.wheel_set.framework is found.framework]
+    peers = [pool for pool in advice.pools if pool.wheel_set.framework is found.framework]
     hazards = hazards_for(found.pool, peers)
     if training_stages(found.framework) and (outlook := training_outlook(peers)):
-        brief = f"training crashed with {_versions(outlook.failures)}"
-        cautions.append(Caution(brief, outlook_in_words(target, outlook)))
+        cautions.append(
+            Caution("training crashed", outlook_in_words(target, outlook), is_of_the_target=True)
+        )
         told = {each.stage.name for each in outlook.failures}
         hazards = [each for each in hazards if each.stage.name not in told]
     return cautions + _first_few([_hazard(each, target) for each in hazards], "hazard")
@@ -48,16 +50,33 @@ def _first_few(cautions: list[Caution], noun: str) -> list[Caution]:
     if len(cautions) <= _MAX_OF_A_KIND:
         return cautions
     more = count(len(cautions) - _MAX_OF_A_KIND, f"lesser {noun}")
-    return [*cautions[:_MAX_OF_A_KIND], Caution(more, f"The matrix shows {more} too.")]
+    rest = cautions[-1]._replace(brief=more, text=f"The matrix shows {more} too.")
+    return [*cautions[:_MAX_OF_A_KIND], rest]
+
+
+def _of_system_rocm(wheel_set: WheelSet, host: Host | None) -> list[Caution]:
+    if not wheel_set.system_rocm:
+        return []
+    rocm = f"a system ROCm {rocm_major(wheel_set) or ''}".strip()
+    text = f"It needs {rocm}, in /opt/rocm."
+    if host and not has_its_rocm(wheel_set, host):
+        text += f" This machine has {host.system_rocm or 'none'}, so install that first."
+    return [Caution(f"needs {rocm}", text)]
+
+
+def in_brief(cautions: Sequence[Caution]) -> str:
+    own = [each.brief for each in cautions if not each.is_of_the_target]
+    others = listed(*(each.brief for each in cautions if each.is_of_the_target))
+    return "; ".join([*own, f"with other sets, {others}"] if others else own)
 
 
 def outlook_in_words(target: str, outlook: Outlook) -> str:
     is_only_reported = all(each.stored.record.is_reported for each in outlook.failures)
     verb = "is reported to crash" if is_only_reported else "has failed"
-    known = "no success is known"
+    known = "no success on a GPU is known"
     if outlook.worked:
         learners = " and ".join(role_of(name).learner for name in outlook.worked)
-        known = f"only {learners} has trained"
+        known = f"only {learners} has trained on a GPU"
     return f"MJX training {verb} on {target} with {_versions(outlook.failures)}, and {known}."
 
 
@@ -68,7 +87,7 @@ def _hazard(harm: Result, target: str) -> Caution:
     text = f"{seen} on {target} with {versions}, and not ruled out for this set: {what}."
     if error := one_line(harm.verdict.error or "", _MAX_QUOTED).replace("`", ""):
         text += f" {error.removesuffix('.')}."
-    return Caution(f"{what} with {versions}", text)
+    return Caution(what, text, is_of_the_target=True)
 
 
 def _versions(results: Sequence[Result]) -> str:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from wheelproof.pages.answer import TO_TRAIN, Answer, SetView
-from wheelproof.pages.cautions import Caution
+from wheelproof.pages.answer import TO_TRAIN, SetView
+from wheelproof.pages.cautions import Caution, in_brief
 from wheelproof.pages.cells import Cell, Tone, in_column_order
 from wheelproof.pages.failures import Failure
 from wheelproof.pages.markup import escape, fenced, link, prose, table, web_address
@@ -77,9 +77,9 @@ def headline(view: View) -> str:
 
 
 def _headline_cells(pick: SetView, cautions: list[Caution]) -> list[str]:
-    name = f"`{pick.name}`"  # A session's name is checked, and holds no markup.
+    name = f"{'' if pick.works else 'try '}`{pick.name}`"  # A session's name holds no markup.
     if cautions:
-        name = _with_small_print(name, f"⚠️ {escape('; '.join(each.brief for each in cautions))}")
+        name = _with_small_print(name, f"⚠️ {escape(in_brief(cautions))}")
     return [name, *map(_proof_text, pick.proofs.values()), escape(pick.evidence)]
 
 
@@ -124,17 +124,22 @@ def matrix_page(view: View) -> str:
     parts.append("## Evidence")
     for section in view.sections:
         for entry in section.entries:
-            parts += _evidence(entry, section.answer)
+            parts += _evidence(entry)
     return "\n\n".join(parts) + "\n"
 
 
 def _section(section: Section, anchors: Collection[str]) -> list[str]:
     answer = section.answer
     parts = [f'<a id="{slug(answer.target)}"></a>', f"## {escape(answer.title)}"]
+    if section.card_names:
+        parts.append(f"{escape(some_labels(section.card_names, 5))}.")
     if pick := answer.pick:
         parts += [f"{answer.verb.capitalize()} {_set_link(pick, anchors)}:", _install(pick)]
         items = [f"{title}: {_proof_in_a_line(each)}" for title, each in pick.proofs.items()]
-        items.append(f"Evidence: {escape(pick.evidence)}")
+        shown = [f"#{each.anchor}" for each in pick.origins if each.anchor in anchors]
+        items.append(
+            f"Evidence: {link(pick.evidence, shown[0]) if shown else escape(pick.evidence)}"
+        )
         items += [f"⚠️ {escape(each.text)}" for each in answer.cautions]
         for when, (other, _) in answer.otherwise.items():
             items.append(f"{when}: {_set_link(other, anchors)} ({escape(other.gist)})")
@@ -148,6 +153,9 @@ def _section(section: Section, anchors: Collection[str]) -> list[str]:
         more = answer.avoided - len(answer.avoid)
         names = ", ".join(_set_link(each, anchors) for each in answer.avoid)
         parts.append(f"Avoid {names}{f' and {more:,} more' if more else ''}.")
+    if answer.avoid_to_train:
+        names = ", ".join(_set_link(each, anchors) for each in answer.avoid_to_train)
+        parts.append(f"For training, also avoid {names}.")
     if section.entries:
         recommended = [entry.row.anchor for entry in section.entries if entry.is_recommended]
         parts.append(rows_table([entry.row for entry in section.entries], "", recommended))
@@ -157,9 +165,9 @@ def _section(section: Section, anchors: Collection[str]) -> list[str]:
 
 
 def _set_link(found: SetView, anchors: Collection[str]) -> str:
-    shown = (each.anchor for each in found.origins[:1] if each.anchor in anchors)
-    anchor = next(shown, None)
-    return link(found.title[:120], f"#{anchor}") if anchor else escape(found.title, 120)
+    if found.anchor in anchors:
+        return link(found.title[:120], f"#{found.anchor}")
+    return escape(found.title, 120)
 
 
 def _install(found: SetView) -> str:
@@ -191,7 +199,7 @@ def _throughput(benchmarks: list[Benchmark]) -> list[str]:
     return parts
 
 
-def _evidence(entry: Entry, answer: Answer) -> list[str]:
+def _evidence(entry: Entry) -> list[str]:
     """Return the paragraphs on one row: where it comes from, what fails, and what to install."""
     row, record = entry.row, entry.row.record
     preposition = "On" if record.place.has_whole_set else "For"
@@ -200,9 +208,10 @@ def _evidence(entry: Entry, answer: Answer) -> list[str]:
         origin = f"{escape(record.set.description)}. {origin}"
     parts = [f'<a id="{row.anchor}"></a>', f"### {escape(row.name, 100)}"]
     if entry.avoided:
-        parts.append(f"**Avoid this set**: {escape('; '.join(entry.avoided.reasons[:3]))}.")
-        if answer.pick:
-            parts[-1] += f" Use {link(answer.pick.name, f'#{slug(answer.target)}')} instead."
+        reasons = escape("; ".join(entry.avoided.reasons[:3]))
+        parts.append(f"**Avoid this set{' for training' * entry.only_for_training}**: {reasons}.")
+        if entry.instead:
+            parts[-1] += f" Use {link(entry.instead.name, f'#{slug(row.target)}')} instead."
     parts.append(origin)
     if record.source:
         parts.append(_credit(record.source))

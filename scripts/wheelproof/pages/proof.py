@@ -10,7 +10,7 @@ from wheelproof.pages.cells import Tone, name_and_cause
 from wheelproof.pages.reasons import stage_reason
 from wheelproof.pages.words import conditions_of, listed, title_of, with_remark
 from wheelproof.records.places import PLACES
-from wheelproof.stages import INSTALL, role_of
+from wheelproof.stages import role_of
 from wheelproof.stages.ppo import ROBOT_SIZES, ppo_robot
 from wheelproof.text import count
 
@@ -40,22 +40,20 @@ def proofs_of(found: Assessment) -> dict[str, Proof]:
 
 def kind_of_evidence(found: Assessment) -> str:
     """Name what a set's standing rests on: "a public report, 34 stages in emulation"."""
-    phrases = []
-    for place in PLACES:
-        rows = [row for row in found.pool.rows if row.place is place]
-        if any(row.record.is_reported for row in rows):
-            phrases.append("a public report")
-        if phrases and not place.computes:
-            break
-        ours = [row for row in rows if not row.record.is_reported]
-        names = {name for row in ours for name in row.stages if found.pool.holds(name, row)}
-        if not (stages := len(names - {INSTALL})):
-            continue
-        if place.has_whole_set and not place.computes:
-            phrases.append("a link check")
+    pool, phrases = found.pool, []
+    if any(row.record.is_reported for row in pool.rows):
+        phrases.append("a public report")
+    places = [place for place in PLACES if pool.stages_run_in(place)]
+    if phrases or any(place.computes for place in places):
+        places = [place for place in places if place.computes]
+    for place in places:
+        stages = count(len(pool.stages_run_in(place)), "stage")
+        if place.has_whole_set:
+            phrases.append(f"{stages} {place.whereabouts}" if place.computes else "a link check")
         else:
-            verb = "" if place.computes else "compiled "
-            phrases.append(f"{count(stages, 'stage')} {verb}{place.whereabouts}")
+            how = place.whereabouts if place.computes else place.passed
+            runs_as = pool.wheel_set.runs_as
+            phrases.append(f"{stages} {how}{f' as {runs_as}' if runs_as else ''}")
     if found.pool.borrowed:
         phrases.append("a failure of the same wheels")
     return listed(*phrases) or "none"

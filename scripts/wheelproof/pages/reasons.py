@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.danger import standing_harms
+from wheelproof.evidence.needs import training_stages
 from wheelproof.evidence.pooling import Pool
 from wheelproof.evidence.results import Result
 from wheelproof.evidence.rows import Row, device_of
@@ -29,7 +30,7 @@ def reasons_for(found: Assessment) -> list[str]:
         if name in found.stages:
             reasons.append(stage_reason(found.stages[name]))
         elif found.standing != Standing.BROKEN:  # Beside a failure, that is only noise.
-            reasons.append(f"{name} is untested")
+            reasons.append(_untested(name, found.pool))
     reasons += map(stage_reason, found.relevant)
     return _distinct([*reasons, *_asides(found.pool)])
 
@@ -56,12 +57,18 @@ def what_is_known(found: Assessment) -> str:
     """Sum up a set in one line."""
     flaws = flaws_of(found)[:_MAX_FLAWS_IN_A_LINE]
     if found.standing == Standing.WORKS:
-        return "; ".join(["partly works" if found.exceptions else "works", *flaws])
+        verdict = "partly works" if found.exceptions else "works"
+        workload = found.framework.workload_stage
+        if workload and not found.stages.keys() & {workload, *training_stages(found.framework)}:
+            verdict += f", but {_untested(workload, found.pool)}"
+        return "; ".join([verdict, *flaws])
     if found.standing != Standing.UNTESTED:
         return "; ".join(_distinct([_borrowed_from(found), *flaws])) or "works with the Brax shim"
     phrases = []
     if ran := next((row for row in found.pool.rows if row.place.has_whole_set), None):
-        untested = [f"{name} is untested" for name in found.counted if name not in found.stages]
+        untested = [
+            _untested(name, found.pool) for name in found.counted if name not in found.stages
+        ]
         on_a_device = listed(f"has results on {device_of(ran.record)}", *untested[:1])
         phrases.append(on_a_device if ran.place.proves else "was checked with no GPU")
     return "; ".join(_distinct([*phrases, _what_passes_with_no_gpu(found), *flaws])) or "untested"
@@ -115,6 +122,11 @@ def known_danger(
     return f"{place.qualified(f'fails {stages}')} with {place.fault}, so it may fault a GPU"
 
 
+def _untested(stage: str, pool: Pool) -> str:
+    is_emulated = stage in pool.working and pool.working[stage].place.computes
+    return f"{stage} is untested{' on a GPU' if is_emulated else ''}"
+
+
 def _borrowed_from(found: Assessment) -> str | None:
     """Name the set whose failure rules this one out, if that is another."""
     row = found.row
@@ -150,7 +162,7 @@ def _what_passes_with_no_gpu(found: Assessment) -> str | None:
     if not working:
         return None
     place = min((stage.place for stage in working), key=PLACES.index)
-    names = [stage.name for stage in working if stage.place is place]
+    names = found.pool.stages_run_in(place) & found.pool.working.keys()
     stages = count(len(names), "stage")
     wanted = [*found.needs.required[::-1], found.framework.workload_stage]
     if notable := [name for name in wanted if name in names]:

@@ -1,12 +1,13 @@
 """All that README.md, MATRIX.md and the site show, as plain values."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wheelproof.evidence.advice import Recommendation, recommend
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.matrix import Matrix
-from wheelproof.evidence.needs import needs_of
+from wheelproof.evidence.needs import needs_of, parse_needs, training_stages
 from wheelproof.evidence.pooling import Pool, has_definition
 from wheelproof.evidence.rows import Row, group_by_target
 from wheelproof.evidence.summary import Standing
@@ -14,7 +15,7 @@ from wheelproof.evidence.targets import target_of, target_order
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.hardware import hardware
 from wheelproof.host.model import Host
-from wheelproof.pages.answer import Answer, SetView, answer_from, set_view
+from wheelproof.pages.answer import TRAINING, Answer, SetView, answer_from, set_view
 from wheelproof.pages.cautions import Caution, cautions_for
 from wheelproof.pages.cells import in_column_order
 from wheelproof.pages.row_view import RowView, row_view
@@ -33,8 +34,12 @@ class Entry:
     row: RowView
     is_recommended: bool
     avoided: SetView | None
+    only_for_training: bool
+    instead: SetView | None
     offered: SetView | None
     cautions: list[Caution]
+    speaks_for: list[str]
+    """The other sets with its plugin."""
     notes: list[str]
 
 
@@ -73,15 +78,24 @@ def view_of(matrix: Matrix, sets: Sequence[WheelSet], most_rows: int, most_figur
     targets.update(target_of(stored.record.set) for _, stored in matrix.measurements)
     advice = [recommend(each, matrix.rows, sets) for each in sorted(targets, key=target_order)]
     shown = group_by_target(shortlist(matrix.rows, advice, most_rows))
-    sections = [_section(each, rows[each.target], shown[each.target], sets) for each in advice]
+    sharing: dict[Row, list[str]] = defaultdict(list)
+    for pool in (pool for each in advice for pool in each.pools if pool.has_session):
+        for row in pool.plugin_rows:
+            sharing[row].append(pool.wheel_set.name)
+    sections = [_section(each, rows, shown, sharing, sets) for each in advice]
     return View(sections, benchmarks(matrix.measurements, most_figures))
 
 
 def _section(
-    advice: Recommendation, rows: list[Row], shown: list[Row], sets: Sequence[WheelSet]
+    advice: Recommendation,
+    all_rows: dict[str, list[Row]],
+    all_shown: dict[str, list[Row]],
+    sharing: dict[Row, list[str]],
+    sets: Sequence[WheelSet],
 ) -> Section:
+    rows, shown = all_rows[advice.target], all_shown[advice.target]
     answer = answer_from(advice, _MAX_LISTED)
-    entries = [_entry(row, advice) for row in shown]
+    entries = [_entry(row, advice, answer, sharing[row]) for row in shown]
     common_name = hardware().common.get(advice.target) if answer.pick else None
     is_proven = any(row.place.proves for row in rows)
     return Section(
@@ -96,23 +110,35 @@ def _section(
     )
 
 
-def _entry(row: Row, advice: Recommendation) -> Entry:
-    pool = _pool_of(row, advice.pools)
-    found = Assessment(pool, needs_of(pool.wheel_set.framework)) if pool else None
-    avoided = found if found and found.standing == Standing.BROKEN else None
-    offered = found if found and found.session and not avoided else None
-    notes = [] if found and found.session else [without_commands(row.record)]
-    sharing = [each for each in advice.pools if each.has_session and row in each.plugin_rows]
-    if names := [each.wheel_set.name for each in sharing]:
-        notes.append(f"It also speaks for the sets with the same plugin: {some_labels(names)}.")
+def _entry(row: Row, advice: Recommendation, answer: Answer, speaks_for: list[str]) -> Entry:
+    offered, avoided = _verdicts_on(_pool_of(row, advice.pools))
+    notes = [] if offered or (avoided and avoided.session) else [without_commands(row.record)]
+    if speaks_for:
+        notes.append(f"It also speaks for sets with the same plugin: {some_labels(speaks_for)}.")
+    is_for_training = avoided is not None and avoided.needs == parse_needs([TRAINING])
     return Entry(
         row=row_view(row),
         is_recommended=advice.best is not None and advice.best.row is row,
         avoided=set_view(avoided) if avoided else None,
+        only_for_training=is_for_training,
+        instead=answer.for_training if is_for_training else answer.pick,
         offered=set_view(offered) if offered else None,
-        cautions=cautions_for(offered, advice.target, advice.pools) if offered else [],
+        cautions=cautions_for(offered, advice) if offered else [],
+        speaks_for=speaks_for,
         notes=notes,
     )
+
+
+def _verdicts_on(pool: Pool | None) -> tuple[Assessment | None, Assessment | None]:
+    """Return the set if it can be offered, and the set if it is to be avoided for some use."""
+    if pool is None:
+        return None, None
+    found = Assessment(pool, needs_of(pool.wheel_set.framework))
+    if found.standing == Standing.BROKEN:
+        return None, found
+    to_train = Assessment(pool, parse_needs([TRAINING]))
+    fails_to_train = training_stages(found.framework) and to_train.standing == Standing.BROKEN
+    return found if found.session else None, to_train if fails_to_train else None
 
 
 def _pool_of(row: Row, pools: list[Pool]) -> Pool | None:

@@ -449,7 +449,7 @@ _COMMANDS = [
             Option("--target", "gfx1151, cuda, apple, cpu, ... (default: this machine's)"),
             Option(
                 "--need",
-                "what must work: mjx, ppo, onnx, or any column or stage",
+                "what must work: simulation (mjx), training (ppo), or any column or stage",
                 takes="several",
                 default=[],
             ),

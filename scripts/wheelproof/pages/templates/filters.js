@@ -11,7 +11,8 @@ function applyFilters() {
   const wanted = form.elements.q.value.toLowerCase().split(/[\s,]+/);
   const fits = ({ target, name, words = "" }) => {
     const text = `${name} ${words} ${cards.get(target).dataset.words}`.toLowerCase();
-    return (!gpu || target === gpu) && wanted.every((word) => text.includes(word));
+    const joined = text.replaceAll(" ", ""); // So that "7800XT" is found too.
+    return (!gpu || target === gpu) && wanted.every((word) => joined.includes(word));
   };
   for (const card of cards.values()) {
     card.hidden = gpu ? card.dataset.target !== gpu : "untested" in card.dataset;
@@ -59,12 +60,19 @@ function showLinked() {
   row.scrollIntoView();
 }
 
+function isInView(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > form.getBoundingClientRect().bottom && top < innerHeight;
+}
+
 function showCard(card) {
   const { top } = card.getBoundingClientRect();
   if (top < form.getBoundingClientRect().bottom || top > innerHeight / 1.5) card.scrollIntoView();
 }
 
 form.addEventListener("input", ({ target: field }) => {
+  const seesRows = () => all(".row:not([hidden])").some(isInView);
+  const sawRows = seesRows();
   applyFilters();
   const query = String(new URLSearchParams([...new FormData(form)].filter(([, value]) => value)));
   // A link to a hidden row would undo the filter when the page is loaded again.
@@ -76,6 +84,7 @@ form.addEventListener("input", ({ target: field }) => {
   typedIn = usesKeys || field === form.elements.q ? field : null;
   const gpu = field.selectedOptions?.[0].dataset.gpu;
   if (gpu) showCard(cards.get(gpu));
+  else if (sawRows && !seesRows()) document.getElementById("matrix").scrollIntoView();
 });
 form.addEventListener("keydown", () => (usesKeys = true));
 for (const event of ["pointerdown", "focusout"]) {
