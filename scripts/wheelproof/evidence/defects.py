@@ -29,12 +29,9 @@ def symptom_of(stage: StageResult) -> str | None:
     An ordinary error, as from a device without f64, shows neither that it is there nor that it
     is not. Nor does anything that happens before the device is open.
     """
-    attempts = stage.plain_attempts
-    if not attempts:  # A report may give only the result.
+    if not stage.plain_attempts:  # A report may give only the result.
         return _SYMPTOMS.get(stage.cause if stage.status == "fail" else stage.status)
-    if len(attempts) > 1:
-        attempts.sort(key=severity, reverse=True)
-    for attempt in attempts:
+    for attempt in sorted(stage.plain_attempts, key=severity, reverse=True):
         if symptom := _symptom_in(attempt):
             return symptom
     return None

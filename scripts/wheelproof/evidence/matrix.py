@@ -1,21 +1,25 @@
 """Collate records into rows."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wheelproof.evidence.defects import symptom_of
 from wheelproof.evidence.machines import MachineKey, is_the_machines_failure, machines_of
 from wheelproof.evidence.overruling import mark_overruled
 from wheelproof.evidence.results import recency
 from wheelproof.evidence.rows import Row, RowKey, Run
 from wheelproof.evidence.targets import target_order
 from wheelproof.records.model import StageResult, Throughput
+from wheelproof.records.places import Place
 from wheelproof.records.store import Stored
 from wheelproof.sets.vendors import is_notable
 from wheelproof.stages import role_of
+from wheelproof.stages.registry import DEFECT_PREFIX
 from wheelproof.text import natural
 
 
@@ -56,16 +60,18 @@ def _slimmed(stored: Stored, shared: dict[object, StageResult]) -> Stored:
     """Drop what no row shows, so that thousands of records fit in memory.
 
     Only notable packages stay. A stage's plain passes become one object, and so do the results in
-    which a known defect shows in the same way.
+    which a known defect ends in the same way.
     """
     stages = []
     for stage in stored.record.stages:
-        if stage.details:
+        if stage.details or len(stage.attempts) > 1:
             pass
-        elif stage.status == "ok" and len(stage.attempts) < 2:
+        elif stage.status == "ok":
             stage = shared.setdefault(stage.name, stage)
-        elif role_of(stage.name).is_defect:
-            stage = shared.setdefault((stage.name, stage.status, symptom_of(stage)), stage)
+        elif stage.status == "fail" and stage.attempts and stage.name.startswith(DEFECT_PREFIX):
+            (only,) = stage.attempts
+            ending = stage.name, stage.cause, only.status, only.cause, only.phase, only.exit_code
+            stage = shared.setdefault((ending, only.workaround), stage)
         stages.append(stage)
     packages = [package for package in stored.record.packages if is_notable(package.name)]
     return Stored(stored.path, replace(stored.record, stages=stages, packages=packages))
@@ -84,23 +90,32 @@ def _split_if_cut_short(stored: Stored) -> list[Stored]:
 
 def _runs_of(stored: Stored, machine: MachineKey) -> Iterator[tuple[RowKey, Run]]:
     """Yield a record's evidence for its row, and any failures that its machine explains."""
-    record, place = stored.record, stored.record.place
-    run, excused = Run(stored, machine, [], []), Run(stored, machine, [], [])
-    for stage in record.stages:
-        role = role_of(stage.name)
-        if not (role.published and place.judges(stage.name, stage.status)):
-            continue
-        if role.is_defect:
-            run.defects.append(stage)
-        elif stage.status != "ok" and is_the_machines_failure(stage, record):
-            excused.stages.append(stage)
-        else:
-            run.stages.append(stage)
+    record = stored.record
+    outcomes = tuple(map(attrgetter("name", "status"), record.stages))
+    is_ordinary, is_defect = _which_are_evidence(record.place, outcomes)
+    stages = list(compress(record.stages, is_ordinary))
+    defects = list(compress(record.stages, is_defect))
+    failed = [stage for stage in stages if stage.status != "ok"]
     key = RowKey.of(record)
-    if run.stages or run.defects:
-        yield key, run
-    if excused.stages:
-        yield key._replace(on_bad_machine=True), excused
+    if excused := [stage for stage in failed if is_the_machines_failure(stage, record)]:
+        yield key._replace(on_bad_machine=True), Run(stored, machine, excused, [])
+        stages = [stage for stage in stages if stage not in excused]
+    if stages or defects:
+        yield key, Run(stored, machine, stages, defects)
+
+
+@functools.lru_cache(maxsize=1024)  # Most records end alike.
+def _which_are_evidence(
+    place: Place, outcomes: tuple[tuple[str, str], ...]
+) -> tuple[list[bool], list[bool]]:
+    """Say of each name and status whether it is an ordinary stage's evidence, and a defect's."""
+    is_ordinary, is_defect = [], []
+    for name, status in outcomes:
+        role = role_of(name)
+        counts = role.published and place.judges(name, status)
+        is_ordinary.append(counts and not role.is_defect)
+        is_defect.append(counts and role.is_defect)
+    return is_ordinary, is_defect
 
 
 def _add_measurements(

@@ -1,6 +1,7 @@
 """One stage's result in one record, and what it weighs."""
 
 from datetime import UTC, datetime
+from operator import attrgetter
 
 import msgspec
 
@@ -16,6 +17,9 @@ REAL = "real"
 """The value of a condition, such as the meshes, when it is as in real work or is not stated."""
 
 Recency = tuple[bool, datetime, str, str]
+_ending_of = attrgetter("status", "cause", "workaround")
+_CURES: dict[object, list[str]] = {}
+"""By how a stage and its attempts ended, which is all that its cures follow from."""
 
 
 class Result(msgspec.Struct, eq=False, gc=False):
@@ -30,7 +34,11 @@ class Result(msgspec.Struct, eq=False, gc=False):
     def cures(self) -> list[str]:
         """Those of its stage, which take long to work out and are asked for often."""
         if self._cures is None:
-            self._cures = self.stage.cures
+            stage = self.stage
+            ending = stage.status, stage.cause, *map(_ending_of, stage.attempts)
+            if ending not in _CURES:
+                _CURES[ending] = stage.cures
+            self._cures = _CURES[ending]
         return self._cures
 
     @property

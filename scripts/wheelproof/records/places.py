@@ -12,7 +12,7 @@ from wheelproof.stages import STAGES, role_of
 PassTone = Literal["ok", "emulated", "compiled"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Place:
     """A row of the table below."""
 

@@ -107,6 +107,7 @@ def package_name(requirement: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
 
 
+@functools.lru_cache(maxsize=4096)
 def pinned_version(requirement: str) -> str | None:
     match = re.search(r"==\s*([\w.+!]+)\s*(?:;|$)", requirement)
     return match[1] if match else None
