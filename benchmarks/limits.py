@@ -6,6 +6,7 @@ usage: scripts/run python benchmarks/limits.py
 import copy
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from wheelproof.workspace import Workspace
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 RECORDS = 10_000
+ROUNDS = 7
 NOISE = (
     b"2026-10-01 12:00:00.123456: E external/xla/rocm_driver.cc:405]  amdgpu step 17 took 3 ms\n"
 )
@@ -33,16 +35,23 @@ time.sleep(600)
 """
 
 
-def measure(title: str, root: Path, *arguments: str) -> None:
+def run_once(root: Path, arguments: tuple[str, ...]) -> tuple[float, int]:
+    """Return a command's seconds, and its peak memory in kB."""
     env = os.environ | {"WHEELPROOF_ROOT": str(root)}
     started = time.perf_counter()
     argv = [sys.executable, "-I", "-m", "wheelproof", *arguments]
     with subprocess.Popen(argv, cwd=root, env=env, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    elapsed = time.perf_counter() - started
     if os.waitstatus_to_exitcode(status) not in (0, 1):
-        sys.exit(f"{title}: the command failed")
-    print(f"| {title} | {elapsed:.1f} s | {usage.ru_maxrss / 1000:.0f} MB |", flush=True)
+        sys.exit(f"{arguments[0]}: the command failed")
+    return time.perf_counter() - started, usage.ru_maxrss
+
+
+def measure(title: str, root: Path, *arguments: str, rounds: int = 1) -> None:
+    times, memory = zip(*(run_once(root, arguments) for _ in range(rounds)), strict=True)
+    spread = f" ({min(times):.1f} to {max(times):.1f})" if rounds > 1 else ""
+    row = [title, f"{statistics.median(times):.1f} s{spread}", f"{max(memory) / 1000:.0f} MB"]
+    print(f"| {' | '.join(row)} |", flush=True)
 
 
 def fill_with_records(root: Path) -> None:
@@ -77,9 +86,10 @@ def main(root: Path) -> None:
     measure("`explain` on a 100 MB log", root, "explain", "log")
     delay = max(guard("a fault at once", root, 0), guard("a fault after 2 GB", root, 2 * 10**9))
     fill_with_records(root)
+    os.sync()  # Or writing them out would slow what is measured.
     (root / "sessions").symlink_to(CHECKOUT / "sessions")
-    measure(f"`matrix` on {RECORDS:,} records", root, "matrix")
-    measure(f"`site` on {RECORDS:,} records", root, "site")
+    measure(f"`matrix` on {RECORDS:,} records", root, "matrix", rounds=ROUNDS)
+    measure(f"`site` on {RECORDS:,} records", root, "site", rounds=ROUNDS)
     print(f"\nFrom fault text to a dead process and its record: at most {delay:.2f} s")
     for name in ("MATRIX.md", "site/index.html"):
         print(f"{name}: {(root / name).stat().st_size / 1000:.0f} kB")

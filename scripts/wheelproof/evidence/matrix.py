@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import compress
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from wheelproof.evidence.machines import MachineKey, is_the_machines_failure, machines_of
@@ -14,13 +15,15 @@ from wheelproof.evidence.overruling import mark_overruled
 from wheelproof.evidence.results import recency
 from wheelproof.evidence.rows import Row, RowKey, Run
 from wheelproof.evidence.targets import target_order
-from wheelproof.records.model import StageResult, Throughput
+from wheelproof.records.model import Throughput
 from wheelproof.records.places import Place
 from wheelproof.records.store import Stored
 from wheelproof.sets.vendors import is_notable
 from wheelproof.stages import role_of
 from wheelproof.stages.registry import DEFECT_PREFIX
 from wheelproof.text import natural
+
+_ending = attrgetter("status", "cause", "phase", "exit_code", "workaround")
 
 
 class Measurement(NamedTuple):
@@ -39,7 +42,7 @@ class Matrix(NamedTuple):
 
 def collate(records: Iterable[Stored]) -> Matrix:
     """Sort records into rows, and keep each machine's newest figure for each benchmark."""
-    shared: dict[object, StageResult] = {}
+    shared: dict[object, Any] = {}
     kept = sorted((_slimmed(stored, shared) for stored in records), key=recency, reverse=True)
     runs: dict[RowKey, list[Run]] = defaultdict(list)
     measurements: dict[tuple[object, ...], Measurement] = {}
@@ -56,25 +59,32 @@ def collate(records: Iterable[Stored]) -> Matrix:
     return Matrix(rows, [measurements[where] for where in sorted(measurements)])
 
 
-def _slimmed(stored: Stored, shared: dict[object, StageResult]) -> Stored:
+def _slimmed(stored: Stored, shared: dict[object, Any]) -> Stored:
     """Drop what no row shows, so that thousands of records fit in memory.
 
-    Only notable packages stay. A stage's plain passes become one object, and so do the results in
-    which a known defect ends in the same way.
+    Only notable packages stay. Equal sets become one object. So do a stage's equal passes, and the
+    results in which a known defect ends in the same way.
     """
-    stages = []
-    for stage in stored.record.stages:
-        if stage.details or len(stage.attempts) > 1:
+    record, stages = stored.record, []
+    for stage in record.stages:
+        if len(stage.attempts) > 1:
             pass
-        elif stage.status == "ok":
+        elif stage.status == "ok" and not stage.details:
             stage = shared.setdefault(stage.name, stage)
-        elif stage.status == "fail" and stage.attempts and stage.name.startswith(DEFECT_PREFIX):
-            (only,) = stage.attempts
-            ending = stage.name, stage.cause, only.status, only.cause, only.phase, only.exit_code
-            stage = shared.setdefault((ending, only.workaround), stage)
+        elif stage.status == "ok":
+            stage = shared.setdefault((stage.name, encode(stage.details)), stage)
+        elif stage.status == "fail" and stage.name.startswith(DEFECT_PREFIX) and not stage.details:
+            ending = stage.name, stage.cause, *map(_ending, stage.attempts)
+            stage = shared.setdefault(ending, stage)
         stages.append(stage)
-    packages = [package for package in stored.record.packages if is_notable(package.name)]
-    return Stored(stored.path, replace(stored.record, stages=stages, packages=packages))
+    packages = tuple([package for package in record.packages if is_notable(package.name)])
+    slim = replace(
+        record,
+        stages=stages,
+        packages=shared.setdefault(packages, list(packages)),
+        set=shared.setdefault(encode(record.set), record.set),
+    )
+    return Stored(stored.path, slim)
 
 
 def _split_if_cut_short(stored: Stored) -> list[Stored]:
