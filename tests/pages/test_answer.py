@@ -187,6 +187,13 @@ def test_where_training_takes_another_set_every_output_says_so():
     assert re.search("Avoid this set for training.*?instead</b>: b", site_page(matrix, SETS), re.S)
 
 
+def test_a_set_is_never_advised_instead_of_itself_or_of_another_frameworks():
+    ort = wheel_set("ort", packages=["onnxruntime==1"])
+    broken = record(stages={"ort_provider": "fail"}, set=ort)
+    page = matrix_page(matrix_of(record("a", HEALTHY | {"ppo": "fault"}), broken), [SETS[0], ort])
+    assert (page.count("**Avoid this set"), " instead." in page) == (2, False)
+
+
 def test_a_hazard_stands_until_a_gpu_has_run_that_stage_with_the_set():
     wrong = record("b", HEALTHY | {"sort": "fail"}, **REPORTED)
     wrong.stage("sort").error = "Run `wheelproof evil` <b>"

@@ -218,7 +218,7 @@ def test_a_gpu_is_chosen_by_its_cards_name_and_one_without_results_gets_what_to_
     page.reload()
     expect(page.locator("[name=gpu]")).to_have_value("Radeon RX 7900 XTX")
     expect(card.locator("pre")).to_have_text(INSTALL.replace("1151-good", "1100-untried"))
-    expect(card).to_contain_text("No GPU has shown that this set works")
+    expect(card).to_contain_text("It is not known to work")
     expect(page.get_by_role("status")).to_be_visible()
     page.select_option("[name=gpu]", "Radeon RX 5700")
     expect(card).to_contain_text("Run JAX on the CPU")

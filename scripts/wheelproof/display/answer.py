@@ -24,7 +24,7 @@ def print_answer(answer: Answer, pick: SetView, needs: list[str], out: Terminal)
     for when, (other, _) in answer.otherwise.items():
         out.say(f"{when}: {other.name} ({other.gist})", indent=2)
     if not pick.works:
-        out.say("\nNo GPU has shown that it works for this. To find out:")
+        out.say("\nIt is not known to work for this on real hardware. To find out:")
         out.verbatim(spell(f"wheelproof run {pick.name}{' --suite full' if needs else ''}"))
 
 

@@ -105,10 +105,6 @@ class Answer:
     without_session: list[SetView]
 
     @property
-    def for_training(self) -> SetView | None:
-        return self.otherwise[TO_TRAIN][0] if TO_TRAIN in self.otherwise else self.pick
-
-    @property
     def verb(self) -> str:
         return "install" if self.pick and self.pick.works else "try"
 

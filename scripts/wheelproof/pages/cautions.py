@@ -60,7 +60,7 @@ def _of_system_rocm(wheel_set: WheelSet, host: Host | None) -> list[Caution]:
     rocm = f"a system ROCm {rocm_major(wheel_set) or ''}".strip()
     text = f"It needs {rocm}, in /opt/rocm."
     if host and not has_its_rocm(wheel_set, host):
-        text += f" This machine has {host.system_rocm or 'none'}, so install that first."
+        text += f" This machine has {host.system_rocm or 'none'}, so install a fitting one first."
     return [Caution(f"needs {rocm}", text)]
 
 

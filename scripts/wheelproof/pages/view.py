@@ -95,7 +95,7 @@ def _section(
 ) -> Section:
     rows, shown = all_rows[advice.target], all_shown[advice.target]
     answer = answer_from(advice, _MAX_LISTED)
-    entries = [_entry(row, advice, answer, sharing[row]) for row in shown]
+    entries = [_entry(row, advice, sharing[row]) for row in shown]
     common_name = hardware().common.get(advice.target) if answer.pick else None
     is_proven = any(row.place.proves for row in rows)
     return Section(
@@ -110,23 +110,28 @@ def _section(
     )
 
 
-def _entry(row: Row, advice: Recommendation, answer: Answer, speaks_for: list[str]) -> Entry:
+def _entry(row: Row, advice: Recommendation, speaks_for: list[str]) -> Entry:
     offered, avoided = _verdicts_on(_pool_of(row, advice.pools))
     notes = [] if offered or (avoided and avoided.session) else [without_commands(row.record)]
     if speaks_for:
         notes.append(f"It also speaks for sets with the same plugin: {some_labels(speaks_for)}.")
-    is_for_training = avoided is not None and avoided.needs == parse_needs([TRAINING])
     return Entry(
         row=row_view(row),
         is_recommended=advice.best is not None and advice.best.row is row,
         avoided=set_view(avoided) if avoided else None,
-        only_for_training=is_for_training,
-        instead=answer.for_training if is_for_training else answer.pick,
+        only_for_training=avoided is not None and avoided.needs == parse_needs([TRAINING]),
+        instead=_instead_of(avoided, advice) if avoided else None,
         offered=set_view(offered) if offered else None,
         cautions=cautions_for(offered, advice) if offered else [],
         speaks_for=speaks_for,
         notes=notes,
     )
+
+
+def _instead_of(avoided: Assessment, advice: Recommendation) -> SetView | None:
+    """Return the answer to the very needs for which a set is to be avoided."""
+    found = (advice if avoided.needs == advice.needs else advice.for_needs(avoided.needs)).answer
+    return set_view(found) if found else None
 
 
 def _verdicts_on(pool: Pool | None) -> tuple[Assessment | None, Assessment | None]:
