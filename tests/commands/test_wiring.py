@@ -51,7 +51,7 @@ def test_the_installed_package_holds_the_sets_and_the_results(project):
     shutil.rmtree(source)
     del project.env["WHEELPROOF_ROOT"]
     answer = project.call("own/bin/wheelproof", "recommend", "--target", "gfx1151", status=0).stdout
-    assert "`wheelproof install gfx1151-" in answer
+    assert "\nwheelproof install gfx1151-" in answer
     assert "usage: wheelproof run " in project.call("own/bin/wheelproof", "run", "-h").stdout
     project.call("own/bin/wheelproof", "site", status=0)
     project.call(

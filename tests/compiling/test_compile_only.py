@@ -35,7 +35,7 @@ def test_jax_0_9_miscompiles_the_trigger_and_not_the_scatter(project):
     record = project.records()[0].record
     assert (record.kind, record.compiled_for, record.gpu) == ("compile-only", "gfx1151", None)
     answer = project.json("recommend", "--target", "gfx1151", status=0)
-    assert [entry["set"] for entry in answer["avoid"]] == [record.set.name]
+    assert "cross_concat may miscompile" in answer["why_try"][record.set.name]
 
 
 @pytest.mark.wheels

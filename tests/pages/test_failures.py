@@ -18,10 +18,10 @@ UNSURE = "does not tell"
 
 
 def committed(pattern):
-    return [
-        msgspec.json.decode(path.read_bytes(), type=Record)
-        for path in sorted(RESULTS.glob(f"{pattern}.json"))
-    ]
+    """The records up to 2026: a contributor's must break no test."""
+    paths = sorted(RESULTS.glob(f"{pattern}.json"))
+    records = [msgspec.json.decode(path.read_bytes(), type=Record) for path in paths]
+    return [each for each in records if each.started.year <= 2026]
 
 
 def committed_failure(pattern, name):
@@ -159,3 +159,10 @@ def test_no_text_of_a_record_becomes_a_command():
 def test_a_report_holds_the_failures_that_its_page_reports(pattern, failed):
     (report,) = committed(pattern)
     assert {result.name: result.status for result in report.failures} == failed
+
+
+def test_a_plugin_for_rocm_6_is_said_to_need_that():
+    result = stage("link", "fail", cause="missing-library")
+    result.error = "libamdhip64.so.6: cannot open shared object file: No such file or directory"
+    (failure,) = failures_of(result, record(packages=[Package("jax-rocm60-pjrt", "0.5.0", "pypi")]))
+    assert "needs ROCm 6, and the loader cannot find libamdhip64.so.6" in failure.explanation

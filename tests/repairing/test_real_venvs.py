@@ -128,7 +128,7 @@ def test_a_plugin_for_rocm_6(project, strix_halo):
     old = [f"{name}==0.5.0" for name in ("jax", "jaxlib", "jax-rocm60-plugin", "jax-rocm60-pjrt")]
     make_venv(project.root / "my env", old)
     printed = jaxcheck(project, "--stages", "link", status=1)
-    assert "needs ROCm 6" in printed
+    assert "no built-in kernels for gfx1151" in printed  # So ROCm 6 would not help.
     assert "jaxlib: 0.5.0 here, 0.11.1 in the set" in printed
     repair(project, printed)
 

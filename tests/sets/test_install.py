@@ -97,8 +97,8 @@ def test_rocm_run_gives_a_users_program_the_same_paths(project, amd):
 def test_the_published_commands_install_the_same(project, amd):
     session(project, amd.url)
     run(project, 0)
-    project.run("matrix", status=0)
-    commands = (project.root / "MATRIX.md").read_text().split("```sh\n")[1].split("```")[0]
+    advice = project.json("recommend", "--target", project.records()[0].record.set.target, status=0)
+    commands = advice["answer"]["commands"]
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     project.call("bash", "-ec", f"{commands}\npython show.py", status=0, PATH=path)
     assert list(project.root.glob("jax-env/**/_rocm_sdk_core/lib/real"))
