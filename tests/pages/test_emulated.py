@@ -28,6 +28,7 @@ from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.cells import Cell, cell, results_of
 from wheelproof.pages.differences import changed_results, defect_changes
 from wheelproof.pages.markdown import SYMBOLS
+from wheelproof.pages.row_view import row_view
 from wheelproof.pages.words import caveats, outcome_of
 from wheelproof.records.model import Attempt, Source, Throughput
 from wheelproof.records.store import Stored
@@ -95,7 +96,7 @@ def test_what_was_not_emulated_reads_as_no_failure():
     note = f"{tested} stages tested, 1 not emulated, 1 untested"
     assert cell(row, "Math") == Cell("emulated", "ok in emulation", note)
     assert cell(row, "Load") == Cell("emulated", "ok in emulation", "link not emulated")
-    assert cell(row, "Neural") == Cell("none", "not emulated")
+    assert row_view(row).cell("Neural") == Cell("none", "not emulated")
     assert results_of(row) == ["emulated"]
 
 

@@ -4,13 +4,12 @@ import argparse
 
 from wheelproof.commands._evidence import Evidence, gather
 from wheelproof.commands._host_warnings import warn_of_host, warn_of_no_set
-from wheelproof.diagnosis import catalogue
+from wheelproof.diagnosis import BRAX_SHIM, catalogue
 from wheelproof.display.answer import as_json, print_answer, print_details, print_sets_to_avoid
 from wheelproof.errors import BadInput
 from wheelproof.evidence.advice import Recommendation, recommend
 from wheelproof.evidence.summary import unsafe_workarounds
 from wheelproof.evidence.targets import could_be_target, target_meant_by, target_of
-from wheelproof.evidence.workarounds import BRAX_SHIM
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.pages.answer import Answer, answer_from

@@ -1,6 +1,7 @@
 """From a program's output to a cause and a fix. The knowledge is in catalogue.toml."""
 
 from wheelproof.diagnosis.catalogue import (
+    BRAX_SHIM,
     Cause,
     Finding,
     MachineCheck,
@@ -24,6 +25,7 @@ from wheelproof.diagnosis.scan import (
 )
 
 __all__ = [
+    "BRAX_SHIM",
     "Cause",
     "CauseId",
     "Finding",

@@ -13,6 +13,9 @@ from packaging.version import Version
 
 from wheelproof.diagnosis.ids import CauseId
 
+BRAX_SHIM = "brax-shim"
+"""The id of the workaround that every venv from `install` has."""
+
 MachineCheck = Literal[
     "gpu", "hidden-gpu", "gpu-memory", "memory", "disk", "noexec", "system-library"
 ]

@@ -7,6 +7,7 @@ from wheelproof.pages.answer import Answer, SetView
 from wheelproof.pages.cautions import Caution
 from wheelproof.pages.cells import Tone
 from wheelproof.pages.recipe import install_commands, with_uv_as
+from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.uv import uv_command
 from wheelproof.terminal import Terminal
 
@@ -75,7 +76,7 @@ def _print_commands(pick: SetView, recipes: dict[str, str], out: Terminal) -> No
     out.say("\nWithout wheelproof", "bold")
     out.verbatim(f"\n{with_uv_as(uv_command(), install_commands(pick.session))}\n")
     out.say(f"For a project of your own, or for pip: `wheelproof export {pick.name}`")
-    if "playground" in pick.session.pins and pick.session.platform != "cuda":
+    if "playground" in pick.session.pins and not PLATFORMS[pick.session.platform].runs_warp:
         out.say(
             "Playground defaults to Warp, which needs CUDA. So load its environments with "
             'config_overrides={"impl": "jax"}.'

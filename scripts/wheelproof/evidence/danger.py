@@ -13,7 +13,7 @@ from wheelproof.evidence.machines import (
 from wheelproof.evidence.matrix import collate
 from wheelproof.evidence.plugins import holds_for, plugin_in, plugin_of
 from wheelproof.evidence.results import Result
-from wheelproof.evidence.summary import summarise
+from wheelproof.evidence.rows import summarise_together
 from wheelproof.records import store
 from wheelproof.records.model import Record
 from wheelproof.records.store import Stored
@@ -61,12 +61,8 @@ def standing_harms(
 
 def stages_harmed(records: Iterable[Stored]) -> set[str]:
     """Return the stages in which a fault or a wrong result stands, among records of one set."""
-    results: dict[str, list[Result]] = defaultdict(list)
-    for row in collate(records).rows:
-        if row.counts_for_its_set and row.place.proves:
-            for name, stage in row.stages.items():
-                results[name] += stage.history
-    return {name for name, stage in summarise(results).items() if stage.harm_stands}
+    rows = [row for row in collate(records).rows if row.counts_for_its_set and row.place.proves]
+    return {name for name, stage in summarise_together(rows).items() if stage.harm_stands}
 
 
 def _results_in(records: list[Stored], asked: Collection[str]) -> Iterator[Result]:
@@ -78,7 +74,7 @@ def _results_in(records: list[Stored], asked: Collection[str]) -> Iterator[Resul
 
 
 def _is_overruled(harm: Result, passes: list[Result]) -> bool:
-    return not harm.place.proves and any(each.is_real or not harm.is_real for each in passes)
+    return not harm.place.proves and any(each.is_as_real_as(harm) for each in passes)
 
 
 def _is_cured_by(wheel_set: WheelSet, harm: Result, passes: list[Result]) -> bool:
@@ -97,7 +93,7 @@ def _stands(harm: Result, harms: list[Result], passes: list[Result], here: str |
         return True
     variables = harm.stored.record.set.env.items()
     passes = [each for each in passes if each.stored.record.set.env.items() <= variables]
-    passes = [each for each in passes if each.is_real or not harm.is_real]
+    passes = [each for each in passes if each.is_as_real_as(harm)]
     if not harm.place.proves:
         return not passes
     harms = [each for each in harms if each.place.proves]

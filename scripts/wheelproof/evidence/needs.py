@@ -81,6 +81,11 @@ def training_stages(framework: Framework) -> list[str]:
     return [stage.name for stage in framework.stages if stage.role.trains and stage.suite]
 
 
+def real_work_stages(framework: Framework) -> list[str]:
+    """Return the framework's workload, and training, which holds it."""
+    return [*workload_stages(framework)[-1:], *training_stages(framework)]
+
+
 def stages_asking_for(framework: Framework) -> list[str]:
     """Return the stages to need in order to have a set judged as one of this framework."""
     if framework == _DEFAULT_FRAMEWORK:

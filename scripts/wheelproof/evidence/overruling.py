@@ -28,7 +28,7 @@ def mark_overruled(rows: Sequence[Row]) -> None:
 def standing_failures(row: Row) -> list[Result]:
     """Return the failures of an emulated or compiled row that nothing has overruled or cured.
 
-    A later pass there clears none: what a compiler makes of a program does not change.
+    Newer results replace none: what a compiler makes of a program does not change.
     """
     return [each for each in _failures_in(row) if each not in row.overruled and not each.works]
 
@@ -51,7 +51,7 @@ def _overrules(row: Row, failure: Result, failing_row: Row) -> bool:
         return False
     if name == INSTALL or not shows_more:  # Wheels can vanish from an index.
         passes = [each for each in passes if each.recency > failure.recency]
-    passes = [each for each in passes if each.is_real or not failure.is_real]
+    passes = [each for each in passes if each.is_as_real_as(failure)]
     return any(not _has_other_versions(each.stored.record, failed) for each in passes)
 
 

@@ -10,8 +10,8 @@ from wheelproof.evidence.machines import count_others
 from wheelproof.evidence.overruling import standing_failures
 from wheelproof.evidence.plugins import Plugin, holds_for, is_the_plugins, plugin_of
 from wheelproof.evidence.results import Result
-from wheelproof.evidence.rows import Row
-from wheelproof.evidence.summary import StageSummary, summarise
+from wheelproof.evidence.rows import Row, summarise_together
+from wheelproof.evidence.summary import StageSummary
 from wheelproof.evidence.targets import target_of
 from wheelproof.records.places import Place
 from wheelproof.sets.definition import definition_of, is_same_definition
@@ -48,13 +48,7 @@ class Pool:
         failures = [each for each in self._failures_elsewhere if not each.is_suspicion]
         if len(ran) == 1 and not failures:
             return ran[0].stages
-        results: dict[str, list[Result]] = defaultdict(list)
-        for row in ran:
-            for name, stage in row.stages.items():
-                results[name] += stage.history
-        for failure in failures:
-            results[failure.stage.name].append(failure)
-        return summarise(dict(results))
+        return summarise_together(ran, failures)
 
     @cached_property
     def suspicions(self) -> dict[str, Result]:
@@ -158,12 +152,11 @@ def has_definition(row: Row, session: WheelSet) -> bool:
 
 
 def _lack_of_kernels_in(row: Row) -> list[Result]:
-    return [each for stage in row.stages.values() for each in stage.failing if each.lacks_kernels]
+    return [each for each in row.failing if each.lacks_kernels]
 
 
 def _faults_in(row: Row) -> list[Result]:
-    failing = (each for stage in row.stages.values() for each in stage.failing)
-    return [each for each in failing if each.stage.faulted] if row.place.proves else []
+    return [each for each in row.failing if each.stage.faulted] if row.place.proves else []
 
 
 def _faults_of_its_wheels(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wheelproof.evidence.assessment import Assessment
-from wheelproof.evidence.needs import training_stages
+from wheelproof.evidence.needs import real_work_stages, training_stages
 from wheelproof.evidence.summary import StageSummary, Standing
 from wheelproof.host.admission import system_rocm_problem
 from wheelproof.host.hardware import SYSTEM_ROCM, known_bad
@@ -77,16 +77,10 @@ def has_its_rocm(wheel_set: WheelSet, host: Host | None) -> bool:
     return all(rule.fact != SYSTEM_ROCM for gpu in gpus for rule in known_bad(host, gpu))
 
 
-def _real_work(found: Assessment) -> list[str]:
-    """Return the framework's workload, and training, which holds it."""
-    names = [found.framework.workload_stage, *training_stages(found.framework)]
-    return [name for name in names if name]
-
-
 def _machines_that_simulate(found: Assessment) -> int:
     """Count them. Each on which it fails cancels one."""
     machines = 0
-    for name in _real_work(found):
+    for name in real_work_stages(found.framework):
         if (stage := found.stages.get(name)) and stage.works:
             against = 0 if stage.is_lone_accident else len(stage.failing)
             machines = max(machines, stage.passing - against, 1)
@@ -95,7 +89,10 @@ def _machines_that_simulate(found: Assessment) -> int:
 
 def _promise(found: Assessment) -> int:
     working = found.pool.working
-    if any(name in working and working[name].place.computes for name in _real_work(found)):
+    if any(
+        name in working and working[name].place.computes
+        for name in real_work_stages(found.framework)
+    ):
         return 1
     has_failed = found.pool.suspicions or any(stage.failing for stage in found.stages.values())
     return -1 if has_failed and not found.works else 0

@@ -5,9 +5,9 @@ from operator import attrgetter
 
 import msgspec
 
-from wheelproof.diagnosis import CauseId
+from wheelproof.diagnosis import BRAX_SHIM, CauseId
 from wheelproof.evidence.machines import MachineKey
-from wheelproof.evidence.workarounds import BRAX_SHIM, overriding_attempt
+from wheelproof.evidence.workarounds import overriding_attempt
 from wheelproof.records.model import Attempt, StageResult
 from wheelproof.records.places import Place
 from wheelproof.records.store import Stored
@@ -95,6 +95,10 @@ class Result(msgspec.Struct, eq=False, gc=False):
     def is_real(self) -> bool:
         """Whether its conditions were all as in real work, as far as they are stated."""
         return all(value == REAL for value in stated_conditions(self.stage).values())
+
+    def is_as_real_as(self, failure: "Result") -> bool:
+        """A pass on stand-ins says nothing against a failure in real work."""
+        return self.is_real or not failure.is_real
 
 
 def recency(stored: Stored) -> Recency:

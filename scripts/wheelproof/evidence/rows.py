@@ -145,6 +145,11 @@ class Row:
         return summarise(dict(results))
 
     @cached_property
+    def failing(self) -> list[Result]:
+        """The failures of all its stages that stand, and that no workaround cures."""
+        return [each for stage in self.stages.values() for each in stage.failing]
+
+    @cached_property
     def defects(self) -> dict[str, Result]:
         """By known defect, its newest sighting, or else its newest pass."""
         distinct: dict[int, Result] = {}  # `collate` makes equal outcomes one object.
@@ -190,6 +195,17 @@ class Row:
         columns = {role_of(name).group for name in self.stages}
         shows = -PLACES.index(self.place)
         return shows, len(columns), len(self.stages), recency(self.newest), self.key
+
+
+def summarise_together(rows: Iterable[Row], more: Iterable[Result] = ()) -> dict[str, StageSummary]:
+    """Sum up the stages of several rows, and some more results, so that a machine counts once."""
+    results: dict[str, list[Result]] = defaultdict(list)
+    for row in rows:
+        for name, stage in row.stages.items():
+            results[name] += stage.history
+    for result in more:
+        results[result.stage.name].append(result)
+    return summarise(dict(results))
 
 
 def group_by_target(rows: Iterable[Row]) -> dict[str, list[Row]]:

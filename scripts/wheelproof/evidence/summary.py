@@ -6,10 +6,11 @@ from enum import IntEnum
 from functools import cached_property
 from operator import attrgetter
 
+from wheelproof.diagnosis import BRAX_SHIM
 from wheelproof.evidence.machines import MachineKey, count_others, would_excuse_a_fault
 from wheelproof.evidence.needs import suite_stages
 from wheelproof.evidence.results import Result
-from wheelproof.evidence.workarounds import BRAX_SHIM, failed_workarounds, new_failures
+from wheelproof.evidence.workarounds import failed_workarounds, new_failures
 from wheelproof.records.model import Attempt, severity
 from wheelproof.records.places import PLACES, Place
 from wheelproof.stages import INSTALL, LOAD, role_of

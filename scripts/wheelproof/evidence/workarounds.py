@@ -3,9 +3,6 @@
 from wheelproof.diagnosis import finding
 from wheelproof.records.model import Attempt, StageResult, severity
 
-BRAX_SHIM = "brax-shim"
-"""The workaround that every venv from `install` has."""
-
 
 def failed_workarounds(stage: StageResult) -> set[str]:
     """Return the workarounds with which the stage failed, in its own way or in a new one."""

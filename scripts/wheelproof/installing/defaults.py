@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from wheelproof.diagnosis import Workaround, catalogue
+from wheelproof.diagnosis import BRAX_SHIM, Workaround, catalogue
 from wheelproof.files import write_atomically
 from wheelproof.host.hardware import hardware
 from wheelproof.platforms import PLATFORMS
@@ -55,7 +55,7 @@ class Defaults:
             undefined=jinja2.StrictUndefined,
         )
         templates.filters["literal"] = ascii
-        shim = catalogue().workarounds["brax-shim"].python.strip()
+        shim = catalogue().workarounds[BRAX_SHIM].python.strip()
         template = templates.get_template("defaults.py.jinja")
         return template.render(defaults=self, written_by=written_by, brax_shim=shim)
 

@@ -133,12 +133,11 @@ def not_emulated(row: Row, group: str | None = None) -> list[str]:
 
 
 def cell(row: Row, group: str) -> Cell:
-    """Sum up a column by its worst stage; or, when all is well, by how much of it was tested."""
-    if group == DEFECTS.group and (defects := row.defect_tally):
+    """Sum up a tested column by its worst stage; or, if all is well, by how much of it ran."""
+    if group == DEFECTS.group:
+        defects = row.defect_tally
         return Cell("info", defects_headline(defects, row.place), defects_remark(defects))
     stages = column_of(row, group)
-    if not stages:
-        return Cell("none", "not emulated" if not_emulated(row, group) else "untested")
     with_conditions = (stage for stage in stages if role_of(stage.name).conditions)
     conditions = conditions_of(each.stage for stage in with_conditions for each in stage.results)
     worst = max(stages, key=lambda stage: _badness(row, stage))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.danger import standing_harms
-from wheelproof.evidence.needs import training_stages
+from wheelproof.evidence.needs import real_work_stages
 from wheelproof.evidence.pooling import Pool
 from wheelproof.evidence.results import Result
 from wheelproof.evidence.rows import Row, device_of
@@ -59,7 +59,7 @@ def what_is_known(found: Assessment) -> str:
     if found.standing == Standing.WORKS:
         verdict = "partly works" if found.exceptions else "works"
         workload = found.framework.workload_stage
-        if workload and not found.stages.keys() & {workload, *training_stages(found.framework)}:
+        if workload and found.stages.keys().isdisjoint(real_work_stages(found.framework)):
             verdict += f", but {_untested(workload, found.pool)}"
         return "; ".join([verdict, *flaws])
     if found.standing != Standing.UNTESTED:

@@ -1,7 +1,8 @@
 """One row of the matrix, as plain values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from wheelproof.evidence.defects import Tally
 from wheelproof.evidence.machines import MachineKey
@@ -85,7 +86,7 @@ class RowView:
 def row_view(row: Row) -> RowView:
     stages = {name: cells.cell_in_row(row, stage) for name, stage in row.stages.items()}
     left_out, labels = cells.not_emulated(row), _labels_of(row, row.labels)
-    on_the_host = _with_host_calls(row, [*_results(row.stages.values()), *row.defects.values()])
+    on_the_host = _with_host_calls(row, chain(_results(row.stages.values()), row.defects.values()))
     notes = [
         f"Machines: {some_labels(labels)}." if labels else None,
         not_emulated_note(left_out) if left_out else None,
@@ -114,17 +115,16 @@ def row_view(row: Row) -> RowView:
 def _column(row: Row, group: str, shown: dict[str, Cell], not_emulated: list[str]) -> Column:
     stages, plain = cells.column_of(row, group), Cell(row.place.tone, row.place.ok)
     is_defects = group == DEFECTS.group
-    results = list(row.defects.values()) if is_defects else _results(stages)
+    results = list(row.defects.values() if is_defects else _results(stages))
     missing = [name for name in stages_in(group) if name not in row.stages]
+    untested = [name for name in missing if name not in not_emulated]
     return Column(
         cell=cells.cell(row, group),
         anchor=f"{row.anchor}--{slug(group.lower())}",
         passed=[stage.name for stage in stages if shown[stage.name] == plain],
         troubles=[_trouble(row, each) for each in stages if shown[each.name] != plain],
         not_emulated=[name for name in missing if name in not_emulated],
-        untested=[]
-        if is_defects or group == LOAD
-        else [n for n in missing if n not in not_emulated],
+        untested=[] if is_defects or group == LOAD else untested,
         host_calls=host_calls_note(_with_host_calls(row, results)),
         defects=row.defect_tally if is_defects else None,
         records=row.records_of(results),
@@ -165,11 +165,11 @@ def _labels_of(row: Row, machines: Iterable[MachineKey]) -> list[str]:
     return sorted({row.labels[each] for each in machines if each in row.labels}, key=natural)
 
 
-def _results(stages: Iterable[StageSummary]) -> list[Result]:
-    return [result for stage in stages for result in stage.by_machine.values()]
+def _results(stages: Iterable[StageSummary]) -> Iterator[Result]:
+    return (result for stage in stages for result in stage.by_machine.values())
 
 
-def _with_host_calls(row: Row, results: list[Result]) -> list[StageResult]:
+def _with_host_calls(row: Row, results: Iterable[Result]) -> list[StageResult]:
     if row.place.has_whole_set:
         return []  # It had the libraries themselves.
     return [each.stage for each in results if each.stage.host_calls]

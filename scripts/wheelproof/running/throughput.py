@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from wheelproof.diagnosis import catalogue
+from wheelproof.diagnosis import BRAX_SHIM, catalogue
 from wheelproof.platforms import CPU
 from wheelproof.records.model import Record, Throughput
 from wheelproof.running.plan import Job
@@ -34,7 +34,7 @@ def _job(workload: str, env: str, environments: int, steps: int, cpus: int | Non
     """Return the job for one figure: on `cpus` CPU devices, or if that is None, on the GPU."""
     stage = BENCHMARKS[workload]
     params = {"workload": workload, "env": env, "environments": environments, "steps": steps}
-    prelude = catalogue().workarounds["brax-shim"].python if stage.role.trains else ""
+    prelude = catalogue().workarounds[BRAX_SHIM].python if stage.role.trains else ""
     if cpus is None:
         return Job(f"{workload}_{environments}_gpu", stage, params | {"on": "GPU"}, prelude=prelude)
     variables = {"JAX_PLATFORMS": CPU.jax_platforms}
