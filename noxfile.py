@@ -7,9 +7,9 @@ import nox
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "scripts"))
 
+from wheelproof.cli.wiring.nox_sessions import run_tool, tags_of, test_set
+from wheelproof.cli.wiring.tool import protect_streams
 from wheelproof.sets.files import Entry, discover
-from wheelproof.wiring.nox_sessions import run_tool, tags_of, test_set
-from wheelproof.wiring.tool import protect_streams
 from wheelproof.workspace import Workspace
 
 protect_streams()

@@ -1,4 +1,4 @@
-"""A task for each command that scripts/wheelproof/usage/definitions.py defines."""
+"""A task for each command that scripts/wheelproof/cli/usage/definitions.py defines."""
 
 import sys
 from pathlib import Path
@@ -8,10 +8,10 @@ from invoke.program import Program
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "scripts"))
 
-from wheelproof.usage import COMMANDS
-from wheelproof.wiring.invoke_listing import display_with_columns
-from wheelproof.wiring.invoke_parsing import parse_tasks
-from wheelproof.wiring.invoke_tasks import CommandTask
+from wheelproof.cli.usage import COMMANDS
+from wheelproof.cli.wiring.invoke_listing import display_with_columns
+from wheelproof.cli.wiring.invoke_parsing import parse_tasks
+from wheelproof.cli.wiring.invoke_tasks import CommandTask
 
 namespace = Collection()
 for command in COMMANDS.values():

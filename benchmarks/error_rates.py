@@ -8,8 +8,13 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from wheelproof.bisecting import search
-from wheelproof.bisecting.repeats import FURTHER_FAILURES, RUNS_TO_SEE_A_FAILURE, plan_repeats
+from wheelproof.investigating.bisecting import search
+from wheelproof.investigating.bisecting.repeats import (
+    FURTHER_FAILURES,
+    RUNS_TO_SEE_A_FAILURE,
+    plan_repeats,
+)
+from wheelproof.limits import BISECT_BUDGET
 from wheelproof.records.chance import Count
 from wheelproof.records.model import Attempt, StageResult, skipped
 from wheelproof.running.fresh import FreshVenv
@@ -19,7 +24,6 @@ from wheelproof.running.schedule import next_attempt
 from wheelproof.sets.environment import DEFAULTS
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import SCRIPT, STAGES
-from wheelproof.usage.definitions import BISECT_BUDGET
 
 CURE = "triton-gemm-off"
 CANDIDATES = 16

@@ -1,3 +1,3 @@
-from wheelproof.cli import main
+from wheelproof.cli.main import main
 
 main()

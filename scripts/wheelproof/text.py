@@ -4,6 +4,9 @@ import difflib
 import re
 from collections.abc import Iterable
 
+PYTHON = r"3\.\d{1,2}(\.\d{1,3})?t?"
+VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+
 # Colours and cursor moves; then control characters, the marks that reorder text, and surrogates.
 # No sequence here can hold a quote or a bracket, so cleaning quoted text cannot unbalance it.
 _UNPRINTABLE = re.compile(

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.commands.explain import _print_no_cause
+from wheelproof.cli.commands.explain import _print_no_cause
+from wheelproof.cli.terminal import Terminal
 from wheelproof.diagnosis import Finding, catalogue, explain_log, may_be_noise, root_cause
 from wheelproof.pages import site_causes
 from wheelproof.pages.reference import troubleshooting
-from wheelproof.terminal import Terminal
 
 GRAPH = "SIGSEGV\n#14 stream_executor::gpu::RocmCommandBuffer::LaunchGraph()"
 HEAP = "free(): invalid next size (normal)"

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from support.advice import compiled, names, record, session_file, wheel_set, why
 from support.records import HEALTHY, matrix_of, matrix_page, outlook_of, stage
-from wheelproof.display.answer import as_json
+from wheelproof.cli.display.answer import as_json
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.summary import Standing
 from wheelproof.host.model import Gpu

@@ -15,21 +15,21 @@ from support.machines import amd_gpu
 from support.project import CHECKOUT
 from support.records import HEALTHY, stage
 from support.wiring import RUN
-from wheelproof.commands._evidence import gather, warn_of_faults
-from wheelproof.commands._wheels import wheels_named
-from wheelproof.comparing.driver import Driver
+from wheelproof.cli.commands._evidence import gather, warn_of_faults
+from wheelproof.cli.commands._wheels import wheels_named
+from wheelproof.cli.terminal import Terminal
+from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import CannotJudge
 from wheelproof.host.model import Gpu, Host
 from wheelproof.host.probe import machine_id
+from wheelproof.investigating.comparing.driver import Driver
+from wheelproof.investigating.repairing.nearest import nearest_set
 from wheelproof.records.model import Attempt
-from wheelproof.repairing.nearest import nearest_set
 from wheelproof.running import pipeline
 from wheelproof.sets.model import Package
 from wheelproof.sets.validation import find_set
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import JAX
-from wheelproof.terminal import Terminal
-from wheelproof.usage import COMMANDS, build_parser
 from wheelproof.workspace import Workspace
 
 FAULT = stage("mjx_step", "fault", cause="page-fault")
@@ -63,7 +63,7 @@ class Strix:
     def say(self, line):
         task, *words = line.split()
         try:
-            importlib.import_module(f"wheelproof.commands.{task}").run(parsed(task, *words))
+            importlib.import_module(f"wheelproof.cli.commands.{task}").run(parsed(task, *words))
         except CannotJudge as error:
             print(error.problem, error.remedy)
         return self.capsys.readouterr().out

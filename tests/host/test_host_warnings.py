@@ -3,9 +3,9 @@
 import pytest
 
 from support.machines import amd_gpu
-from wheelproof.commands._host_warnings import warn_of_host
+from wheelproof.cli.commands._host_warnings import warn_of_host
+from wheelproof.cli.terminal import Terminal
 from wheelproof.host.model import Gpu, Host
-from wheelproof.terminal import Terminal
 
 FIRMWARE = "warning: MES firmware 0x83 hangs the GPU\nfix: Install another linux-firmware"
 BAD = Gpu(vendor="amd", name="GPU", target="gfx1151", mes_firmware="0x83", cwsr_size=False)

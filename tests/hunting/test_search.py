@@ -10,8 +10,9 @@ import pytest
 
 from support.canned import COMPILED, FAULT, HANG, OK, WRONG, Canned, CannedSource, dies, raises
 from wheelproof.backends import DEVICE
-from wheelproof.commands import hunt as command
-from wheelproof.commands import report
+from wheelproof.cli.commands import hunt as command
+from wheelproof.cli.commands import report
+from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.hunting import driver, search
@@ -19,7 +20,6 @@ from wheelproof.running.observer import Observer
 from wheelproof.running.plan import job_for, script_job
 from wheelproof.running.request import Options, Request
 from wheelproof.stages import GENERATED, SCRIPT
-from wheelproof.usage import COMMANDS, build_parser
 
 NOTED = replace(OK, result={"ok": True, "details": {"cause": "wrong-result", "error": "wrong"}})
 CRASH = dies("", signal.SIGSEGV)

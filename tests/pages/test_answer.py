@@ -11,7 +11,8 @@ from support.advice import emulated, record, session_file, wheel_set
 from support.machines import put
 from support.project import CHECKOUT
 from support.records import HEALTHY, matrix_of, matrix_page, site_page, stage, view
-from wheelproof.commands import recommend as command
+from wheelproof.cli.commands import recommend as command
+from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.matrix import collate
 from wheelproof.host.hardware import hardware
@@ -21,7 +22,6 @@ from wheelproof.pages.proof import Proof
 from wheelproof.records import store
 from wheelproof.records.model import Source
 from wheelproof.sets.validation import load_all
-from wheelproof.usage import COMMANDS, build_parser
 from wheelproof.workspace import Workspace
 
 REPORTED = {"kind": "reported", "source": Source(credit="A. Tester")}

@@ -16,14 +16,15 @@ from support.records import (
     stage,
     table_of,
 )
-from wheelproof.commands._evidence import warn_of_faults
-from wheelproof.comparing.advice import advise
-from wheelproof.comparing.outcome import SetOutcome
-from wheelproof.comparing.state import State
-from wheelproof.display.comparison import Comparison, as_json, print_comparison
-from wheelproof.display.progress import Progress
-from wheelproof.display.summary import summarise
+from wheelproof.cli.commands._evidence import warn_of_faults
+from wheelproof.cli.display.comparison import Comparison, as_json, print_comparison
+from wheelproof.cli.display.progress import Progress
+from wheelproof.cli.display.summary import summarise
+from wheelproof.cli.terminal import Terminal
 from wheelproof.evidence.needs import stages_in
+from wheelproof.investigating.comparing.advice import advise
+from wheelproof.investigating.comparing.outcome import SetOutcome
+from wheelproof.investigating.comparing.state import State
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.cells import Cell, cell, results_of
 from wheelproof.pages.differences import changed_results, defect_changes
@@ -33,7 +34,6 @@ from wheelproof.pages.words import caveats, outcome_of
 from wheelproof.records.model import Attempt, Source, Throughput
 from wheelproof.records.store import Stored
 from wheelproof.running.pipeline import Result
-from wheelproof.terminal import Terminal
 from wheelproof.workspace import Workspace
 
 DEFECT = "defect_clamped_update"

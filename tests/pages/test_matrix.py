@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from ruff import find_ruff_bin
 
 from support.records import HEALTHY, matrix_of, matrix_page, record, site_page, stage, wheel_set
-from wheelproof.commands._evidence import Evidence
+from wheelproof.cli.commands._evidence import Evidence
 from wheelproof.host.model import Host
 from wheelproof.pages import markdown, markup
 from wheelproof.pages.cells import cell, columns

@@ -7,8 +7,8 @@ import pytest
 
 from support.project import CHECKOUT
 from support.records import compiled, matrix_of, record, stage, wheel_set
+from wheelproof.cli.display.answer import as_json
 from wheelproof.diagnosis import finding
-from wheelproof.display.answer import as_json
 from wheelproof.evidence.advice import recommend
 from wheelproof.guard import Outcome
 from wheelproof.hunting.findings import Folder

@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from support.records import HEALTHY, matrix_of, outlook_of, record, record_in, site_page, wheel_set
-from wheelproof.commands._evidence import Evidence
+from wheelproof.cli.commands._evidence import Evidence
 from wheelproof.evidence.advice import recommend
 from wheelproof.installing.wheels import newest_passing_run
 from wheelproof.pages.cells import RESULTS, results_of

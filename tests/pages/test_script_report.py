@@ -10,9 +10,9 @@ from support.project import CHECKOUT, wait_until
 from support.records import record, wheel_set
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.records import checks, store
-from wheelproof.records.model import Attempt, Package
+from wheelproof.records.model import Attempt
 from wheelproof.records.store import MAX_SCRIPT_BYTES, Stored
-from wheelproof.sets.model import Index
+from wheelproof.sets.model import Index, Package
 from wheelproof.sets.validation import load_all
 from wheelproof.workspace import Workspace
 

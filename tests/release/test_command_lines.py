@@ -14,6 +14,10 @@ COMMANDS = sorted({re.match(r"jaxcheck|wheelproof \S+", line)[0] for line in LIN
 TASKS = [command.split()[1] for command in COMMANDS if command != "jaxcheck"]
 
 
+def words(line):
+    return line.replace("jaxcheck", "wheelproof check", 1).split()[1:]
+
+
 def flags(text):
     return re.findall(r"--[\w-]+", text)
 
@@ -21,14 +25,14 @@ def flags(text):
 @pytest.mark.parametrize("line", LINES)
 def test_a_released_command_line_parses(project, line):
     # An unknown flag is reported last, once all else has parsed, and keeps the task from running.
-    done = project.call(RUN, *line.split(), "--unknown-flag", status=2)
+    done = project.run(*words(line), "--unknown-flag", status=2)
     assert "unrecognized arguments: --unknown-flag\n" in done.stderr
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_help_shows_the_released_flags(project, command):
     used = " ".join(line for line in LINES if line.startswith(f"{command} "))
-    shown = project.call(RUN, *command.split(), "--help", status=0, COLUMNS="1000").stdout
+    shown = project.run(*words(command), "--help", status=0, COLUMNS="1000").stdout
     assert_kept(flags(used), flags(shown))
 
 

@@ -18,11 +18,12 @@ from support.canned import (
 )
 from support.records import record
 from wheelproof.backends import BACKENDS, backend_of
-from wheelproof.commands._options import backend_from
+from wheelproof.cli.commands._options import backend_from
+from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import BadInput, CannotJudgeSet, Interrupted
+from wheelproof.limits import DEFAULT_TIMEOUT
 from wheelproof.running.plan import named_jobs
 from wheelproof.running.request import Request
-from wheelproof.usage import COMMANDS, DEFAULT_TIMEOUT, build_parser
 
 LIMIT = replace(OK, log="expected limit")
 OWN_CRASH = dies("own crash", 11)

@@ -8,9 +8,9 @@ import pytest
 
 from support.canned import HANG, WRONG, CannedSource, raises
 from wheelproof import cli
-from wheelproof.commands import _comparison, _set_request
-from wheelproof.comparing.driver import Driver
+from wheelproof.cli.commands import _comparison, _set_request
 from wheelproof.errors import Interrupted, WheelproofError
+from wheelproof.investigating.comparing.driver import Driver
 from wheelproof.running import pipeline
 
 DEFECT = "defect_broadcast_sum"
@@ -62,7 +62,7 @@ def call(canned, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(pipeline, "run", run)
     monkeypatch.setattr(_comparison, "Driver", functools.partial(Driver, run_pipeline=run))
     monkeypatch.setattr(_set_request, "FreshVenv", source)
-    monkeypatch.setattr("wheelproof.commands.bench.FreshVenv", source)
+    monkeypatch.setattr("wheelproof.cli.commands.bench.FreshVenv", source)
     return CommandLine(canned, capsys)
 
 
@@ -162,7 +162,7 @@ def test_a_benchmark_that_lacks_a_figure_is_no_pass(call, canned, monkeypatch):
         HANG, timed_out=False, exit_code=0, result={"ok": True, "details": rates}
     )
     source = Source(frozenset(["jax", "mujoco_playground"]), "cpu", name="full")
-    monkeypatch.setattr("wheelproof.commands.bench.FreshVenv", lambda *_: source)
+    monkeypatch.setattr("wheelproof.cli.commands.bench.FreshVenv", lambda *_: source)
     assert call("bench full --envs 64") == 0
     assert call("bench full --envs 64 --ppo") == 2
 

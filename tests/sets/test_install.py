@@ -81,7 +81,7 @@ def test_rocm_run_gives_a_users_program_the_same_paths(project, amd):
     session(project, amd.url)
     project.run("install", "s", "--venv", "mine", status=0)
     assert not list(project.root.glob("mine/**/placeholder"))
-    rocm_run = [sys.executable, "-c", "from wheelproof.cli import rocm_run; rocm_run()"]
+    rocm_run = [sys.executable, "-c", "from wheelproof.cli.main import rocm_run; rocm_run()"]
     env = {"VIRTUAL_ENV": str(project.root / "mine"), "XDG_CACHE_HOME": str(project.root / "cache")}
     project.call(
         *rocm_run, "python", "-c", f"{SHOW}; exit(7)", status=7, LD_LIBRARY_PATH="/own", **env

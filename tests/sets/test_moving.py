@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from support.index import LoopbackIndex
-from wheelproof.bisecting.candidates import candidates
 from wheelproof.errors import CannotJudge
+from wheelproof.investigating.bisecting.candidates import candidates
 from wheelproof.sets.model import Index, WheelSet
 from wheelproof.sets.moving import pin_newest
 

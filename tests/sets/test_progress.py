@@ -8,11 +8,11 @@ import pytest
 
 from support.index import LoopbackIndex
 from support.project import PYTHON
-from wheelproof.display import progress
+from wheelproof.cli.display import progress
+from wheelproof.cli.terminal import Terminal
 from wheelproof.sets.downloads import in_words
 from wheelproof.sets.install import Installer
 from wheelproof.sets.model import Index, Package, WheelSet
-from wheelproof.terminal import Terminal
 
 MIB = 2**20
 TWO = "Downloading jaxlib (80.1MiB)\nDownloading rocm-sdk-core (1.5GiB)\n"

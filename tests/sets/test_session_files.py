@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from support.project import CHECKOUT
-from wheelproof.commands.new_session import _copy_of
+from wheelproof.cli.commands.new_session import _copy_of
 from wheelproof.errors import BadInput
 from wheelproof.pages.reference import session_schema
 from wheelproof.sets.files import Entry, entries_of

@@ -1,8 +1,8 @@
 """Made-up sets and records in which each name has a definition of its own, as real ones do."""
 
 from support import records
-from wheelproof.commands import sets
-from wheelproof.display.answer import as_json
+from wheelproof.cli.commands import sets
+from wheelproof.cli.display.answer import as_json
 from wheelproof.pages.answer import answer_from
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace

@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 
 from wheelproof.backends import BACKENDS, DEVICE, Backend
-from wheelproof.bisecting import trials
-from wheelproof.bisecting.candidates import Candidate
-from wheelproof.bisecting.driver import bisect
-from wheelproof.commands._conclusion import conclude
+from wheelproof.cli.commands._conclusion import conclude
+from wheelproof.cli.terminal import Terminal
 from wheelproof.diagnosis import catalogue, combined, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
 from wheelproof.host.probe import probe_host
+from wheelproof.investigating.bisecting import trials
+from wheelproof.investigating.bisecting.candidates import Candidate
+from wheelproof.investigating.bisecting.driver import bisect
 from wheelproof.records import store
 from wheelproof.records.redaction import Redactor
 from wheelproof.running import pipeline
@@ -29,7 +30,6 @@ from wheelproof.running.subject import Subject
 from wheelproof.sets.environment import DEFAULTS
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
-from wheelproof.terminal import Terminal
 from wheelproof.verdict import Skip
 
 COMPILED, EMULATED = BACKENDS["compile-only"], BACKENDS["emulated"]

@@ -1,16 +1,27 @@
-"""Drive the real commands in a workspace of their own."""
+"""Drive the real commands in a workspace of their own.
 
+`Project.run` calls a command in this process. `start` and `call` start a process, for a test of
+signals, of streams or of another program.
+"""
+
+import contextlib
+import io
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
+import pytest
 
+from wheelproof.cli import main
 from wheelproof.records import store
 from wheelproof.sets.environment import without_interference
 
@@ -32,6 +43,28 @@ def is_running(pid):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@contextlib.contextmanager
+def time_limit(seconds):
+    def give_up(*_):
+        pytest.fail(f"the command took more than {seconds} s")
+
+    before = signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
+
+
+def ended(argv, returncode, stdout, stderr, status):
+    done = subprocess.CompletedProcess(argv, returncode, stdout, stderr)
+    done.text = stdout + stderr
+    assert "wheelproof/cli/main.py" not in stderr, f"a traceback reached the user:\n{stderr}"
+    assert status in (None, returncode), done.text
+    return done
 
 
 class Project:
@@ -76,10 +109,13 @@ class Project:
         store.write(path, record)
         return path
 
-    def start(self, *argv, **env):
-        # Whatever the code under test does, it is given no address of AMD's to go to.
+    def _require_no_address_of_amd(self):
+        """Whatever the code under test does, it is given no address of AMD's to go to."""
         for path in self.root.glob("sessions/*"):
             assert not re.search(rb"(amd|radeon)\.com", path.read_bytes()), path
+
+    def start(self, *argv, **env):
+        self._require_no_address_of_amd()
         process = subprocess.Popen(
             [str(word) for word in argv],
             cwd=self.root,
@@ -101,29 +137,41 @@ class Project:
     def call(self, *argv, status=None, stdin="", timeout=180, **env):
         process = self.start(*argv, **env)
         stdout, stderr = process.communicate(stdin, timeout)
-        done = subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)
-        done.text = stdout + stderr
-        assert "wheelproof/cli.py" not in stderr, f"a traceback reached the user:\n{stderr}"
-        assert status in (None, done.returncode), done.text
-        return done
+        return ended(argv, process.returncode, stdout, stderr, status)
 
     def command(self, *arguments):
         return [sys.executable, "-I", "-m", "wheelproof", *arguments]
 
-    def run(self, *arguments, **options):
-        return self.call(*self.command(*arguments), **options)
+    def run(self, *arguments, status=None, stdin="", timeout=180, **env):
+        self._require_no_address_of_amd()
+        argv = [str(word) for word in arguments]
+        env = {name: str(value) for name, value in (self.env | env).items()}
+        with (
+            mock.patch.dict(os.environ, env, clear=True),
+            mock.patch.object(tempfile, "tempdir", None),  # It remembers TMPDIR.
+            mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode()))),
+            contextlib.redirect_stdout(io.StringIO(newline=None)) as stdout,
+            contextlib.redirect_stderr(io.StringIO(newline=None)) as stderr,
+            contextlib.chdir(self.root),
+            time_limit(timeout),
+        ):
+            returncode = main.call(argv)
+        return ended(argv, returncode, stdout.getvalue(), stderr.getvalue(), status)
 
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
     def script(self, source, *arguments):
         """The command that guards `source` with jaxcheck."""
+        return self.command(*self._guarding(source), *arguments)
+
+    def _guarding(self, source):
         path = self.write("program.py", "import os, signal, sys, time\n" + textwrap.dedent(source))
-        return self.command("check", "--platform", "cpu", "--script", path, *arguments)
+        return ["check", "--platform", "cpu", "--script", path]
 
     def guard(self, source, *arguments, **options):
         """Guard `source`, and return its stage."""
-        self.last = self.call(*self.script(source, *arguments), **options)
+        self.last = self.run(*self._guarding(source), *arguments, **options)
         return self.stage("script")
 
     def records(self):

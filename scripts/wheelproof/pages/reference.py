@@ -11,7 +11,7 @@ from wheelproof.records.model import Record
 from wheelproof.sets.files import MAX_TARGETS
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import STAGES
-from wheelproof.usage.values import PYTHON
+from wheelproof.text import PYTHON
 
 _LAYERS = {
     "host": "The machine",

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from wheelproof.records.model import VENV_CHANGED
 from wheelproof.records.redaction import STAND_IN
 from wheelproof.records.variables import can_paste
-from wheelproof.usage.values import VARIABLE
+from wheelproof.text import VARIABLE
 
 _VENV = "<venv>"
 

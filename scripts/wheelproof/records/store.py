@@ -14,7 +14,6 @@ from wheelproof.files import read_text, write_atomically
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import FORMAT, Kind, Record
 from wheelproof.text import did_you_mean, one_line
-from wheelproof.usage.definitions import WAYS_TO_NAME
 
 MAX_RECORD_BYTES = 1_000_000
 MAX_LOG_BYTES = 2_000_000
@@ -125,7 +124,7 @@ def newest(records: Iterable[Stored]) -> Stored | None:
 def find(
     folders: list[Path], wanted: str, skipped: list[BadInput], *, prefer_runs: bool = True
 ) -> Stored:
-    """Return the record that `wanted` names, in one of the `WAYS_TO_NAME`.
+    """Return the record that `wanted` names: a path, a run id or a set.
 
     A set's name passes over unknown records, and adds an error to `skipped` for each. With
     `prefer_runs`, it finds a run or a report first, then a check with no GPU, then a benchmark.
@@ -147,7 +146,7 @@ def find(
         matches = [stored for stored in matches if _strength(stored) == strongest]
     if stored := newest(matches):
         return stored
-    remedy = f"Give {WAYS_TO_NAME}."
+    remedy = "Give a record's path, its run id, or a set's name for its newest run."
     names = {path.parent.name for path in paths}
     if wanted in names:
         raise BadInput(f"{wanted}: none of its records can be read", "Update wheelproof.")

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from wheelproof.diagnosis import underneath
+from wheelproof.limits import AUTOMATIC_BUDGET, SWEEP_BUDGET
 from wheelproof.records.model import StageResult
 from wheelproof.running.request import Options
-from wheelproof.usage import AUTOMATIC_BUDGET, SWEEP_BUDGET
 
 PROGRAM_ROUNDS = 5
 """How often a sweep runs the user's program each way before it gives up on seeing a failure."""

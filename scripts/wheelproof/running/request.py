@@ -8,6 +8,7 @@ from typing import Protocol, Self
 from wheelproof.backends import DEVICE, Backend
 from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
+from wheelproof.limits import BENCH_TIMEOUT, DEFAULT_PAUSE, DEFAULT_TIMEOUT
 from wheelproof.records.model import Kind, Record
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
@@ -15,7 +16,6 @@ from wheelproof.running.observer import Observer
 from wheelproof.running.plan import Job
 from wheelproof.running.subject import Subject
 from wheelproof.stages import Stage
-from wheelproof.usage import BENCH_TIMEOUT, DEFAULT_PAUSE, DEFAULT_TIMEOUT
 from wheelproof.verdict import Verdict
 
 

@@ -17,8 +17,7 @@ from wheelproof.sets.model import Index, WheelSet, package_name
 from wheelproof.sets.naming import name_contradiction
 from wheelproof.sets.override import override_for
 from wheelproof.sets.vendors import is_placeholder, vendors
-from wheelproof.text import did_you_mean, printable
-from wheelproof.usage.values import PYTHON, VARIABLE
+from wheelproof.text import PYTHON, VARIABLE, did_you_mean, printable
 from wheelproof.workspace import Workspace
 
 # Even a plain word is a command in these.

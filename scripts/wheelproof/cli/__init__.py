@@ -1,0 +1,1 @@
+"""What users type and see. tasks.py and the noxfile import this, so it imports nothing itself."""

@@ -1,0 +1,60 @@
+"""Rebuild a record's exact packages, and run its stages again."""
+
+import argparse
+from dataclasses import replace
+
+from wheelproof.backends import backend_of
+from wheelproof.cli.commands import _options
+from wheelproof.cli.commands._conclusion import conclude
+from wheelproof.cli.commands._consent import ask_to_install, refuse_if_unsafe, show_contents
+from wheelproof.cli.commands._evidence import find_record, warn_of_faults
+from wheelproof.cli.commands._host_warnings import warn_of_host
+from wheelproof.cli.display.progress import Progress
+from wheelproof.cli.terminal import Terminal
+from wheelproof.errors import BadInput
+from wheelproof.host.probe import probe_host
+from wheelproof.records import withheld
+from wheelproof.running import pipeline
+from wheelproof.running.existing import without_defaults
+from wheelproof.running.fresh import FreshVenv
+from wheelproof.running.plan import SELECTABLE, job_for
+from wheelproof.running.request import Request
+from wheelproof.workspace import Workspace
+
+
+def run(args: argparse.Namespace) -> int:
+    """Show what the record would install, ask, and then run it."""
+    workspace, out = Workspace.find(), Terminal(stderr=args.json)
+    stored = withheld.restored(find_record(workspace, args.record))
+    refuse_if_unsafe(stored)
+    record = without_defaults(stored.record)
+    backend = backend_of(record)
+    options = _options.options_from(args)
+    if _options.names_stages(args):
+        jobs = _options.jobs_from(args, record.set.framework, backend)
+    else:
+        jobs = [job_for(stage) for name, stage in SELECTABLE.items() if record.stage(name)]
+        options = replace(options, asked_for=record.asked_for)
+    if not jobs:
+        raise BadInput(f"{stored.path}: it has no stage to run again", "Name some with --stages.")
+    request = Request(
+        source=FreshVenv(record.set, packages=record.packages or None, variant=record.set_variant),
+        backend=backend,
+        jobs=jobs,
+        results=workspace.results,
+        options=options,
+    )
+    out.say(f"Replaying {record.set.name} on Python {record.set.python}", "bold")
+    if record.set != stored.record.set and not stored.record.venv_changed:
+        out.say("That venv had wheelproof's defaults. A replay tests its packages without them.")
+    if not _options.names_stages(args):
+        for own in record.programs:
+            out.say(f"That run's {own} is not replayed. Give it with --{own}.", "warning")
+    show_contents(record, out)
+    if backend.uses_device:
+        warn_of_faults(workspace, record.set, out)
+    if request.uses_device:
+        warn_of_host(probe_host(), record.set.target, out, uses_system_rocm=record.set.system_rocm)
+    if not args.yes:
+        ask_to_install(out)
+    return conclude(pipeline.run(request, Progress(out)), args, out)

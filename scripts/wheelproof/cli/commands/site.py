@@ -1,0 +1,78 @@
+"""Write the matrix as a web page, with the records and logs that it links."""
+
+import argparse
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+from wheelproof.cli.commands._evidence import gather
+from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.usage.values import matching
+from wheelproof.errors import BadInput
+from wheelproof.files import write_atomically
+from wheelproof.pages import site, site_causes, site_files
+from wheelproof.pages.view import view_of
+from wheelproof.workspace import Workspace, shown
+
+_TITLE = "<title>wheelproof: "
+_VARIABLE = "WHEELPROOF_REPOSITORY"
+# With no @ or ?, an address cannot carry a token onto a public page.
+_ADDRESS = matching(r"https?://[\w.:-]+(/[\w.~%+-]*)*", "https://HOST/OWNER/NAME")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Write index.html and its companions, and say where it is."""
+    repository = _repository(args.repository)
+    workspace = Workspace.find()
+    evidence = gather(workspace, strict=True)
+    folder = args.out or workspace.root / "site"
+    files = site_files.LinkedFiles()
+    view = view_of(evidence.matrix, evidence.sets, site.MAX_ROWS, site.MAX_MEASUREMENTS)
+    html = site.page(view, repository, files)
+    path = folder / "index.html"
+    earlier = _files_of_earlier_build(path)
+    for new in {path, folder / site_causes.FILE_NAME, *_linked_copies(html, folder)} - earlier:
+        if os.path.lexists(new):
+            problem = f"{shown(new)}: it exists already, and is no part of an earlier site"
+            raise BadInput(problem, "Move it away, or choose another --out.")
+    # A withdrawn record must not stay public.
+    for old in earlier.intersection(folder.glob(f"{site_files.FOLDER}/**/*.txt")):
+        old.unlink()
+    write_atomically(path, html)
+    for name, text in site.companions(files):
+        # There may be thousands, and all can be written again, so none is synced.
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    if args.json:
+        print_json({"path": path})
+    else:
+        Terminal().say(f"Wrote {shown(path)}. Open it in a browser.")
+    return 0
+
+
+def _repository(flag: str | None) -> str | None:
+    """Return the address of the repository's web page, from the flag or else the variable."""
+    given = flag or os.environ.get(_VARIABLE)
+    if not given:
+        return None
+    try:
+        return _ADDRESS(given).rstrip("/").removesuffix(".git")
+    except argparse.ArgumentTypeError:
+        raise BadInput(
+            f"{'--repository' if flag else _VARIABLE}: not of the form https://HOST/OWNER/NAME",
+            "Give the address of the repository's web page, with no credentials.",
+        ) from None
+
+
+def _files_of_earlier_build(page: Path) -> set[Path]:
+    """Return the page and all that was written with it, or nothing if it is not wheelproof's."""
+    html = page.read_text("utf-8", "replace") if page.is_file() else ""
+    if _TITLE not in html:
+        return set()
+    return {page, page.with_name(site_causes.FILE_NAME), *_linked_copies(html, page.parent)}
+
+
+def _linked_copies(html: str, folder: Path) -> list[Path]:
+    addresses = re.findall(rf'href="({site_files.FOLDER}/[^"]+)"', html)
+    return [folder / unquote(address, errors="surrogateescape") for address in addresses]

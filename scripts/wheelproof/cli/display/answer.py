@@ -1,0 +1,138 @@
+"""Print what `recommend` has to say: on one screen, with its details, or as JSON."""
+
+from typing import Any
+
+from wheelproof.cli.hints import spell
+from wheelproof.cli.terminal import Terminal
+from wheelproof.pages.answer import Answer, SetView
+from wheelproof.pages.cautions import Caution
+from wheelproof.pages.cells import Tone
+from wheelproof.pages.recipe import install_commands, with_uv_as
+from wheelproof.platforms import PLATFORMS
+from wheelproof.sets.uv import uv_command
+
+_MAX_AVOIDED = 3
+_MAX_LISTED = 5
+_STYLES: dict[Tone, str] = {"caution": "warning", "bad": "fail", "none": ""}
+
+
+def print_answer(answer: Answer, pick: SetView, needs: list[str], out: Terminal) -> None:
+    """Print the set, its command, how well it is proven, and what to beware of."""
+    question = f"{answer.title} with {', '.join(needs)}" if needs else answer.title
+    out.say(f"For {question}, {answer.verb} {pick.name}", "bold green" if pick.works else "bold")
+    out.verbatim(f"\n{spell(f'wheelproof {pick.install}')}\n")
+    print_proof(pick, answer.cautions, out)
+    for when, (other, _) in answer.otherwise.items():
+        out.say(f"{when}: {other.name} ({other.gist})", indent=2)
+    if not pick.works:
+        out.say("\nIt is not known to work for this on real hardware. To find out:")
+        out.verbatim(spell(f"wheelproof run {pick.name}{' --suite full' if needs else ''}"))
+
+
+def print_proof(found: SetView, cautions: list[Caution], out: Terminal) -> None:
+    for title, proof in found.proofs.items():
+        out.say(f"{f'{title}:':<12}{proof}", _STYLES.get(proof.tone, proof.tone), indent=2)
+    evidence = "; ".join(filter(None, [found.evidence, found.defects_headline]))
+    out.say(f"{'Evidence:':<12}{evidence}", indent=2)
+    for caution in cautions:
+        out.say(f"warning: {caution.text}", "warning", indent=2)
+
+
+def print_sets_to_avoid(answer: Answer, out: Terminal, *, details: bool) -> None:
+    if answer.avoid:
+        out.say("\nAvoid", "bold")
+    shown = answer.avoid if details else answer.avoid[:_MAX_AVOIDED]
+    for found in shown:
+        if not details:
+            out.say(f"{found.title}: {found.ruled_out_by}", indent=2)
+            continue
+        out.say(f"{found.name} ({found.origins[0].provenance})", indent=2)
+        explanation = found.failure.explanation if found.failure else ""
+        out.say(f"{'; '.join(found.reasons[:3])}. {explanation}", indent=4)
+    if more := answer.avoided - len(shown):
+        out.say(f"and {more:,} more", indent=2)
+
+
+def print_details(answer: Answer, recipes: dict[str, str], out: Terminal) -> None:
+    """Print the commands without wheelproof, the evidence, and the other sets."""
+    if answer.pick:
+        _print_commands(answer.pick, recipes, out)
+        _print_evidence(answer.pick, out)
+    if others := [
+        each for each in answer.to_try if not answer.pick or each.name != answer.pick.name
+    ]:
+        out.say("\nOther sets to try, in order", "bold")
+        for found in others[:_MAX_LISTED]:
+            out.say(f"{found.name}: {found.why_try}", indent=2)
+    if answer.without_session:
+        out.say("\nNo session file says how to install these", "bold")
+    for found in answer.without_session[:_MAX_LISTED]:
+        out.say(f"{found.title}: {found.known} ({found.origins[0].provenance})", indent=2)
+
+
+def _print_commands(pick: SetView, recipes: dict[str, str], out: Terminal) -> None:
+    if pick.session is None:
+        return
+    out.say("\nWithout wheelproof", "bold")
+    out.verbatim(f"\n{with_uv_as(uv_command(), install_commands(pick.session))}\n")
+    out.say(f"For a project of your own, or for pip: `wheelproof export {pick.name}`")
+    if "playground" in pick.session.pins and not PLATFORMS[pick.session.platform].runs_warp:
+        out.say(
+            "Playground defaults to Warp, which needs CUDA. So load its environments with "
+            'config_overrides={"impl": "jax"}.'
+        )
+    for title, recipe in recipes.items():
+        out.say(f"\nTo apply {title}:", "bold")
+        out.verbatim(recipe)
+
+
+def _print_evidence(pick: SetView, out: Terminal) -> None:
+    if pick.origins:
+        out.say("\nEvidence", "bold")
+    for origin in pick.origins[:_MAX_LISTED]:
+        by = f"; by {origin.source.credit} {origin.source.url or ''}" if origin.source else ""
+        out.say(f"{origin.provenance}{by}".strip(), indent=2)
+        for stored in origin.records[:_MAX_LISTED]:
+            out.say(f"    {stored.link}")
+    for reason in pick.reasons if pick.origins else []:
+        out.say(f"Note: {reason}.", indent=2)
+    if pick.defects.present:
+        out.say("\nIts known defects (every build has some)", "bold")
+    for sighting in pick.defects.present:
+        out.say(str(sighting), indent=2)
+
+
+def as_json(answer: Answer) -> dict[str, Any]:
+    pick = answer.pick and _set_as_json(answer.pick)
+    return {
+        "target": answer.target,
+        "answer": pick,
+        "warnings": [each.text for each in answer.cautions],
+        "otherwise": {when: each.name for when, (each, _) in answer.otherwise.items()},
+        "best": pick if answer.pick and answer.pick.works else None,
+        "avoid": [_set_as_json(each) for each in answer.avoid],
+        "try": [each.name for each in answer.to_try],
+        "why_try": {each.name: each.why_try for each in answer.to_try},
+        "without_session": [_set_as_json(each) for each in answer.without_session],
+        "training_outlook": answer.outlook,
+    }
+
+
+def _set_as_json(found: SetView) -> dict[str, Any]:
+    kind = found.origins[0].kind if found.origins else None
+    return {
+        "set": found.name,
+        "install": found.install and spell(f"wheelproof {found.install}"),
+        "proof": {title.lower(): proof for title, proof in found.proofs.items()},
+        "standing": found.standing,
+        "reasons": found.reasons,
+        "except": found.exceptions,
+        "commands": found.session and install_commands(found.session),
+        "workarounds": found.workarounds,
+        "kind": kind,
+        "reported": kind == "reported",
+        "machines": found.machines,
+        "defects": found.defects,
+        "training": found.training_note,
+        "evidence": [stored.link for origin in found.origins for stored in origin.records],
+    }

@@ -1,0 +1,172 @@
+"""How a comparison ends: one table and the advice, or the same as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wheelproof.backends import Backend, backend_of
+from wheelproof.cli.terminal import Terminal
+from wheelproof.errors import CannotJudge, WheelproofError
+from wheelproof.evidence.defects import Tally
+from wheelproof.investigating.comparing.advice import Advice
+from wheelproof.investigating.comparing.move import Move, why_not_comparable
+from wheelproof.investigating.comparing.outcome import SetOutcome
+from wheelproof.investigating.comparing.state import State
+from wheelproof.pages.words import defects_headline, listed, outcome_and_cause_of
+from wheelproof.records.model import Record
+from wheelproof.stages import INSTALL
+from wheelproof.text import count, one_line
+
+_MAX_FAILURES = 3
+_MAX_CELL_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """All that a comparison found. The baseline's outcome is the first."""
+
+    state: State
+    outcomes: Sequence[SetOutcome]
+    advice: Advice
+    stopped: CannotJudge | None
+
+
+def print_comparison(comparison: Comparison, out: Terminal) -> None:
+    """Print the table of the sets, then the advice and the next step."""
+    state, advice = comparison.state, comparison.advice
+    rows = []
+    for outcome in comparison.outcomes:
+        rows.append(
+            [outcome.name, _how_much(outcome), _result(outcome), _against(outcome, comparison)]
+        )
+    for name, reason in state.left_out.items():
+        rows.append([name, "-", one_line(f"left out: {reason}", _MAX_CELL_LENGTH), "-"])
+    out.say()
+    out.table(["Set", "Tested", "Result", f"Against {state.baseline}"], rows)
+    out.say()
+    out.say(advice.text, "bold")
+    for note in advice.notes:
+        out.say(note)
+    if comparison.stopped:
+        out.problem(comparison.stopped.problem, comparison.stopped.remedy, "cannot judge")
+    elif steps := _next_steps(comparison):
+        out.say("Next: " + "\n      ".join(steps))
+
+
+def as_json(comparison: Comparison) -> dict[str, object]:
+    """Return what --json prints."""
+    state, advice = comparison.state, comparison.advice
+    sets = []
+    for outcome in comparison.outcomes:
+        stored, record = outcome.stored, outcome.record
+        sets.append(
+            {
+                "name": outcome.name,
+                "status": outcome.status,
+                "place": record.place.name if record else None,
+                "path": stored.path if stored and not stored.record.tested_nothing else None,
+                "asked": outcome.stages_asked,
+                "tested": outcome.stages_tested,
+                "failures": [stage.name for stage in record.set_failures] if record else [],
+                "defects": Tally.of_record(record) if record else None,
+                "obstacle": _error_as_json(outcome.error),
+                "against_baseline": advice.moves.get(outcome.name),
+            }
+        )
+    return {
+        "baseline": {"name": state.baseline, "reason": state.baseline_reason},
+        "sets": sets,
+        "left_out": [{"name": name, "reason": why} for name, why in state.left_out.items()],
+        "advice": {
+            "action": advice.action,
+            "name": advice.name,
+            "text": advice.text,
+            "notes": advice.notes,
+        },
+        "stopped": _error_as_json(comparison.stopped),
+    }
+
+
+def _error_as_json(error: WheelproofError | None) -> dict[str, str] | None:
+    return {"error": error.problem, "fix": error.remedy} if error else None
+
+
+def _how_much(outcome: SetOutcome) -> str:
+    """Say how many of the stages that were asked for have a result."""
+    if outcome.record is None:
+        return "-"
+    words = f"{len(outcome.stages_tested)} of {count(len(outcome.stages_asked), 'stage')}"
+    defects = Tally.of_record(outcome.record)
+    if judged := len(defects.present) + len(defects.absent) + len(defects.compiled):
+        words += f", {count(judged, 'defect check')}"
+    return words
+
+
+def _result(outcome: SetOutcome) -> str:
+    """Say what failed, what could not be judged, and how many known defects showed."""
+    record = outcome.record
+    phrases = _failures(record) if record else []
+    if outcome.error:
+        phrases.append(f"cannot judge: {one_line(outcome.error.problem, _MAX_CELL_LENGTH)}")
+    if not phrases:
+        phrases.append(record.place.ok if record and outcome.status == "ok" else outcome.status)
+    if record and (defects := Tally.of_record(record)):
+        phrases.append(defects_headline(defects, record.place))
+    return "; ".join(phrases)
+
+
+def _failures(record: Record) -> list[str]:
+    failures = record.set_failures
+    phrases = []
+    for stage in failures[:_MAX_FAILURES]:
+        phrases.append(f"{stage.name}: {outcome_and_cause_of(stage, record)}")
+    if len(failures) > _MAX_FAILURES:
+        phrases.append(f"and {len(failures) - _MAX_FAILURES} more")
+    return phrases
+
+
+def _against(outcome: SetOutcome, comparison: Comparison) -> str:
+    """Say how a set differs from the baseline, or why the two are not compared."""
+    baseline = comparison.outcomes[0]
+    if outcome.record and (move := comparison.advice.moves.get(outcome.name)):
+        return outcome.record.place.qualified(_changes(move, backend_of(outcome.record)))
+    if outcome is baseline:
+        return "-"
+    reason = None
+    if baseline.record and outcome.record:
+        reason = why_not_comparable(baseline.record, outcome.record)
+    return f"not compared: {reason}" if reason else "not compared"
+
+
+def _changes(move: Move, backend: Backend) -> str:
+    phrases = []
+    for verb, stages in (
+        ("fixes", move.fixes),
+        ("may fix", move.may_fix),
+        ("newly fails", move.breaks),
+        (
+            "newly faults or freezes in" if backend.uses_device else "newly faults in",
+            move.new_faults,
+        ),
+    ):
+        if stages:
+            phrases.append(f"{verb} {listed(*stages)}")
+    for verb, defects in (("fixes", move.fixes_defects), ("brings", move.brings_defects)):
+        if defects:
+            phrases.append(f"{verb} {count(len(defects), 'known defect')}")
+    if phrases:
+        return "; ".join(phrases)
+    shared = [name for name in move.compared if name != INSTALL]
+    return f"nothing fixed or broken in {count(len(shared), 'stage')}"
+
+
+def _next_steps(comparison: Comparison) -> list[str]:
+    steps = []
+    records = {outcome.name: outcome.record for outcome in comparison.outcomes}
+    old, new = records[comparison.state.baseline], records.get(comparison.advice.name or "")
+    if comparison.advice.action == "move" and old and new:
+        steps.append(f"`wheelproof diff {old.run_id} {new.run_id}` shows all that differs.")
+        if new.is_suite_run:
+            steps.append(f"`wheelproof install {new.run_id} --venv jax-env` builds it for you.")
+    if any(outcome.error for outcome in comparison.outcomes):
+        steps.append("add --resume to try again only the sets that could not be judged.")
+    return steps

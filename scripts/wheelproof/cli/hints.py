@@ -1,0 +1,118 @@
+"""Spell a command the way that the user starts commands.
+
+The project's own text says `wheelproof TASK ...`, which in a clone is not on PATH.
+tasks.py and the noxfile import this, so it uses the standard library alone.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelproof.workspace import shown
+
+LAUNCHER = Path(__file__).resolve().parents[2] / "run"
+"""scripts/run, which exists only in a clone."""
+NOT_NAMED = "WHEELPROOF_NOT_NAMED"
+"""The variable by which nox tells `run` that a tag or a keyword chose the set."""
+LEFT_OUT = 77
+"""The exit status by which `run` answers that such a set is too dangerous to start."""
+_VARIABLE = "WHEELPROOF_CALLER"
+_HINT = re.compile(r"(?<=`)(?:wheelproof|jaxcheck|rocm-run)(?: [^`]*)?(?=`)")
+_UV_HINT = re.compile(r"(?<=`)uv(?= cache )")
+"""Commands for the cache of the uv that comes with wheelproof, which may be the user's only one."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The tool that started wheelproof for the user."""
+
+    tool: str
+    """`invoke`, `nox`, or empty if the user started wheelproof itself."""
+    typed: str
+    """What the user types to start that tool, such as `scripts/run nox`."""
+
+    def variables(self) -> dict[str, str]:
+        """Return the variables that tell a child's `take_caller` about this caller."""
+        return {_VARIABLE: f"{self.tool}:{self.typed}"}
+
+
+_caller = Caller("", "")
+
+
+def take_caller() -> None:
+    """Learn the caller from the environment, and remove it so that no program inherits it."""
+    global _caller
+    tool, _, typed = os.environ.pop(_VARIABLE, "").partition(":")
+    _caller = Caller(tool, typed)
+
+
+def respell_hints(text: str) -> str:
+    """Return `text` with each command in backticks spelt for this user."""
+    text = _HINT.sub(lambda hint: spell(hint[0]), text)
+    return _UV_HINT.sub(lambda hint: as_typed(hint[0]), text)
+
+
+def spell(command: str) -> str:
+    """Return `command`, which starts with wheelproof, jaxcheck or rocm-run, spelt for this user."""
+    program, _, arguments = command.partition(" ")
+    task, _, task_arguments = arguments.partition(" ")
+    if program != "wheelproof" or not task or not _caller.tool:
+        return launched(command)
+    if _caller.tool == "nox" and task == "run":
+        return _as_nox_session(task_arguments)
+    invoke = _caller.typed if _caller.tool == "invoke" else launched("invoke")
+    if task == "--help":
+        return f"{invoke} --list"
+    return f"{invoke} {arguments}"
+
+
+def usage_of(task: str) -> str:
+    """Return what stands before the options in the usage line of `task`."""
+    if _caller.tool == "nox" and task == "run":
+        return f"{_caller.typed} [-s NAME] --"
+    return spell(f"wheelproof {task}")
+
+
+def launched(command: str) -> str:
+    """Return `command` behind scripts/run, or where wheelproof is installed, as it can be typed."""
+    if LAUNCHER.is_file():
+        return f"{as_program(LAUNCHER)} {command}"
+    program, blank, arguments = command.partition(" ")
+    return f"{as_typed(program)}{blank}{arguments}"
+
+
+def as_typed(program: str) -> str:
+    """Return the path of a program that is installed beside wheelproof, unless PATH leads to it."""
+    own, on_path = Path(sysconfig.get_path("scripts"), program), shutil.which(program)
+    if not own.is_file() or (on_path and own.samefile(on_path) and not _is_lent(on_path)):
+        return program
+    return as_program(own)
+
+
+def _is_lent(program: str) -> bool:
+    """Say whether a program is in uv's cache, from where uvx puts it on PATH for one command."""
+    return any(folder.name.startswith("archive-v") for folder in Path(program).parents)
+
+
+def as_program(path: Path) -> str:
+    """Return the word that makes a shell in the working directory run the file at `path`."""
+    word = shown(path)
+    if os.sep not in word:
+        word = f"./{word}"
+    return shlex.quote(word)
+
+
+def _as_nox_session(arguments: str) -> str:
+    """Return the nox command that does what `wheelproof run ARGUMENTS` does."""
+    words = [_caller.typed]
+    flags = arguments
+    if arguments and not arguments.startswith("-"):
+        name, _, flags = arguments.partition(" ")
+        words += ["-s", name]
+    if flags:
+        words += ["--", flags]
+    return " ".join(words)

@@ -1,0 +1,1 @@
+"""Comparing sets, bisecting releases and repairing a venv. Nothing here prints."""
