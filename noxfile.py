@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent / "scripts"))
 
 from wheelproof.cli.wiring.nox_sessions import run_tool, tags_of, test_set
 from wheelproof.cli.wiring.tool import protect_streams
-from wheelproof.sets.files import Entry, discover
+from wheelproof.sets.files import Session, discover
 from wheelproof.workspace import Workspace
 
 protect_streams()
@@ -55,7 +55,7 @@ def lint(session: nox.Session) -> None:
     run_tool(session, "wheelproof", "validate")
 
 
-def register(entry: Entry) -> None:
+def register(entry: Session) -> None:
     """Add the session that tests one set."""
 
     def run(session: nox.Session) -> None:

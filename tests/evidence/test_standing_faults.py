@@ -404,7 +404,7 @@ def test_a_comparison_advises_no_move_to_a_set_whose_fault_stands(
     def finish(name):
         result = CRASH if name == "a" else PASS
         strix.keep(result, machine_id(), set=getattr(strix, name))
-        return pipeline.Result(strix.project.records()[-1])
+        return pipeline.RunResult(strix.project.records()[-1])
 
     monkeypatch.setattr(strix, "start", finish)
     strix.keep(elsewhere, set=strix.b)

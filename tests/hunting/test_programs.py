@@ -13,7 +13,7 @@ import pytest
 
 from wheelproof.hunting.generator import generate
 from wheelproof.hunting.operations import OPERATIONS
-from wheelproof.hunting.program import Line, Program, Recipe
+from wheelproof.hunting.program import Program, Recipe, RecipeLine
 from wheelproof.hunting.shrinking import ALL_EDITS, shrink
 from wheelproof.hunting.source import source_of
 from wheelproof.hunting.values import Rejected
@@ -58,7 +58,7 @@ def test_a_recipe_gives_its_program_again():
     ],
 )
 def test_what_a_healthy_device_may_round_is_rejected(changes, operation, choices):
-    recipe = Recipe(0, "float32", (4, 4), lines=(Line(operation, choices),))
+    recipe = Recipe(0, "float32", (4, 4), lines=(RecipeLine(operation, choices),))
     Program.of(recipe)
     with pytest.raises(Rejected):
         Program.of(replace(recipe, **changes))
@@ -85,7 +85,7 @@ def small_program(operation, transform, seed):
         # On the CPU, float32 convolutions have known defects even op by op.
         recipe = Recipe(seed, "float64", shape, transform=transform, rows=rows)
         with contextlib.suppress(Rejected):
-            program = Program.of(recipe).then(Line(operation, {}), rng)
+            program = Program.of(recipe).then(RecipeLine(operation, {}), rng)
             if program.values[-1].size < 2000:
                 return program
     return None

@@ -10,11 +10,11 @@ from support.canned import FAULT, HANG, WRONG, Canned, CannedSource
 from support.machines import BOOT_ID, put
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.investigating.comparing.driver import Driver
-from wheelproof.investigating.comparing.state import Entry, State, StateFile
+from wheelproof.investigating.comparing.state import SetProgress, State, StateFile
 from wheelproof.running import pipeline
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import named_jobs
-from wheelproof.running.request import Options, Policy, Request
+from wheelproof.running.request import Options, Request
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Night:
         self.sets = {name: Canned(root / "results") for name in "abc"}
         self.errors = {}
         self.file = StateFile(root / "state.json")
-        entries = {name: Entry("") for name in self.sets}
+        entries = {name: SetProgress("") for name in self.sets}
         self.file.write(State(datetime.now(UTC), "a", "", entries))
 
     def request(self, name, stages="matmul sort"):
@@ -39,7 +39,7 @@ class Night:
             jobs=named_jobs([stages]),
             results=self.root / "results",
             options=Options(pause=0),
-            policy=Policy(),
+            tries_workarounds=False,
         )
 
     def run_pipeline(self, request, observer):

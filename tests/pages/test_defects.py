@@ -5,7 +5,7 @@ import pytest
 from support.advice import compiled, names, record, session_file, wheel_set
 from support.records import HEALTHY, matrix_of, matrix_page, site_page, stage
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.defects import Tally, presence_of
+from wheelproof.evidence.defects import DefectTally, presence_of
 from wheelproof.pages.cells import Cell, cell, results_of
 from wheelproof.pages.differences import changed_results, defect_changes
 from wheelproof.pages.reasons import reasons_for
@@ -40,7 +40,7 @@ def test_an_ordinary_error_is_neither_a_sighting_nor_a_pass():
     run = having(**{A: "ok"})
     run.stages += [stage(B, "fail", cause="op-unsupported"), stage(C, "skipped")]
     assert cell(row_of(run), "Defects") == Cell("info", "0 of 1 known defect", "1 not judged")
-    assert Tally.of_record(run).not_judged == [B, C]
+    assert DefectTally.of_record(run).not_judged == [B, C]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ from wheelproof.pages.row_view import row_view
 from wheelproof.pages.words import caveats, outcome_of
 from wheelproof.records.model import Attempt, Source, Throughput
 from wheelproof.records.store import Stored
-from wheelproof.running.pipeline import Result
+from wheelproof.running.pipeline import RunResult
 from wheelproof.workspace import Workspace
 
 DEFECT = "defect_clamped_update"
@@ -62,7 +62,7 @@ def pages(*records):
 
 
 def summary(run, capsys, tmp_path):
-    result = Result(Stored(tmp_path / "run.json", run))
+    result = RunResult(Stored(tmp_path / "run.json", run))
     summarise(result, Terminal(), sweep=False, can_resume=True)
     return capsys.readouterr().out
 

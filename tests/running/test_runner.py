@@ -12,7 +12,6 @@ from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.pages.words import caveats
 from wheelproof.records import checks, store
 from wheelproof.running.observer import Observer
-from wheelproof.running.request import BISECTING
 
 NO_SHIM = raises("AttributeError: jax has no attribute 'device_put_replicated'")
 SEGFAULT = dies("", signal.SIGSEGV)
@@ -122,7 +121,10 @@ def test_a_gpu_that_never_answers_counts_against_no_later_stage(canned):
 def test_only_a_search_probes_after_its_last_stage(canned):
     canned.outcomes = {"matmul": FAULT, "probe": HANG}
     assert canned.go("matmul").obstacle is None
-    assert canned.go("matmul", policy=BISECTING).obstacle.cause == "gpu-unresponsive"
+    assert (
+        canned.go("matmul", tries_workarounds=False, confirms_recovery=True).obstacle.cause
+        == "gpu-unresponsive"
+    )
 
 
 def test_nothing_starts_once_a_process_has_outlived_sigkill(canned):
@@ -167,9 +169,7 @@ def test_after_a_fault_nothing_is_tried_unless_asked(canned):
 
 def test_a_workarounds_own_fault_is_kept_and_the_gpu_is_probed(canned):
     canned.outcomes = {"ppo": NO_SHIM, "ppo+brax-shim": FAULT}
-    stage = canned.go(
-        "ppo", policy=replace(BISECTING, tries_workarounds=True)
-    ).stored.record.stages[0]
+    stage = canned.go("ppo", confirms_recovery=True).stored.record.stages[0]
     assert canned.launched == ["ppo", "ppo+brax-shim", "probe"]
     assert [(a.workaround, a.cause) for a in stage.workaround_failures] == [
         ("brax-shim", "page-fault")

@@ -12,7 +12,7 @@ from support.project import CHECKOUT
 from wheelproof.cli.commands.new_session import _copy_of
 from wheelproof.errors import BadInput
 from wheelproof.pages.reference import session_schema
-from wheelproof.sets.files import Entry, entries_of
+from wheelproof.sets.files import Session, entries_of
 from wheelproof.sets.model import WheelSet, package_name
 from wheelproof.sets.validation import load, load_all
 from wheelproof.workspace import Workspace
@@ -175,7 +175,7 @@ values = st.recursive(
 def test_any_table_is_a_set_or_a_clear_error(changes):
     table = {"name": "x", **tomllib.loads(CLEAN), **changes}
     with contextlib.suppress(BadInput):
-        assert load(Entry("x", CHECKOUT / "x.toml", table)).requirements
+        assert load(Session("x", CHECKOUT / "x.toml", table)).requirements
 
 
 @given(st.integers(0, len(CLEAN + INDEX)), st.integers(0, 5), st.binary(max_size=5))

@@ -17,7 +17,7 @@ from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
 from wheelproof.host.probe import probe_host
 from wheelproof.investigating.bisecting import trials
-from wheelproof.investigating.bisecting.candidates import Candidate
+from wheelproof.investigating.bisecting.candidates import Revision
 from wheelproof.investigating.bisecting.driver import bisect
 from wheelproof.records import store
 from wheelproof.records.redaction import Redactor
@@ -25,7 +25,7 @@ from wheelproof.running import pipeline
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import named_jobs
 from wheelproof.running.recorder import new_record
-from wheelproof.running.request import CHECKING, Options, Prepared, Request
+from wheelproof.running.request import Options, Prepared, Request
 from wheelproof.running.subject import Subject
 from wheelproof.sets.environment import DEFAULTS
 from wheelproof.sets.model import WheelSet
@@ -130,7 +130,8 @@ class Canned:
         *,
         source=None,
         backend=DEVICE,
-        policy=CHECKING,
+        tries_workarounds=True,
+        confirms_recovery=False,
         resume=False,
         observer=None,
         **options,
@@ -141,7 +142,8 @@ class Canned:
             jobs=named_jobs([stages]),
             results=self.results,
             options=replace(Options(pause=0), **options),
-            policy=policy,
+            tries_workarounds=tries_workarounds,
+            confirms_recovery=confirms_recovery,
             resume=resume,
         )
         self.launched = []
@@ -160,13 +162,13 @@ class Canned:
             return CannedSource()
 
         parts = {"make_launcher": lambda *_: self, "make_machine": lambda *_: self}
-        versions = [Candidate(str(number), each) for number, each in enumerate(outcomes)]
+        versions = [Revision(str(number), each) for number, each in enumerate(outcomes)]
         (job,) = named_jobs(["matmul"])
         folder = self.results.with_name("bisect")
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(pipeline, "run", functools.partial(pipeline.run, **parts))
             patch.setattr(trials, "FreshVenv", source)
-            tries = trials.Trials(folder, job, Options(repeat=repeat), Observer(), OK, backend)
+            tries = trials.BisectSteps(folder, job, Options(repeat=repeat), Observer(), OK, backend)
             return bisect(versions, tries, 4)
 
     def record(self):

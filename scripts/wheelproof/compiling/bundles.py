@@ -44,7 +44,7 @@ class Unreadable(Exception):
     """The kernels are elsewhere, damaged, or in a form that is not known here."""
 
 
-class _Entry(NamedTuple):
+class _BundleEntry(NamedTuple):
     name: str
     offset: int
     size: int
@@ -98,7 +98,7 @@ def targets_of(library: Path) -> Iterator[str]:
         raise Unreadable(f"{library}: {e}") from None
 
 
-def _entries_of_library(file: BinaryIO) -> Iterator[_Entry]:
+def _entries_of_library(file: BinaryIO) -> Iterator[_BundleEntry]:
     """A library has a bundle for each source file, one after another with zeros between."""
     elf = ELFFile(file)
     if elf.has_section(".rocm_kpack_ref"):
@@ -134,7 +134,7 @@ def _unpacked(file: BinaryIO) -> tuple[BinaryIO, int | None]:
     return zstandard.ZstdDecompressor().stream_reader(file, closefd=False), size
 
 
-def _entries(bundle: BinaryIO) -> list[_Entry]:
+def _entries(bundle: BinaryIO) -> list[_BundleEntry]:
     if bundle.read(len(_MAGIC)) != _MAGIC:
         raise Unreadable("kernels that are in no offload bundle")
     (count,) = _read(_ENTRY_COUNT, bundle)
@@ -143,7 +143,7 @@ def _entries(bundle: BinaryIO) -> list[_Entry]:
         offset, size, name_length = _read(_ENTRY, bundle)
         if not 0 < name_length <= _LONGEST_NAME:
             raise Unreadable("a damaged bundle of kernels")
-        entries.append(_Entry(bundle.read(name_length).decode(), offset, size))
+        entries.append(_BundleEntry(bundle.read(name_length).decode(), offset, size))
     return entries
 
 

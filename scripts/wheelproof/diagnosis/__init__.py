@@ -7,11 +7,11 @@ from wheelproof.diagnosis.catalogue import (
     MachineCheck,
     Setting,
     Workaround,
+    base_workaround,
     catalogue,
     combined,
     finding,
     hinted_findings,
-    underneath,
     workaround_named,
 )
 from wheelproof.diagnosis.ids import CauseId
@@ -32,6 +32,7 @@ __all__ = [
     "MachineCheck",
     "Setting",
     "Workaround",
+    "base_workaround",
     "catalogue",
     "combined",
     "diagnose",
@@ -42,6 +43,5 @@ __all__ = [
     "may_be_noise",
     "recall",
     "root_cause",
-    "underneath",
     "workaround_named",
 ]

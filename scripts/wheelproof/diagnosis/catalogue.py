@@ -182,7 +182,7 @@ def combined(code: str, flag: str) -> str:
     return f"{code}+{flag}"
 
 
-def underneath(name: str) -> str | None:
+def base_workaround(name: str) -> str | None:
     """Return the workaround in Python that a combination builds on; None for a single one."""
     return name.rpartition("+")[0] or None
 

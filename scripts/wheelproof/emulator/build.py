@@ -33,7 +33,7 @@ def library(on_tick: Callable[[str], None] = lambda doing: None) -> Path:
     return cached_file(f"library-{digest[:16]}", LIBRARY, make)
 
 
-def sources(entries: Iterable[table.Entry]) -> dict[str, str]:
+def sources(entries: Iterable[table.Opcode]) -> dict[str, str]:
     """Return the text of each C file and header by its name, the slowest to compile first."""
     listed = list(entries)
     files = {

@@ -12,7 +12,7 @@ from wheelproof.evidence.machines import (
 )
 from wheelproof.evidence.matrix import collate
 from wheelproof.evidence.plugins import holds_for, plugin_in, plugin_of
-from wheelproof.evidence.results import Result
+from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import summarise_together
 from wheelproof.records import store
 from wheelproof.records.model import Record
@@ -27,7 +27,7 @@ def standing_harms(
     records: Iterable[Stored],
     asked: Collection[str] = (),
     here: str | None = None,
-) -> list[Result]:
+) -> list[Observation]:
     """Return the faults and freezes of this set's wheels that no passes have overruled.
 
     Every build has known defects, and users' programs differ, so those count only if `asked`.
@@ -65,19 +65,19 @@ def stages_harmed(records: Iterable[Stored]) -> set[str]:
     return {name for name, stage in summarise_together(rows).items() if stage.harm_stands}
 
 
-def _results_in(records: list[Stored], asked: Collection[str]) -> Iterator[Result]:
+def _results_in(records: list[Stored], asked: Collection[str]) -> Iterator[Observation]:
     for stored, machine in zip(records, machines_of(each.record for each in records), strict=True):
         for stage in stored.record.stages:
             role = role_of(stage.name)
             if stage.name in asked or (role.published and not role.is_defect):
-                yield Result(stage, stored, machine)
+                yield Observation(stage, stored, machine)
 
 
-def _is_overruled(harm: Result, passes: list[Result]) -> bool:
+def _is_overruled(harm: Observation, passes: list[Observation]) -> bool:
     return not harm.place.proves and any(each.is_as_real_as(harm) for each in passes)
 
 
-def _is_cured_by(wheel_set: WheelSet, harm: Result, passes: list[Result]) -> bool:
+def _is_cured_by(wheel_set: WheelSet, harm: Observation, passes: list[Observation]) -> bool:
     """Say whether the set has variables that the harmful run lacked, and passes with them.
 
     Work that only a report describes has no stage here, so no run could show that pass.
@@ -88,7 +88,9 @@ def _is_cured_by(wheel_set: WheelSet, harm: Result, passes: list[Result]) -> boo
     return has_passed or harm.stage.name not in STAGES
 
 
-def _stands(harm: Result, harms: list[Result], passes: list[Result], here: str | None) -> bool:
+def _stands(
+    harm: Observation, harms: list[Observation], passes: list[Observation], here: str | None
+) -> bool:
     if not passes:
         return True
     variables = harm.stored.record.set.env.items()

@@ -94,7 +94,7 @@ class Sighting:
 
 
 @dataclass
-class Tally:
+class DefectTally:
     """The known defects that were looked for, by what was found."""
 
     present: list[Sighting] = field(default_factory=list)
@@ -104,7 +104,7 @@ class Tally:
     not_judged: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, stages: Iterable[StageResult], place: Place) -> "Tally":
+    def of(cls, stages: Iterable[StageResult], place: Place) -> "DefectTally":
         """Sort the known defects among these stages. If all were skipped, the tally is empty."""
         tally = cls()
         defects = [stage for stage in stages if role_of(stage.name).is_defect]
@@ -122,7 +122,7 @@ class Tally:
         return tally
 
     @classmethod
-    def of_record(cls, record: Record) -> "Tally":
+    def of_record(cls, record: Record) -> "DefectTally":
         """Sort the known defects of one run."""
         return cls.of(record.stages, record.place)
 
@@ -141,7 +141,7 @@ class Upgrade:
     """Those that one run has, and the other did not judge."""
 
     @classmethod
-    def between(cls, old: Tally, new: Tally) -> "Upgrade":
+    def between(cls, old: DefectTally, new: DefectTally) -> "Upgrade":
         """Compare two tallies. Only a run in which a defect is absent shows that it is fixed."""
         upgrade = cls([], [], [], [])
         before = {sighting.stage for sighting in old.present}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from wheelproof.evidence.pooling import Pool
-from wheelproof.evidence.results import Result
+from wheelproof.evidence.results import Observation
 from wheelproof.evidence.summary import StageSummary
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import role_of
@@ -14,7 +14,7 @@ from wheelproof.text import natural
 class Outlook(NamedTuple):
     """Training that has only ever failed on a target."""
 
-    failures: list[Result]
+    failures: list[Observation]
     worked: list[str]
     """The other kinds of training, which have worked there."""
 
@@ -27,7 +27,7 @@ def training_outlook(pools: Iterable[Pool]) -> Outlook | None:
     return Outlook(failures, sorted(worked)) if failures else None
 
 
-def hazards_for(pool: Pool, pools: Iterable[Pool]) -> list[Result]:
+def hazards_for(pool: Pool, pools: Iterable[Pool]) -> list[Observation]:
     """Return a fault or a wrong result of other sets for each stage that no GPU has run with this.
 
     A pass in emulation lifts none: the cause may lie in the driver or in AMD's libraries.
@@ -42,7 +42,7 @@ def hazards_for(pool: Pool, pools: Iterable[Pool]) -> list[Result]:
     return sorted(newest.values(), key=lambda each: (each.gravity, each.recency), reverse=True)
 
 
-def _is_of_the_past(harm: Result, wheel_set: WheelSet, stages: list[StageSummary]) -> bool:
+def _is_of_the_past(harm: Observation, wheel_set: WheelSet, stages: list[StageSummary]) -> bool:
     """Say whether a set is newer than the harm, and a GPU has passed that stage with such a set."""
     alike = (stage for stage in stages if stage.name == harm.stage.name and stage.works)
     passed = (stage.history[0].stored.record.set for stage in alike)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from wheelproof.evidence.plugins import holds_for
-from wheelproof.evidence.results import Result
+from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row
 from wheelproof.records.model import Record
 from wheelproof.stages import INSTALL, LINK
@@ -25,7 +25,7 @@ def mark_overruled(rows: Sequence[Row]) -> None:
                     row.overruled[failure] = other.place
 
 
-def standing_failures(row: Row) -> list[Result]:
+def standing_failures(row: Row) -> list[Observation]:
     """Return the failures of an emulated or compiled row that nothing has overruled or cured.
 
     Newer results replace none: what a compiler makes of a program does not change.
@@ -33,11 +33,11 @@ def standing_failures(row: Row) -> list[Result]:
     return [each for each in _failures_in(row) if each not in row.overruled and not each.works]
 
 
-def _failures_in(row: Row) -> Iterator[Result]:
+def _failures_in(row: Row) -> Iterator[Observation]:
     return (failure for stage in row.stages.values() for failure in stage.failed_runs)
 
 
-def _overrules(row: Row, failure: Result, failing_row: Row) -> bool:
+def _overrules(row: Row, failure: Observation, failing_row: Row) -> bool:
     """Say whether `row` passes the very program that failed, in a way that says more."""
     name, failed = failure.stage.name, failure.stored.record
     if name not in row.stages or (failure.lacks_kernels and name == LINK.name):

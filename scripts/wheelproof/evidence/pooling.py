@@ -9,7 +9,7 @@ from wheelproof.evidence.danger import has_the_wheels, standing_harms
 from wheelproof.evidence.machines import count_others
 from wheelproof.evidence.overruling import standing_failures
 from wheelproof.evidence.plugins import Plugin, holds_for, is_the_plugins, plugin_of
-from wheelproof.evidence.results import Result
+from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row, summarise_together
 from wheelproof.evidence.summary import StageSummary
 from wheelproof.evidence.targets import target_of
@@ -29,7 +29,7 @@ class Pool:
     own_rows: list[Row]
     plugin_rows: list[Row] = field(default_factory=list)
     """Other sets' emulated and compiled rows that tested its plugin."""
-    borrowed: dict[Result, Row] = field(default_factory=dict)
+    borrowed: dict[Observation, Row] = field(default_factory=dict)
     """Failures of other sets, installed whole, that it must have too: the faults of its wheels,
     and its plugin's lack of kernels."""
     is_variant: bool = False
@@ -51,7 +51,7 @@ class Pool:
         return summarise_together(ran, failures)
 
     @cached_property
-    def suspicions(self) -> dict[str, Result]:
+    def suspicions(self) -> dict[str, Observation]:
         """By stage, the hits of the compiler's scan that no run has settled."""
         hits = (each for each in self._failures_elsewhere if each.is_suspicion)
         failing = {name for name, stage in self.stages.items() if stage.failing}
@@ -89,14 +89,14 @@ class Pool:
         rows = [row for row in self.rows if row.place is place and not row.record.is_reported]
         return {name for row in rows for name in row.stages if self.holds(name, row)} - {INSTALL}
 
-    def row_of(self, result: Result) -> Row:
+    def row_of(self, result: Observation) -> Row:
         """Return the row that holds one of the results in `stages` or `suspicions`."""
         if result in self.borrowed:
             return self.borrowed[result]
         return next(row for row in self.rows if row.records_of([result]))
 
     @cached_property
-    def _failures_elsewhere(self) -> list[Result]:
+    def _failures_elsewhere(self) -> list[Observation]:
         failures = list(self.borrowed)
         for row in (row for row in self.rows if not row.place.has_whole_set):
             standing = standing_failures(row)
@@ -151,17 +151,17 @@ def has_definition(row: Row, session: WheelSet) -> bool:
     return not row.record.set_variant and is_same_definition(session, row.record.set)
 
 
-def _lack_of_kernels_in(row: Row) -> list[Result]:
+def _lack_of_kernels_in(row: Row) -> list[Observation]:
     return [each for each in row.failing if each.lacks_kernels]
 
 
-def _faults_in(row: Row) -> list[Result]:
+def _faults_in(row: Row) -> list[Observation]:
     return [each for each in row.failing if each.stage.faulted] if row.place.proves else []
 
 
 def _faults_of_its_wheels(
     session: WheelSet, own: list[Row], faulting: list[list[Row]]
-) -> dict[Result, Row]:
+) -> dict[Observation, Row]:
     """Find them, or one more package in a copy of a session file would clear a fault."""
     others = []
     for rows in (rows for rows in faulting if rows is not own):

@@ -22,7 +22,7 @@ _CURES: dict[object, list[str]] = {}
 """By how a stage and its attempts ended, which is all that its cures follow from."""
 
 
-class Result(msgspec.Struct, eq=False, gc=False):
+class Observation(msgspec.Struct, eq=False, gc=False):
     """There is one for each stage of each record, and a Struct is the quickest to build."""
 
     stage: StageResult
@@ -96,7 +96,7 @@ class Result(msgspec.Struct, eq=False, gc=False):
         """Whether its conditions were all as in real work, as far as they are stated."""
         return all(value == REAL for value in stated_conditions(self.stage).values())
 
-    def is_as_real_as(self, failure: "Result") -> bool:
+    def is_as_real_as(self, failure: "Observation") -> bool:
         """A pass on stand-ins says nothing against a failure in real work."""
         return self.is_real or not failure.is_real
 

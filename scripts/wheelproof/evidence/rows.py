@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from wheelproof.evidence.defects import Tally, weight_of
+from wheelproof.evidence.defects import DefectTally, weight_of
 from wheelproof.evidence.machines import MachineKey, count_others
 from wheelproof.evidence.plugins import Plugin, plugin_in
-from wheelproof.evidence.results import Result, recency
+from wheelproof.evidence.results import Observation, recency
 from wheelproof.evidence.summary import StageSummary, summarise
 from wheelproof.evidence.targets import target_of
 from wheelproof.records.model import Record, StageResult
@@ -78,7 +78,7 @@ class Row:
     key: RowKey
     runs: list[Run]
     """The newest first."""
-    overruled: dict[Result, Place] = field(default_factory=dict)
+    overruled: dict[Observation, Place] = field(default_factory=dict)
     """Its emulated or compiled failures that a pass elsewhere has overruled, with that place."""
 
     @property
@@ -137,7 +137,7 @@ class Row:
         results = defaultdict(list)
         for stored, machine, stages, _ in self.runs:
             for stage in stages:
-                results[stage.name].append(Result(stage, stored, machine))
+                results[stage.name].append(Observation(stage, stored, machine))
         if not self.place.has_whole_set:
             # That a part of the set installs shows nothing, but it clears earlier failures.
             installs = results.pop(INSTALL, [])
@@ -146,26 +146,26 @@ class Row:
         return summarise(dict(results))
 
     @cached_property
-    def failing(self) -> list[Result]:
+    def failing(self) -> list[Observation]:
         """The failures of all its stages that stand, and that no workaround cures."""
         return [each for stage in self.stages.values() for each in stage.failing]
 
     @cached_property
-    def defects(self) -> dict[str, Result]:
+    def defects(self) -> dict[str, Observation]:
         """By known defect, its newest sighting, or else its newest pass."""
-        distinct: dict[int, Result] = {}  # `collate` makes equal outcomes one object.
+        distinct: dict[int, Observation] = {}  # `collate` makes equal outcomes one object.
         for stored, machine, _, defects in self.runs:
             for stage in defects:
                 if id(stage) not in distinct:
-                    distinct[id(stage)] = Result(stage, stored, machine)
-        found: dict[str, Result] = {}
+                    distinct[id(stage)] = Observation(stage, stored, machine)
+        found: dict[str, Observation] = {}
         for result in sorted(distinct.values(), key=lambda each: -weight_of(each.stage)):
             found.setdefault(result.stage.name, result)
         return dict(sorted(found.items()))
 
     @cached_property
-    def defect_tally(self) -> Tally:
-        return Tally.of([each.stage for each in self.defects.values()], self.place)
+    def defect_tally(self) -> DefectTally:
+        return DefectTally.of([each.stage for each in self.defects.values()], self.place)
 
     @cached_property
     def machines(self) -> int:
@@ -179,7 +179,7 @@ class Row:
         standing = [each for stage in self.stages.values() for each in stage.results]
         return self.records_of([*standing, *self.defects.values()])
 
-    def records_of(self, results: Iterable[Result]) -> list[Stored]:
+    def records_of(self, results: Iterable[Observation]) -> list[Stored]:
         """Return the records that hold these results of the row's, newest first."""
         used = {id(each.stored) for each in results}
         return [run.stored for run in self.runs if id(run.stored) in used]
@@ -198,9 +198,11 @@ class Row:
         return shows, len(columns), len(self.stages), recency(self.newest), self.key
 
 
-def summarise_together(rows: Iterable[Row], more: Iterable[Result] = ()) -> dict[str, StageSummary]:
+def summarise_together(
+    rows: Iterable[Row], more: Iterable[Observation] = ()
+) -> dict[str, StageSummary]:
     """Sum up the stages of several rows, and some more results, so that a machine counts once."""
-    results: dict[str, list[Result]] = defaultdict(list)
+    results: dict[str, list[Observation]] = defaultdict(list)
     for row in rows:
         for name, stage in row.stages.items():
             results[name] += stage.history

@@ -9,13 +9,13 @@ from operator import attrgetter
 from wheelproof.diagnosis import BRAX_SHIM
 from wheelproof.evidence.machines import MachineKey, count_others, would_excuse_a_fault
 from wheelproof.evidence.needs import suite_stages
-from wheelproof.evidence.results import Result
+from wheelproof.evidence.results import Observation
 from wheelproof.evidence.workarounds import failed_workarounds, new_failures
 from wheelproof.records.model import Attempt, severity
 from wheelproof.records.places import PLACES, Place
 from wheelproof.stages import INSTALL, LOAD, role_of
 
-ResultsByStage = Mapping[str, Sequence[Result]]
+ResultsByStage = Mapping[str, Sequence[Observation]]
 _by_recency = attrgetter("recency")
 
 
@@ -40,7 +40,7 @@ class StageSummary:
         self._all_stages = all_stages
 
     @cached_property
-    def by_machine(self) -> dict[MachineKey, Result]:
+    def by_machine(self) -> dict[MachineKey, Observation]:
         """Each machine's result that stands."""
         only = {each.machine: each for each in self.history}
         if len(only) == len(self.history):
@@ -51,7 +51,7 @@ class StageSummary:
         return {machine: _result_that_stands(results) for machine, results in grouped.items()}
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[Observation]:
         return list(self.by_machine.values())
 
     @cached_property
@@ -62,13 +62,13 @@ class StageSummary:
         return min((each.place for each in one_of_each_kind.values()), key=PLACES.index)
 
     @cached_property
-    def failures(self) -> list[Result]:
+    def failures(self) -> list[Observation]:
         """The results that stand and are not ok, worst first."""
         standing = [each for each in self.failed_runs if self.by_machine[each.machine] is each]
         return sorted(standing, key=_failure_order, reverse=True)
 
     @cached_property
-    def failing(self) -> list[Result]:
+    def failing(self) -> list[Observation]:
         """The votes against it: the failures that no workaround cures."""
         return [each for each in self.failures if not each.works]
 
@@ -147,7 +147,7 @@ class StageSummary:
         """Whether a machine passed in its newest run, and failed in an earlier."""
         return any(self.by_machine[each.machine].stage.status == "ok" for each in self.failed_runs)
 
-    def passed_as_well(self, failure: Result) -> bool:
+    def passed_as_well(self, failure: Observation) -> bool:
         """Say whether a fault or a wrong result stands against a pass on the same machine."""
         if failure.works or not failure.gravity:
             return False
@@ -173,7 +173,7 @@ class StageSummary:
         return sorted(self.failed_workarounds.difference(*current))
 
     @cached_property
-    def workaround_failures(self) -> list[tuple[Result, Attempt]]:
+    def workaround_failures(self) -> list[tuple[Observation, Attempt]]:
         """Each new way in which a workaround fails on any machine, starting with the worst's."""
         if not self.failed_workarounds:
             return []
@@ -182,7 +182,7 @@ class StageSummary:
             leading = result.verdict
             attempts = sorted(new_failures(result.stage), key=lambda each: each is not leading)
             tries += [(result, attempt) for attempt in attempts]
-        ways: dict[object, tuple[Result, Attempt]] = {}
+        ways: dict[object, tuple[Observation, Attempt]] = {}
         for result, attempt in tries:
             ways.setdefault((attempt.workaround, attempt.status, attempt.cause), (result, attempt))
         return list(ways.values())
@@ -210,7 +210,7 @@ def unsafe_workarounds(stages: Mapping[str, StageSummary], stage: StageSummary) 
     return unsafe
 
 
-def _result_that_stands(results: list[Result]) -> Result:
+def _result_that_stands(results: list[Observation]) -> Observation:
     """Choose among one machine's results: the newest, with three exceptions.
 
     What was emulated or compiled hides no failure from a place that shows more. A result on
@@ -233,7 +233,7 @@ def _result_that_stands(results: list[Result]) -> Result:
     return newest
 
 
-def _failure_order(result: Result) -> tuple[object, ...]:
+def _failure_order(result: Observation) -> tuple[object, ...]:
     return (
         not result.works,
         result.place.has_whole_set,

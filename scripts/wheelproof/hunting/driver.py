@@ -11,14 +11,14 @@ from wheelproof.backends import Backend
 from wheelproof.errors import CannotJudgeSet, Interrupted
 from wheelproof.hunting.findings import Folder
 from wheelproof.hunting.lanes import Lanes
-from wheelproof.hunting.search import Search, Tally
+from wheelproof.hunting.search import HuntTally, Search
 from wheelproof.hunting.trials import Trials, hang_seconds
 from wheelproof.platforms import CPU
 from wheelproof.records.model import Record
 from wheelproof.running.launcher import GuardedLauncher, Launcher
 from wheelproof.running.machine import Machine, ThisMachine
 from wheelproof.running.observer import Observer
-from wheelproof.running.pipeline import device_to_ourselves
+from wheelproof.running.pipeline import lock_gpus
 from wheelproof.running.request import Prepared, Request
 from wheelproof.running.scratch import scratch_folder
 from wheelproof.running.subject import Subject
@@ -30,10 +30,10 @@ _REPRODUCER_CALLING_SECONDS = 20
 """What a reproducer gets for its many calls, beyond the time that confirming had."""
 
 
-class Result(NamedTuple):
+class HuntResult(NamedTuple):
     """How a hunt ended."""
 
-    tally: Tally
+    tally: HuntTally
     record: Record
     """What was hunted in, with no stages."""
 
@@ -46,7 +46,7 @@ def hunt(
     *,
     make_launcher: Callable[[Subject, Backend, Path], Launcher] = GuardedLauncher,
     make_machine: Callable[[Subject, Backend, Path], Machine] = ThisMachine,
-) -> Result:
+) -> HuntResult:
     """Search for this long, and write each finding into the request's `results`."""
     with scratch_folder() as scratch:
         prepared = request.source.prepare(request, scratch, observer)
@@ -60,10 +60,10 @@ def hunt(
         for _ in range(_lanes_for(subject, request.backend)):
             launcher = make_launcher(subject, request.backend, scratch)
             lanes.append(Trials(request, subject, launcher, machine, observer))
-        with device_to_ourselves(request, subject, observer):
+        with lock_gpus(request, subject, observer):
             search = Search(Lanes(lanes, seed), folder, observer, seconds)
             try:
-                return Result(search.run(), prepared.redactor.record(blank))
+                return HuntResult(search.run(), prepared.redactor.record(blank))
             except Interrupted:
                 observer.note(f"Interrupted, with {count(len(search.tally.findings), 'finding')}.")
                 for found in search.tally.findings:

@@ -78,7 +78,7 @@ if __name__ == "__main__":
 
 
 @dataclass
-class Finding:
+class Defect:
     """One defect, as `--json` gives it."""
 
     number: int
@@ -125,11 +125,11 @@ class Folder:
 
     def write(
         self, number: int, trial: Trial, seconds: float, *, confirmed: bool, shrunk: bool = False
-    ) -> Finding:
+    ) -> Defect:
         """Write the files of the numbered program's finding, or write them again."""
         assert trial.symptom
         stem = self._own_stem(f"{self.blank.set.name}-seed{self.seed}-{number}-{trial.symptom}")
-        found = Finding(
+        found = Defect(
             number=number,
             symptom=trial.symptom,
             error=self.redactor.text(one_line(trial.verdict.error or "", 300)),
@@ -151,7 +151,7 @@ class Folder:
         store.write(found.record, self.redactor.record(record))
         return found
 
-    def remove(self, found: Finding) -> None:
+    def remove(self, found: Defect) -> None:
         """Remove the files of a finding that has turned out to repeat another."""
         found.reproducer.unlink(missing_ok=True)
         found.record.unlink(missing_ok=True)
@@ -180,7 +180,7 @@ class Folder:
                 lines.append(f"# {name!r} was also set.")
         return lines
 
-    def _reproducer(self, found: Finding, program: Program) -> str:
+    def _reproducer(self, found: Defect, program: Program) -> str:
         paragraphs = [
             f"{found.symptom}: {found.error}",
             "Exit status: 1 if JAX differs from NumPy, crashes or hangs; 0 if it is right; 2 after "

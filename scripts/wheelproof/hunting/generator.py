@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from wheelproof.hunting.choices import near
 from wheelproof.hunting.operations import OPERATIONS
-from wheelproof.hunting.program import Line, Program, Recipe, Transform
+from wheelproof.hunting.program import Program, Recipe, RecipeLine, Transform
 from wheelproof.hunting.values import Rejected, Shape, require
 
 T = TypeVar("T")
@@ -151,7 +151,7 @@ def _with_steps(program: Program, names: list[str], rng: random.Random) -> Progr
                 before = program.recipe.lines[-1].choices
                 given = {"axis": before["axis"]} if "axis" in before else {}
             with contextlib.suppress(Rejected):
-                program = program.then(Line(name, given), rng)
+                program = program.then(RecipeLine(name, given), rng)
                 break
     require(program.steps)
     return program

@@ -30,7 +30,7 @@ _MOST_GRADIENT = 2**24
 _INPUT_NAMES = "abcdefghijklmnopqrstu"
 
 
-class Line(NamedTuple):
+class RecipeLine(NamedTuple):
     """One step of a recipe."""
 
     operation: str
@@ -54,7 +54,7 @@ class Recipe:
     """The length of the axis that `vmap` or `scan` goes over."""
     returns_more: bool = False
     """The program also returns the value before its last."""
-    lines: tuple[Line, ...] = ()
+    lines: tuple[RecipeLine, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Program:
             program = program.then(line)
         return program
 
-    def then(self, line: Line, rng: random.Random | None = None) -> Self:
+    def then(self, line: RecipeLine, rng: random.Random | None = None) -> Self:
         """Return this program with one more step, or raise Rejected. `rng` makes its choices."""
         choices = Choices(line.choices, self.values, _INPUT_NAMES[len(self.inputs) - 1 :], rng)
         step = OPERATIONS[line.operation](self.values[-1], choices)
@@ -94,7 +94,7 @@ class Program:
             self._require_room(operand.size)
         if self.recipe.is_constant:
             require(step.work <= 8 * MOST_CONSTANT_ELEMENTS)
-        lines = (*self.recipe.lines, Line(line.operation, choices.made))
+        lines = (*self.recipe.lines, RecipeLine(line.operation, choices.made))
         longer = replace(
             self,
             recipe=replace(self.recipe, lines=lines),

@@ -8,9 +8,9 @@ from typing import Literal
 
 from wheelproof.diagnosis import CauseId, finding
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.hunting.findings import Finding, Folder
+from wheelproof.hunting.findings import Defect, Folder
 from wheelproof.hunting.lanes import Lanes
-from wheelproof.hunting.program import Line, Program, Recipe
+from wheelproof.hunting.program import Program, Recipe, RecipeLine
 from wheelproof.hunting.shrinking import ALL_EDITS, Edits, fewer_steps, shrink
 from wheelproof.hunting.trials import Faulted, Trial
 from wheelproof.running.judging import Blocked
@@ -21,7 +21,7 @@ SHRINK_SECONDS = 20.0
 """The most that shrinking one finding may take."""
 UNCONFIRMED = "unconfirmed"
 DISPUTED = "reference-in-doubt"
-_CONTROL = Program.of(Recipe(0, "float32", (8,), lines=(Line("unary", {}),)))
+_CONTROL = Program.of(Recipe(0, "float32", (8,), lines=(RecipeLine("unary", {}),)))
 """`x * 2`. Where even that fails, a generated program's failure would say nothing new."""
 _QUICK_TO_RETRY = ("wrong-result", "miscompile")
 """The symptoms that cost no process."""
@@ -37,7 +37,7 @@ def follow_up_seconds(search_seconds: float) -> float:
 
 
 @dataclass
-class Tally:
+class HuntTally:
     """What a hunt has done so far."""
 
     programs: int = 0
@@ -45,8 +45,8 @@ class Tally:
     search_seconds: float = 0.0
     unjudged: Counter[str] = field(default_factory=Counter)
     """How many showed neither a right result nor a defect, by the reason."""
-    findings: list[Finding] = field(default_factory=list)
-    suspects: list[Finding] = field(default_factory=list)
+    findings: list[Defect] = field(default_factory=list)
+    suspects: list[Defect] = field(default_factory=list)
     """Programs that were wrong once, and never again."""
     stopped_by: Literal["fault", "machine"] | None = None
     obstacle: Obstacle | None = None
@@ -68,7 +68,7 @@ class Search:
         seconds: float,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.tally = Tally()
+        self.tally = HuntTally()
         self._lanes = lanes
         self._trials = lanes.all[0]
         """A lane that is idle, for following up."""
@@ -80,7 +80,7 @@ class Search:
         self._clock = clock
         self._started = clock()
 
-    def run(self) -> Tally:
+    def run(self) -> HuntTally:
         """Search until the time is up, the GPU faults or the machine is in the way."""
         tally = self.tally
         try:
@@ -181,7 +181,7 @@ class Search:
         else:
             self._keep(again, seconds, confirmed=True, shrunk=True)
 
-    def _earlier_findings(self) -> list[Finding]:
+    def _earlier_findings(self) -> list[Defect]:
         return [found for found in self.tally.findings if found.number != self._number]
 
     def _count_as_repeat(self, suspect: Trial, program: Program) -> bool:
@@ -211,7 +211,7 @@ class Search:
 
     def _keep(
         self, trial: Trial, seconds: float, *, confirmed: bool, shrunk: bool = False
-    ) -> Finding:
+    ) -> Defect:
         """Write the finding of the current program, in place of any that it had."""
         assert self._number
         found = self._folder.write(self._number, trial, seconds, confirmed=confirmed, shrunk=shrunk)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from wheelproof.hunting.choices import OPERAND_BOUND
-from wheelproof.hunting.program import Line, Program, Recipe
+from wheelproof.hunting.program import Program, Recipe, RecipeLine
 from wheelproof.hunting.source import source_of
 from wheelproof.hunting.values import Rejected, with_length
 
@@ -85,7 +85,7 @@ def lower_choices(program: Program) -> Iterator[Recipe]:
     for place, line in enumerate(lines):
         for name, number in line.choices.items():
             for lower in _lower(number, least=0):
-                changed = Line(line.operation, {**line.choices, name: lower})
+                changed = RecipeLine(line.operation, {**line.choices, name: lower})
                 yield replace(program.recipe, lines=(*lines[:place], changed, *lines[place + 1 :]))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wheelproof.diagnosis import workaround_named
 from wheelproof.evidence.advice import Recommendation
 from wheelproof.evidence.assessment import Assessment
-from wheelproof.evidence.defects import Tally
+from wheelproof.evidence.defects import DefectTally
 from wheelproof.evidence.hazards import training_outlook
 from wheelproof.evidence.needs import framework_for, parse_needs, training_stages
 from wheelproof.evidence.ranking import has_its_rocm
@@ -66,7 +66,7 @@ class SetView:
     """The first is the one that shows the standing best."""
     anchor: str | None
     """The row to link its name to. Another set's would offer the wrong command to install."""
-    defects: Tally
+    defects: DefectTally
     defects_headline: str | None
     ruled_out_by: str | None
     failure: Failure | None
@@ -141,7 +141,7 @@ def set_view(found: Assessment) -> SetView:
     rows = dict.fromkeys([leading, *pool.rows] if leading else [])
     workarounds = filter(None, map(workaround_named, found.workarounds))
     proofs, defects = proofs_of(found), pool.defects_row
-    tally = defects.defect_tally if defects else Tally()
+    tally = defects.defect_tally if defects else DefectTally()
     return SetView(
         name=found.name,
         title=_title(found),

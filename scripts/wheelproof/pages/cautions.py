@@ -8,7 +8,7 @@ from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.hazards import Outlook, hazards_for, training_outlook
 from wheelproof.evidence.needs import training_stages
 from wheelproof.evidence.ranking import has_its_rocm
-from wheelproof.evidence.results import Result
+from wheelproof.evidence.results import Observation
 from wheelproof.host.model import Host
 from wheelproof.host.system_rocm import shortfall_for
 from wheelproof.pages.reasons import flaws_of
@@ -87,7 +87,7 @@ def outlook_in_words(target: str, outlook: Outlook) -> str:
     return f"MJX training {verb} on {target} with {_versions(outlook.failures)}, and {known}."
 
 
-def _hazard(harm: Result, target: str) -> Caution:
+def _hazard(harm: Observation, target: str) -> Caution:
     name, versions = one_line(harm.stage.name, 40), _versions([harm])
     what = f"a GPU fault in {name}" if harm.stage.faulted else f"wrong values in {name}"
     seen = "Reported" if harm.stored.record.is_reported else "Seen"
@@ -97,7 +97,7 @@ def _hazard(harm: Result, target: str) -> Caution:
     return Caution(what, text, is_of_the_target=True)
 
 
-def _versions(results: Sequence[Result]) -> str:
+def _versions(results: Sequence[Observation]) -> str:
     """Name the framework's versions in these results: "JAX 0.10.2 and 0.11.0"."""
     framework = results[0].stored.record.set.framework
     pins = {each.stored.record.set.pins.get(framework.name) for each in results}

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelproof.diagnosis import underneath
+from wheelproof.diagnosis import base_workaround
 from wheelproof.evidence.machines import count_others
 from wheelproof.evidence.needs import stages_in, suite_stages
-from wheelproof.evidence.results import Result
+from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row
 from wheelproof.evidence.summary import StageSummary
 from wheelproof.pages.words import (
@@ -117,7 +117,7 @@ def stage_verdict(stage: StageSummary) -> str:
     return with_cause(text, worst.verdict.cause)
 
 
-def try_outcome(result: Result, attempt: Attempt) -> str:
+def try_outcome(result: Observation, attempt: Attempt) -> str:
     """Say how a try with a workaround ended: "fault with the Brax shim"."""
     return with_workaround(result.place.qualified(attempt.status), attempt.workaround)
 
@@ -187,7 +187,7 @@ def provenance(row: Row) -> str:
     return listed(*notes)
 
 
-def _outcome(result: Result) -> str:
+def _outcome(result: Observation) -> str:
     if result.cures:
         return with_workaround(result.place.qualified("ok"), result.cures[0])
     if isinstance(attempt := result.verdict, Attempt):
@@ -195,7 +195,7 @@ def _outcome(result: Result) -> str:
     return status_of(result.stage, result.stored.record)
 
 
-def _failed_tries(result: Result) -> str:
+def _failed_tries(result: Observation) -> str:
     """Say how many tries failed, if others like them passed."""
     failures, runs = result.stage.count_with(result.workaround)
     return f"{failures} of {runs} tries" if failures < runs else ""
@@ -223,7 +223,7 @@ def _badness(row: Row, stage: StageSummary) -> tuple[int, int, bool]:
     if not stage.failures:
         return tone, 0, False
     worst = stage.failures[0]
-    return tone, severity(worst.verdict), any(underneath(cure) for cure in worst.cures[:1])
+    return tone, severity(worst.verdict), any(base_workaround(cure) for cure in worst.cures[:1])
 
 
 def name_and_cause(stage: StageSummary) -> str:

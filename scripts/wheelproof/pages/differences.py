@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from wheelproof.evidence.defects import Tally, Upgrade
+from wheelproof.evidence.defects import DefectTally, Upgrade
 from wheelproof.host.model import facts
 from wheelproof.pages.words import outcome_and_cause_of
 from wheelproof.records.model import Record
@@ -30,7 +30,7 @@ def compare(a: Record, b: Record) -> dict[str, Changes]:
 
 def defect_changes(a: Record, b: Record) -> Upgrade:
     """Return the known defects that going from `a` to `b` fixes, brings and keeps."""
-    old, new = Tally.of_record(a), Tally.of_record(b)
+    old, new = DefectTally.of_record(a), DefectTally.of_record(b)
     if a.place is b.place:  # What compiling shows in one, it can clear in the other.
         old.absent += old.compiled
         new.absent += new.compiled

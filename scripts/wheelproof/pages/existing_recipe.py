@@ -18,7 +18,7 @@ _PIN = re.compile(r"([a-z0-9][a-z0-9-]*)==([\w.+!]+)")
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Rebuild:
     """How to install an environment again, as far as that is known."""
 
     commands: str
@@ -28,7 +28,7 @@ class Recipe:
     """The pins that the commands leave out, because nobody knows their index."""
 
 
-def recipe_for_existing(record: Record, sets: Sequence[WheelSet]) -> Recipe:
+def recipe_for_existing(record: Record, sets: Sequence[WheelSet]) -> Rebuild:
     """Take from PyPI what it can have, and the rest from where a set takes the same pins."""
     pins = _pins(record)
     elsewhere = {name: version for name, version in pins.items() if not is_on_pypi(name, version)}
@@ -51,7 +51,7 @@ def recipe_for_existing(record: Record, sets: Sequence[WheelSet]) -> Recipe:
         lines.append("# Then install these from the index that had them, and never from PyPI:")
         lines += [f"#   {pin}" for pin in unknown]
     lines += exports(record.set.env)
-    return Recipe("\n".join(lines), model.name if model else None, unknown)
+    return Rebuild("\n".join(lines), model.name if model else None, unknown)
 
 
 def _install_lines(wheel_set: WheelSet) -> list[str]:

@@ -12,7 +12,7 @@ from wheelproof.pages.problems import Problem
 from wheelproof.pages.proof import Proof
 from wheelproof.pages.row_view import RowView, Trouble
 from wheelproof.pages.throughput import Benchmark
-from wheelproof.pages.view import Entry, Section, View
+from wheelproof.pages.view import JudgedRow, Section, View
 from wheelproof.pages.words import rate_of, some_labels, title_of, with_remark, workload_of
 from wheelproof.records.model import Source
 from wheelproof.stages import DEFECTS
@@ -199,7 +199,7 @@ def _throughput(benchmarks: list[Benchmark]) -> list[str]:
     return parts
 
 
-def _evidence(entry: Entry) -> list[str]:
+def _evidence(entry: JudgedRow) -> list[str]:
     """Return the paragraphs on one row: where it comes from, what fails, and what to install."""
     row, record = entry.row, entry.row.record
     preposition = "On" if record.place.has_whole_set else "For"

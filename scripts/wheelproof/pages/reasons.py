@@ -6,7 +6,7 @@ from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.danger import standing_harms
 from wheelproof.evidence.needs import real_work_stages
 from wheelproof.evidence.pooling import Pool
-from wheelproof.evidence.results import Result
+from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row, device_of
 from wheelproof.evidence.summary import StageSummary, Standing
 from wheelproof.host.probe import machine_id
@@ -109,7 +109,7 @@ def known_danger(
     if not harms:
         return None
 
-    def kind(harm: Result) -> tuple[int, bool]:
+    def kind(harm: Observation) -> tuple[int, bool]:
         return PLACES.index(harm.place), not harm.stage.faulted
 
     worst = min(harms, key=kind)

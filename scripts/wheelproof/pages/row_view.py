@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from wheelproof.evidence.defects import Tally
+from wheelproof.evidence.defects import DefectTally
 from wheelproof.evidence.machines import MachineKey
 from wheelproof.evidence.needs import stages_in
-from wheelproof.evidence.results import Result
+from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row, device_of
 from wheelproof.evidence.summary import StageSummary
 from wheelproof.host.hardware import known_bad
@@ -47,7 +47,7 @@ class Column:
     not_emulated: list[str]
     untested: list[str]
     host_calls: str | None
-    defects: Tally | None
+    defects: DefectTally | None
     records: list[Stored]
 
 
@@ -69,7 +69,7 @@ class RowView:
     not_emulated: list[str]
     host_calls: list[str]
     notes: list[str]
-    defects: Tally
+    defects: DefectTally
     records: list[Stored]
 
     @property
@@ -165,11 +165,11 @@ def _labels_of(row: Row, machines: Iterable[MachineKey]) -> list[str]:
     return sorted({row.labels[each] for each in machines if each in row.labels}, key=natural)
 
 
-def _results(stages: Iterable[StageSummary]) -> Iterator[Result]:
+def _results(stages: Iterable[StageSummary]) -> Iterator[Observation]:
     return (result for stage in stages for result in stage.by_machine.values())
 
 
-def _with_host_calls(row: Row, results: Iterable[Result]) -> list[StageResult]:
+def _with_host_calls(row: Row, results: Iterable[Observation]) -> list[StageResult]:
     if row.place.has_whole_set:
         return []  # It had the libraries themselves.
     return [each.stage for each in results if each.stage.host_calls]

@@ -28,7 +28,7 @@ _MAX_LISTED = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class JudgedRow:
     """A row, with what the advice makes of its set."""
 
     row: RowView
@@ -54,7 +54,7 @@ class Section:
     without_a_set: str
     """What to do if the answer names none."""
     columns: list[str]
-    entries: list[Entry]
+    entries: list[JudgedRow]
     hidden: int
     has_run: bool
     """Whether any row says more than that a set compiles."""
@@ -110,12 +110,12 @@ def _section(
     )
 
 
-def _entry(row: Row, advice: Recommendation, speaks_for: list[str]) -> Entry:
+def _entry(row: Row, advice: Recommendation, speaks_for: list[str]) -> JudgedRow:
     offered, avoided = _verdicts_on(_pool_of(row, advice.pools))
     notes = [] if offered or (avoided and avoided.session) else [without_commands(row.record)]
     if speaks_for:
         notes.append(f"It also speaks for sets with the same plugin: {some_labels(speaks_for)}.")
-    return Entry(
+    return JudgedRow(
         row=row_view(row),
         is_recommended=advice.best is not None and advice.best.row is row,
         avoided=set_view(avoided) if avoided else None,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from wheelproof.diagnosis import CauseId, workaround_named
-from wheelproof.evidence.defects import Tally, presence_of, symptom_in_words
+from wheelproof.evidence.defects import DefectTally, presence_of, symptom_in_words
 from wheelproof.evidence.results import stated_conditions
 from wheelproof.evidence.rows import device_of
 from wheelproof.evidence.workarounds import (
@@ -56,7 +56,7 @@ def place_of(record: Record) -> str:
     return record.place.where.format(device=device_of(record))
 
 
-def defects_headline(tally: Tally, place: Place) -> str:
+def defects_headline(tally: DefectTally, place: Place) -> str:
     """Return "3 of 20 known defects". Most show only when they run, so compiling says less."""
     if not place.computes:
         return f"compiling shows {count(len(tally.present), 'known defect')}"
@@ -64,7 +64,7 @@ def defects_headline(tally: Tally, place: Place) -> str:
     return place.qualified(f"{len(tally.present)} of {count(judged, 'known defect')}")
 
 
-def defects_remark(tally: Tally) -> str:
+def defects_remark(tally: DefectTally) -> str:
     """Say what the headline leaves out, if anything."""
     return f"{len(tally.not_judged)} not judged" if tally.not_judged else ""
 

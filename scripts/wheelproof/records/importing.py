@@ -31,7 +31,7 @@ from wheelproof.text import one_line, slug
 MAX_BYTES = 1_000_000
 
 
-class Line(msgspec.Struct, kw_only=True):
+class JsonlLine(msgspec.Struct, kw_only=True):
     label: str
     stage: str
     status: Status
@@ -43,7 +43,7 @@ class Line(msgspec.Struct, kw_only=True):
     workaround: str | None = None
 
 
-def read_lines(path: Path) -> list[Line]:
+def read_lines(path: Path) -> list[JsonlLine]:
     lines = []
     for number, text in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         try:
@@ -56,7 +56,7 @@ def read_lines(path: Path) -> list[Line]:
     return lines
 
 
-def _line(text: str) -> Line:
+def _line(text: str) -> JsonlLine:
     raw = json.loads(text.strip())
     if not isinstance(raw, dict):
         raise ValueError("not a JSON object")
@@ -65,7 +65,7 @@ def _line(text: str) -> Line:
     if isinstance(fields.get("time"), str):
         time = datetime.fromisoformat(fields["time"])
         fields["time"] = time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
-    return msgspec.convert(fields, Line, strict=False)
+    return msgspec.convert(fields, JsonlLine, strict=False)
 
 
 def unnamed_set(label: str, target: str | None) -> WheelSet:
@@ -82,7 +82,7 @@ def unnamed_set(label: str, target: str | None) -> WheelSet:
 
 
 def to_records(
-    lines: list[Line], source: Source, set_for: Callable[[str], WheelSet]
+    lines: list[JsonlLine], source: Source, set_for: Callable[[str], WheelSet]
 ) -> Iterator[Record]:
     """One record for each label and choice of flags. The same lines always get the same run id."""
     groups = defaultdict(list)
@@ -116,7 +116,7 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
-def _stage(name: str, lines: list[Line]) -> StageResult:
+def _stage(name: str, lines: list[JsonlLine]) -> StageResult:
     ran = [line for line in lines if line.status != "skipped"]
     if not ran:
         error = one_line(lines[0].error or "") or None
@@ -128,7 +128,7 @@ def _stage(name: str, lines: list[Line]) -> StageResult:
     return fold(name, [_attempt(line, line.workaround if has_plain else None) for line in ran])
 
 
-def _attempt(line: Line, workaround: str | None) -> FullAttempt:
+def _attempt(line: JsonlLine, workaround: str | None) -> FullAttempt:
     attempt = Attempt(
         status=line.status,
         seconds=line.seconds or 0,

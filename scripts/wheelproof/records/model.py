@@ -8,7 +8,7 @@ from typing import Annotated, Any, Final, Literal, assert_never
 
 import msgspec
 
-from wheelproof.diagnosis import Cause, CauseId, finding, underneath
+from wheelproof.diagnosis import Cause, CauseId, base_workaround, finding
 from wheelproof.host.model import Gpu, Host
 from wheelproof.platforms import CPU
 from wheelproof.records import places
@@ -130,7 +130,7 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     def count_without(self, workaround: str) -> Count:
         """Count the attempts to compare it with: the plain ones, or those it was put on top of."""
-        return self.count_with(underneath(workaround))
+        return self.count_with(base_workaround(workaround))
 
     def is_cured_by_nature(self, workaround: str) -> bool:
         """Say whether it is the fix for a cause that comes every time, and that did."""
@@ -145,15 +145,15 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     def rivals_of(self, workaround: str) -> int:
         """Count the flags that could have had the luck: those tried, and those due to be."""
-        cause, beneath = self._cause_without(workaround), underneath(workaround)
+        cause, beneath = self._cause_without(workaround), base_workaround(workaround)
         tried = [
-            name.rpartition("+")[2] for name in self.workarounds if underneath(name) == beneath
+            name.rpartition("+")[2] for name in self.workarounds if base_workaround(name) == beneath
         ]
         return len({*tried, *cause.workarounds, *cause.gpu_flags})
 
     def _cause_without(self, workaround: str) -> Cause:
         cause = self.cause
-        if beneath := underneath(workaround):
+        if beneath := base_workaround(workaround):
             causes = [a.cause for a in self.attempts if a.workaround == beneath and a.cause]
             cause = causes[0] if causes else None
         return finding(cause or CauseId.UNKNOWN).cause

@@ -10,7 +10,7 @@ from wheelproof.errors import BadInput
 from wheelproof.records.redaction import SECRET, Redactor
 from wheelproof.records.store import Stored
 from wheelproof.records.variables import is_named_like_a_secret, is_public
-from wheelproof.sets.files import Entry
+from wheelproof.sets.files import Session
 from wheelproof.sets.index import public_url
 from wheelproof.sets.validation import commands_in, credentials_in, load
 
@@ -19,7 +19,7 @@ _DELETE = "Delete that from the file, or run the set again."
 _SETTING = re.compile(r"""(#[# ]*(?:export +)?)?\b([A-Za-z]\w+) *= *(["']?)([^"'\s]*)""")
 
 
-def private_in_session(entry: Entry) -> Iterator[BadInput]:
+def private_in_session(entry: Session) -> Iterator[BadInput]:
     """Yield an error for each private thing in a session file, which is shared as it is written."""
     wheel_set, redactor = load(entry), Redactor().without_guesses()
     yield from credentials_in(wheel_set)
@@ -40,7 +40,9 @@ def private_in_session(entry: Entry) -> Iterator[BadInput]:
         yield _personal(entry, "an address")
 
 
-def _private_in_comments(entry: Entry, description: str, redactor: Redactor) -> Iterator[BadInput]:
+def _private_in_comments(
+    entry: Session, description: str, redactor: Redactor
+) -> Iterator[BadInput]:
     """A line that is commented out is shared too."""
     text = entry.path.read_text(encoding="utf-8-sig", errors="replace")
     for start, name, quote, value in _SETTING.findall("\n".join(re.findall("#.*", text))):
@@ -58,7 +60,7 @@ def _private_in_comments(entry: Entry, description: str, redactor: Redactor) -> 
                 yield BadInput(problem, "Delete them, and submit again.")
 
 
-def _personal(entry: Entry, what: str) -> BadInput:
+def _personal(entry: Session, what: str) -> BadInput:
     problem = f"{entry.path}: {what} holds {_PRIVATE}"
     return BadInput(problem, "Change it to one that other people can use, and run again.")
 

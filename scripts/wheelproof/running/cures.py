@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from wheelproof.diagnosis import underneath
+from wheelproof.diagnosis import base_workaround
 from wheelproof.limits import AUTOMATIC_BUDGET, SWEEP_BUDGET
 from wheelproof.records.model import StageResult
 from wheelproof.running.request import Options
@@ -40,7 +40,7 @@ def ways_to_compare(
         cures = stage.cures
         for name in stage.passed_with:
             if name in workarounds and name not in cures:
-                ways += [underneath(name), name]
+                ways += [base_workaround(name), name]
     elif options.sweep and workarounds:
         ways = _ways_while_it_passes(stage, workarounds, is_program)
     return ways

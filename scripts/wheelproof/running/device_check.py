@@ -20,7 +20,7 @@ from wheelproof.running.existing import ExistingVenv
 from wheelproof.running.mixes import warning_of_a_mix
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import named_jobs
-from wheelproof.running.request import Policy, Request
+from wheelproof.running.request import Request
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import LINK
 
@@ -89,7 +89,7 @@ def _run(
     python: Path,
     variables: dict[str, str],
     observer: Observer,
-) -> pipeline.Result:
+) -> pipeline.RunResult:
     """Run these stages once each, with no workaround that the user's programs would not have."""
     source = ExistingVenv.inspect(python, wheel_set.platform, None, None, variables=variables)
     if warning := warning_of_a_mix(source.subject.venv.packages):
@@ -103,6 +103,6 @@ def _run(
             source=dataclasses.replace(source, subject=subject),
             jobs=named_jobs(names),
             results=Path(results),
-            policy=Policy(),
+            tries_workarounds=False,
         )
         return pipeline.run(request, observer)

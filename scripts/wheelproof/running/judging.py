@@ -88,7 +88,7 @@ class Judge:
         if verdict.status == "fail":
             link_failure = self._link_failure() if failed_to_open(verdict, outcome) else None
             facts = Facts(self._machine.obstacles(job), kernel_ran_out_of_memory, link_failure)
-            measures = self._request.policy.measures
+            measures = self._request.is_benchmark
             found = attribute(verdict, outcome, facts, memory_is_a_result=measures)
         judged = self._request.backend.judge(job.name, found, outcome)
         if isinstance(judged, Obstacle):

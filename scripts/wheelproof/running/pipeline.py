@@ -35,7 +35,7 @@ from wheelproof.workspace import state_path
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
     """How a run ended."""
 
     stored: Stored
@@ -52,7 +52,7 @@ def run(
     *,
     make_launcher: Callable[[Subject, Backend, Path], Launcher] = GuardedLauncher,
     make_machine: Callable[[Subject, Backend, Path], Machine] = ThisMachine,
-) -> Result:
+) -> RunResult:
     """Carry out a request. Raises CannotJudge if the machine let no stage finish."""
     live.settle_dead_runs(request.results)
     earlier = None
@@ -76,7 +76,7 @@ def run(
         if prepared.installation and not earlier:
             history = _record_installation(prepared.installation, history, recorder, observer)
         if prepared.subject is None:
-            return Result(recorder.save(history), recorder.obstacle, recorder.is_saved)
+            return RunResult(recorder.save(history), recorder.obstacle, recorder.is_saved)
         runner = Runner(
             request,
             prepared.subject,
@@ -133,10 +133,10 @@ def _record_installation(
 
 def _run_stages(
     runner: Runner, request: Request, subject: Subject, recorder: Recorder, observer: Observer
-) -> Result:
+) -> RunResult:
     """Run the stages, and leave the record whole however that ends."""
     try:
-        with device_to_ourselves(request, subject, observer):
+        with lock_gpus(request, subject, observer):
             obstacle = runner.run()
     except Interrupted:
         if recorder.save(runner.history).record.tested_nothing:
@@ -161,7 +161,7 @@ def _run_stages(
     runner.report_the_rest(stored.record)
     if not recorder.is_saved:
         obstacle = recorder.obstacle
-    return Result(stored, obstacle, recorder.is_saved)
+    return RunResult(stored, obstacle, recorder.is_saved)
 
 
 def _keep_only_the_logs(recorder: Recorder, observer: Observer) -> None:
@@ -175,7 +175,7 @@ def _keep_only_the_logs(recorder: Recorder, observer: Observer) -> None:
 
 
 @contextlib.contextmanager
-def device_to_ourselves(request: Request, subject: Subject, observer: Observer) -> Iterator[None]:
+def lock_gpus(request: Request, subject: Subject, observer: Observer) -> Iterator[None]:
     """Hold the lock of each GPU that the request opens. A run on the CPU takes none."""
     platform = PLATFORMS[subject.wheel_set.platform]
     if not request.uses_device or platform.vendor is None:

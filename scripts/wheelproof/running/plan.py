@@ -26,7 +26,7 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Program:
+class UserProgram:
     """The user's script or command, and the limits that it is held to."""
 
     argv: Sequence[str]
@@ -61,7 +61,7 @@ class Job:
     """Where to start, if not in a scratch folder."""
     script: Path | None = None
     """The user's script, of which an attempt that is not ok keeps a copy."""
-    program: Program | None = None
+    program: UserProgram | None = None
 
 
 def job_for(stage: Stage) -> Job:
@@ -89,7 +89,7 @@ def script_job(path: Path, backend: Backend) -> Job:
         if source.startswith(REPRODUCER_MARK):
             return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0}, script=path)
     # It runs where the user is, or its relative paths would fail for no fault of the wheels.
-    program = Program(
+    program = UserProgram(
         ["python", str(path)], digest=hashlib.sha256(path.read_bytes()).hexdigest()[:12]
     )
     return Job(SCRIPT.name, SCRIPT, cwd=Path.cwd(), script=path, program=program)
@@ -110,7 +110,7 @@ def command_job(line: str) -> Job:
         problem = f"--command: it runs without a shell, which {operator[0]} needs"
         raise BadInput(problem, "If you need a shell, give \"sh -c '...'\".")
     text = shlex.join(argv)
-    program = Program(argv, text, digest=digest_of(text))
+    program = UserProgram(argv, text, digest=digest_of(text))
     return Job(COMMAND.name, COMMAND, cwd=Path.cwd(), program=program)
 
 

@@ -14,7 +14,7 @@ import msgspec
 from wheelproof import stages
 from wheelproof.diagnosis import fault_finder
 from wheelproof.guard import Guarded, Outcome
-from wheelproof.running.plan import Job, Program
+from wheelproof.running.plan import Job, UserProgram
 from wheelproof.running.subject import Subject
 from wheelproof.stages.protocol import EXITING, OPENING, Note, ProgramOrder, Report
 
@@ -24,7 +24,7 @@ _MAX_STACKS = 8
 _STACK_LENGTH = 20_000
 
 
-def executable_of(program: Program, subject: Subject) -> str | None:
+def executable_of(program: UserProgram, subject: Subject) -> str | None:
     """Return the file that the program's first word names, looking in the venv first."""
     if program.argv[0] in ("python", "python3"):
         return str(subject.venv.python)
@@ -120,7 +120,7 @@ def _stacks_in(folder: Path) -> str:
     return "\n\n".join(thread for thread in threads if _HOOKS_THREAD not in thread)
 
 
-def concluded(outcome: Outcome, notes: Sequence[Note], program: Program) -> Outcome:
+def concluded(outcome: Outcome, notes: Sequence[Note], program: UserProgram) -> Outcome:
     """Return the outcome with the phase and the result that the program's notes and its end make.
 
     Its helpers may use JAX on the CPU, as long as some process has the intended device.

@@ -57,7 +57,7 @@ def compose(blank: Record, history: History, request: Request) -> Record:
     if record.was_cut_short:
         words = [record.set_variant, f"timeout {record.short_timeout:g} s"]
         record.variant = ", ".join(word for word in words if word)
-    if request.policy.measures:
+    if request.is_benchmark:
         record.throughput = figures(record, request.jobs)
     return record
 
@@ -113,7 +113,7 @@ class Recorder:
             try:
                 store.write(self.path, record)
             except OSError as error:
-                self._give_way(error)
+                self._stop_on_write_error(error)
             else:
                 self.is_saved, self._on_disk = True, record
                 break
@@ -131,7 +131,7 @@ class Recorder:
             try:
                 write_atomically(self.path.parent / name, part)
             except OSError as error:
-                self._give_way(error)
+                self._stop_on_write_error(error)
             else:
                 return name
         return None
@@ -143,7 +143,7 @@ class Recorder:
             try:
                 write_atomically(self.path.parent / copy.file, text)
             except OSError as error:
-                self._give_way(error)
+                self._stop_on_write_error(error)
                 return ScriptCopy()
         return copy
 
@@ -162,7 +162,7 @@ class Recorder:
         self.path.unlink(missing_ok=True)
         shutil.rmtree(self.path.with_suffix(""), ignore_errors=True)
 
-    def _give_way(self, error: OSError) -> None:
+    def _stop_on_write_error(self, error: OSError) -> None:
         problem = f"{self.path.parent}: {error.strerror}"
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         cause = CauseId.DISK_FULL if is_full else CauseId.MACHINE_ERROR

@@ -1,4 +1,4 @@
-"""What a command asks of the pipeline. Commands differ only in source, back end and policy."""
+"""What a command asks of the pipeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,23 +37,6 @@ class Options:
     """The stages that the user named. Unlike a suite's, each has to be judged and to pass."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Policy:
-    """What the purpose of a run says about how to run the stages."""
-
-    tries_workarounds: bool = False
-    measures: bool = False
-    """It times its stages: nothing starts early, and running out of memory is a result."""
-    confirms_recovery: bool = False
-    """Another run follows, so the GPU must answer after a fault even when no stage is left."""
-    usual_timeout: float = DEFAULT_TIMEOUT
-
-
-CHECKING = Policy(tries_workarounds=True)
-BENCHMARKING = Policy(measures=True, usual_timeout=BENCH_TIMEOUT)
-BISECTING = Policy(confirms_recovery=True)
-
-
 @dataclass(frozen=True)
 class Installation:
     """How building a venv went."""
@@ -74,7 +57,7 @@ class Prepared:
     installation: Installation | None = None
 
 
-class Source(Protocol):
+class VenvSource(Protocol):
     """Where the environment under test comes from."""
 
     @property
@@ -99,13 +82,17 @@ class Source(Protocol):
 class Request:
     """One run."""
 
-    source: Source
+    source: VenvSource
     backend: Backend = DEVICE
     jobs: Sequence[Job]
     results: Path
     """The folder below which the record goes."""
     options: Options = Options()
-    policy: Policy = CHECKING
+    tries_workarounds: bool = True
+    is_benchmark: bool = False
+    """Nothing starts early, and running out of memory is a result."""
+    confirms_recovery: bool = False
+    """Another run follows, so the GPU must answer after a fault even when no stage is left."""
     resume: bool = False
     """Finish the newest record of this source, in place of starting one."""
     machine_label: str | None = None
@@ -128,12 +115,12 @@ class Request:
     @property
     def kind(self) -> Kind:
         """The kind of evidence that it asks for."""
-        return "bench" if self.policy.measures else self.backend.kind_of_run(self.stages)
+        return "bench" if self.is_benchmark else self.backend.kind_of_run(self.stages)
 
     @property
     def usual_timeout(self) -> float:
         """The time limit for a stage, unless the user gives one."""
-        return self.policy.usual_timeout * self.backend.time_factor
+        return (BENCH_TIMEOUT if self.is_benchmark else DEFAULT_TIMEOUT) * self.backend.time_factor
 
     @property
     def timeout(self) -> float:

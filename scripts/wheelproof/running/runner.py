@@ -83,7 +83,7 @@ class Runner:
             while self.jobs_left:
                 self._run_job(self.jobs_left[0])
                 self.jobs_left.pop(0)
-            if self._request.policy.confirms_recovery:
+            if self._request.confirms_recovery:
                 self._recovery.wait_for_gpu()
         except Blocked as blocked:
             return blocked.obstacle
@@ -246,7 +246,7 @@ class Runner:
 
     def _start_early(self, launch: Launch) -> None:
         """Start this launch and the next few, which then import while it runs."""
-        if self._request.policy.measures:
+        if self._request.is_benchmark:
             return
         # Fewer while the plugin may yet fail to load, which would waste them.
         ahead = LOOK_AHEAD if launch.job.stage.needs else 1

@@ -115,9 +115,7 @@ def _contenders(
 ) -> list[str]:
     """Return all workarounds in a sweep, and otherwise those up to one that passes or faults."""
     options = request.options
-    if not (
-        request.policy.tries_workarounds and request.backend.executes and job.stage.uses_device
-    ):
+    if not (request.tries_workarounds and request.backend.executes and job.stage.uses_device):
         return []
     if job.stage.role.is_defect and not options.sweep:
         return []  # It is known already, and every build would pay for the tries.

@@ -12,12 +12,12 @@ from wheelproof.records.model import Record
 from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.prebuilt import PrebuiltVenv
-from wheelproof.running.request import Source
+from wheelproof.running.request import VenvSource
 
 
 @dataclass(frozen=True)
 class VenvWatch:
-    source: Source
+    source: VenvSource
     blank: Record
     """All that the record says but its stages. `look` changes it."""
     earlier: Stored | None

@@ -23,7 +23,7 @@ NAME_RULE = f"Use up to 100 letters, digits and . _ + -, other than {', '.join(R
 
 
 @dataclass(frozen=True)
-class Entry:
+class Session:
     """One session, not yet validated; or a file that could not be read, under its stem."""
 
     name: str
@@ -41,9 +41,9 @@ def is_session_name(name: str) -> bool:
     return re.fullmatch(NAME, name) is not None and name.lower() not in RESERVED
 
 
-def discover(folders: Iterable[Path]) -> dict[str, Entry]:
+def discover(folders: Iterable[Path]) -> dict[str, Session]:
     """Sessions by lower-case name. A faulty file affects only its own."""
-    entries: dict[str, Entry] = {}
+    entries: dict[str, Session] = {}
     for folder in folders:
         for path in sorted(folder.glob("[!.]*.[Tt][Oo][Mm][Ll]")):
             for entry in entries_of(path):
@@ -53,15 +53,15 @@ def discover(folders: Iterable[Path]) -> dict[str, Entry]:
     return dict(sorted(entries.items()))
 
 
-def _clash(first: Entry, second: Entry) -> Entry:
+def _clash(first: Session, second: Session) -> Session:
     error = BadInput(
         f"{second.path}: name: '{second.name}' is also defined by {first.path.name}",
         "Give each session a name of its own.",
     )
-    return Entry(first.name, second.path, error=error)
+    return Session(first.name, second.path, error=error)
 
 
-def entries_of(path: Path) -> list[Entry]:
+def entries_of(path: Path) -> list[Session]:
     try:
         text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # From a web page.
         return _expand(path, _tidy(tomllib.loads(text), path))
@@ -71,7 +71,7 @@ def entries_of(path: Path) -> list[Entry]:
     except BadInput as cause:
         error = cause
     name = slug(path.stem)
-    return [Entry(f"{name}-file" if name.lower() in RESERVED else name, path, error=error)]
+    return [Session(f"{name}-file" if name.lower() in RESERVED else name, path, error=error)]
 
 
 def _tidy(value: Any, path: Path, *, verbatim_keys: bool = False) -> Any:
@@ -89,7 +89,7 @@ def _tidy(value: Any, path: Path, *, verbatim_keys: bool = False) -> Any:
     return table
 
 
-def _expand(path: Path, table: dict[str, Any]) -> list[Entry]:
+def _expand(path: Path, table: dict[str, Any]) -> list[Session]:
     table.setdefault("name", path.stem.strip())
     flags = table.pop("xla_flags", {})
     tables = _one_for_each_target(path, table) if "targets" in table else [table]
@@ -150,7 +150,7 @@ def _keys_of(target: object) -> dict[str, Any]:
     return {"target": target}
 
 
-def _entry(path: Path, table: dict[str, Any]) -> Entry:
+def _entry(path: Path, table: dict[str, Any]) -> Session:
     target, runs_as = table.get("target"), table.get("runs_as")
     if isinstance(target, str):
         if isinstance(runs_as, str):
@@ -162,7 +162,7 @@ def _entry(path: Path, table: dict[str, Any]) -> Entry:
             f"{path}: name: {name!r} cannot name a session",
             f"{NAME_RULE} Without a `name`, the file's own is used.",
         )
-    return Entry(name, path, table)
+    return Session(name, path, table)
 
 
 def _overridden(table: dict[str, Any], target: str, runs_as: str) -> dict[str, Any]:

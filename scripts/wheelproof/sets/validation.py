@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from wheelproof.errors import BadInput
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.environment import is_recorded
-from wheelproof.sets.files import NAME, Entry, discover
+from wheelproof.sets.files import NAME, Session, discover
 from wheelproof.sets.index import public_url
 from wheelproof.sets.model import Index, WheelSet, package_name
 from wheelproof.sets.naming import name_contradiction
@@ -44,7 +44,7 @@ _EXAMPLES = {
 }
 
 
-def find_entry(workspace: Workspace, name: str) -> Entry:
+def find_entry(workspace: Workspace, name: str) -> Session:
     entries = discover(workspace.folders("sessions"))
     if entry := entries.get(name.strip().lower()):
         return entry
@@ -70,7 +70,7 @@ def load_all(workspace: Workspace) -> tuple[list[WheelSet], list[BadInput]]:
     return sets, list(errors.values())
 
 
-def load(entry: Entry) -> WheelSet:
+def load(entry: Session) -> WheelSet:
     if entry.error:
         raise entry.error
     table = dict(entry.table)
@@ -88,7 +88,7 @@ def load(entry: Entry) -> WheelSet:
     return wheel_set
 
 
-def _refuse_unknown_keys(entry: Entry, table: dict[str, Any]) -> None:
+def _refuse_unknown_keys(entry: Session, table: dict[str, Any]) -> None:
     tables: list[tuple[str, Any, tuple[str, ...]]]
     tables = [("", table, (*_EXAMPLES, "targets", "xla_flags"))]
     if isinstance(table.get("index"), list):

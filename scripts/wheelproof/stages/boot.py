@@ -101,7 +101,7 @@ def main(argument: str) -> int:
         exec(order.prelude, {})
         while True:
             stage = stages.STAGES[turn.stage]
-            check.take_through(stage.function, turn.params)
+            check.run_stage(stage.function, turn.params)
             result = dataclasses.asdict(protocol.Report(True, check.details))
             if not stage.shares_process:
                 break

@@ -63,7 +63,7 @@ class Check:
     """Facts for the record."""
     opened: list[Any] = field(default_factory=list)
 
-    def take_through(self, stage: Callable[["Check"], None], params: dict[str, Any]) -> None:
+    def run_stage(self, stage: Callable[["Check"], None], params: dict[str, Any]) -> None:
         """Run a stage's function, with none of the details of any stage before it."""
         self.params, self.details = params, {}
         stage(self)

@@ -32,10 +32,10 @@ class CompilingCheck(Check):
         self._programs: set[str] = set()
         self._kept = Path(tempfile.mkdtemp(dir=".")).absolute()
 
-    def take_through(self, stage: Callable[[Check], None], params: dict[str, Any]) -> None:
+    def run_stage(self, stage: Callable[[Check], None], params: dict[str, Any]) -> None:
         """Run the stage's function. One that compiles nothing has shown nothing."""
         self._scan = Scan()
-        super().take_through(stage, params)
+        super().run_stage(stage, params)
         if "programs" not in self.details:
             raise StageFailure("scan-incomplete", "the stage compiled no program")
 

@@ -45,14 +45,14 @@ _Knowledge = dict[str, _State]
 _CONSTANTS: dict[str, _State] = {"poison": POISON, "undef": POISON, "true": True, "false": False}
 
 
-class _Instruction(NamedTuple):
+class _IrInstruction(NamedTuple):
     result: str | None
     text: str
     operands: list[str]
     """The values and the blocks that it names."""
 
 
-_Blocks = dict[str, list[_Instruction]]
+_Blocks = dict[str, list[_IrInstruction]]
 _Edge = tuple[str, str]
 """A block, and one that it may branch to."""
 
@@ -94,7 +94,7 @@ def _blocks_of(header: str, body: str) -> _Blocks:
             result, text = None, line.strip().partition(", !")[0]
             if text.startswith("%"):
                 result, _, text = text.partition(" = ")
-            instruction = _Instruction(result, text, re.findall(_VALUE, text))
+            instruction = _IrInstruction(result, text, re.findall(_VALUE, text))
             blocks.setdefault(label, []).append(instruction)
     return blocks
 
@@ -158,7 +158,7 @@ def _uses_poison(blocks: _Blocks) -> bool | None:
 
 
 def _after_block(
-    instructions: list[_Instruction], came_from: str, on_entry: _Knowledge
+    instructions: list[_IrInstruction], came_from: str, on_entry: _Knowledge
 ) -> _Knowledge | None:
     """Return what a lane knows at a block's end, or None if it has touched memory with poison."""
     known = dict(on_entry)

@@ -25,9 +25,9 @@ from wheelproof.investigating.comparing import choice
 from wheelproof.investigating.comparing.advice import advise
 from wheelproof.investigating.comparing.driver import Driver
 from wheelproof.investigating.comparing.outcome import SetOutcome
-from wheelproof.investigating.comparing.state import Entry, State, StateFile
+from wheelproof.investigating.comparing.state import SetProgress, State, StateFile
 from wheelproof.records.store import Stored
-from wheelproof.running.pipeline import Result
+from wheelproof.running.pipeline import RunResult
 from wheelproof.running.request import Request
 from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.model import WheelSet
@@ -51,7 +51,7 @@ def compare_sets(args: argparse.Namespace, workspace: Workspace, out: Terminal) 
         requests = {each.name: request_for(each, args, workspace) for each in sets}
         _announce(state, sets, requests, workspace, out)
 
-        def print_summary(result: Result) -> None:
+        def print_summary(result: RunResult) -> None:
             can_resume = not state.entries[result.stored.record.set.name].is_finished
             summarise(result, out, sweep=args.sweep, can_resume=can_resume)
 
@@ -154,7 +154,7 @@ def _new_state(
 
 def _state_of(sets: list[WheelSet], baseline: str, reason: str, left_out: dict[str, str]) -> State:
     in_order = sorted(sets, key=lambda wheel_set: wheel_set.name != baseline)
-    entries = {wheel_set.name: Entry(wheel_set.fingerprint) for wheel_set in in_order}
+    entries = {wheel_set.name: SetProgress(wheel_set.fingerprint) for wheel_set in in_order}
     return State(datetime.now(UTC), baseline, reason, entries, left_out)
 
 
@@ -199,7 +199,7 @@ def _sets_of(state: State, workspace: Workspace) -> list[WheelSet]:
             remedy = "Restore that set's file, or add --restart to compare the sets as they are."
             raise BadInput(error.problem, remedy) from None
         if entry.fingerprint != wheel_set.fingerprint:
-            state.entries[name] = Entry(wheel_set.fingerprint)
+            state.entries[name] = SetProgress(wheel_set.fingerprint)
         sets.append(wheel_set)
     return sets
 

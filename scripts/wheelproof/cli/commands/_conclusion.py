@@ -4,18 +4,18 @@ import argparse
 
 from wheelproof.cli.commands._status import Ending, ending_of, named_defects_present
 from wheelproof.cli.display.comparison import Comparison
-from wheelproof.cli.display.repair import Advice, print_advice
+from wheelproof.cli.display.repair import RepairAdvice, print_advice
 from wheelproof.cli.display.summary import summarise
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.records.model import Record
 from wheelproof.records.places import LINKED
-from wheelproof.running.pipeline import Result
+from wheelproof.running.pipeline import RunResult
 from wheelproof.workspace import shown
 
 
 def conclude(
-    result: Result, args: argparse.Namespace, out: Terminal, advice: Advice | None = None
+    result: RunResult, args: argparse.Namespace, out: Terminal, advice: RepairAdvice | None = None
 ) -> int:
     """Print how the run ended, with any advice on a repair last, and return 0 or 1.
 

@@ -12,7 +12,7 @@ from wheelproof.platforms import CPU
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import job_for
 from wheelproof.running.prebuilt import PrebuiltVenv
-from wheelproof.running.request import Request, Source
+from wheelproof.running.request import Request, VenvSource
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import LINK
 from wheelproof.text import one_line
@@ -51,7 +51,7 @@ def target_to_test(host: Host, backend: Backend, out: Terminal) -> str:
     return target or CPU.default_target
 
 
-def _source(wheel_set: WheelSet, backend: Backend, args: argparse.Namespace) -> Source:
+def _source(wheel_set: WheelSet, backend: Backend, args: argparse.Namespace) -> VenvSource:
     changes = _options.changes_from(args)
     if args.venv is None:
         return FreshVenv(wheel_set, changes)

@@ -14,7 +14,7 @@ from wheelproof.pages.words import rate_of, workload_of
 from wheelproof.records.model import Throughput
 from wheelproof.running import pipeline
 from wheelproof.running.fresh import FreshVenv
-from wheelproof.running.request import BENCHMARKING, Options, Request
+from wheelproof.running.request import Options, Request
 from wheelproof.running.throughput import bench_jobs
 from wheelproof.sets.validation import find_set
 from wheelproof.stages.ppo import MINIBATCHES
@@ -41,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
         jobs=bench_jobs(wheel_set.platform, args.env, sizes, args.steps, ppo_cpus),
         results=workspace.results,
         options=Options(timeout=args.timeout, pause=args.pause),
-        policy=BENCHMARKING,
+        tries_workarounds=False,
+        is_benchmark=True,
     )
     warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
     warn_of_faults(workspace, wheel_set, out)

@@ -15,9 +15,9 @@ from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput
 from wheelproof.host.probe import probe_host
-from wheelproof.investigating.bisecting.candidates import Candidate, candidates
+from wheelproof.investigating.bisecting.candidates import Revision, candidates
 from wheelproof.investigating.bisecting.driver import Conclusion, bisect
-from wheelproof.investigating.bisecting.trials import Trials
+from wheelproof.investigating.bisecting.trials import BisectSteps
 from wheelproof.limits import DEFAULT_TIMEOUT
 from wheelproof.running.plan import Job, named_jobs
 from wheelproof.running.request import Options
@@ -48,7 +48,9 @@ def run(args: argparse.Namespace) -> int:
     if job.stage.uses_device and backend.uses_device:
         warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
     options = Options(timeout=args.timeout, repeat=args.repeat, pause=args.pause)
-    trials = Trials(folder, job, options, Progress(out), good_end.wheel_set or wheel_set, backend)
+    trials = BisectSteps(
+        folder, job, options, Progress(out), good_end.wheel_set or wheel_set, backend
+    )
     try:
         conclusion = bisect(between, trials, args.budget)
     except BadInput:
@@ -79,7 +81,7 @@ def _folder_for(wheel_set: WheelSet, job: Job, backend: Backend, args: argparse.
     return state_path() / "bisect" / digest.hexdigest()[:16]
 
 
-def _position(candidate: Candidate) -> Version:
+def _position(candidate: Revision) -> Version:
     """Return something by which versions, and dates, can be ordered."""
     return Version(candidate.label.replace("-", ""))
 

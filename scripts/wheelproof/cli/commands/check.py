@@ -13,7 +13,7 @@ from wheelproof.cli.commands._conclusion import conclude
 from wheelproof.cli.commands._evidence import gather, warn_of_faults
 from wheelproof.cli.commands._host_warnings import warn_of_host_and_rocm
 from wheelproof.cli.display.jaxcheck_files import ProgressWithFiles
-from wheelproof.cli.display.repair import Advice
+from wheelproof.cli.display.repair import RepairAdvice
 from wheelproof.cli.terminal import Terminal
 from wheelproof.diagnosis import CauseId
 from wheelproof.errors import CannotJudge
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         raise
 
 
-def _kept_as_damaged(result: pipeline.Result, damage: Damage) -> pipeline.Result:
+def _kept_as_damaged(result: pipeline.RunResult, damage: Damage) -> pipeline.RunResult:
     stored = Stored(result.stored.path, as_damaged(result.stored.record, damage))
     try:
         store.write(*stored)
@@ -89,7 +89,7 @@ def _advice(
     stored: Stored | None,
     args: argparse.Namespace,
     damaged: Sequence[ChangedFile] = (),
-) -> Advice:
+) -> RepairAdvice:
     """Work out what to do about a run that failed, or that found no GPU for the venv."""
     evidence = gather(Workspace.find())
     case = case_of(
@@ -98,14 +98,14 @@ def _advice(
     repair = repair_for(case)
     if repair and (repair.commands or repair.needs_rocm_run):
         commands = [*repair.commands, _check_again(case, repair, args)]
-        return Advice(repair.reason, commands, None if damaged else case.nearest)
+        return RepairAdvice(repair.reason, commands, None if damaged else case.nearest)
     if repair:
-        return Advice(repair.reason, [], None)
+        return RepairAdvice(repair.reason, [], None)
     if stored and case.failure and _is_worth_a_report(case.failure):
         reason = "wheelproof knows no change of packages that cures this. To write a bug report:"
         report = shlex.join(["wheelproof", "report", shown(stored.path)])
-        return Advice(reason, [report], case.nearest)
-    return Advice("", [], case.nearest)
+        return RepairAdvice(reason, [report], case.nearest)
+    return RepairAdvice("", [], case.nearest)
 
 
 def _is_worth_a_report(failure: StageResult) -> bool:

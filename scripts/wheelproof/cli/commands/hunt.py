@@ -15,15 +15,15 @@ from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.host.probe import probe_host
-from wheelproof.hunting.driver import Result, hunt
-from wheelproof.hunting.findings import Finding
-from wheelproof.hunting.search import Tally, follow_up_seconds
+from wheelproof.hunting.driver import HuntResult, hunt
+from wheelproof.hunting.findings import Defect
+from wheelproof.hunting.search import HuntTally, follow_up_seconds
 from wheelproof.platforms import CPU
 from wheelproof.records.model import Record
 from wheelproof.running.existing import ExistingVenv
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import job_for
-from wheelproof.running.request import Options, Request, Source
+from wheelproof.running.request import Options, Request, VenvSource
 from wheelproof.sets.rocm import of_existing_environment
 from wheelproof.sets.validation import find_set
 from wheelproof.sets.venv import chosen_python
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _fresh(
     args: argparse.Namespace, backend: Backend, workspace: Workspace, out: Terminal
-) -> Source:
+) -> VenvSource:
     if not args.name:
         raise BadInput("there is nothing to hunt in", "Name a set, or give --python VENV.")
     if args.platform:
@@ -80,7 +80,7 @@ def _fresh(
     return FreshVenv(wheel_set, _options.changes_from(args))
 
 
-def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> Source:
+def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> VenvSource:
     if args.name:
         raise BadInput("--python is a venv to hunt in, in place of a set", "Give only one of them.")
     if not backend.uses_device:
@@ -112,7 +112,7 @@ def _require_usable_folder(folder: Path, workspace: Workspace) -> None:
         raise CannotJudge(f"--out: {nearest} cannot be written", "Choose another folder.")
 
 
-def _require_evidence(tally: Tally) -> None:
+def _require_evidence(tally: HuntTally) -> None:
     """Raise unless finding nothing means something."""
     if tally.obstacle:
         raise tally.obstacle.error()
@@ -124,11 +124,11 @@ def _require_evidence(tally: Tally) -> None:
         )
 
 
-def _reasons(tally: Tally) -> str:
+def _reasons(tally: HuntTally) -> str:
     return ", ".join(f"{number} {reason}" for reason, number in tally.unjudged.most_common())
 
 
-def _rate(tally: Tally) -> float:
+def _rate(tally: HuntTally) -> float:
     return round(tally.programs / tally.search_seconds, 1) if tally.search_seconds else 0.0
 
 
@@ -138,7 +138,7 @@ def _done_to_them(record: Record) -> str:
     return f"tried on {record.set.platform}"
 
 
-def _print(result: Result, out: Terminal) -> None:
+def _print(result: HuntResult, out: Terminal) -> None:
     tally, record = result
     out.say(
         f"\n{count(tally.programs, 'program')} {_done_to_them(record)} in "
@@ -169,7 +169,7 @@ def _print(result: Result, out: Terminal) -> None:
         out.say(f"\nFor an upstream report: `wheelproof report {first}`")
 
 
-def _print_finding(found: Finding, out: Terminal) -> None:
+def _print_finding(found: Defect, out: Terminal) -> None:
     remarks = ["confirmed" if found.confirmed else "unconfirmed"]
     remarks.append("shrunk" if found.shrunk else "not shrunk")
     if found.repeats:
@@ -179,7 +179,7 @@ def _print_finding(found: Finding, out: Terminal) -> None:
     out.verbatim(f"  {found.reproducer}")
 
 
-def _as_json(result: Result, seed: int) -> dict[str, Any]:
+def _as_json(result: HuntResult, seed: int) -> dict[str, Any]:
     tally, record = result
     return {
         "set": record.set.name,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wheelproof.backends import Backend, backend_of
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import CannotJudge, WheelproofError
-from wheelproof.evidence.defects import Tally
+from wheelproof.evidence.defects import DefectTally
 from wheelproof.investigating.comparing.advice import Advice
 from wheelproof.investigating.comparing.move import Move, why_not_comparable
 from wheelproof.investigating.comparing.outcome import SetOutcome
@@ -67,7 +67,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
                 "asked": outcome.stages_asked,
                 "tested": outcome.stages_tested,
                 "failures": [stage.name for stage in record.set_failures] if record else [],
-                "defects": Tally.of_record(record) if record else None,
+                "defects": DefectTally.of_record(record) if record else None,
                 "obstacle": _error_as_json(outcome.error),
                 "against_baseline": advice.moves.get(outcome.name),
             }
@@ -95,7 +95,7 @@ def _how_much(outcome: SetOutcome) -> str:
     if outcome.record is None:
         return "-"
     words = f"{len(outcome.stages_tested)} of {count(len(outcome.stages_asked), 'stage')}"
-    defects = Tally.of_record(outcome.record)
+    defects = DefectTally.of_record(outcome.record)
     if judged := len(defects.present) + len(defects.absent) + len(defects.compiled):
         words += f", {count(judged, 'defect check')}"
     return words
@@ -109,7 +109,7 @@ def _result(outcome: SetOutcome) -> str:
         phrases.append(f"cannot judge: {one_line(outcome.error.problem, _MAX_CELL_LENGTH)}")
     if not phrases:
         phrases.append(record.place.ok if record and outcome.status == "ok" else outcome.status)
-    if record and (defects := Tally.of_record(record)):
+    if record and (defects := DefectTally.of_record(record)):
         phrases.append(defects_headline(defects, record.place))
     return "; ".join(phrases)
 

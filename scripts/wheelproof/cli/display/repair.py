@@ -9,7 +9,7 @@ from wheelproof.investigating.repairing.nearest import Nearest
 
 
 @dataclass(frozen=True)
-class Advice:
+class RepairAdvice:
     """What to do about one venv."""
 
     reason: str
@@ -48,7 +48,7 @@ class Advice:
         return "\n".join([self.reason, *self.comparison(), "", self.script()]).strip()
 
 
-def print_advice(advice: Advice, out: Terminal) -> None:
+def print_advice(advice: RepairAdvice, out: Terminal) -> None:
     """Print the comparison, and last the commands."""
     if comparison := advice.comparison():
         out.say("\n" + "\n".join(comparison))

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from wheelproof.cli.display.sweep import inconclusive, print_sweep
 from wheelproof.cli.terminal import Terminal
 from wheelproof.diagnosis import CauseId, workaround_named
-from wheelproof.evidence.defects import Tally
+from wheelproof.evidence.defects import DefectTally
 from wheelproof.host.hardware import known_bad
 from wheelproof.pages.failures import Failure, failures_of
 from wheelproof.pages.words import caveats, defects_headline, defects_remark, listed, unproven_pass
@@ -14,14 +14,14 @@ from wheelproof.records import places
 from wheelproof.records.model import NOT_EMULATED, Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.running.mixes import warning_of_a_mix
-from wheelproof.running.pipeline import Result
+from wheelproof.running.pipeline import RunResult
 from wheelproof.stages import COMMAND, INSTALL, role_of
 from wheelproof.workspace import Workspace, shown
 
 _STACK_LINES = 12
 
 
-def summarise(result: Result, out: Terminal, *, sweep: bool, can_resume: bool) -> None:
+def summarise(result: RunResult, out: Terminal, *, sweep: bool, can_resume: bool) -> None:
     """Print each failure with its cause and fix, the tally, and the next step."""
     stored, record = result.stored, result.stored.record
     if record.tested_nothing:
@@ -86,7 +86,7 @@ def _tally(record: Record) -> str:
     """Count the stages by status. What only compiled, or passed in emulation, is not called ok."""
     counts: Counter[str] = Counter()
     not_emulated = 0
-    defects = Tally.of_record(record)
+    defects = DefectTally.of_record(record)
     for stage in record.stages:
         if defects and role_of(stage.name).is_defect:
             continue
@@ -108,7 +108,7 @@ def _tally(record: Record) -> str:
 
 def _list_defects(stored: Stored, out: Terminal) -> None:
     """Name the known defects that showed, and say why any could not be judged."""
-    defects = Tally.of_record(stored.record)
+    defects = DefectTally.of_record(stored.record)
     if defects.present:
         out.say(
             "\nKnown defects. Every build has some, so they do not count against it:", "warning"
@@ -162,7 +162,7 @@ def _details(stage: StageResult, failure: Failure) -> list[str]:
     return lines
 
 
-def _next_steps(result: Result, can_resume: bool) -> list[str]:
+def _next_steps(result: RunResult, can_resume: bool) -> list[str]:
     path, record = result.stored
     if result.obstacle and can_resume:
         return ["once that is put right, add --resume to run the remaining stages."]

@@ -16,7 +16,7 @@ _DRY_FLAGS = ("--dry", "-R")
 
 
 @dataclass
-class Step:
+class Invocation:
     """One command in a chain, and its arguments as they were typed."""
 
     command: Command
@@ -25,7 +25,7 @@ class Step:
     """Whether invoke's own `--dry` stood among them."""
 
 
-def split_chain(words: list[str], task_names: Container[str]) -> tuple[list[Step], list[str]]:
+def split_chain(words: list[str], task_names: Container[str]) -> tuple[list[Invocation], list[str]]:
     """Return the steps that `words` starts with, and the words from the first other task on."""
     left = list(words)
     steps = []
@@ -35,9 +35,9 @@ def split_chain(words: list[str], task_names: Container[str]) -> tuple[list[Step
     return steps, left
 
 
-def _take_step(command: Command, left: list[str], task_names: Container[str]) -> Step:
+def _take_step(command: Command, left: list[str], task_names: Container[str]) -> Invocation:
     """Move the arguments of `command` from the start of `left` into a step."""
-    step = Step(command)
+    step = Invocation(command)
     positionals_given = 0
     in_list = False
     while left and left[0] != "--":

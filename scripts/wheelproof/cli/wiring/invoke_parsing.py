@@ -13,7 +13,7 @@ from invoke.program import Program
 
 from wheelproof.cli.usage import build_parser
 from wheelproof.cli.wiring import tool
-from wheelproof.cli.wiring.chain import Step, split_chain
+from wheelproof.cli.wiring.chain import Invocation, split_chain
 from wheelproof.cli.wiring.invoke_tasks import this_invoke
 from wheelproof.errors import BadInput
 from wheelproof.text import did_you_mean
@@ -62,7 +62,7 @@ def _from_double_dash(argv: list[str]) -> list[str]:
     return argv[argv.index("--") :]
 
 
-def _as_parsed(step: Step) -> ParserContext:
+def _as_parsed(step: Invocation) -> ParserContext:
     """Return what makes invoke call the step's task with `typed=WORDS`."""
     parsed = ParserContext(name=step.command.name)
     parsed.add_arg("typed", kind=list)

@@ -14,14 +14,14 @@ from wheelproof.cli import hints
 from wheelproof.cli.wiring import tool
 from wheelproof.errors import CannotJudge
 from wheelproof.platforms import PLATFORMS
-from wheelproof.sets.files import Entry
+from wheelproof.sets.files import Session
 from wheelproof.text import did_you_mean
 
 _SECONDS_TO_STOP = 30  # Time to kill a stage and save the record.
 _left_out: list[str] = []
 
 
-def tags_of(entry: Entry) -> list[str]:
+def tags_of(entry: Session) -> list[str]:
     """Return a set's target, its platform, and what that platform's sets are listed under."""
     tags = []
     if isinstance(entry.table.get("target"), str):

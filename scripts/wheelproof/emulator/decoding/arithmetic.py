@@ -11,8 +11,8 @@ from wheelproof.emulator.decoding.assembly import (
     source,
     step,
 )
-from wheelproof.emulator.decoding.program import Destination, Instruction
-from wheelproof.emulator.instructions.table import Entry, Type, entries
+from wheelproof.emulator.decoding.program import DestinationOperand, Instruction
+from wheelproof.emulator.instructions.table import Opcode, Type, entries
 
 _SHORT_CONSTANT = re.compile(r"s_(mov|add|mul|cmp)k_(\w*?)([iu]32)")
 _ADDS_TO_ITS_RESULT = re.compile(r"fmac|dot2acc|s_bitset|s_cmov_")
@@ -77,7 +77,7 @@ def _is_literal(text: str) -> bool:
     return "0x" in text
 
 
-def entry_for(name: str, clamps: bool = False) -> Entry:
+def entry_for(name: str, clamps: bool = False) -> Opcode:
     entry = entries().get(name)
     if entry and clamps and not entry.results[0].is_float:
         entry = entries().get(f"{name}.clamp")
@@ -104,7 +104,7 @@ def _with_implied(statement: Statement, types: list[Type]) -> list[str]:
     return operands
 
 
-def _clamping(clamps: bool, type_: Type, result: Destination) -> list[Instruction]:
+def _clamping(clamps: bool, type_: Type, result: DestinationOperand) -> list[Instruction]:
     if not (clamps and type_.is_float):
         return []
     unclamped = source(f"v{result.number}", type_.name, high=result.is_high_half)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from wheelproof.emulator.decoding.program import (
-    Destination,
+    DestinationOperand,
     Instruction,
     Modifier,
     Register,
-    Source,
+    SourceOperand,
 )
 from wheelproof.emulator.instructions.table import TYPES, opcodes
 
@@ -77,7 +77,7 @@ def register_after(text: str, count: int) -> str:
 @functools.cache
 def source(
     text: str, type_name: str = "u32", *, high: bool = False, negate: bool = False
-) -> Source:
+) -> SourceOperand:
     """Read an operand. `high` and `negate` are what the statement's modifiers say of it."""
     if negated := re.fullmatch(r"neg\((.*)\)|-(\D.*)", text):
         text, negate = negated[1] or negated[2], not negate
@@ -85,7 +85,7 @@ def source(
     text = re.sub(r"lit\((.*)\)", r"\1", text.strip("|"))
     if (negate or absolute) and not TYPES[type_name].takes_signs:
         raise NotEmulated
-    found = Source(Register.ZERO_VECTOR, Register.ZERO_SCALAR)
+    found = SourceOperand(Register.ZERO_VECTOR, Register.ZERO_SCALAR)
     if register := _REGISTER.fullmatch(text):
         setattr(found, "vector" if register[1] == "v" else "scalar", int(register[2]))
         high = high or register[3] == ".h"
@@ -122,20 +122,20 @@ def signed(value: int, bits: int) -> int:
     return (value + half) % (2 * half) - half
 
 
-def destination(text: str, *, high: bool = False) -> Destination:
+def destination(text: str, *, high: bool = False) -> DestinationOperand:
     if text == "null":
-        return Destination(Register.DISCARD_SCALAR)
+        return DestinationOperand(Register.DISCARD_SCALAR)
     if text in _NAMED_REGISTERS:
-        return Destination(_NAMED_REGISTERS[text])
+        return DestinationOperand(_NAMED_REGISTERS[text])
     if register := _REGISTER.fullmatch(text):
-        return Destination(int(register[2]), high or register[3] == ".h")
+        return DestinationOperand(int(register[2]), high or register[3] == ".h")
     raise NotEmulated
 
 
 def step(
     handler: str,
-    results: Sequence[str | Destination] = (),
-    sources: Sequence[str | Source] = (),
+    results: Sequence[str | DestinationOperand] = (),
+    sources: Sequence[str | SourceOperand] = (),
     **details: Any,
 ) -> Instruction:
     """Return one call of a handler. An operand that is given as text is 32 plain bits."""

@@ -11,7 +11,7 @@ _LONGEST_INSTRUCTION = 12
 _WORD = 4
 
 
-class Line(NamedTuple):
+class Disassembled(NamedTuple):
     address: int
     text: str
 
@@ -38,7 +38,7 @@ class Disassembler:
         self._disassemble.argtypes = [c_void_p, c_char_p, c_uint64, c_uint64, c_char_p, c_size_t]
         self._text = ctypes.create_string_buffer(512)
 
-    def lines(self, image: bytes, start: int, end: int) -> Iterator[Line]:
+    def lines(self, image: bytes, start: int, end: int) -> Iterator[Disassembled]:
         while start < end:
             code = image[start : start + _LONGEST_INSTRUCTION]
             size = self._disassemble(self._context, code, len(code), 0, self._text, len(self._text))
@@ -48,5 +48,5 @@ class Disassembler:
                 text = self._text.value.decode().partition(";")[0].strip()
             if text.startswith("ds_swizzle"):  # LLVM puts its offset into words, of many kinds.
                 text = re.sub(r"swizzle\(.*\)", str(int.from_bytes(code[:2], "little")), text)
-            yield Line(start, text)
+            yield Disassembled(start, text)
             start += size

@@ -7,7 +7,7 @@ from ctypes import Structure, c_int64, c_uint8, c_uint16, c_uint32
 from wheelproof.emulator.decoding import statements
 from wheelproof.emulator.decoding.assembly import NotEmulated, step
 from wheelproof.emulator.decoding.code_object import ArgumentNote, CodeObject, Extent
-from wheelproof.emulator.decoding.disassembler import Disassembler, Line
+from wheelproof.emulator.decoding.disassembler import Disassembled, Disassembler
 from wheelproof.emulator.decoding.program import (
     Argument,
     ArgumentKind,
@@ -134,10 +134,10 @@ def _assign_registers(kernel: Kernel, descriptor: _Descriptor) -> None:
         free += is_wanted
 
 
-def _lines(code: CodeObject, body: Extent, disassembler: Disassembler) -> list[Line]:
+def _lines(code: CodeObject, body: Extent, disassembler: Disassembler) -> list[Disassembled]:
     """Return the kernel's own lines, and if it makes any call, those of every function."""
 
-    def lines_of(extent: Extent) -> Iterator[Line]:
+    def lines_of(extent: Extent) -> Iterator[Disassembled]:
         return disassembler.lines(code.image, extent.start, extent.start + extent.size)
 
     lines = list(lines_of(body))
@@ -151,10 +151,10 @@ def _involves_other_waves(text: str) -> bool:
     return uses_lds or text.startswith(("s_barrier", "s_sleep")) or "src_shared_base" in text
 
 
-def _instructions(lines: list[Line]) -> tuple[bytes, list[int]]:
+def _instructions(lines: list[Disassembled]) -> tuple[bytes, list[int]]:
     """Return the decoded instructions, and the address that each comes from."""
     steps = [(line, decoded) for line in lines for decoded in statements.decode(line.text)]
-    steps.append((Line(lines[-1].address + 1, ""), step("unsupported")))  # Past the end.
+    steps.append((Disassembled(lines[-1].address + 1, ""), step("unsupported")))  # Past the end.
     addresses = [line.address for line, _ in steps]
     instructions = (Instruction * len(steps))(*(decoded for _, decoded in steps))
     for instruction, (line, _) in zip(instructions, steps, strict=True):

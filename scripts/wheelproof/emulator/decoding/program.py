@@ -63,7 +63,7 @@ class ReplyStatus(enum.IntEnum):
     NOT_EMULATED = 2
 
 
-class Source(Structure):
+class SourceOperand(Structure):
     _fields_ = (
         ("vector", c_uint16),
         ("scalar", c_uint8),
@@ -72,7 +72,7 @@ class Source(Structure):
     )
 
 
-class Destination(Structure):
+class DestinationOperand(Structure):
     _fields_ = (("number", c_uint16), ("is_high_half", c_bool))
 
 
@@ -108,8 +108,8 @@ class Instruction(Structure):
     _anonymous_ = ("_details",)
     _fields_ = (
         ("opcode", c_uint16),
-        ("results", Destination * 3),
-        ("sources", Source * 4),
+        ("results", DestinationOperand * 3),
+        ("sources", SourceOperand * 4),
         ("address", c_uint32),
         ("_details", _Details),
     )
@@ -141,7 +141,7 @@ class Kernel(Structure):
     )
 
 
-class Request(Structure):
+class DecoderRequest(Structure):
     _fields_ = (("question", c_uint32), ("module", c_uint32), ("bytes", c_uint64))
 
 
@@ -167,8 +167,17 @@ def agreement_with_c() -> str:
 def _facts() -> Iterator[str]:
     for numbers in (Register, Modifier, Space, ArgumentKind, Question, ReplyStatus):
         yield from (f"{name} == {number:d}" for name, number in numbers.__members__.items())
-    parts = (Source, Destination, Access, Branch, Shuffle, Instruction, Argument, Kernel)
-    for structure in (*parts, Request, Reply, Image, Symbol):
+    parts = (
+        SourceOperand,
+        DestinationOperand,
+        Access,
+        Branch,
+        Shuffle,
+        Instruction,
+        Argument,
+        Kernel,
+    )
+    for structure in (*parts, DecoderRequest, Reply, Image, Symbol):
         yield f"sizeof({structure.__name__}) == {sizeof(structure)}"
         for name, *_ in structure._fields_:
             if not name.startswith("_"):

@@ -14,11 +14,11 @@ from wheelproof.emulator.decoding.assembly import NotEmulated
 from wheelproof.emulator.decoding.code_object import CodeObject
 from wheelproof.emulator.decoding.disassembler import Disassembler, load_llvm
 from wheelproof.emulator.decoding.program import (
+    DecoderRequest,
     Image,
     Question,
     Reply,
     ReplyStatus,
-    Request,
     Symbol,
 )
 
@@ -67,8 +67,8 @@ class Decoder:
 
 
 def serve(decoder: Decoder, requests: BinaryIO, replies: BinaryIO) -> None:
-    while header := requests.read(sizeof(Request)):
-        request = Request.from_buffer_copy(header)
+    while header := requests.read(sizeof(DecoderRequest)):
+        request = DecoderRequest.from_buffer_copy(header)
         method = getattr(decoder, Question(request.question).name.lower())
         try:
             answer = method(request.module, requests.read(request.bytes))

@@ -6,12 +6,12 @@ into the CPU's vector instructions. Only the active lanes' results are kept.
 
 from collections.abc import Iterable, Iterator
 
-from wheelproof.emulator.instructions.table import Entry, Type, opcodes
+from wheelproof.emulator.instructions.table import Opcode, Type, opcodes
 
 _SIGN_BITS = {16: "F16_SIGN", 32: "F32_SIGN", 64: "F64_SIGN"}
 
 
-def definitions(entries: Iterable[Entry]) -> str:
+def definitions(entries: Iterable[Opcode]) -> str:
     """Return a C file with the handlers of these entries."""
     lines = ['#include "wave.h"']
     for entry in entries:
@@ -39,7 +39,7 @@ def _head(name: str) -> str:
     return f"HANDLER({_function(name)})"
 
 
-def _keeping_subnormals(entry: Entry) -> Iterator[str]:
+def _keeping_subnormals(entry: Opcode) -> Iterator[str]:
     # An f32 result is flushed, and would be zero for a subnormal f64 in any case.
     is_f64 = any(it.name == "f64" for it in entry.sources) and entry.results[0].name != "f32"
     # The remainder of a division is never flushed. v_div_fixup then flushes the quotient.
@@ -48,13 +48,13 @@ def _keeping_subnormals(entry: Entry) -> Iterator[str]:
         yield f"  return without_flushing({_function(entry.name)}, wave, instruction);"
 
 
-def _declare_sources(entry: Entry, bits: Iterable[str]) -> Iterator[str]:
+def _declare_sources(entry: Opcode, bits: Iterable[str]) -> Iterator[str]:
     for type_, letter, read in zip(entry.sources, "abcd", bits, strict=False):
         name = type_.name if type_.is_implied else letter
         yield f"__attribute__((unused)) {type_.c_type} {name} = {type_.from_bits.format(read)};"
 
 
-def _declare_results(entry: Entry) -> Iterator[str]:
+def _declare_results(entry: Opcode) -> Iterator[str]:
     for index, (type_, c) in enumerate(zip(entry.results, entry.expressions, strict=True)):
         yield f"{type_.c_type} {_result(index)} = {c};"
 
@@ -63,7 +63,7 @@ def _result(index: int) -> str:
     return f"result_{index}" if index else "result"
 
 
-def _scalar(entry: Entry) -> Iterator[str]:
+def _scalar(entry: Opcode) -> Iterator[str]:
     reads = [
         f"scalar_{type_.bits}(wave, &instruction->sources[{index}])"
         for index, type_ in enumerate(entry.sources)
@@ -75,7 +75,7 @@ def _scalar(entry: Entry) -> Iterator[str]:
         yield f"set_scalar_{max(type_.bits, 32)}(wave, &instruction->results[{index}], {bits});"
 
 
-def _vector(entry: Entry) -> Iterator[str]:
+def _vector(entry: Opcode) -> Iterator[str]:
     results = list(enumerate(entry.results))
     for index, type_ in results:
         lanes = f"uint{max(type_.bits, 32)}_t lanes_{index}[LANES];"
@@ -107,7 +107,7 @@ def _read_lane(type_: Type, index: int) -> str:
     return bits
 
 
-def _atomic(entry: Entry) -> Iterator[str]:
+def _atomic(entry: Opcode) -> Iterator[str]:
     update = f"update_for_{entry.name}"
     yield f"static uint64_t {update}(uint64_t old, uint64_t data, uint64_t extra) {{"
     yield "(void)extra;"

@@ -65,7 +65,7 @@ TYPES = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class Opcode:
     name: str
     results: list[Type]
     sources: list[Type]
@@ -86,7 +86,7 @@ WRITTEN_IN_C = (
 
 
 @functools.cache
-def entries() -> dict[str, Entry]:
+def entries() -> dict[str, Opcode]:
     found = {}
     for path in sorted(Path(__file__).parent.glob("*.toml")):
         for signature, section in tomllib.loads(path.read_text(encoding="utf-8")).items():
@@ -94,7 +94,7 @@ def entries() -> dict[str, Entry]:
                 [TYPES[name] for name in side.split()] for side in signature.split("<-")
             )
             for name, c in section.items():
-                found[name] = Entry(name, results, sources, [c] if isinstance(c, str) else c)
+                found[name] = Opcode(name, results, sources, [c] if isinstance(c, str) else c)
     return found
 
 

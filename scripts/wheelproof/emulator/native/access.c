@@ -80,8 +80,8 @@ INLINE uint32_t apply_buffer(const Wave *wave, const Instruction *instruction,
 /* Returns the lanes that have an access. */
 INLINE uint32_t compute_addresses(const Wave *wave, const Instruction *instruction,
                                   uint64_t *restrict addresses) {
-  const Source *address = &instruction->sources[ADDRESS];
-  const Source *base = &instruction->sources[BASE];
+  const SourceOperand *address = &instruction->sources[ADDRESS];
+  const SourceOperand *base = &instruction->sources[BASE];
   Space space = instruction->access.space;
   int64_t offset = instruction->access.offset + (space == SCRATCH ? scalar_32(wave, base) : 0LL);
   if (space == GLOBAL || space == FLAT)
@@ -167,7 +167,7 @@ HANDLER(load) {
   uint32_t bytes = instruction->access.bytes;
   if (bytes < sizeof(Word))
     load_part_of_word(wave, instruction, places);
-  Destination to = instruction->results[0];
+  DestinationOperand to = instruction->results[0];
   uint32_t done = 0;
   for (; done + sizeof(Pair) <= bytes; done += sizeof(Pair), to.number += 2) {
     uint64_t pairs[LANES];
@@ -188,7 +188,7 @@ HANDLER(store) {
   uint8_t *places[LANES];
   locate(wave, instruction, true, places);
   uint32_t bytes = instruction->access.bytes;
-  Source data = instruction->sources[DATA];
+  SourceOperand data = instruction->sources[DATA];
   int shift = data.modifiers & HIGH_HALF ? 16 : 0;
   uint32_t (*from)[LANES] = &wave->vectors[data.vector];
   if (bytes == 1)
@@ -208,7 +208,7 @@ HANDLER(store) {
 }
 
 HANDLER(scalar_load) {
-  const Source *sources = instruction->sources;
+  const SourceOperand *sources = instruction->sources;
   const Transfer transfer = {wave, instruction, false, instruction->access.bytes, NULL};
   uint64_t address = scalar_64(wave, &sources[BASE]) + scalar_32(wave, &sources[ADDRESS]) +
                      instruction->access.offset;

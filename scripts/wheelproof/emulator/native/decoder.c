@@ -48,7 +48,7 @@ static void require_transfer(bool is_complete) {
 void *ask_decoder(Question question, uint32_t module, const void *data, size_t bytes) {
   static pthread_mutex_t one_question = PTHREAD_MUTEX_INITIALIZER;
   start_decoder();
-  Request request = {question, module, bytes};
+  DecoderRequest request = {question, module, bytes};
   Reply reply;
   pthread_mutex_lock(&one_question);
   require_transfer(fwrite(&request, sizeof request, 1, requests) == 1);

@@ -16,7 +16,7 @@ typedef enum {
 typedef struct {
   uint32_t question, module;
   uint64_t bytes;
-} Request;
+} DecoderRequest;
 
 typedef enum { ANSWERED, NOT_FOUND, NOT_EMULATED } ReplyStatus;
 

@@ -8,7 +8,7 @@
 #include "stop.h"
 
 static void set_pointer(Wave *wave, uint8_t number, uint64_t pointer) {
-  set_scalar_64(wave, &(Destination){.number = number}, pointer);
+  set_scalar_64(wave, &(DestinationOperand){.number = number}, pointer);
 }
 
 static void start_wave(Wave *wave, const Grid *grid, uint32_t number, uint32_t fill) {

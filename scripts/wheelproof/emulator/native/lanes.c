@@ -11,7 +11,7 @@ const uint32_t LANE_BITS[LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  
    lanes that are to be written. */
 static uint32_t shuffle(const Wave *wave, const Instruction *instruction, uint32_t *values) {
   const Shuffle *how = &instruction->shuffle;
-  const Source *sources = instruction->sources;
+  const SourceOperand *sources = instruction->sources;
   uint64_t picks = (uint64_t)scalar_32(wave, &sources[2]) << 32 | scalar_32(wave, &sources[1]);
   uint32_t readable = how->reads_inactive ? UINT32_MAX : wave->scalars[EXEC];
   uint32_t with_source = 0;
@@ -94,8 +94,8 @@ static uint16_t plus_m0(const Wave *wave, const Instruction *instruction, uint16
   return number + wave->scalars[M0];
 }
 
-static const Instruction *move(Wave *wave, const Instruction *instruction, Destination to,
-                               Source from) {
+static const Instruction *move(Wave *wave, const Instruction *instruction, DestinationOperand to,
+                               SourceOperand from) {
   uint32_t values[LANES];
   FOR_EACH(lane)
     values[lane] = lane_32(wave, &from, lane);
@@ -104,13 +104,13 @@ static const Instruction *move(Wave *wave, const Instruction *instruction, Desti
 }
 
 HANDLER(move_from_indexed_vector) {
-  Source from = instruction->sources[0];
+  SourceOperand from = instruction->sources[0];
   from.vector = plus_m0(wave, instruction, from.vector, VECTOR_REGISTERS);
   return move(wave, instruction, instruction->results[0], from);
 }
 
 HANDLER(move_to_indexed_vector) {
-  Destination to = instruction->results[0];
+  DestinationOperand to = instruction->results[0];
   to.number = plus_m0(wave, instruction, to.number, VECTOR_REGISTERS);
   return move(wave, instruction, to, instruction->sources[0]);
 }

@@ -36,12 +36,12 @@ typedef struct {
   uint8_t scalar;
   uint8_t modifiers;
   uint32_t constant[2];
-} Source;
+} SourceOperand;
 
 typedef struct {
   uint16_t number; /* Whether it is a vector register or a scalar one depends on the opcode. */
   bool is_high_half;
-} Destination;
+} DestinationOperand;
 
 typedef enum { GLOBAL, GLOBAL_FROM_BASE, FLAT, SCRATCH, LDS, BUFFER } Space;
 
@@ -72,8 +72,8 @@ typedef struct {
 
 typedef struct {
   uint16_t opcode; /* An index into HANDLERS. */
-  Destination results[3];
-  Source sources[4];
+  DestinationOperand results[3];
+  SourceOperand sources[4];
   uint32_t address; /* Of the GPU's instruction that this is, or is a step of. */
   union {
     Access access;

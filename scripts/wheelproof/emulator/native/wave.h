@@ -69,32 +69,32 @@ const Instruction *update_atomically(Update *update, Wave *wave, const Instructi
 
 /* Sources. */
 
-INLINE uint32_t scalar_word(const Wave *wave, const Source *source, int word) {
+INLINE uint32_t scalar_word(const Wave *wave, const SourceOperand *source, int word) {
   return wave->scalars[source->scalar + word] | source->constant[word];
 }
 
-INLINE uint32_t scalar_32(const Wave *wave, const Source *source) {
+INLINE uint32_t scalar_32(const Wave *wave, const SourceOperand *source) {
   return scalar_word(wave, source, 0);
 }
 
-INLINE uint64_t scalar_64(const Wave *wave, const Source *source) {
+INLINE uint64_t scalar_64(const Wave *wave, const SourceOperand *source) {
   return (uint64_t)scalar_word(wave, source, 1) << 32 | scalar_word(wave, source, 0);
 }
 
-INLINE uint32_t scalar_16(const Wave *wave, const Source *source) {
+INLINE uint32_t scalar_16(const Wave *wave, const SourceOperand *source) {
   return scalar_32(wave, source) & 0xffff;
 }
 
-INLINE uint32_t lane_32(const Wave *wave, const Source *source, uint32_t lane) {
+INLINE uint32_t lane_32(const Wave *wave, const SourceOperand *source, uint32_t lane) {
   return wave->vectors[source->vector][lane] | scalar_32(wave, source);
 }
 
-INLINE uint64_t lane_64(const Wave *wave, const Source *source, uint32_t lane) {
+INLINE uint64_t lane_64(const Wave *wave, const SourceOperand *source, uint32_t lane) {
   uint32_t high = wave->vectors[source->vector + 1][lane] | scalar_word(wave, source, 1);
   return (uint64_t)high << 32 | lane_32(wave, source, lane);
 }
 
-INLINE uint32_t lane_16(const Wave *wave, const Source *source, uint32_t lane) {
+INLINE uint32_t lane_16(const Wave *wave, const SourceOperand *source, uint32_t lane) {
   return lane_32(wave, source, lane) >> (source->modifiers & HIGH_HALF ? 16 : 0) & 0xffff;
 }
 
@@ -116,11 +116,11 @@ INLINE uint32_t lane_bit_if(bool condition, uint32_t lane) {
 
 /* Results. */
 
-INLINE void set_scalar_32(Wave *wave, const Destination *to, uint32_t value) {
+INLINE void set_scalar_32(Wave *wave, const DestinationOperand *to, uint32_t value) {
   wave->scalars[to->number] = value;
 }
 
-INLINE void set_scalar_64(Wave *wave, const Destination *to, uint64_t value) {
+INLINE void set_scalar_64(Wave *wave, const DestinationOperand *to, uint64_t value) {
   wave->scalars[to->number] = (uint32_t)value;
   wave->scalars[to->number + 1] = value >> 32;
 }
@@ -135,11 +135,11 @@ INLINE void set_bits(Wave *wave, uint32_t number, const uint32_t *restrict value
   }
 }
 
-INLINE void set_lanes_32(Wave *wave, const Destination *to, const uint32_t *values) {
+INLINE void set_lanes_32(Wave *wave, const DestinationOperand *to, const uint32_t *values) {
   set_bits(wave, to->number, values, UINT32_MAX);
 }
 
-INLINE void set_lanes_16(Wave *wave, const Destination *to, const uint32_t *values) {
+INLINE void set_lanes_16(Wave *wave, const DestinationOperand *to, const uint32_t *values) {
   uint32_t shift = to->is_high_half ? 16 : 0;
   uint32_t shifted[LANES];
   FOR_EACH(lane)
@@ -147,7 +147,7 @@ INLINE void set_lanes_16(Wave *wave, const Destination *to, const uint32_t *valu
   set_bits(wave, to->number, shifted, 0xffffU << shift);
 }
 
-INLINE void set_lanes_64(Wave *wave, const Destination *to, const uint64_t *values) {
+INLINE void set_lanes_64(Wave *wave, const DestinationOperand *to, const uint64_t *values) {
   uint32_t low[LANES];
   uint32_t high[LANES];
   FOR_EACH(lane) {

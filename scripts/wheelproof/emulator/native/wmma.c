@@ -54,7 +54,7 @@ INLINE const Instruction *multiply_and_add(Wave *wave, const Instruction *instru
   multiply(a, b, product);
 
   uint32_t d[RESULT_REGISTERS][LANES];
-  Source c = instruction->sources[2];
+  SourceOperand c = instruction->sources[2];
   for (size_t r = 0; r < RESULT_REGISTERS; r++) {
     FOR_EACH(lane) {
       uint32_t addend = lane_32(wave, &c, lane);

@@ -18,13 +18,13 @@ Point = TypeVar("Point", date, Version)
 _DATE = r"\d{4}-\d\d-\d\d|20\d{6}"
 
 
-class Candidate(NamedTuple):
+class Revision(NamedTuple):
     label: str
     wheel_set: WheelSet | None
     """None if only some of its wheels were published."""
 
 
-def candidates(wheel_set: WheelSet, good: str, bad: str, package: str | None) -> list[Candidate]:
+def candidates(wheel_set: WheelSet, good: str, bad: str, package: str | None) -> list[Revision]:
     """From the good end to the bad one, whichever of them is the later."""
     by_date = wheel_set.nightly or any(re.fullmatch(_DATE, end) for end in (good, bad))
     if by_date and package:
@@ -43,7 +43,7 @@ def candidates(wheel_set: WheelSet, good: str, bad: str, package: str | None) ->
     return _between(releases(wheel_set, package or wheel_set.framework.name, versions), *versions)
 
 
-def _between(found: Mapping[Point, WheelSet | None], good: Point, bad: Point) -> list[Candidate]:
+def _between(found: Mapping[Point, WheelSet | None], good: Point, bad: Point) -> list[Revision]:
     if good == bad:
         raise BadInput(f"--good and --bad are both {good}", "Give two different ends.")
     whole = [point for point in found if found[point]]
@@ -56,4 +56,4 @@ def _between(found: Mapping[Point, WheelSet | None], good: Point, bad: Point) ->
                 f"Use the nearest that they do: {' or '.join(map(str, near)) or 'there is none'}.",
             )
     points = sorted(point for point in found if min(good, bad) <= point <= max(good, bad))
-    return [Candidate(str(point), found[point]) for point in points[:: 1 if good < bad else -1]]
+    return [Revision(str(point), found[point]) for point in points[:: 1 if good < bad else -1]]

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from wheelproof.diagnosis import Setting, finding
 from wheelproof.errors import BadInput, CannotJudgeSet
 from wheelproof.investigating.bisecting import search
-from wheelproof.investigating.bisecting.candidates import Candidate
+from wheelproof.investigating.bisecting.candidates import Revision
 from wheelproof.investigating.bisecting.repeats import (
     FURTHER_FAILURES,
     RUNS_TO_SEE_A_FAILURE,
     Repeats,
     plan_repeats,
 )
-from wheelproof.investigating.bisecting.trials import Trial, Trials
+from wheelproof.investigating.bisecting.trials import BisectStep, BisectSteps
 from wheelproof.pages.differences import Changes, changes
 from wheelproof.pages.failures import advice_for
 from wheelproof.records.chance import Count
@@ -37,7 +37,7 @@ class Conclusion:
     repeats: Repeats
 
 
-def _answer(trial: Trial, bad_end: Trial) -> search.Answer:
+def _answer(trial: BisectStep, bad_end: BisectStep) -> search.Answer:
     if trial.stage.status == "ok":
         return "good"
     if trial.stage.status == "skipped":  # Even with the bad end's cause, it is no failure.
@@ -45,7 +45,7 @@ def _answer(trial: Trial, bad_end: Trial) -> search.Answer:
     return "bad" if trial.signature == bad_end.signature else "unknown"
 
 
-def _require_judged(trial: Trial, end: str, label: str, trials: Trials) -> None:
+def _require_judged(trial: BisectStep, end: str, label: str, trials: BisectSteps) -> None:
     if trial.stage.status == "skipped":
         raise BadInput(
             f"the {end} end, {label}, cannot be judged {trials.backend.where}: "
@@ -54,7 +54,9 @@ def _require_judged(trial: Trial, end: str, label: str, trials: Trials) -> None:
         )
 
 
-def _ends(candidates: list[Candidate], trials: Trials, budget: int) -> tuple[Trial, Trial]:
+def _ends(
+    candidates: list[Revision], trials: BisectSteps, budget: int
+) -> tuple[BisectStep, BisectStep]:
     good, bad = candidates[0], candidates[-1]
     trials.observer.heading(f"Checking the good end, {good.label}")
     first = trials.run(good, "step")
@@ -79,7 +81,9 @@ def _ends(candidates: list[Candidate], trials: Trials, budget: int) -> tuple[Tri
     return first, last
 
 
-def _repeats(bad: Candidate, first: Trial, steps: int, trials: Trials, budget: int) -> Repeats:
+def _repeats(
+    bad: Revision, first: BisectStep, steps: int, trials: BisectSteps, budget: int
+) -> Repeats:
     """Measure how often the bad end fails, and say at once what that means for the search."""
     seen, least = first.stage.count_with(None), trials.options.repeat
     if seen.runs == 1 and finding(first.stage.cause or "").cause.deterministic:
@@ -97,7 +101,7 @@ def _repeats(bad: Candidate, first: Trial, steps: int, trials: Trials, budget: i
     return repeats
 
 
-def bisect(candidates: list[Candidate], trials: Trials, budget: int) -> Conclusion:
+def bisect(candidates: list[Revision], trials: BisectSteps, budget: int) -> Conclusion:
     """Search, running no candidate more than `budget` times at one go unless --repeat says so."""
     end = len(candidates) - 1
     tried = dict(zip((0, end), _ends(candidates, trials, budget), strict=True))

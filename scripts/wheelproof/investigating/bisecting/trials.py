@@ -8,14 +8,14 @@ from pathlib import Path
 from wheelproof.backends import Backend
 from wheelproof.diagnosis import CauseId
 from wheelproof.errors import CannotJudge, CannotJudgeSet
-from wheelproof.investigating.bisecting.candidates import Candidate
+from wheelproof.investigating.bisecting.candidates import Revision
 from wheelproof.records import live, store
 from wheelproof.records.model import FINAL_SKIPS, Record, StageResult
 from wheelproof.running import pipeline
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.observer import Observer
 from wheelproof.running.plan import Job, probe_job
-from wheelproof.running.request import BISECTING, Options, Request
+from wheelproof.running.request import Options, Request
 from wheelproof.sets.model import WheelSet
 from wheelproof.text import slug
 
@@ -24,7 +24,7 @@ _GPU_IN_DOUBT = (CauseId.DEVICE_NOT_FOUND, CauseId.RUNTIME_REFUSED)
 
 
 @dataclass(frozen=True)
-class Trial:
+class BisectStep:
     """What one candidate did."""
 
     stage: StageResult
@@ -33,7 +33,7 @@ class Trial:
     target: str | None = None
 
     @classmethod
-    def of(cls, record: Record) -> "Trial":
+    def of(cls, record: Record) -> "BisectStep":
         """Return the trial that a record holds."""
         stage = record.failures[0] if record.failures else record.stages[-1]
         packages = {package.name: package.version for package in record.packages}
@@ -50,7 +50,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Trials:
+class BisectSteps:
     """Runs the candidates of one search, and remembers them in `folder`."""
 
     folder: Path
@@ -60,12 +60,12 @@ class Trials:
     good_end: WheelSet
     backend: Backend
 
-    def repeating(self, runs: int, until_failures: int = 1) -> "Trials":
+    def repeating(self, runs: int, until_failures: int = 1) -> "BisectSteps":
         """Return trials that run a candidate this often, or until it has failed this often."""
         options = replace(self.options, repeat=runs, until_failures=until_failures)
         return replace(self, options=options)
 
-    def run(self, candidate: Candidate, purpose: str) -> Trial:
+    def run(self, candidate: Revision, purpose: str) -> BisectStep:
         """Return the candidate's trial for this purpose. Raises CannotJudge to stop the search."""
         assert candidate.wheel_set
         results = self.folder / slug(f"{purpose}-{candidate.label}")
@@ -79,7 +79,7 @@ class Trials:
             if result.stored.record.failures and self.backend.uses_device:
                 self._stuck_marker.touch()  # It has a result, so it left the GPU stuck.
             raise result.obstacle.error()
-        trial = Trial.of(result.stored.record)
+        trial = BisectStep.of(result.stored.record)
         if trial.stage.status == "ok" and not self._is_finished(trial.stage):
             raise CannotJudgeSet(  # Too few passes would let a rare failure count as good.
                 f"not every run of {candidate.label} could be judged {self.backend.where}",
@@ -93,7 +93,7 @@ class Trials:
                 raise
         return trial
 
-    def _run(self, wheel_set: WheelSet, job: Job, results: Path) -> pipeline.Result:
+    def _run(self, wheel_set: WheelSet, job: Job, results: Path) -> pipeline.RunResult:
         repeat = self.options.repeat if job is self.job else 1
         request = Request(
             source=FreshVenv(wheel_set),
@@ -101,7 +101,8 @@ class Trials:
             jobs=[job],
             results=results,
             options=replace(self.options, repeat=repeat, asked_for=[job.name]),
-            policy=BISECTING,
+            tries_workarounds=False,
+            confirms_recovery=True,
         )
         return pipeline.run(request, self.observer)
 
@@ -116,11 +117,11 @@ class Trials:
             raise CannotJudge("the GPU does not answer", "Reboot, then run this again.")
         self._stuck_marker.unlink(missing_ok=True)
 
-    def _remembered(self, results: Path) -> Trial | None:
+    def _remembered(self, results: Path) -> BisectStep | None:
         live.settle_dead_runs(results)
         went_down = []
         for stored in store.read_all([results], []):
-            trial = Trial.of(stored.record)
+            trial = BisectStep.of(stored.record)
             if trial.stage.status == "incomplete":
                 went_down.append(trial)
             elif self._is_finished(trial.stage):

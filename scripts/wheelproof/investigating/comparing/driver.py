@@ -35,9 +35,9 @@ class Driver:
     requests: Mapping[str, Request]
     """By set."""
     observer: Observer
-    on_result: Callable[[pipeline.Result], None]
+    on_result: Callable[[pipeline.RunResult], None]
     """Hears how each set's run ended."""
-    run_pipeline: Callable[[Request, Observer], pipeline.Result] = pipeline.run
+    run_pipeline: Callable[[Request, Observer], pipeline.RunResult] = pipeline.run
 
     def run(self) -> tuple[list[SetOutcome], CannotJudge | None]:
         """Return each set's outcome, and what stopped the comparison early, if anything did."""
@@ -82,7 +82,7 @@ class Driver:
             return SetOutcome(name, result.stored, result.obstacle.error())
         return SetOutcome(name, result.stored)
 
-    def _finish_earlier_run(self, name: str) -> pipeline.Result | None:
+    def _finish_earlier_run(self, name: str) -> pipeline.RunResult | None:
         """Resume the run that this comparison began. Return None if a new one is needed."""
         stored = self._record_of(name)
         if stored is None:
@@ -96,11 +96,11 @@ class Driver:
                 return self.run_pipeline(request, self.observer)
         has_faulted = any(stage.faulted for stage in stored.record.stages)
         if has_faulted or not _has_stages_left(stored.record):
-            return pipeline.Result(stored)
+            return pipeline.RunResult(stored)
         self.observer.note("Its earlier run cannot be resumed, so it starts again.")
         return None
 
-    def _start_run(self, name: str) -> pipeline.Result:
+    def _start_run(self, name: str) -> pipeline.RunResult:
         entry = self.state.entries[name]
         entry.older_records = [path.name for path in self._record_paths(name)]
         entry.record, entry.is_finished = None, False
@@ -109,9 +109,7 @@ class Driver:
 
     def _request(self, name: str) -> Request:
         """Return the set's request, which must leave the GPU answering for the next set."""
-        request = self.requests[name]
-        policy = replace(request.policy, confirms_recovery=True)
-        return replace(request, policy=policy, resume=False)
+        return replace(self.requests[name], confirms_recovery=True, resume=False)
 
     def _record_paths(self, name: str) -> list[Path]:
         return store.record_paths([self.requests[name].results], name)
@@ -162,7 +160,7 @@ class Driver:
                     jobs=[probe_job(stored.record.set.framework)],
                     results=Path(folder),
                     options=Options(),
-                    policy=replace(self.requests[name].policy, tries_workarounds=False),
+                    tries_workarounds=False,
                     resume=False,
                 )
                 try:

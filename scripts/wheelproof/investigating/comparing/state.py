@@ -16,7 +16,7 @@ from wheelproof.workspace import state_path
 _MAX_BYTES = 10_000_000
 
 
-class Entry(msgspec.Struct):
+class SetProgress(msgspec.Struct):
     """How far one set has got."""
 
     fingerprint: str
@@ -34,7 +34,7 @@ class State(msgspec.Struct):
     started: datetime
     baseline: str
     baseline_reason: str
-    entries: dict[str, Entry]
+    entries: dict[str, SetProgress]
     """By set, in the order in which they are tested."""
     left_out: dict[str, str] = {}
     """By set, why it is not tested."""
