@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import pytest
 
 from support.canned import HANG, WRONG, CannedSource, raises
-from wheelproof import cli
+from wheelproof.cli import main
 from wheelproof.cli.commands import _comparison, _set_request
-from wheelproof.errors import Interrupted, WheelproofError
+from wheelproof.errors import Interrupted
 from wheelproof.investigating.comparing.driver import Driver
 from wheelproof.running import pipeline
 
@@ -31,13 +31,9 @@ class CommandLine:
 
     def __call__(self, line):
         self.canned.launched = []
-        task, *words = line.split()
-        try:
-            status, error = cli._run_task(task, task, words), ""
-        except WheelproofError as raised:
-            status, error = raised.exit_status, f"{raised.problem}\n{raised.remedy}"
+        status = main.call(line.split())
         self.out, err = self.capsys.readouterr()
-        self.text = self.out + err + error
+        self.text = self.out + err
         return status
 
     @property
