@@ -4,7 +4,7 @@
 #   examples/slurm/submit.sh FOLDER SET ... [-- FLAGS OF `wheelproof run`]
 #
 # The compute nodes must see FOLDER and this clone at the same paths. sbatch reads its own settings
-# from variables, such as SBATCH_PARTITION and SBATCH_GRES. See docs/clusters.md.
+# from variables, such as SBATCH_PARTITION and SBATCH_GRES. See docs/testing.md.
 set -euo pipefail
 
 if [[ $# -lt 2 || $2 == -- ]]; then
