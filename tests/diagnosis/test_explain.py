@@ -85,7 +85,7 @@ def test_the_docs_give_the_first_tries_that_the_data_holds():
     tries = Counter(report["first_try"] for report in UNSEEN if report["kind"] == "fail")
     row = "| {} failures | {right} right, {vague} only the kind of failure, {wrong} wrong"
     counts = {kind: tries[kind] for kind in ("right", "vague", "wrong")}
-    assert row.format(tries.total(), **counts) in (ROOT / "docs/explain.md").read_text()
+    assert row.format(tries.total(), **counts) in (ROOT / "docs/measurements.md").read_text()
 
 
 def test_no_unseen_healthy_log_raises_an_alarm():

@@ -1,8 +1,20 @@
-"""Run a Radeon's machine code on the CPU, under the real ROCm plugin. docs/emulation.md has a map.
+"""Run a Radeon's machine code on the CPU, under the real ROCm plugin.
 
 The plugin loads stand-ins for ROCm's libraries (environment.py), which pass its calls to one C
 library (native/, built by build.py). That has a helper process decode each kernel (decoding/), and
 interprets it with handlers that are generated from a table (instructions/).
+
+In native/:
+
+- hip_*.c are HIP's device, memory, streams, modules, launches and graphs. Work is done by the time
+  that its call returns.
+- launch.c, group.c and threads.c spread workgroups over the cores, or single waves if the kernel
+  has no barrier and no LDS.
+- access.c, control.c, lanes.c and wmma.c are the instructions that the table cannot express.
+- mishap.c runs a workgroup again after a fault, with other values in its unwritten registers, to
+  learn whether the address came from one.
+- rocblas.c, hipblaslt.c and hipsolver.c are the host's versions of library calls.
+- stop.c ends a stage with a message, which messages.py reads.
 """
 
 TARGETS = (
