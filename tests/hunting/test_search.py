@@ -16,8 +16,8 @@ from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.hunting import driver, search
+from wheelproof.running.jobs import job_for, script_job
 from wheelproof.running.observer import Observer
-from wheelproof.running.plan import job_for, script_job
 from wheelproof.running.request import Options, Request
 from wheelproof.stages import GENERATED, SCRIPT
 
@@ -83,8 +83,7 @@ def device(tmp_path, monkeypatch):
         monkeypatch.setenv(variable, str(tmp_path))
     monkeypatch.setenv("WHEELPROOF_LOCK", str(tmp_path / "gpu.lock"))
     device = Device(tmp_path / "findings")
-    timed = functools.partial(search.Search, clock=lambda: device.now)
-    monkeypatch.setattr(driver, "Search", timed)
+    monkeypatch.setattr(search, "monotonic", lambda: device.now)
     return device
 
 

@@ -9,8 +9,7 @@ from support.canned import FAULT, HANG, OK, WRONG, dies, raises
 from wheelproof.diagnosis import catalogue, finding
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.running.attribution import Facts, attribute
-from wheelproof.verdict import judge
+from wheelproof.running.judging import Facts, attribute, judge
 
 NO_GPU = Obstacle("no-device", "no GPU", "", "gpu", "opening")
 LOW_MEMORY = Obstacle("host-out-of-memory", "low memory", "", "memory")
@@ -32,8 +31,8 @@ def unlinked(library):
 
 def cause(outcome, *obstacles, **facts):
     """The cause of the failed stage, or the obstacle."""
-    found = attribute(judge(outcome), outcome, Facts(obstacles, **facts))
-    return found if isinstance(found, Obstacle) else found.cause
+    found = attribute(judge(outcome), Facts(obstacles, **facts))
+    return found.excuse or found.cause
 
 
 # What a stage printed, the obstacle that would explain it, and its cause without that obstacle.
@@ -128,11 +127,11 @@ def test_sigkill_is_the_machines_only_if_the_kernel_ran_out_of_memory():
 
 def test_in_a_benchmark_running_out_of_memory_is_a_result():
     outcome = raises("MemoryError: ")
-    found = attribute(judge(outcome), outcome, Facts([LOW_MEMORY]), memory_is_a_result=True)
-    assert found.cause == "host-out-of-memory"
+    found = attribute(judge(outcome), Facts([LOW_MEMORY]), memory_is_a_result=True)
+    assert (found.cause, found.excuse) == ("host-out-of-memory", None)
     outcome = raises("RESOURCE_EXHAUSTED: Out of memory")
-    found = attribute(judge(outcome), outcome, Facts([ALL_HELD]), memory_is_a_result=True)
-    assert found == ALL_HELD
+    found = attribute(judge(outcome), Facts([ALL_HELD]), memory_is_a_result=True)
+    assert found.excuse == ALL_HELD
 
 
 def test_wsl_excuses_only_a_gpu_that_is_not_found():

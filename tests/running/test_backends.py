@@ -22,7 +22,7 @@ from wheelproof.cli.commands._options import backend_from
 from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import BadInput, CannotJudgeSet, Interrupted
 from wheelproof.limits import DEFAULT_TIMEOUT
-from wheelproof.running.plan import named_jobs
+from wheelproof.running.jobs import named_jobs
 from wheelproof.running.request import Request
 
 LIMIT = replace(OK, log="expected limit")

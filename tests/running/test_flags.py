@@ -14,7 +14,7 @@ from wheelproof.cli.display.sweep import inconclusive
 from wheelproof.diagnosis import catalogue, workaround_named
 from wheelproof.evidence.matrix import collate
 from wheelproof.pages.words import outcome_of
-from wheelproof.running.plan import suite_jobs
+from wheelproof.running.jobs import suite_jobs
 from wheelproof.stages import JAX
 
 NO_SHIM = raises("AttributeError: jax has no attribute 'device_put_replicated'")

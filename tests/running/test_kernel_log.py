@@ -10,9 +10,10 @@ from support.canned import OK, CannedSource, FakeBackend
 from support.machines import amd_gpu, put
 from wheelproof.host.kernel_log import KernelLog
 from wheelproof.hunting.generator import generate
-from wheelproof.hunting.trials import Faulted, Trials
+from wheelproof.hunting.trials import Faulted, Lane
+from wheelproof.running.harness import Harness
+from wheelproof.running.jobs import job_for
 from wheelproof.running.observer import Observer
-from wheelproof.running.plan import job_for
 from wheelproof.running.request import Options, Request
 from wheelproof.stages import GENERATED
 
@@ -151,14 +152,15 @@ def test_the_lines_of_a_later_repeat_are_kept(canned, sysroot):
 def test_a_hunt_stops_at_its_own_fault_and_only_tells_of_anothers(canned, sysroot):
     source, notes = CannedSource(), Notes()
     request = Request(source=source, jobs=[job_for(GENERATED)], results=sysroot, options=Options())
-    trials = Trials(request, source.prepare(request, sysroot, notes).subject, canned, canned, notes)
+    prepared = source.prepare(request, sysroot, notes)
+    lane = Lane(Harness(request, prepared.subject, prepared.record, canned, canned, notes))
     canned.kernel_messages = [PAGE_FAULT, NAMED]
     passed = replace(OK, phase="calling", exit_code=None, goes_on=True)
     canned.outcomes["generated"] = [replace(passed, pids=frozenset([n])) for n in (77, 5578)]
-    assert trials.search(generate(0, 1)).verdict.status == "ok"
+    assert lane.search(generate(0, 1)).verdict.status == "ok"
     assert ["another program" in note for note in notes.heard] == [True]
     with pytest.raises(Faulted, match=r"^it passed, but the kernel logged"):
-        trials.search(generate(0, 2))
+        lane.search(generate(0, 2))
 
 
 def test_the_child_of_a_real_program_is_tied_to_its_fault(project):

@@ -12,9 +12,9 @@ from wheelproof.errors import BadInput, Interrupted
 from wheelproof.host.model import Gpu
 from wheelproof.records import live, store
 from wheelproof.records.redaction import Redactor
-from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.resume import require_same_conditions
 from wheelproof.running.scratch import scratch_folder
+from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.sets.changes import Changes
 from wheelproof.sets.model import Index, Package
 

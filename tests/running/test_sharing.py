@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from wheelproof.running.plan import suite_jobs
+from wheelproof.running.jobs import suite_jobs
 from wheelproof.stages import JAX
 
 pytestmark = pytest.mark.wheels

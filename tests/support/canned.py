@@ -13,24 +13,22 @@ from wheelproof.backends import BACKENDS, DEVICE, Backend
 from wheelproof.cli.commands._conclusion import conclude
 from wheelproof.cli.terminal import Terminal
 from wheelproof.diagnosis import catalogue, combined, workaround_named
-from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
 from wheelproof.host.probe import probe_host
 from wheelproof.investigating.bisecting import trials
 from wheelproof.investigating.bisecting.candidates import Revision
 from wheelproof.investigating.bisecting.driver import bisect
 from wheelproof.records import store
+from wheelproof.records.attempts import Skip
 from wheelproof.records.redaction import Redactor
 from wheelproof.running import pipeline
+from wheelproof.running.jobs import named_jobs
 from wheelproof.running.observer import Observer
-from wheelproof.running.plan import named_jobs
 from wheelproof.running.recorder import new_record
-from wheelproof.running.request import Options, Prepared, Request
-from wheelproof.running.subject import Subject
+from wheelproof.running.request import Options, Prepared, Request, Subject, VenvSource
 from wheelproof.sets.environment import DEFAULTS
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
-from wheelproof.verdict import Skip
 
 COMPILED, EMULATED = BACKENDS["compile-only"], BACKENDS["emulated"]
 OK = Outcome("", 1.0, 0, result={"ok": True})
@@ -70,31 +68,24 @@ class FakeBackend(Backend):
     def skip(self, stage):
         return None if stage.uses_device else Skip("needs-execution", "it loads no library")
 
-    def judge(self, name, found, outcome):
-        if "expected limit" in outcome.log:
-            return Skip("needs-execution", "it cannot do that")
-        if "own crash" in outcome.log:
-            return Skip("crash", "it crashed", is_expected=False)
-        if outcome.timed_out:
-            return Skip("hang", "it is too slow")
-        return replace(found, details={"seen": name})
+    def judge(self, name, verdict):
+        if "expected limit" in verdict.outcome.log:
+            return replace(verdict, excuse=Skip("needs-execution", "it cannot do that"))
+        if "own crash" in verdict.outcome.log:
+            return replace(verdict, excuse=Skip("crash", "it crashed", is_expected=False))
+        if verdict.outcome.timed_out:
+            return replace(verdict, excuse=Skip("hang", "it is too slow"))
+        return replace(verdict, details={"seen": name})
 
 
 @dataclass(frozen=True)
-class CannedSource:
+class CannedSource(VenvSource):
     modules: frozenset = frozenset(["jax", "mujoco", "mujoco_playground", "brax"])
     platform: str = "rocm"
     has_gpu: bool = True
     env: dict = field(default_factory=dict)
     packages: tuple = ()
     name = "canned"
-    label = None
-
-    def lacks(self, what):
-        return BadInput(what, "")
-
-    def continuing(self, stored):
-        return self
 
     def prepare(self, request, scratch, observer):
         wheel_set = WheelSet(

@@ -1,23 +1,22 @@
 """The questions that a back end answers, in the order in which a run asks them."""
 
+import contextlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from wheelproof.compiling.subset import without
-from wheelproof.errors import CannotJudge
-from wheelproof.guard import Outcome
+from wheelproof.compiling import stand_ins, subset
+from wheelproof.errors import CannotJudge, CannotJudgeSet
 from wheelproof.host.admission import require_fit_system
 from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
-from wheelproof.host.obstacles import Obstacle
-from wheelproof.records.model import NO_RULES, Kind, Record
+from wheelproof.records.attempts import Skip, Verdict
+from wheelproof.records.model import Kind, Record
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import Stage
 from wheelproof.stages.protocol import CompileTarget
-from wheelproof.verdict import Skip, Verdict
 
 
 class Backend:
@@ -50,6 +49,9 @@ class Backend:
         """Return why this stage cannot be judged here, whatever the set."""
         return None
 
+    def require_tools(self, wheel_set: WheelSet) -> None:
+        """Raise CannotJudge or BadInput unless this machine has what the back end itself needs."""
+
     def admit(
         self,
         wheel_set: WheelSet,
@@ -62,13 +64,15 @@ class Backend:
 
         `stages` leaves out those that `skip` refuses. Raises CannotJudge or BadInput.
         """
+        if refusal := self.refusal(wheel_set):
+            raise refusal
+        self.require_tools(wheel_set)
         unneeded = self.unneeded_packages(wheel_set, stages)
-        part = without(wheel_set, unneeded) if unneeded else wheel_set
+        part = subset.without(wheel_set, unneeded) if unneeded else wheel_set
         require_fit_system(host, part, env, cache)
         return Choice()
 
     def kind_of_run(self, stages: Sequence[Stage]) -> Kind:
-        """Return the kind of the record of these stages."""
         return self.kind
 
     def compiled_for(self, wheel_set: WheelSet) -> str | None:
@@ -98,20 +102,30 @@ class Backend:
         """Name the stages whose failure skips this one, in the run that `record` describes."""
         return stage.needs
 
-    def judge(
-        self, name: str, found: Verdict | Obstacle, outcome: Outcome
-    ) -> Verdict | Skip | Obstacle:
+    def judge(self, name: str, verdict: Verdict) -> Verdict:
         """Have the last word on every attempt of the named job, whether it passed or not.
 
-        `found` is what the outcome would mean on a device. A verdict counts for or against the
-        set, a skip ends only this stage, and an obstacle ends the run.
+        The verdict comes as it would be on a device, and may get an excuse here.
         """
-        return not_offered(outcome) or found
+        return verdict
 
 
-def not_offered(outcome: Outcome) -> Skip | None:
-    """Return the skip of a stage that found nothing to test, as of f64 on Apple's GPUs."""
-    report = outcome.result or {}
-    if report.get("is_not_offered") is not True or outcome.fault or outcome.survived:
-        return None
-    return Skip(NO_RULES, str(report.get("error")))
+class WithoutGpu(Backend):
+    """Installs a set without the vendor's libraries, and builds stand-ins for them."""
+
+    uses_device = False
+
+    def unneeded_packages(self, wheel_set: WheelSet, stages: Sequence[Stage]) -> re.Pattern[str]:
+        return subset.unneeded_packages(wheel_set, stages)
+
+    @contextlib.contextmanager
+    def building(self, what: str, venv: Venv) -> Iterator[tuple[Path, Path]]:
+        """Give the venv's site-packages, and a folder for stand-ins. Raises CannotJudgeSet."""
+        root = venv.python.parents[1]
+        try:
+            yield next(root.glob("lib/python*/site-packages")), root / "stand-ins"
+        except stand_ins.BuildError as error:
+            raise CannotJudgeSet(
+                f"{what} could not be built: {error}",
+                "Check that the set has a ROCm plugin for JAX, and that `cc` can build a library.",
+            ) from None

@@ -1,34 +1,29 @@
 """--compile-only: compile the stages' programs for a described GPU, and run nothing."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from wheelproof.backends.base import Backend, not_offered
-from wheelproof.compiling import stand_ins, subset, targets
+from wheelproof.backends.base import WithoutGpu
+from wheelproof.compiling import stand_ins, targets
 from wheelproof.diagnosis import CauseId, finding
-from wheelproof.errors import CannotJudgeSet
-from wheelproof.guard import Outcome
-from wheelproof.host.gpu_choice import Choice
-from wheelproof.host.model import Host
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import CPU, PLATFORMS, CompileRules
+from wheelproof.records.attempts import Skip, Verdict
 from wheelproof.records.model import NEEDS_EXECUTION, Record
+from wheelproof.records.places import COMPILED
 from wheelproof.sets.environment import with_loader_folders
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import LINK, Stage
 from wheelproof.stages.protocol import COMPILING, IMPORTING, OPENING, CompileTarget
-from wheelproof.verdict import Skip, Verdict, with_error
 
 
-class Compiled(Backend):
-    """Installs only a set's compiler, with stand-ins for the vendor's libraries."""
+class Compiled(WithoutGpu):
+    """Installs only a set's compiler."""
 
     kind = "compile-only"
-    flag = "--compile-only"
+    flag = COMPILED.flag
     where = "in compilation"
-    uses_device = False
     executes = False
 
     def skip(self, stage: Stage) -> Skip | None:
@@ -36,25 +31,13 @@ class Compiled(Backend):
             return None
         return Skip(NEEDS_EXECUTION, "it has to run, and this only compiles")
 
-    def admit(
-        self,
-        wheel_set: WheelSet,
-        stages: Sequence[Stage],
-        host: Host,
-        env: Mapping[str, str],
-        cache: Path,
-    ) -> Choice:
-        targets.compile_target(wheel_set)
-        choice = super().admit(wheel_set, stages, host, env, cache)
+    def require_tools(self, wheel_set: WheelSet) -> None:
+        targets.compile_target(wheel_set)  # It raises if the GPU has no description.
         if _rules(wheel_set).stand_ins:
             stand_ins.require_tools("stand-ins for ROCm need")
-        return choice
 
     def compiled_for(self, wheel_set: WheelSet) -> str:
         return targets.compile_target(wheel_set).name
-
-    def unneeded_packages(self, wheel_set: WheelSet, stages: Sequence[Stage]) -> re.Pattern[str]:
-        return subset.unneeded_packages(wheel_set, stages)
 
     def prepare(
         self, wheel_set: WheelSet, venv: Venv, env: dict[str, str], tick: Callable[[str], None]
@@ -66,7 +49,9 @@ class Compiled(Backend):
             env.pop(name, None)
         if rules.stand_ins:
             tick("building stand-ins")
-            env = with_loader_folders(env, [_build_stand_ins(venv)])
+            with self.building("stand-ins for ROCm's libraries", venv) as (site_packages, folder):
+                stand_ins.build(stand_ins.required_libraries(site_packages), folder)
+            env = with_loader_folders(env, [folder])
         return env
 
     def compile_target(self, wheel_set: WheelSet) -> CompileTarget:
@@ -77,49 +62,34 @@ class Compiled(Backend):
         # a stage's way, since nothing runs.
         return [LINK.name]
 
-    def judge(
-        self, name: str, found: Verdict | Obstacle, outcome: Outcome
-    ) -> Verdict | Skip | Obstacle:
-        """Count only a miscompile, and what goes wrong while a stage's program compiles.
+    def judge(self, name: str, verdict: Verdict) -> Verdict:
+        return replace(verdict, excuse=_excuse(name, verdict))
 
-        There is no GPU and none of the vendor's libraries, as in no real run of the set.
-        """
-        if skip := not_offered(outcome):
-            return skip
-        if isinstance(found, Obstacle):
-            return _unscanned(name, outcome) if found.cause == CauseId.SCAN_INCOMPLETE else found
-        if found.finding is None:
-            return found
-        cause = found.finding.cause
-        if outcome.phase in (None, IMPORTING, OPENING):
-            return Obstacle.from_cause(CauseId.COMPILER_UNUSABLE)
-        if cause.id == CauseId.AUTOTUNE_FAILED:  # With a device, the libraries would offer choices.
-            reason = "this plugin needs a GPU to choose its algorithms"
-            return Skip(NEEDS_EXECUTION, with_error(reason, name, outcome))
-        if cause.id == CauseId.MISCOMPILE or (outcome.phase == COMPILING and cause.layer != "load"):
-            return found
-        return _unscanned(name, outcome)
+
+def _excuse(name: str, verdict: Verdict) -> Skip | Obstacle | None:
+    """Excuse all but a miscompile, and what goes wrong while a stage's program compiles.
+
+    There is no GPU and none of the vendor's libraries, as in no real run of the set.
+    """
+    if verdict.excuse and verdict.excuse.cause == CauseId.SCAN_INCOMPLETE:
+        return _unscanned(name, verdict)
+    if verdict.excuse or verdict.finding is None:
+        return verdict.excuse
+    cause, phase = verdict.finding.cause, verdict.outcome.phase
+    if phase in (None, IMPORTING, OPENING):
+        return Obstacle.from_cause(CauseId.COMPILER_UNUSABLE)
+    if cause.id == CauseId.AUTOTUNE_FAILED:  # With a device, the libraries would offer choices.
+        reason = "this plugin needs a GPU to choose its algorithms"
+        return Skip(NEEDS_EXECUTION, verdict.quoted_after(reason, name))
+    if cause.id == CauseId.MISCOMPILE or (phase == COMPILING and cause.layer != "load"):
+        return None
+    return _unscanned(name, verdict)
 
 
 def _rules(wheel_set: WheelSet) -> CompileRules:
     return PLATFORMS[wheel_set.platform].compile[wheel_set.framework.name]
 
 
-def _unscanned(name: str, outcome: Outcome) -> Skip:
-    reason = with_error(finding(CauseId.SCAN_INCOMPLETE).explanation, name, outcome)
+def _unscanned(name: str, verdict: Verdict) -> Skip:
+    reason = verdict.quoted_after(finding(CauseId.SCAN_INCOMPLETE).explanation, name)
     return Skip(CauseId.SCAN_INCOMPLETE, reason, is_expected=False)
-
-
-def _build_stand_ins(venv: Venv) -> Path:
-    """Build stand-ins for the libraries that the venv's plugin needs, and return their folder."""
-    root = venv.python.parents[1]
-    folder = root / "stand-ins"
-    site_packages = next(root.glob("lib/python*/site-packages"))
-    try:
-        stand_ins.build(stand_ins.required_libraries(site_packages), folder)
-    except stand_ins.BuildError as error:
-        raise CannotJudgeSet(
-            f"stand-ins for ROCm's libraries could not be built: {error}",
-            "Check that the set has a ROCm plugin for JAX, and that `cc` can build a library.",
-        ) from None
-    return folder

@@ -2,29 +2,26 @@
 
 import platform
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from wheelproof import emulator
-from wheelproof.backends.base import Backend, not_offered
-from wheelproof.compiling import stand_ins, subset
+from wheelproof.backends.base import WithoutGpu
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
 from wheelproof.diagnosis.symptoms import UNEXPLAINED
 from wheelproof.emulator import requirements
 from wheelproof.emulator.messages import Messages, messages_in
 from wheelproof.errors import CannotJudge, CannotJudgeSet
 from wheelproof.guard import Outcome
-from wheelproof.host.gpu_choice import Choice
-from wheelproof.host.model import Host
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import PLATFORMS
+from wheelproof.records.attempts import Skip, Verdict
 from wheelproof.records.model import NOT_EMULATED, Record
+from wheelproof.records.places import EMULATED
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import JAX, LINK, Stage
 from wheelproof.stages.protocol import COMPILING, OPENING
-from wheelproof.verdict import Skip, Verdict, with_error
 
 _ROCM = PLATFORMS["rocm"]
 _USUAL_TARGET = "gfx1151"
@@ -39,13 +36,12 @@ _SAME_ON_ANY_DEVICE = (
 _ERROR_OF_HIP = re.compile("hipError|HIP_ERROR")
 
 
-class Emulated(Backend):
+class Emulated(WithoutGpu):
     """Installs a set without its ROCm, and puts the emulator in that place."""
 
     kind = "emulated"
-    flag = "--emulate"
-    where = "in emulation"
-    uses_device = False
+    flag = EMULATED.flag
+    where = EMULATED.whereabouts
     time_factor = 3
 
     def default_target(self, own: str | None) -> str:
@@ -69,44 +65,24 @@ class Emulated(Backend):
             return Skip(NOT_EMULATED, "it checks ROCm, which is not installed")
         return None
 
-    def admit(
-        self,
-        wheel_set: WheelSet,
-        stages: Sequence[Stage],
-        host: Host,
-        env: Mapping[str, str],
-        cache: Path,
-    ) -> Choice:
-        if refusal := self.refusal(wheel_set):
-            raise refusal
+    def require_tools(self, wheel_set: WheelSet) -> None:
         if not _plugin_runs_here():
             problem = "the emulator runs the real ROCm plugin, which is for Linux on x86-64"
             raise CannotJudge(problem, "Use such a machine, or a container or a VM that is one.")
         requirements.require_compiler()
         requirements.require_address_space()
-        return super().admit(wheel_set, stages, host, env, cache)
 
     def compiled_for(self, wheel_set: WheelSet) -> str:
         return _target_of(wheel_set)
-
-    def unneeded_packages(self, wheel_set: WheelSet, stages: Sequence[Stage]) -> re.Pattern[str]:
-        return subset.unneeded_packages(wheel_set, stages)
 
     def prepare(
         self, wheel_set: WheelSet, venv: Venv, env: dict[str, str], tick: Callable[[str], None]
     ) -> dict[str, str]:
         from wheelproof.emulator import environment  # No other run needs its tables.
 
-        root = venv.python.parents[1]
-        folder = root / "stand-ins"
-        try:
+        with self.building("the emulator", venv) as (site_packages, folder):
             device = environment.device_variables(self.compiled_for(wheel_set), tick)
-            environment.install(next(root.glob("lib/python*/site-packages")), folder, tick)
-        except stand_ins.BuildError as error:
-            raise CannotJudgeSet(
-                f"the emulator could not be built: {error}",
-                "Check that the set has a ROCm plugin for JAX, and that `cc` can build a library.",
-            ) from None
+            environment.install(site_packages, folder, tick)
         unset = _ROCM.compile[JAX.name].unset
         kept = {name: value for name, value in env.items() if name not in unset}
         return environment.with_emulator(kept | device, folder)
@@ -114,24 +90,24 @@ class Emulated(Backend):
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
         return [LINK.name, *stage.needs]  # It fails only for want of kernels.
 
-    def judge(
-        self, name: str, found: Verdict | Obstacle, outcome: Outcome
-    ) -> Verdict | Skip | Obstacle:
+    def judge(self, name: str, verdict: Verdict) -> Verdict:
         """Count what the plugin's code did, and nothing that the emulator may have caused."""
+        outcome = verdict.outcome
         said = messages_in(outcome.log)
         if said.fault:
-            found = Verdict("fault", _finding_in(outcome, CauseId.EMULATED_FAULT), said.fault)
-        elif skip := not_offered(outcome) or _limit_reached(said, outcome):
-            return skip
-        if isinstance(found, Obstacle):
-            return found
-        if found.status != "ok" and said.no_kernels_for:
+            found = _finding_in(outcome, CauseId.EMULATED_FAULT)
+            verdict = Verdict("fault", found, said.fault, outcome)
+        elif isinstance(verdict.excuse, Skip):
+            return verdict
+        elif excuse := _limit_reached(said, outcome) or verdict.excuse:
+            return replace(verdict, excuse=excuse)
+        if verdict.status != "ok" and said.no_kernels_for:
             error = f"the plugin has no built-in kernels for {said.no_kernels_for}"
-            found = Verdict("fail", _finding_in(outcome, CauseId.NO_KERNELS), error)
-        elif not (found.status == "ok" or said.fault or _is_the_sets(found, outcome)):
-            return _perhaps_our_fault(name, outcome)
+            verdict = Verdict("fail", _finding_in(outcome, CauseId.NO_KERNELS), error, outcome)
+        elif not (verdict.status == "ok" or said.fault or _counts_against_the_set(verdict)):
+            return replace(verdict, excuse=_blame_the_emulator(name, verdict))
         host_calls = {"host_calls": said.host_calls} if said.host_calls else {}
-        return replace(found, details=found.details | host_calls)
+        return replace(verdict, details=verdict.details | host_calls)
 
 
 def can_emulate(wheel_set: WheelSet) -> bool:
@@ -169,10 +145,10 @@ def _limit_reached(said: Messages, outcome: Outcome) -> Skip | None:
     return None
 
 
-def _is_the_sets(failure: Verdict, outcome: Outcome) -> bool:
+def _counts_against_the_set(failure: Verdict) -> bool:
     if failure.status != "fail" or failure.finding is None:
         return False
-    cause = failure.finding.cause
+    cause, outcome = failure.finding.cause, failure.outcome
     if cause.id in _SAME_ON_ANY_DEVICE:
         return True
     if _ERROR_OF_HIP.search(failure.error or ""):
@@ -188,9 +164,9 @@ def _is_the_sets(failure: Verdict, outcome: Outcome) -> bool:
     return outcome.phase == COMPILING and is_the_compilers and not needs_a_gpu
 
 
-def _perhaps_our_fault(name: str, outcome: Outcome) -> Skip | Obstacle:
-    if outcome.phase == OPENING:  # Every other stage would end the same.
+def _blame_the_emulator(name: str, verdict: Verdict) -> Skip | Obstacle:
+    if verdict.outcome.phase == OPENING:  # Every other stage would end the same.
         problem = "the plugin did not start in emulation"
         return Obstacle(CauseId.EMULATOR_FAILED, problem, finding(CauseId.EMULATOR_FAILED).fix)
-    reason = with_error(finding(CauseId.EMULATOR_FAILED).explanation, name, outcome)
+    reason = verdict.quoted_after(finding(CauseId.EMULATOR_FAILED).explanation, name)
     return Skip(CauseId.EMULATOR_FAILED, reason, is_expected=False)

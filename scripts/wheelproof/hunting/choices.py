@@ -79,7 +79,6 @@ class Choices:
         return options[self.number(name, len(options) - 1)]
 
     def axis(self, value: Value, name: str = "axis") -> int:
-        """Choose one of a value's axes."""
         return self.number(name, value.rank - 1)
 
     def length(self, name: str, most: int) -> int:

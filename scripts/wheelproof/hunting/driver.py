@@ -8,22 +8,20 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wheelproof.backends import Backend
-from wheelproof.errors import CannotJudgeSet, Interrupted
-from wheelproof.hunting.findings import Folder
-from wheelproof.hunting.lanes import Lanes
+from wheelproof.errors import CannotJudgeSet
+from wheelproof.hunting.findings import FindingsFolder
 from wheelproof.hunting.search import HuntTally, Search
-from wheelproof.hunting.trials import Trials, hang_seconds
+from wheelproof.hunting.trials import Lane, Lanes, hang_seconds
 from wheelproof.platforms import CPU
 from wheelproof.records.model import Record
-from wheelproof.running.launcher import GuardedLauncher, Launcher
-from wheelproof.running.machine import Machine, ThisMachine
+from wheelproof.running.harness import Harness
+from wheelproof.running.launcher import Launcher
+from wheelproof.running.machine import Machine
 from wheelproof.running.observer import Observer
-from wheelproof.running.pipeline import lock_gpus
-from wheelproof.running.request import Prepared, Request
+from wheelproof.running.pipeline import prepare_environment
+from wheelproof.running.request import Prepared, Request, Subject
 from wheelproof.running.scratch import scratch_folder
-from wheelproof.running.subject import Subject
 from wheelproof.stages import JAX
-from wheelproof.text import count
 
 _MOST_LANES = 4
 _REPRODUCER_CALLING_SECONDS = 20
@@ -31,8 +29,6 @@ _REPRODUCER_CALLING_SECONDS = 20
 
 
 class HuntResult(NamedTuple):
-    """How a hunt ended."""
-
     tally: HuntTally
     record: Record
     """What was hunted in, with no stages."""
@@ -44,47 +40,39 @@ def hunt(
     seconds: float,
     observer: Observer,
     *,
-    make_launcher: Callable[[Subject, Backend, Path], Launcher] = GuardedLauncher,
-    make_machine: Callable[[Subject, Backend, Path], Machine] = ThisMachine,
+    make_launcher: Callable[[Subject, Backend, Path], Launcher] = Launcher,
+    make_machine: Callable[[Subject, Backend, Path], Machine] = Machine,
 ) -> HuntResult:
     """Search for this long, and write each finding into the request's `results`."""
     with scratch_folder() as scratch:
-        prepared = request.source.prepare(request, scratch, observer)
-        subject = _subject_with_jax(prepared, request)
+        prepared = prepare_environment(request, scratch, observer, [JAX])
+        subject = _require_installed(prepared)
         # No finding is written until a program has run on the intended device.
-        blank = replace(prepared.record, kind=request.kind)
+        record = replace(prepared.record, kind=request.kind)
         timeout = hang_seconds(request.timeout) + _REPRODUCER_CALLING_SECONDS
-        folder = Folder(request.results, seed, blank, prepared.redactor, timeout)
+        folder = FindingsFolder(request.results, seed, record, prepared.redactor, timeout)
         machine = make_machine(subject, request.backend, scratch)
         lanes = []
-        for _ in range(_lanes_for(subject, request.backend)):
+        for _ in range(_count_lanes(subject, request.backend)):
             launcher = make_launcher(subject, request.backend, scratch)
-            lanes.append(Trials(request, subject, launcher, machine, observer))
-        with lock_gpus(request, subject, observer):
-            search = Search(Lanes(lanes, seed), folder, observer, seconds)
-            try:
-                return HuntResult(search.run(), prepared.redactor.record(blank))
-            except Interrupted:
-                observer.note(f"Interrupted, with {count(len(search.tally.findings), 'finding')}.")
-                for found in search.tally.findings:
-                    observer.note(f"  {found.reproducer}")
-                raise
+            lanes.append(Lane(Harness(request, subject, record, launcher, machine, observer)))
+        with lanes[0].harness.lock_gpus():
+            tally = Search(Lanes(lanes, seed), folder, observer, seconds).run()
+        return HuntResult(tally, prepared.redactor.record(record))
 
 
-def _lanes_for(subject: Subject, backend: Backend) -> int:
-    """Return how many programs to try at once. A GPU gets one, so that blame is exact."""
+def _count_lanes(subject: Subject, backend: Backend) -> int:
+    """Compiling a program takes little more than a core. A GPU gets one lane, for exact blame."""
     if not backend.uses_device or subject.wheel_set.platform == CPU.name:
         return min(os.cpu_count() or 1, _MOST_LANES)
     return 1
 
 
-def _subject_with_jax(prepared: Prepared, request: Request) -> Subject:
-    if prepared.subject is None:
-        assert prepared.installation
-        verdict = prepared.installation.verdict
-        assert verdict.finding
-        problem = f"{request.source.name} does not install: {verdict.error}"
-        raise CannotJudgeSet(prepared.redactor.text(problem), verdict.finding.fix)
-    if not prepared.subject.has(JAX):
-        raise request.source.lacks(f"no {JAX.title}")
-    return prepared.subject
+def _require_installed(prepared: Prepared) -> Subject:
+    if prepared.subject:
+        return prepared.subject
+    verdict = prepared.installation
+    assert verdict
+    assert verdict.finding
+    problem = f"{prepared.record.set.name} does not install: {verdict.error}"
+    raise CannotJudgeSet(prepared.redactor.text(problem), verdict.finding.fix)

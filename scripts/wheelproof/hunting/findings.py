@@ -17,10 +17,10 @@ from wheelproof.hunting.program import Program
 from wheelproof.hunting.source import source_of
 from wheelproof.hunting.trials import Symptom, Trial
 from wheelproof.records import store
+from wheelproof.records.attempts import fold, untried
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.variables import can_paste
-from wheelproof.running.history import History, ended_attempt
 from wheelproof.running.recorder import log_text
 from wheelproof.stages import GENERATED
 from wheelproof.stages.generated import REPRODUCER_MARK
@@ -78,7 +78,7 @@ if __name__ == "__main__":
 
 
 @dataclass
-class Defect:
+class HuntFinding:
     """One defect, as `--json` gives it."""
 
     number: int
@@ -100,18 +100,18 @@ class Defect:
         It does if it has all of this one's operations, or differs only in incidental ones.
         """
         mine, theirs = set(self.operations), set(program.operations)
-        is_alike = mine <= theirs or _telling(mine) == _telling(theirs)
+        is_alike = mine <= theirs or _significant(mine) == _significant(theirs)
         return symptom == self.symptom and is_alike
 
 
-def _telling(operations: set[str]) -> set[str]:
+def _significant(operations: set[str]) -> set[str]:
     """Leave out transforms and incidental operations, unless there is nothing else."""
     names = operations & OPERATIONS.keys()
     return names - INCIDENTAL or names
 
 
 @dataclass(frozen=True)
-class Folder:
+class FindingsFolder:
     """Where the findings of one hunt go."""
 
     path: Path
@@ -125,11 +125,11 @@ class Folder:
 
     def write(
         self, number: int, trial: Trial, seconds: float, *, confirmed: bool, shrunk: bool = False
-    ) -> Defect:
+    ) -> HuntFinding:
         """Write the files of the numbered program's finding, or write them again."""
         assert trial.symptom
-        stem = self._own_stem(f"{self.blank.set.name}-seed{self.seed}-{number}-{trial.symptom}")
-        found = Defect(
+        stem = self._claim_stem(f"{self.blank.set.name}-seed{self.seed}-{number}-{trial.symptom}")
+        found = HuntFinding(
             number=number,
             symptom=trial.symptom,
             error=self.redactor.text(one_line(trial.verdict.error or "", 300)),
@@ -142,22 +142,22 @@ class Folder:
         )
         write_atomically(found.reproducer, self._reproducer(found, trial.program))
         log = f"{stem}/{GENERATED.name}-1.log"
-        write_atomically(self.path / log, log_text(trial.outcome, self.redactor))
+        outcome = trial.verdict.outcome
+        write_atomically(self.path / log, log_text(self.redactor, outcome.log, outcome.stack))
         details = {"seed": self.seed, "number": number, "confirmed": confirmed, "shrunk": shrunk}
-        verdict = dataclasses.replace(trial.verdict, details=details)
-        attempt = ended_attempt(verdict, trial.outcome, log=log)
-        history = History((GENERATED.name,)).with_attempt(GENERATED.name, attempt)
-        record = replace(self.blank, stages=history.results())
+        verdict = dataclasses.replace(trial.verdict, details=details, kernel_log=[])
+        stage = fold(untried(GENERATED.name), verdict.as_attempt(log=log), verdict)
+        record = replace(self.blank, stages=[stage])
         store.write(found.record, self.redactor.record(record))
         return found
 
-    def remove(self, found: Defect) -> None:
+    def remove(self, found: HuntFinding) -> None:
         """Remove the files of a finding that has turned out to repeat another."""
         found.reproducer.unlink(missing_ok=True)
         found.record.unlink(missing_ok=True)
         shutil.rmtree(found.record.with_suffix(""), ignore_errors=True)
 
-    def _own_stem(self, wanted: str) -> str:
+    def _claim_stem(self, wanted: str) -> str:
         """Return a name that only this hunt's files have. An earlier one's may have been edited."""
         if wanted not in self._stems:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -180,7 +180,7 @@ class Folder:
                 lines.append(f"# {name!r} was also set.")
         return lines
 
-    def _reproducer(self, found: Defect, program: Program) -> str:
+    def _reproducer(self, found: HuntFinding, program: Program) -> str:
         paragraphs = [
             f"{found.symptom}: {found.error}",
             "Exit status: 1 if JAX differs from NumPy, crashes or hangs; 0 if it is right; 2 after "

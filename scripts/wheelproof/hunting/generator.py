@@ -21,8 +21,6 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class _Theme:
-    """One kind of program."""
-
     operations: Mapping[str, int]
     """How often each is drawn."""
     sizes: tuple[int, int]

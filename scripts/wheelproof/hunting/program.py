@@ -31,8 +31,6 @@ _INPUT_NAMES = "abcdefghijklmnopqrstu"
 
 
 class RecipeLine(NamedTuple):
-    """One step of a recipe."""
-
     operation: str
     choices: Mapping[str, int]
 

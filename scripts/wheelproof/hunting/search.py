@@ -1,19 +1,18 @@
 """Try program after program, and follow up each that fails."""
 
-import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Literal
 
-from wheelproof.diagnosis import CauseId, finding
+from wheelproof.errors import Interrupted
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.hunting.findings import Defect, Folder
-from wheelproof.hunting.lanes import Lanes
+from wheelproof.hunting.findings import FindingsFolder, HuntFinding
 from wheelproof.hunting.program import Program, Recipe, RecipeLine
 from wheelproof.hunting.shrinking import ALL_EDITS, Edits, fewer_steps, shrink
-from wheelproof.hunting.trials import Faulted, Trial
-from wheelproof.running.judging import Blocked
+from wheelproof.hunting.trials import Faulted, Lanes, Trial
+from wheelproof.running.harness import Blocked
+from wheelproof.running.machine import machine_error
 from wheelproof.running.observer import Observer
 from wheelproof.text import count
 
@@ -45,8 +44,8 @@ class HuntTally:
     search_seconds: float = 0.0
     unjudged: Counter[str] = field(default_factory=Counter)
     """How many showed neither a right result nor a defect, by the reason."""
-    findings: list[Defect] = field(default_factory=list)
-    suspects: list[Defect] = field(default_factory=list)
+    findings: list[HuntFinding] = field(default_factory=list)
+    suspects: list[HuntFinding] = field(default_factory=list)
     """Programs that were wrong once, and never again."""
     stopped_by: Literal["fault", "machine"] | None = None
     obstacle: Obstacle | None = None
@@ -58,27 +57,21 @@ class HuntTally:
 
 
 class Search:
-    """One hunt in an environment that is ready. All that touches the world is passed in."""
+    """One hunt in an environment that is ready."""
 
     def __init__(
-        self,
-        lanes: Lanes,
-        folder: Folder,
-        observer: Observer,
-        seconds: float,
-        clock: Callable[[], float] = time.monotonic,
+        self, lanes: Lanes, folder: FindingsFolder, observer: Observer, seconds: float
     ) -> None:
         self.tally = HuntTally()
         self._lanes = lanes
-        self._trials = lanes.all[0]
+        self._lane = lanes.all[0]
         """A lane that is idle, for following up."""
         self._number: int | None = None
         """That of the program which is being followed up."""
         self._folder = folder
         self._observer = observer
         self._seconds = seconds
-        self._clock = clock
-        self._started = clock()
+        self._started = monotonic()
 
     def run(self) -> HuntTally:
         """Search until the time is up, the GPU faults or the machine is in the way."""
@@ -94,16 +87,19 @@ class Search:
         except Blocked as blocked:
             tally.stopped_by, tally.obstacle = "machine", blocked.obstacle
         except OSError as error:
-            remedy = finding(CauseId.MACHINE_ERROR).fix
-            tally.stopped_by = "machine"
-            tally.obstacle = Obstacle(CauseId.MACHINE_ERROR, str(error), remedy)
+            tally.stopped_by, tally.obstacle = "machine", machine_error(str(error))
+        except Interrupted:
+            self._observer.note(f"Interrupted, with {count(len(tally.findings), 'finding')}.")
+            for found in tally.findings:
+                self._observer.note(f"  {found.reproducer}")
+            raise
         finally:
             self._lanes.close()
         return tally
 
     @property
     def _elapsed(self) -> float:
-        return self._clock() - self._started
+        return monotonic() - self._started
 
     @property
     def _spare_seconds(self) -> float:
@@ -112,7 +108,7 @@ class Search:
 
     def _require_control(self) -> None:
         try:
-            verdict = self._trials.search(_CONTROL).verdict
+            verdict = self._lane.search(_CONTROL).verdict
         except Faulted as fault:
             verdict = fault.trial.verdict
         if verdict.finding:
@@ -135,14 +131,14 @@ class Search:
                     self._follow_up(trial)
 
     def _next_trial(self) -> Trial:
-        self._number, started = None, self._clock()
+        self._number, started = None, monotonic()
         try:
-            self._number, trial, self._trials = self._lanes.next_result()
+            self._number, trial, self._lane = self._lanes.next_result()
         except Faulted:
             self.tally.programs += 1
             raise
         finally:
-            self.tally.search_seconds += self._clock() - started
+            self.tally.search_seconds += monotonic() - started
         self.tally.programs += 1
         return trial
 
@@ -150,15 +146,15 @@ class Search:
         """Confirm and shrink a failure, unless it seems to repeat a finding."""
         has_peers = any(found.symptom == suspect.symptom for found in self._earlier_findings())
         if has_peers and suspect.symptom in _QUICK_TO_RETRY:
-            program = self._shrunk(suspect, [fewer_steps])
+            program = self._shrink(suspect, [fewer_steps])
         else:
             program = suspect.program
         if self._count_as_repeat(suspect, program):
             return
-        confirmed = self._confirmed(program)
+        confirmed = self._confirm(program)
         if confirmed == UNCONFIRMED and program is not suspect.program:
             program = suspect.program  # Dropping steps can make a race rarer.
-            confirmed = self._confirmed(program)
+            confirmed = self._confirm(program)
         if confirmed == UNCONFIRMED and suspect.symptom == "wrong-result":
             self._keep_suspect(suspect)
         if isinstance(confirmed, str):
@@ -166,12 +162,12 @@ class Search:
                 self.tally.unjudged[confirmed] += 1
             return
         seconds = self._elapsed
-        found = self._keep(confirmed, seconds, confirmed=True)
+        found = self._keep_finding(confirmed, seconds, shrunk=False)
         self._observer.note(f"Confirmed a {found.symptom}: {found.reproducer}")
         if self._spare_seconds <= 0:
             return
-        smallest = self._shrunk(confirmed, ALL_EDITS)
-        again = confirmed if smallest is program else self._confirmed(smallest)
+        smallest = self._shrink(confirmed, ALL_EDITS)
+        again = confirmed if smallest is program else self._confirm(smallest)
         if isinstance(again, str) or again.symptom != confirmed.symptom:
             return
         if self._count_as_repeat(again, smallest):
@@ -179,9 +175,9 @@ class Search:
             self.tally.findings.remove(found)
             self._folder.remove(found)
         else:
-            self._keep(again, seconds, confirmed=True, shrunk=True)
+            self._keep_finding(again, seconds, shrunk=True)
 
-    def _earlier_findings(self) -> list[Defect]:
+    def _earlier_findings(self) -> list[HuntFinding]:
         return [found for found in self.tally.findings if found.number != self._number]
 
     def _count_as_repeat(self, suspect: Trial, program: Program) -> bool:
@@ -191,30 +187,28 @@ class Search:
                 return True
         return False
 
-    def _confirmed(self, program: Program) -> Trial | str:
+    def _confirm(self, program: Program) -> Trial | str:
         """Return the trial in which a program fails alone, or why it does not count."""
-        trial = self._trials.confirm(program)
+        trial = self._lane.confirm(program)
         if trial.symptom is None:
             return UNCONFIRMED
-        if trial.symptom == "wrong-result" and not self._trials.reference_is_sound(program):
+        if trial.symptom == "wrong-result" and not self._lane.reference_is_sound(program):
             return DISPUTED
         return trial
 
-    def _shrunk(self, trial: Trial, passes: list[Edits]) -> Program:
-        deadline = self._clock() + min(SHRINK_SECONDS, self._spare_seconds)
+    def _shrink(self, trial: Trial, passes: list[Edits]) -> Program:
+        deadline = monotonic() + min(SHRINK_SECONDS, self._spare_seconds)
         times = _WRONG_IN_A_ROW if trial.symptom == "wrong-result" else 1
 
         def still_fails(program: Program) -> bool:
-            return all(self._trials.retry(program).symptom == trial.symptom for _ in range(times))
+            return all(self._lane.retry(program).symptom == trial.symptom for _ in range(times))
 
-        return shrink(trial.program, passes, still_fails, lambda: self._clock() < deadline)
+        return shrink(trial.program, passes, still_fails, lambda: monotonic() < deadline)
 
-    def _keep(
-        self, trial: Trial, seconds: float, *, confirmed: bool, shrunk: bool = False
-    ) -> Defect:
+    def _keep_finding(self, trial: Trial, seconds: float, *, shrunk: bool) -> HuntFinding:
         """Write the finding of the current program, in place of any that it had."""
         assert self._number
-        found = self._folder.write(self._number, trial, seconds, confirmed=confirmed, shrunk=shrunk)
+        found = self._folder.write(self._number, trial, seconds, confirmed=True, shrunk=shrunk)
         others = [other for other in self.tally.findings if other.record != found.record]
         self.tally.findings = [*others, found]
         return found
@@ -223,7 +217,7 @@ class Search:
         """Write a program that was wrong once. It is no finding, but it may be a rare race."""
         assert self._number
         suspects = self.tally.suspects
-        if len(suspects) < _MOST_SUSPECTS and self._trials.reference_is_sound(trial.program):
+        if len(suspects) < _MOST_SUSPECTS and self._lane.reference_is_sound(trial.program):
             suspects.append(self._folder.write(self._number, trial, self._elapsed, confirmed=False))
 
     def _keep_fault(self, trial: Trial) -> None:

@@ -68,7 +68,6 @@ def plainer_inputs(program: Program) -> Iterator[Recipe]:
 
 
 def smaller_shape(program: Program) -> Iterator[Recipe]:
-    """Shorten the batch and the axes of the first input, and drop axes."""
     recipe = program.recipe
     for rows in _lower(recipe.rows, least=1):
         yield replace(recipe, rows=rows)
@@ -80,7 +79,6 @@ def smaller_shape(program: Program) -> Iterator[Recipe]:
 
 
 def lower_choices(program: Program) -> Iterator[Recipe]:
-    """Lower each number that decides a step."""
     lines = program.recipe.lines
     for place, line in enumerate(lines):
         for name, number in line.choices.items():

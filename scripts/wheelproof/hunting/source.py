@@ -112,7 +112,6 @@ def _whole(low: int, high: int, shape: Shape, dtype: str) -> str:
 
 
 def _random(given: Input, program: Program, host_dtype: str) -> str:
-    """Return the expression that makes an input."""
     shape = given.shape
     if _is_mapped(given, program):
         shape = (min(program.recipe.rows, _DISTINCT_ROWS), *shape)

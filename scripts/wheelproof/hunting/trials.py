@@ -1,30 +1,26 @@
-"""Try one program under the guard, and say whether it shows a defect."""
+"""Try programs under the guard, and say whether each shows a defect."""
 
+import contextlib
 import threading
-from collections.abc import Callable
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from wheelproof.diagnosis import CauseId, finding
 from wheelproof.diagnosis.symptoms import LEAST_HANG_SECONDS, UNEXPLAINED, is_crash
-from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
+from wheelproof.hunting.generator import generate
 from wheelproof.hunting.program import Program
 from wheelproof.hunting.source import source_of
 from wheelproof.platforms import CPU
+from wheelproof.records.attempts import Verdict
 from wheelproof.records.model import NEEDS_EXECUTION
-from wheelproof.running.judging import Blocked, Judge, obstacle_of
-from wheelproof.running.launcher import Launch, Launcher, ignore
-from wheelproof.running.machine import Machine
-from wheelproof.running.observer import Observer
-from wheelproof.running.plan import Job, probe_job
-from wheelproof.running.recovery import Recovery
-from wheelproof.running.request import Request
-from wheelproof.running.subject import Subject
-from wheelproof.stages import GENERATED, JAX
+from wheelproof.running.harness import Blocked, Harness, Listener
+from wheelproof.running.jobs import Job
+from wheelproof.running.launcher import Launch, ignore
+from wheelproof.stages import GENERATED
 from wheelproof.stages.protocol import has_begun, is_in_jax
-from wheelproof.verdict import Skip, Verdict, judge
 
 Symptom = Literal["wrong-result", "miscompile", "crash", "internal-error", "hang", "fault"]
 
@@ -55,9 +51,29 @@ class Trial:
 
     program: Program
     verdict: Verdict
-    outcome: Outcome
-    symptom: Symptom | None = None
-    """Set if it shows a defect."""
+
+    @property
+    def symptom(self) -> Symptom | None:
+        """The kind of defect that it shows. A failure that is in doubt shows none."""
+        verdict, outcome = self.verdict, self.verdict.outcome
+        if verdict.finding is None:
+            return None
+        cause = verdict.finding.cause
+        if verdict.status == "fault":
+            return "fault"
+        if cause.id == CauseId.WRONG_RESULT:
+            return "wrong-result"
+        if cause.id == CauseId.MISCOMPILE:
+            return "miscompile"
+        if cause.id == CauseId.HANG:
+            return "hang" if is_in_jax(outcome.phase) else None
+        if is_crash(cause.id, outcome.exit_code):
+            return "crash"
+        # That a vendor's library refused a call is only a symptom, and says no more than the error.
+        is_unexplained = cause.id in UNEXPLAINED or (cause.symptom and cause.layer == "run")
+        if is_unexplained and (verdict.error or "").startswith(_INTERNAL_ERRORS):
+            return "internal-error"
+        return None
 
     @property
     def unjudged(self) -> str | None:
@@ -75,27 +91,16 @@ class Faulted(Exception):
         self.trial = trial
 
 
-class Trials:
-    """Runs programs. Each method raises Blocked if the machine is in the way of all programs."""
+class Lane:
+    """Tries one program at a time. Raises Blocked if the machine is in the way of all programs."""
 
-    def __init__(
-        self,
-        request: Request,
-        subject: Subject,
-        launcher: Launcher,
-        machine: Machine,
-        observer: Observer,
-    ) -> None:
+    def __init__(self, harness: Harness) -> None:
+        self.harness = harness
         self.on_fault: Callable[[Trial], object] = ignore
         """Hears of a fault before its process is killed, since that can freeze the machine."""
-        self._request = request
-        self._subject = subject
-        self._launcher = launcher
-        self._machine = machine
-        self._observer = observer
-        self._cancelled = threading.Event()
-        self._judge = Judge(request, subject, launcher, machine, self._can_run)
-        self._recovery = Recovery(request, probe_job(JAX), launcher, observer, self._can_run)
+        self.cancelled = threading.Event()
+        """Another thread sets this to end the current program with CancelledError."""
+        self._request = harness.request
 
     def search(self, program: Program) -> Trial:
         """Try it quickly, in a process that others have used."""
@@ -122,29 +127,12 @@ class Trials:
             dtypes.append("int32")
         for dtype in dict.fromkeys(dtypes):
             launch = self._launch(source_of(program, dtype), _SEARCHING | {"op_by_op": True})
-            if self._subject.wheel_set.platform != CPU.name:
+            if self.harness.subject.wheel_set.platform != CPU.name:
                 env = _VARIABLES | {"JAX_PLATFORMS": CPU.jax_platforms}
                 launch = replace(launch, job=replace(launch.job, platform=CPU.name, env=env))
             if self._run(program, launch).verdict.status == "ok":
                 return True
         return False
-
-    def cancel(self) -> None:
-        """Have the program that another thread is trying end with CancelledError."""
-        self._cancelled.set()
-
-    def close(self) -> None:
-        """End the processes that are waiting."""
-        self._launcher.start_early([])
-
-    def _stop_if_cancelled(self, phase: str | None) -> None:
-        if self._cancelled.is_set():
-            raise CancelledError
-
-    def _can_run(self, job: Job) -> bool:
-        if self._request.backend.skip(job.stage):
-            return False
-        return None not in self._subject.parameters(job.stage).values()
 
     def _launch(self, source: str, params: dict[str, Any]) -> Launch:
         params = params | {"source": source}
@@ -154,65 +142,87 @@ class Trials:
         return Launch(job, self._request.timeout)
 
     def _run(self, program: Program, launch: Launch) -> Trial:
-        def tell_of_fault(outcome: Outcome) -> None:
-            verdict = judge(outcome)
-            if verdict.status == "fault" and has_begun(outcome.phase):
-                self.on_fault(Trial(program, verdict, outcome, "fault"))
+        def tell_of_fault(verdict: Verdict) -> None:
+            if verdict.status == "fault" and has_begun(verdict.outcome.phase):
+                self.on_fault(Trial(program, verdict))
 
-        self._recovery.wait_for_gpu()
-        if launch.shares:
-            self._launcher.start_early([launch])
-        oom_kills = self._machine.oom_kills()
-        with self._machine.kernel_log() as kernel_messages:
-            outcome = self._launcher.run(launch, self._stop_if_cancelled, tell_of_fault)
-            outcome, logged = self._judge.with_kernel_log(launch.job, outcome, kernel_messages)
-        if logged and judge(outcome).status == "ok":
-            self._observer.note(_OTHERS_FAULT, once=True)
-        self._recovery.note(launch.job, outcome)
-        verdict = self._verdict(launch.job, outcome, self._machine.oom_kills() > oom_kills)
-        trial = Trial(program, verdict, outcome, _symptom(verdict, outcome))
+        def stop_if_cancelled(phase: str | None) -> None:
+            if self.cancelled.is_set():
+                raise CancelledError
+
+        watch = contextlib.nullcontext(Listener(stop_if_cancelled, before_kill=tell_of_fault))
+        verdict = self.harness.attempt(launch, watch, [launch] if launch.shares else [])
+        if verdict.kernel_log and verdict.status == "ok":
+            self.harness.observer.note(_OTHERS_FAULT, once=True)
+        _require_a_working_jax(verdict)
+        trial = Trial(program, _about_the_program(verdict))
         if trial.symptom == "fault" and not self._request.options.retry_faults:
             raise Faulted(trial)
         return trial
 
-    def _verdict(self, job: Job, outcome: Outcome, kernel_ran_out_of_memory: bool) -> Verdict:
-        try:
-            verdict = self._judge.verdict(job, outcome, kernel_ran_out_of_memory)
-        except Blocked as blocked:
-            obstacle = blocked.obstacle
-            if obstacle.cause not in _ONLY_THIS_PROGRAM or not has_begun(outcome.phase):
-                raise
-            return Verdict("fail", finding(obstacle.cause), obstacle.problem)
-        if isinstance(verdict, Skip):
-            if not has_begun(outcome.phase):
-                raise Blocked(obstacle_of(verdict))
-            cause = CauseId.AUTOTUNE_FAILED if verdict.cause == NEEDS_EXECUTION else verdict.cause
-            return Verdict("fail", finding(cause), verdict.reason)
-        if verdict.finding and not has_begun(outcome.phase):
-            problem = f"JAX did not get as far as a program: {verdict.error}"
-            raise Blocked(Obstacle(verdict.finding.cause.id, problem, verdict.finding.fix))
-        if verdict.status == "ok" and "cause" in verdict.details:
-            return Verdict("fail", finding(verdict.details["cause"]), verdict.details["error"])
+
+def _require_a_working_jax(verdict: Verdict) -> None:
+    """Raise Blocked if any other program would end as this one did."""
+    excuse, reached_the_program = verdict.excuse, has_begun(verdict.outcome.phase)
+    if isinstance(excuse, Obstacle):
+        if not (reached_the_program and excuse.cause in _ONLY_THIS_PROGRAM):
+            raise Blocked(excuse)
+    elif excuse and not reached_the_program:
+        raise Blocked(excuse.as_obstacle())
+    elif verdict.finding and not reached_the_program:
+        problem = f"JAX did not get as far as a program: {verdict.error}"
+        raise Blocked(Obstacle(verdict.finding.cause.id, problem, verdict.finding.fix))
+
+
+def _about_the_program(verdict: Verdict) -> Verdict:
+    """Make a failure of an excuse, and of a wrong result after which the process went on."""
+    excuse = verdict.excuse
+    if isinstance(excuse, Obstacle):
+        cause, error = excuse.cause, excuse.problem
+    elif excuse:
+        cause = CauseId.AUTOTUNE_FAILED if excuse.cause == NEEDS_EXECUTION else excuse.cause
+        error = excuse.reason
+    elif verdict.status == "ok" and "cause" in verdict.details:
+        cause, error = verdict.details["cause"], verdict.details["error"]
+    else:
         return verdict
+    return Verdict("fail", finding(cause), error, verdict.outcome)
 
 
-def _symptom(verdict: Verdict, outcome: Outcome) -> Symptom | None:
-    """Return the kind of defect that a failure shows. One in doubt shows none."""
-    if verdict.finding is None:
-        return None
-    cause = verdict.finding.cause
-    if verdict.status == "fault":
-        return "fault"
-    if cause.id == CauseId.WRONG_RESULT:
-        return "wrong-result"
-    if cause.id == CauseId.MISCOMPILE:
-        return "miscompile"
-    if cause.id == CauseId.HANG:
-        return "hang" if is_in_jax(outcome.phase) else None
-    if is_crash(cause.id, outcome.exit_code):
-        return "crash"
-    # That a vendor's library refused a call is only a symptom, and says no more than the error.
-    is_unexplained = cause.id in UNEXPLAINED or (cause.symptom and cause.layer == "run")
-    if is_unexplained and (verdict.error or "").startswith(_INTERNAL_ERRORS):
-        return "internal-error"
-    return None
+class Lanes:
+    """Hands a seed's programs, in order, to whichever lane is idle."""
+
+    def __init__(self, lanes: Sequence[Lane], seed: int) -> None:
+        self.all = lanes
+        self.started = 0
+        """The number of the last program that a lane was given."""
+        self._seed = seed
+        self._idle = list(lanes)
+        self._busy: dict[Future[Trial], tuple[int, Lane]] = {}
+        self._threads = ThreadPoolExecutor(len(lanes))
+
+    def next_result(self) -> tuple[int, Trial, Lane]:
+        """Give each idle lane a program, and return the first to end: its number, trial and lane.
+
+        That lane stays idle until the next call. Raises what a lane raises.
+        """
+        while self._idle:
+            self.started += 1
+            lane = self._idle.pop()
+            self._busy[self._threads.submit(self._search, self.started, lane)] = self.started, lane
+        done, _ = wait(self._busy, return_when=FIRST_COMPLETED)
+        oldest = next(future for future in self._busy if future in done)
+        number, lane = self._busy.pop(oldest)
+        self._idle.append(lane)
+        return number, oldest.result(), lane
+
+    def close(self) -> None:
+        """Abandon the programs that are under way, and end all processes."""
+        for lane in self.all:
+            lane.cancelled.set()
+        self._threads.shutdown()
+        for lane in self.all:
+            lane.harness.close()
+
+    def _search(self, number: int, lane: Lane) -> Trial:
+        return lane.search(generate(self._seed, number))

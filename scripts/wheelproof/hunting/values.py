@@ -11,7 +11,6 @@ class Rejected(Exception):
 
 
 def require(condition: object) -> None:
-    """Raise Rejected unless the condition holds."""
     if not condition:
         raise Rejected
 
@@ -38,12 +37,10 @@ class Value:
 
     @property
     def size(self) -> int:
-        """The number of its elements."""
         return math.prod(self.shape)
 
     @property
     def rank(self) -> int:
-        """The number of its axes."""
         return len(self.shape)
 
 

@@ -1,83 +1,153 @@
-"""From a stage's attempts to its result, and back. Runs, imports and validation share this."""
+"""From a verdict to the record's attempt, and from a stage's attempts to its result."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from wheelproof.diagnosis import finding
+from msgspec.structs import replace
+
+from wheelproof.diagnosis import CauseId, Finding, finding
+from wheelproof.guard import Outcome
+from wheelproof.host.obstacles import Obstacle
 from wheelproof.records.model import (
     INTERRUPTED,
     Attempt,
+    ScriptCopy,
     StageResult,
+    Status,
     host_calls_in,
     severity,
     skipped,
 )
+from wheelproof.text import one_line
+
+_STACK_LINES = 25
+_ERROR_LENGTH = 120
+_QUOTED_LENGTH = 300
+_NO_PROCESS = Outcome("", 0.0, None)
 
 
 @dataclass(frozen=True)
-class FullAttempt:
-    """An attempt, with what a record keeps only of the one that decides its stage."""
+class Skip:
+    """Why a stage has no result."""
 
-    attempt: Attempt
+    cause: str
+    reason: str
+    is_expected: bool = True
+    """If not, the run cannot exit with 0, and the catalogue must have a fix for the cause."""
+
+    def as_obstacle(self) -> Obstacle:
+        return Obstacle(self.cause, self.reason, finding(self.cause).fix, is_limit=True)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The judgement of one outcome. Unless it is ok, it has a finding and an error."""
+
+    status: Status
+    finding: Finding | None = None
     error: str | None = None
-    """In full: the attempt holds only its start."""
-    explanation: str | None = None
-    fix: str | None = None
-    stack: str | None = None
-    kernel_log: list[str] = field(default_factory=list)
+    outcome: Outcome = _NO_PROCESS
     details: dict[str, Any] = field(default_factory=dict)
+    """What the stage reported for the record."""
+    kernel_log: list[str] = field(default_factory=list)
+    excuse: Skip | Obstacle | None = None
+    """Why it counts neither for nor against the set. A skip ends the stage, an obstacle the run."""
+
+    @property
+    def cause(self) -> str | None:
+        return self.finding.cause.id if self.finding else None
+
+    def quoted_after(self, reason: str, stage: str) -> str:
+        """Add the error, if there is one, to the reason why a stage was not judged."""
+        if self.error is None:
+            return reason
+        return f"{reason.rstrip('.')} ({stage} ended with: {one_line(self.error, _QUOTED_LENGTH)})"
+
+    def as_attempt(
+        self,
+        *,
+        workaround: str | None = None,
+        log: str | None = None,
+        script: ScriptCopy | None = None,
+    ) -> Attempt:
+        """Return its stored form. `log` is the name of a file."""
+        assert self.excuse is None
+        attempt = Attempt(
+            status=self.status,
+            cause=self.cause,
+            seconds=round(self.outcome.seconds, 2),
+            exit_code=self.outcome.exit_code,
+            using_cpu=self.outcome.busy,
+            outlived_sigkill=self.outcome.survived,
+            workaround=workaround,
+            log=log,
+        )
+        if self.finding:
+            attempt.error = one_line(self.error or "", _ERROR_LENGTH)
+            attempt.phase = self.outcome.phase
+            attempt.script = script
+        return attempt
 
 
-def fold(name: str, attempts: Sequence[FullAttempt]) -> StageResult:
-    """Return the stage's result: that of its first worst attempt without a workaround.
+def untried(name: str) -> StageResult:
+    """Return the result of a stage whose first attempt has not ended."""
+    return skipped(name, INTERRUPTED, "interrupted")
 
-    A stage with no such attempt was interrupted.
+
+def fold(stage: StageResult, attempt: Attempt, verdict: Verdict) -> StageResult:
+    """Return the stage with one more attempt, which is the stored form of the verdict.
+
+    The first worst attempt without a workaround decides the stage's result.
     """
-    plain = [full for full in attempts if full.attempt.workaround is None]
-    if not plain:
-        return skipped(name, INTERRUPTED, "interrupted")
-    deciding = max(plain, key=lambda full: severity(full.attempt))
+    is_plain = attempt.workaround is None
+    decides = is_plain and (not stage.plain_attempts or severity(attempt) > severity(stage))
+    stage = _with_attempts(stage, [*stage.attempts, attempt])
     # An attempt that died reports no details, but it ran under the same conditions as the others.
     # One that passed with a workaround got further, and may have more to report.
-    cured = [full for full in attempts if full.attempt.workaround and full.attempt.status == "ok"]
-    details: dict[str, Any] = {}
-    for full in (*cured, *plain, deciding):
-        details |= full.details
-    if calls := {call for full in (*cured, *plain) for call in host_calls_in(full.details)}:
-        details["host_calls"] = sorted(calls)
-    return StageResult(
-        name=name,
-        status=deciding.attempt.status,
-        cause=deciding.attempt.cause,
-        seconds=deciding.attempt.seconds,
-        error=deciding.error,
-        attempts=[full.attempt for full in attempts],
-        explanation=deciding.explanation,
-        fix=deciding.fix,
-        counts=dict(Counter(full.attempt.status for full in plain)),
-        stack=deciding.stack,
-        kernel_log=next((full.kernel_log for full in (deciding, *attempts) if full.kernel_log), []),
-        details=details,
-    )
-
-
-def unfold(stage: StageResult) -> list[FullAttempt]:
-    """Return attempts that fold to this result, so that a stage on disk can be continued."""
-    deciding = max(stage.plain_attempts, key=severity, default=None)
-    attempts = []
-    for attempt in stage.attempts:
-        if attempt is deciding:
-            advice = (stage.error, stage.explanation, stage.fix, stage.stack, stage.kernel_log)
-            attempts.append(FullAttempt(attempt, *advice, details=stage.details))
-        elif attempt.cause:
-            found = finding(attempt.cause)
-            attempts.append(
-                FullAttempt(
-                    attempt, attempt.error, found.explanation, found.fix, details=stage.details
-                )
-            )
+    if is_plain or attempt.status == "ok":
+        calls = {*stage.host_calls, *host_calls_in(verdict.details)}
+        if decides:
+            stage.details = stage.details | verdict.details
         else:
-            attempts.append(FullAttempt(attempt, details=stage.details))
-    return attempts
+            stage.details = verdict.details | stage.details
+        if calls:
+            stage.details["host_calls"] = sorted(calls)
+    if decides or not stage.kernel_log:
+        stage.kernel_log = verdict.kernel_log or stage.kernel_log
+    return _decided_by(stage, attempt, verdict) if decides else stage
+
+
+def without_last_attempt(stage: StageResult) -> StageResult:
+    stage = _with_attempts(stage, stage.attempts[:-1])
+    if not stage.plain_attempts:
+        return untried(stage.name)
+    worst = max(stage.plain_attempts, key=severity)
+    if worst.status == stage.status:
+        return stage
+    found = finding(worst.cause) if worst.cause else None
+    return _decided_by(stage, worst, Verdict(worst.status, found, worst.error))
+
+
+def _with_attempts(stage: StageResult, attempts: list[Attempt]) -> StageResult:
+    counts = Counter(attempt.status for attempt in attempts if attempt.workaround is None)
+    return replace(stage, attempts=attempts, counts=dict(counts))
+
+
+def _decided_by(stage: StageResult, attempt: Attempt, verdict: Verdict) -> StageResult:
+    explanation = fix = stack = None
+    if verdict.finding:
+        explanation, fix = verdict.finding.explanation, verdict.finding.fix
+        if attempt.outlived_sigkill and attempt.cause != CauseId.UNKILLABLE:
+            fix = f"{finding(CauseId.UNKILLABLE).fix} {fix}"
+        stack = "\n".join(verdict.outcome.stack.splitlines()[:_STACK_LINES]) or None
+    return replace(
+        stage,
+        status=attempt.status,
+        cause=attempt.cause,
+        seconds=attempt.seconds,
+        error=verdict.error,
+        explanation=explanation,
+        fix=fix,
+        stack=stack,
+    )

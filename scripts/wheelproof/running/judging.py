@@ -1,28 +1,39 @@
-"""Judge an outcome, taking the fresh look at the machine that a failure calls for."""
+"""From what the guard saw to a verdict, in three steps.
 
-from collections.abc import Callable
-from dataclasses import replace
+`judge` reads the outcome alone. `attribute` decides between the wheels and the machine. `refine`
+sharpens the cause with what is installed.
+"""
 
-from wheelproof.diagnosis import CauseId, Finding, Setting, finding
+import re
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from wheelproof.diagnosis import CauseId, Finding, Setting, diagnose, finding, root_cause
 from wheelproof.diagnosis.symptoms import UNEXPLAINED
 from wheelproof.guard import Outcome
-from wheelproof.host.kernel_log import fault_of, from_first_fault
+from wheelproof.host.kernel_log import cause_of_fault
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.platforms import CPU
-from wheelproof.running.attribution import Facts, attribute, failed_to_open
-from wheelproof.running.launcher import Launch, Launcher, ignore
-from wheelproof.running.machine import Machine
-from wheelproof.running.mixes import warning_of_a_mix
-from wheelproof.running.plan import Job, job_for
-from wheelproof.running.request import Request
-from wheelproof.running.subject import Subject
+from wheelproof.records.attempts import Skip, Verdict
+from wheelproof.records.model import NO_RULES
+from wheelproof.running.plugin_checks import warning_of_a_mix
+from wheelproof.running.request import Subject
 from wheelproof.sets.requirements import unmet_behind
-from wheelproof.stages import LINK
-from wheelproof.stages.protocol import OPENING
-from wheelproof.verdict import Skip, Verdict, judge, with_error
+from wheelproof.stages.protocol import OPENING, Report
+from wheelproof.text import one_line
 
-_MAX_UNMET = 3
-_MAX_KERNEL_LINES = 30
+_FATAL_MESSAGE = re.compile(r"^F\d{4} [^]\n]*\] (.+)", re.MULTILINE)
+_UNLOADABLE = (
+    CauseId.MISSING_LIBRARY,
+    CauseId.ABI_MISMATCH,
+    CauseId.OLD_SYSTEM_LIBRARY,
+    CauseId.PLUGIN_MISSING,
+    CauseId.PROVIDER_NOT_LOADED,
+)
+"""What the link stage finds when a plugin cannot load at all."""
+_OUT_OF_MEMORY = (CauseId.OUT_OF_MEMORY, CauseId.HOST_OUT_OF_MEMORY)
 _MAY_BE_AN_UNMET_REQUIREMENT = (
     CauseId.API_MISMATCH,
     CauseId.MISSING_MODULE,
@@ -30,91 +41,239 @@ _MAY_BE_AN_UNMET_REQUIREMENT = (
     CauseId.NUMPY_MISMATCH,
     CauseId.UNKNOWN,
 )
+_MAX_UNMET = 3
 
 
-class Blocked(Exception):
-    """The machine is in the way."""
+def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
+    """With `machine_is_sound`, what the process said about the machine is not a cause."""
+    report = _report_of(outcome)
+    if outcome.fault:
+        verdict = _fault(outcome, report)
+    elif report and not report.ok:
+        verdict = _reported_failure(outcome, report, machine_is_sound)
+    elif outcome.timed_out:
+        verdict = _hang(outcome, report)
+    elif report is None:
+        verdict = _early_end(outcome, machine_is_sound)
+    elif outcome.exit_code != 0 and not (outcome.goes_on or outcome.lasted):
+        error = f"it had finished, then at exit: {_ending(outcome)}"
+        verdict = Verdict("fail", finding(CauseId.CRASH_AT_EXIT), error)
+    elif outcome.survived:
+        error = "a process that it started outlived SIGKILL"
+        return Verdict("fail", finding(CauseId.UNKILLABLE), error, outcome, report.details)
+    else:
+        verdict = Verdict("ok")
+    if outcome.survived:
+        verdict = replace(verdict, error=f"{verdict.error} (and it outlived SIGKILL)")
+    elif report and report.is_not_offered and not outcome.fault:
+        verdict = replace(verdict, excuse=Skip(NO_RULES, report.error))  # Such as f64 on a Mac.
+    return replace(verdict, outcome=outcome, details=report.details if report else outcome.details)
 
-    def __init__(self, obstacle: Obstacle) -> None:
-        super().__init__(obstacle.problem)
-        self.obstacle = obstacle
+
+def _report_of(outcome: Outcome) -> Report | None:
+    """Return the stage's report, unless it sent none or something else."""
+    try:
+        return msgspec.convert(outcome.result, Report)
+    except msgspec.ValidationError:
+        return None
 
 
-def obstacle_of(skip: Skip) -> Obstacle:
-    """Return what to report when a skip leaves a run unjudged."""
-    return Obstacle(skip.cause, skip.reason, finding(skip.cause).fix, is_limit=True)
+def _fault(outcome: Outcome, report: Report | None) -> Verdict:
+    if cause := cause_of_fault(outcome.fault or ""):
+        error = f"it passed, but the kernel logged: {outcome.fault}"
+        return Verdict("fault", finding(cause), error)
+    # The log has the whole line, unless the other stream cut into it.
+    findings = diagnose(f"{outcome.log}\n{outcome.fault}")
+    faults = [found for found in findings if found.cause.fault == "runtime"]
+    fault = faults[0] if faults else finding(CauseId.QUEUE_ABORTED)
+    error = fault.line or outcome.fault or ""
+    if fault.cause.id == CauseId.QUEUE_ABORTED:
+        # ROCm also shuts a queue down when device memory is full, which is no fault.
+        for found in diagnose(error):
+            if found.cause.id == CauseId.OUT_OF_MEMORY:
+                return Verdict("fail", found, error)
+    if report and report.ok and outcome.exit_code != 0:
+        error = f"at exit: {error}"
+    return Verdict("fault", fault, error)
 
 
-class Judge:
-    """Gathers the facts that the pure functions of `attribution` need, and applies them."""
+def _reported_failure(outcome: Outcome, report: Report, machine_is_sound: bool) -> Verdict:
+    error = one_line(report.error)
+    if report.cause is None:
+        found = root_cause(report.error, outcome.log, machine_is_sound=machine_is_sound)
+        return Verdict("fail", found or finding(CauseId.UNKNOWN), error)
+    named = replace(finding(report.cause), details=report.named)
+    if named.cause.symptom:
+        deeper = root_cause("", outcome.log, machine_is_sound=machine_is_sound)
+        return Verdict("fail", deeper or named, error)
+    return Verdict("fail", named, error)
 
-    def __init__(
-        self,
-        request: Request,
-        subject: Subject,
-        launcher: Launcher,
-        machine: Machine,
-        can_run: Callable[[Job], bool],
-    ) -> None:
-        self._request = request
-        self._subject = subject
-        self._launcher = launcher
-        self._machine = machine
-        self._can_run = can_run
-        self._link_verdict: Verdict | None = None
 
-    def with_kernel_log(
-        self, job: Job, outcome: Outcome, read: Callable[[], list[str]]
-    ) -> tuple[Outcome, list[str]]:
-        """Give a pass any fault that the kernel puts down to it. Also return the lines to keep."""
-        if judge(outcome).status != "ok":
-            return outcome, read()[:_MAX_KERNEL_LINES]
-        platform = job.platform or self._subject.wheel_set.platform
-        if platform == CPU.name or not self._request.opens_device(job):
-            return outcome, []
-        messages = from_first_fault(read())
-        # To kill a program while the GPU works for it can itself cause a page fault.
-        fault = None if outcome.lasted else fault_of(outcome.pids, messages)
-        return replace(outcome, fault=fault), messages[:_MAX_KERNEL_LINES]
+def _hang(outcome: Outcome, report: Report | None) -> Verdict:
+    cpu = "using CPU" if outcome.busy else "not using CPU"
+    silent = outcome.silent_seconds
+    # Within a tenth of its time: a program that reports now and then counts as printing.
+    is_printing = not outcome.stalled and silent is not None and silent < outcome.seconds / 10
+    state = cpu
+    if is_printing:
+        state += ", still printing"
+    elif silent is not None and not outcome.stalled:
+        state += f", silent for the last {silent:.0f} s"
+    if report and not is_printing:
+        error = f"it had finished, then it hung at exit, {state}"
+        return Verdict("timeout", finding(CauseId.HANG_AT_EXIT), error)
+    error = f"no result after {outcome.seconds:.0f} s"
+    if outcome.stalled:
+        error = f"no output for {silent:.0f} s, after {outcome.seconds:.0f} s in all"
+    error += f", while {outcome.phase or 'starting'}, {state}"
+    for found in diagnose(outcome.log):
+        if found.cause.hangs:
+            return Verdict("timeout", found, error)
+    if outcome.may_be_quiet and not outcome.survived:
+        error = f"no sign of life for {silent:.0f} s, while {outcome.phase}, {cpu}"
+        skip = Skip(CauseId.SILENT, error, is_expected=False)
+        return Verdict("timeout", finding(CauseId.SILENT), error, excuse=skip)
+    if outcome.stalled:
+        return Verdict("timeout", finding(CauseId.STALLED), error)
+    return Verdict("timeout", finding(CauseId.OUT_OF_TIME if is_printing else CauseId.HANG), error)
 
-    def verdict(self, job: Job, outcome: Outcome, kernel_ran_out_of_memory: bool) -> Verdict | Skip:
-        """Return the verdict, or the back end's reason to give none. Raises Blocked."""
-        verdict = judge(outcome)
-        if verdict.cause == CauseId.SILENT:
-            return Skip(CauseId.SILENT, verdict.error or "", is_expected=False)
-        if job.stage is LINK:
-            self._link_verdict = verdict
-        found: Verdict | Obstacle = verdict
-        if verdict.status == "fail":
-            link_failure = self._link_failure() if failed_to_open(verdict, outcome) else None
-            facts = Facts(self._machine.obstacles(job), kernel_ran_out_of_memory, link_failure)
-            measures = self._request.is_benchmark
-            found = attribute(verdict, outcome, facts, memory_is_a_result=measures)
-        judged = self._request.backend.judge(job.name, found, outcome)
-        if isinstance(judged, Obstacle):
-            raise Blocked(replace(judged, problem=with_error(judged.problem, job.name, outcome)))
-        return judged if isinstance(judged, Skip) else self._in_this_venv(judged, outcome)
 
-    def _in_this_venv(self, verdict: Verdict, outcome: Outcome) -> Verdict:
-        """Sharpen a verdict's cause and advice with what is installed, and on which GPU."""
-        found, venv = verdict.finding, self._subject.venv
-        if found is None:
-            return verdict
-        if found.cause.id in _MAY_BE_AN_UNMET_REQUIREMENT:
-            unmet = unmet_behind(verdict.error or "", outcome.log, venv)
-            if unmet:
-                details = {"requirement": ["; ".join(map(str, unmet[:_MAX_UNMET]))]}
-                found = replace(finding(CauseId.REQUIREMENT_UNMET), details=details)
-        is_vague = found.cause.symptom or found.cause.id in UNEXPLAINED
-        if is_vague and outcome.phase == OPENING and warning_of_a_mix(venv.packages):
-            found = finding(CauseId.VERSION_MISMATCH)
-        setting = Setting(venv.packages, self._subject.wheel_set.target)
-        return replace(verdict, finding=replace(found, setting=setting))
+def _early_end(outcome: Outcome, machine_is_sound: bool) -> Verdict:
+    if outcome.exit_code == 0:
+        return Verdict("fail", finding(CauseId.NO_RESULT), "exit status 0, with no result")
+    error = _ending(outcome)
+    if last_line := one_line(_last_message(outcome.log), 400):
+        error += f", after: {last_line}"
+    if outcome.exit_code is not None and outcome.exit_code > 0:
+        found = root_cause(error, outcome.log, machine_is_sound=machine_is_sound)
+        return Verdict("fail", found or finding(CauseId.UNKNOWN), error)
+    # The last line before a signal may be about anything, so it does not count as the error.
+    found = root_cause(_ending(outcome), outcome.log, machine_is_sound=machine_is_sound)
+    return Verdict("fail", found or finding(CauseId.CRASH), error)
 
-    def _link_failure(self) -> Finding | None:
-        """Return why the link stage fails, running it now if it has not run."""
-        link = job_for(LINK)
-        if self._link_verdict is None and self._can_run(link):
-            launch = Launch(link, self._request.usual_timeout)
-            self._link_verdict = judge(self._launcher.run(launch, ignore, ignore))
-        return self._link_verdict.finding if self._link_verdict else None
+
+def _last_message(log: str) -> str:
+    """Return the log's last line, or XLA's fatal message, which a long stack trace follows."""
+    if fatal := _FATAL_MESSAGE.search(log):
+        return fatal[1]
+    return log.rstrip().rpartition("\n")[2]
+
+
+def _ending(outcome: Outcome) -> str:
+    code = outcome.exit_code
+    if code is None:
+        return "stopped from outside"
+    if code >= 0:
+        return f"exit status {code}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"killed by {names.get(-code, f'signal {-code}')}"
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What was found out just after a failure."""
+
+    obstacles: Sequence[Obstacle] = ()
+    kernel_ran_out_of_memory: bool = False
+    """The kernel killed some process for want of memory during the attempt."""
+    link_failure: Finding | None = None
+    """Why the link stage fails. It is needed only if `failed_to_open`."""
+
+
+def failed_to_open(verdict: Verdict) -> bool:
+    """Say whether the failure came while the framework loaded its plugin and opened the device."""
+    if verdict.finding is None:
+        return False
+    # A user's program reports that phase only for JAX, so otherwise the symptom has to tell.
+    cause = verdict.finding.cause
+    return verdict.outcome.phase == OPENING or (cause.symptom and cause.layer != "run")
+
+
+def attribute(verdict: Verdict, facts: Facts, *, memory_is_a_result: bool = False) -> Verdict:
+    """Give a failure its root cause, or excuse it by the obstacle that explains it.
+
+    Broken wheels print the same words as a full disk or a locked GPU. So the machine is blamed
+    only when a fresh look at it agrees. Faults and hangs are always results. In a benchmark,
+    running out of memory is one too.
+    """
+    found, outcome = verdict.finding, verdict.outcome
+    if verdict.status != "fail" or found is None or outcome.survived:
+        return verdict
+    was_killed = outcome.exit_code == -signal.SIGKILL and facts.kernel_ran_out_of_memory
+    if was_killed:
+        found = finding(CauseId.HOST_OUT_OF_MEMORY)
+    nothing_could_run = any(obstacle.explains == "everything" for obstacle in facts.obstacles)
+    if memory_is_a_result and found.cause.id in _OUT_OF_MEMORY and not nothing_could_run:
+        return replace(verdict, finding=found)
+
+    opening = failed_to_open(verdict)
+    if opening and _cannot_load(found, facts.link_failure):
+        # A plugin that cannot load is a result even on a machine with no GPU.
+        found, opening = facts.link_failure or found, False
+    # The kernel, the loader or the stage that asked the device has looked at the machine already.
+    if was_killed or (found.cause.is_the_machines and not found.cause.confirmed_by):
+        return replace(verdict, excuse=Obstacle.from_cause(found.cause.id))
+    complaints = [found]
+    if opening or _is_unexplained(found):
+        complaints += diagnose(outcome.log)
+    for obstacle in facts.obstacles:
+        if _explains(obstacle, found, complaints, opening):
+            return replace(verdict, excuse=obstacle)
+    return replace(verdict, finding=_cause_on_a_sound_machine(found, verdict, facts))
+
+
+def _is_unexplained(found: Finding) -> bool:
+    return found.cause.id in UNEXPLAINED and found.cause.id != CauseId.HOST_SEGFAULT
+
+
+def _is_vague(found: Finding) -> bool:
+    """Say whether a finding leaves room for a deeper reason."""
+    return found.cause.symptom or found.cause.noisy or _is_unexplained(found)
+
+
+def _cannot_load(found: Finding, link_failure: Finding | None) -> bool:
+    """Say whether the loader has the reason. ROCm's plugin says "no GPU" before it asks that."""
+    return link_failure is not None and link_failure.cause.id in _UNLOADABLE and _is_vague(found)
+
+
+def _explains(obstacle: Obstacle, found: Finding, complaints: list[Finding], opening: bool) -> bool:
+    if obstacle.explains != "complaint" and opening:
+        return True
+    if obstacle.explains == "everything" and found.cause.id != CauseId.WRONG_RESULT:
+        return True
+    for complaint in complaints:
+        is_named = obstacle.library in (None, *complaint.details.get("library", []))
+        if obstacle.check in complaint.cause.confirmed_by and is_named:
+            return True
+    return False
+
+
+def _cause_on_a_sound_machine(found: Finding, verdict: Verdict, facts: Facts) -> Finding:
+    if failed_to_open(verdict) and facts.link_failure and _is_vague(found):
+        return facts.link_failure
+    if found.cause.otherwise is None and not _is_unexplained(found):
+        return found
+    if found.cause.otherwise and verdict.outcome.phase == OPENING:
+        return finding(found.cause.otherwise)
+    for complaint in diagnose(verdict.error or ""):
+        if complaint.cause.otherwise:
+            return finding(complaint.cause.otherwise)
+    # The complaint is only somewhere in the log, as from an exception that was caught.
+    return judge(verdict.outcome, machine_is_sound=True).finding or found
+
+
+def refine(verdict: Verdict, subject: Subject) -> Verdict:
+    """Sharpen a failure's cause and advice with what is installed, and for which GPU."""
+    found, outcome, venv = verdict.finding, verdict.outcome, subject.venv
+    if found is None or verdict.excuse:
+        return verdict
+    if found.cause.id in _MAY_BE_AN_UNMET_REQUIREMENT:
+        unmet = unmet_behind(verdict.error or "", outcome.log, venv)
+        if unmet:
+            details = {"requirement": ["; ".join(map(str, unmet[:_MAX_UNMET]))]}
+            found = replace(finding(CauseId.REQUIREMENT_UNMET), details=details)
+    names_no_reason = found.cause.symptom or found.cause.id in UNEXPLAINED
+    if names_no_reason and outcome.phase == OPENING and warning_of_a_mix(venv.packages):
+        found = finding(CauseId.VERSION_MISMATCH)
+    setting = Setting(venv.packages, subject.wheel_set.target)
+    return replace(verdict, finding=replace(found, setting=setting))

@@ -8,16 +8,16 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from wheelproof import stages
 from wheelproof.backends import Backend
 from wheelproof.diagnosis import Workaround, fault_finder
 from wheelproof.guard import Guarded, Outcome
+from wheelproof.running.jobs import Job
 from wheelproof.running.observer import Tick
-from wheelproof.running.plan import Job
 from wheelproof.running.program import run_program
-from wheelproof.running.subject import Subject
+from wheelproof.running.request import Subject
 from wheelproof.sets.environment import compile_caches
 from wheelproof.stages.protocol import Order, Turn
 
@@ -67,17 +67,7 @@ class _Shared(NamedTuple):
     turns: int
 
 
-class Launcher(Protocol):
-    """Turns launches into outcomes. Tests give canned ones."""
-
-    def start_early(self, launches: Sequence[Launch]) -> None:
-        """Have exactly these started and waiting for their turn, and discard any others."""
-
-    def run(self, launch: Launch, tick: Tick, before_kill: Callable[[Outcome], None]) -> Outcome:
-        """Give a launch its turn. If it must be killed, first tell `before_kill` what is known."""
-
-
-class GuardedLauncher:
+class Launcher:
     """Runs launches in interpreters of the subject's, under the guard.
 
     Each gets a fresh one, except that stages which share go on in one until any does not pass.
@@ -216,7 +206,7 @@ class GuardedLauncher:
 
 
 def ignore(_: object) -> None:
-    """Take a phase or an outcome that nobody needs."""
+    """Stand in for a callback that is not needed."""
 
 
 def _has_passed(result: dict[str, Any]) -> bool:

@@ -1,11 +1,10 @@
-"""What the runner asks about the machine while stages run."""
+"""What an attempt asks about the machine."""
 
 import contextlib
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Protocol
 
 from wheelproof.backends import Backend
 from wheelproof.diagnosis import CauseId, finding
@@ -16,29 +15,20 @@ from wheelproof.host.kernel_log import KernelLog, oom_kills
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS, Platform
-from wheelproof.running.plan import Job
-from wheelproof.running.subject import Subject
+from wheelproof.running.jobs import Job
+from wheelproof.running.request import Subject
 from wheelproof.sets.vendors import vendors
 
 _RELEASE_SECONDS = 1.0
 """How long a driver gets to take back the memory of a process that has ended."""
 
 
-class Machine(Protocol):
-    """The machine, as far as the runner needs it. Tests give canned answers."""
-
-    def obstacles(self, job: Job) -> list[Obstacle]:
-        """Take a fresh look for all that could have made this job fail."""
-
-    def oom_kills(self) -> int:
-        """Count the processes that the kernel has killed for want of memory."""
-
-    def kernel_log(self) -> contextlib.AbstractContextManager[Callable[[], list[str]]]:
-        """Give a function that returns the kernel's messages about GPUs since the context began."""
+def machine_error(problem: str) -> Obstacle:
+    return Obstacle(CauseId.MACHINE_ERROR, problem, finding(CauseId.MACHINE_ERROR).fix)
 
 
-class ThisMachine:
-    """The real one."""
+class Machine:
+    """Tests pass canned answers in its place."""
 
     def __init__(self, subject: Subject, backend: Backend, scratch: Path) -> None:
         self._subject = subject
@@ -80,11 +70,10 @@ class ThisMachine:
         ]
 
     def oom_kills(self) -> int:
-        """Count the processes that the kernel has killed for want of memory."""
         return oom_kills()
 
     @contextlib.contextmanager
     def kernel_log(self) -> Iterator[Callable[[], list[str]]]:
         """Give a function that returns the kernel's messages about GPUs since the context began."""
         with KernelLog() as log:
-            yield log.messages if self._backend.uses_device else list
+            yield log.messages

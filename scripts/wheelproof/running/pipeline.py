@@ -1,43 +1,34 @@
 """The one way in which a run happens, for run, jaxcheck, replay, bench and bisect alike."""
 
 import contextlib
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from wheelproof.backends import Backend
-from wheelproof.diagnosis import CauseId, finding
+from wheelproof.diagnosis import CauseId
 from wheelproof.errors import CannotJudge, Interrupted
-from wheelproof.host.gpu_identity import gpus_opened
-from wheelproof.host.gpu_lock import gpu_lock
 from wheelproof.host.obstacles import Obstacle
-from wheelproof.platforms import PLATFORMS
 from wheelproof.records import live, store, withheld
-from wheelproof.records.model import PREREQUISITE, Record
+from wheelproof.records.attempts import Skip, Verdict
+from wheelproof.records.model import NOT_STARTED, PREREQUISITE, Record, skipped
 from wheelproof.records.store import Stored
 from wheelproof.running import resume
-from wheelproof.running.history import History, ended_attempt
-from wheelproof.running.launcher import GuardedLauncher, Launcher
-from wheelproof.running.machine import Machine, ThisMachine
+from wheelproof.running.harness import Blocked, Harness
+from wheelproof.running.launcher import Launcher
+from wheelproof.running.machine import Machine, machine_error
 from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import Recorder
-from wheelproof.running.request import Installation, Prepared, Request
+from wheelproof.running.request import Prepared, Request, Subject
 from wheelproof.running.runner import Runner
 from wheelproof.running.scratch import scratch_folder
-from wheelproof.running.subject import Subject
-from wheelproof.running.venv_watch import VenvWatch
-from wheelproof.stages import FRAMEWORKS, INSTALL
-from wheelproof.verdict import Skip
-from wheelproof.workspace import state_path
+from wheelproof.stages import FRAMEWORKS, INSTALL, Framework
 
 
 @dataclass(frozen=True)
 class RunResult:
-    """How a run ended."""
-
     stored: Stored
     """If it tested nothing, it is not on disk."""
     obstacle: Obstacle | None = None
@@ -50,137 +41,121 @@ def run(
     request: Request,
     observer: Observer,
     *,
-    make_launcher: Callable[[Subject, Backend, Path], Launcher] = GuardedLauncher,
-    make_machine: Callable[[Subject, Backend, Path], Machine] = ThisMachine,
+    make_launcher: Callable[[Subject, Backend, Path], Launcher] = Launcher,
+    make_machine: Callable[[Subject, Backend, Path], Machine] = Machine,
 ) -> RunResult:
     """Carry out a request. Raises CannotJudge if the machine let no stage finish."""
     live.settle_dead_runs(request.results)
-    earlier = None
-    if request.resume:
-        earlier, request = resume.continuation(request)
+    earlier = marker = None
     with contextlib.ExitStack() as stack:
-        # A record that exists is claimed before the long install, so that nobody else takes it.
-        marker = None
-        if earlier:
+        if request.resume:
+            earlier, request = resume.continuation(request)
+            # Claimed before the long install, so that nobody else takes it.
             marker = stack.enter_context(live.Marker(*earlier))
             resume.require_unchanged(earlier)
+
         scratch = stack.enter_context(scratch_folder())
-        prepared = request.source.prepare(request, scratch, observer)
-        if prepared.subject:
-            _require_a_framework(prepared.subject, request)
-        path, blank, history = _starting_point(request, prepared, earlier)
-        if request.machine_label:
-            blank = replace(blank, machine_label=request.machine_label)
-        marker = marker or stack.enter_context(live.Marker(path, blank))
-        recorder = Recorder(path, blank, prepared.redactor, request, marker)
+        prepared = prepare_environment(request, scratch, observer, FRAMEWORKS)
+
+        path, record = _starting_record(request, prepared, earlier)
+        marker = marker or stack.enter_context(live.Marker(path, record))
+        recorder = Recorder(path, record, prepared.redactor, request, marker)
         if prepared.installation and not earlier:
-            history = _record_installation(prepared.installation, history, recorder, observer)
+            _record_installation(prepared.installation, recorder, observer)
         if prepared.subject is None:
-            return RunResult(recorder.save(history), recorder.obstacle, recorder.is_saved)
-        runner = Runner(
-            request,
-            prepared.subject,
-            history,
-            blank=blank,
-            launcher=make_launcher(prepared.subject, request.backend, scratch),
-            machine=make_machine(prepared.subject, request.backend, scratch),
-            recorder=recorder,
-            observer=observer,
-            after_process=VenvWatch(request.source, blank, earlier, observer).look,
-        )
-        return _run_stages(runner, request, prepared.subject, recorder, observer)
+            return RunResult(recorder.save(), recorder.obstacle, recorder.is_saved)
+
+        launcher = make_launcher(prepared.subject, request.backend, scratch)
+        machine = make_machine(prepared.subject, request.backend, scratch)
+        harness = Harness(request, prepared.subject, record, launcher, machine, observer)
+        runner = Runner(harness, recorder)
+        obstacle = _run_stages(runner, harness, recorder, observer)
+        return _finish(runner, obstacle, recorder, observer)
 
 
-def _require_a_framework(subject: Subject, request: Request) -> None:
-    """Raise BadInput if the stages need a framework, and the environment has none."""
+def prepare_environment(
+    request: Request, scratch: Path, observer: Observer, frameworks: Sequence[Framework]
+) -> Prepared:
+    """Raises BadInput if the stages need a framework, and the environment has none of these."""
+    prepared = request.source.prepare(request, scratch, observer)
     needs_one = any(job.stage.imports for job in request.jobs)
-    if needs_one and not any(subject.has(framework) for framework in FRAMEWORKS):
-        titles = " nor ".join(framework.title for framework in FRAMEWORKS)
-        raise request.source.lacks(f"neither {titles}")
+    if needs_one and prepared.subject and not any(map(prepared.subject.has, frameworks)):
+        titles = " nor ".join(framework.title for framework in frameworks)
+        none = "neither" if len(frameworks) > 1 else "no"
+        raise request.source.no_framework_error(f"{none} {titles}")
+    return prepared
 
 
-def _starting_point(
-    request: Request, prepared: Prepared, earlier: Stored | None
-) -> tuple[Path, Record, History]:
-    """Return the record's path, all that it says but the stages, and the history so far."""
-    asked_for = list(request.options.asked_for)
+def _starting_record(request: Request, prepared: Prepared, earlier: Stored | None) -> Stored:
     if earlier:
         resume.require_same_conditions(earlier, prepared.redactor.record(prepared.record))
-        asked_for = list(dict.fromkeys([*earlier.record.asked_for, *asked_for]))
-        blank = replace(earlier.record, short_timeout=request.short_timeout, asked_for=asked_for)
-        return earlier.path, blank, History.of(earlier.record.stages)
+        path, record = earlier
+    else:
+        record = _with_stages_to_come(prepared, request)
+        withheld.keep(record)
+        path = store.record_path(request.results, record)
+    record = replace(
+        record,
+        short_timeout=request.short_timeout,
+        asked_for=list(dict.fromkeys([*record.asked_for, *request.options.asked_for])),
+        machine_label=request.machine_label or record.machine_label,
+    )
+    return Stored(path, record)
+
+
+def _with_stages_to_come(prepared: Prepared, request: Request) -> Record:
     names = [job.name for job in request.jobs]
     if prepared.installation:
         names.insert(0, INSTALL)
-    blank = replace(prepared.record, short_timeout=request.short_timeout, asked_for=asked_for)
-    withheld.keep(blank)
-    return store.record_path(request.results, blank), blank, History(tuple(names))
+    stages = [skipped(name, NOT_STARTED, "the run ended before it") for name in names]
+    return replace(prepared.record, stages=stages)
 
 
-def _record_installation(
-    installation: Installation, history: History, recorder: Recorder, observer: Observer
-) -> History:
-    verdict, outcome = installation.verdict, installation.outcome
+def _record_installation(verdict: Verdict, recorder: Recorder, observer: Observer) -> None:
     log = None
     if verdict.status != "ok":
-        log = recorder.save_log(INSTALL, 1, outcome)
-        history = history.with_skip(history.names, Skip(PREREQUISITE, f"needs {INSTALL}"))
-    history = history.with_attempt(INSTALL, ended_attempt(verdict, outcome, log=log))
-    record = recorder.save(history).record
+        log = recorder.save_log(recorder.result(INSTALL), verdict.outcome.log)
+        names = [stage.name for stage in recorder.record.stages]
+        recorder.skip(names, Skip(PREREQUISITE, f"needs {INSTALL}"))
+    recorder.add_attempt(INSTALL, verdict, log)
+    record = recorder.save().record
     observer.stage_finished(record.stages[0], record)
-    return history
 
 
 def _run_stages(
-    runner: Runner, request: Request, subject: Subject, recorder: Recorder, observer: Observer
-) -> RunResult:
-    """Run the stages, and leave the record whole however that ends."""
+    runner: Runner, harness: Harness, recorder: Recorder, observer: Observer
+) -> Obstacle | None:
     try:
-        with lock_gpus(request, subject, observer):
-            obstacle = runner.run()
+        with harness.lock_gpus():
+            return runner.run()
+    except Blocked as blocked:
+        return blocked.obstacle
+    except CannotJudge as error:
+        return Obstacle(CauseId.MACHINE_ERROR, error.problem, error.remedy)
+    except OSError as error:
+        return machine_error(str(error))
     except Interrupted:
-        if recorder.save(runner.history).record.tested_nothing:
+        if recorder.save().record.tested_nothing:
             observer.note("Interrupted before any result, so there is no record.")
-            _keep_only_the_logs(recorder, observer)
+            recorder.discard(observer)
         else:
             observer.note(f"Interrupted. The record so far: {recorder.path}")
         raise
-    except CannotJudge as error:
-        obstacle = Obstacle(CauseId.MACHINE_ERROR, error.problem, error.remedy)
-    except OSError as error:
-        obstacle = Obstacle(CauseId.MACHINE_ERROR, str(error), finding(CauseId.MACHINE_ERROR).fix)
-    history = runner.history
+
+
+def _finish(
+    runner: Runner, obstacle: Obstacle | None, recorder: Recorder, observer: Observer
+) -> RunResult:
+    """Write the record's last state, or remove it if it has no result."""
     if obstacle:
         left = [job.name for job in runner.jobs_left]
-        history = history.with_skip(left, Skip(obstacle.cause, obstacle.problem))
-    stored = recorder.save(history)
+        recorder.skip(left, Skip(obstacle.cause, obstacle.problem))
+    stored = recorder.save()
     if stored.record.tested_nothing:
-        _keep_only_the_logs(recorder, observer)
+        recorder.discard(observer)
         if obstacle:
             raise obstacle.error()
-    runner.report_the_rest(stored.record)
+    runner.report_stages(stored.record)
     if not recorder.is_saved:
         obstacle = recorder.obstacle
     return RunResult(stored, obstacle, recorder.is_saved)
-
-
-def _keep_only_the_logs(recorder: Recorder, observer: Observer) -> None:
-    """Take a run that tested nothing out of the results. Its logs may say why it did."""
-    logs = recorder.path.with_suffix("")
-    if logs.is_dir():
-        with contextlib.suppress(OSError, CannotJudge):
-            kept = shutil.copytree(logs, state_path() / "logs" / logs.name, dirs_exist_ok=True)
-            observer.note(f"Logs: {kept}")
-    recorder.discard()
-
-
-@contextlib.contextmanager
-def lock_gpus(request: Request, subject: Subject, observer: Observer) -> Iterator[None]:
-    """Hold the lock of each GPU that the request opens. A run on the CPU takes none."""
-    platform = PLATFORMS[subject.wheel_set.platform]
-    if not request.uses_device or platform.vendor is None:
-        yield
-        return
-    gpus = gpus_opened(platform, subject.env)
-    with gpu_lock(gpus, lambda: observer.note("Waiting for another run to finish with the GPU.")):
-        yield

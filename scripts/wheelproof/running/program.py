@@ -14,8 +14,8 @@ import msgspec
 from wheelproof import stages
 from wheelproof.diagnosis import fault_finder
 from wheelproof.guard import Guarded, Outcome
-from wheelproof.running.plan import Job, UserProgram
-from wheelproof.running.subject import Subject
+from wheelproof.running.jobs import Job, UserProgram
+from wheelproof.running.request import Subject
 from wheelproof.stages.protocol import EXITING, OPENING, Note, ProgramOrder, Report
 
 _HOOK = Path(stages.__file__).with_name("hook")

@@ -1,8 +1,11 @@
-"""Write the record from the history at every step, so that a frozen machine leaves its evidence."""
+"""Write the record at every step, so that a frozen machine leaves its evidence."""
 
 import contextlib
 import errno
+import hashlib
+import importlib.util
 import shutil
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,22 +14,25 @@ from msgspec.structs import replace
 
 from wheelproof import __version__
 from wheelproof.diagnosis import CauseId, finding
+from wheelproof.errors import CannotJudge
 from wheelproof.files import write_atomically
-from wheelproof.guard import Outcome
 from wheelproof.host.model import Gpu
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.host.probe import machine_id
 from wheelproof.records import store, withheld
+from wheelproof.records.attempts import Skip, Verdict, fold, untried
 from wheelproof.records.live import Marker
-from wheelproof.records.model import FORMAT, Record, ScriptCopy
+from wheelproof.records.model import FORMAT, Attempt, Record, ScriptCopy, StageResult, skipped
 from wheelproof.records.places import LINKED
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
-from wheelproof.running.history import History
+from wheelproof.running.jobs import Job
+from wheelproof.running.observer import Observer
 from wheelproof.running.request import Request
-from wheelproof.running.script_copy import copy_of
 from wheelproof.running.throughput import figures
+from wheelproof.stages import COMMAND
 from wheelproof.text import printable
+from wheelproof.workspace import state_path
 
 _LOG_ON_A_FULL_DISK = 20_000
 
@@ -45,9 +51,164 @@ def new_record(**fields: Any) -> Record:
     )
 
 
-def compose(blank: Record, history: History, request: Request) -> Record:
-    """Return the record that a history makes of the blank one."""
-    record = replace(blank, stages=history.results())
+def log_text(redactor: Redactor, printed: str, stack: str = "") -> str:
+    """Return what a process printed, and its stack, as a log may hold them."""
+    text = printed.replace("\r", "\n")
+    if stack:
+        text += f"\n[Python stack]\n{stack}"
+    shared = redactor.text(printable(text))
+    return shared.encode()[-store.MAX_LOG_BYTES :].decode(errors="ignore")
+
+
+class Recorder:
+    """Keeps one record and its logs on disk, redacted. A write that fails never raises."""
+
+    def __init__(
+        self, path: Path, record: Record, redactor: Redactor, request: Request, marker: Marker
+    ) -> None:
+        self.path = path
+        self.record = record
+        """Not redacted, and without the attempt that is under way, so valid after any signal."""
+        self.redactor = redactor
+        self.obstacle: Obstacle | None = None
+        """Set once a write has failed. The run must then stop."""
+        self.is_saved = False
+        self._logs = path.with_suffix("")
+        self._request = request
+        self._marker = marker
+        self._on_disk: Record | None = None
+        self._under_way: tuple[StageResult, Attempt] | None = None
+        """The latest attempt as it began, and its stage's result before that."""
+        for job in request.jobs:
+            if job.program and job.program.text:
+                self.redactor = redactor.for_command(job.program.argv)
+                withheld.keep_command(record, job.program.text)
+
+    def result(self, name: str) -> StageResult:
+        return self.record.stage(name) or untried(name)
+
+    def update(self, stage: StageResult) -> None:
+        self.record.stages = self._stages_with(stage)
+
+    def skip(self, names: Iterable[str], skip: Skip) -> None:
+        """Mark these stages as skipped. One that has attempts keeps its result."""
+        for name in names:
+            if not self.result(name).attempts:
+                self.update(skipped(name, skip.cause, skip.reason))
+
+    def add_attempt(self, name: str, verdict: Verdict, log: str | None = None) -> None:
+        """Add a verdict that no stage's process gave."""
+        self.update(fold(self.result(name), verdict.as_attempt(log=log), verdict))
+
+    def begin_attempt(self, job: Job, workaround: str | None) -> None:
+        """Write the attempt as `incomplete`, which is what stays if it takes the machine down."""
+        if not self.result(job.name).attempts:
+            self.update(untried(job.name))
+        verdict = Verdict("incomplete", finding(CauseId.WENT_DOWN), "it started and never ended")
+        attempt = Attempt(status=verdict.status, cause=verdict.cause, workaround=workaround)
+        if job.script:
+            attempt.script = self._save_script(job.script)
+        before = self.result(job.name)
+        self._under_way = before, attempt
+        self._save(self._stages_with(fold(before, attempt, verdict)))
+
+    def end_attempt(self, verdict: Verdict) -> Stored:
+        """Write the attempt's verdict. A second call replaces the first."""
+        assert self._under_way
+        before, begun = self._under_way
+        log = None
+        if verdict.status != "ok" or (before.name == COMMAND.name and not before.attempts):
+            log = self.save_log(before, verdict.outcome.log, verdict.outcome.stack)
+        attempt = verdict.as_attempt(workaround=begun.workaround, log=log, script=begun.script)
+        self.update(fold(before, attempt, verdict))
+        return self.save()
+
+    def save(self) -> Stored:
+        """Write the record, and return it as it is shared."""
+        return self._save(self.record.stages)
+
+    def save_log(self, stage: StageResult, printed: str, stack: str = "") -> str | None:
+        """Write the log of the stage's next attempt, or at least its end, and return its name."""
+        name = f"{self._logs.name}/{stage.name}-{len(stage.attempts) + 1}.log"
+        text = log_text(self.redactor, printed, stack)
+        is_written = self._write(name, text) or self._write(name, text[-_LOG_ON_A_FULL_DISK:])
+        return name if is_written else None
+
+    def remove_unused_scripts(self) -> None:
+        """Remove the copies of scripts that passed or were interrupted, and an empty folder."""
+        used: set[str | None] = set()
+        for stage in self.record.stages:
+            used.update(attempt.script.file for attempt in stage.attempts if attempt.script)
+        with contextlib.suppress(OSError):
+            for path in self._logs.glob("script-*.txt"):
+                if f"{self._logs.name}/{path.name}" not in used:
+                    path.unlink()
+            self._logs.rmdir()
+
+    def discard(self, observer: Observer) -> None:
+        """Take a run that tested nothing out of the results. Its logs may say why, so they move."""
+        if self._logs.is_dir():
+            with contextlib.suppress(OSError, CannotJudge):
+                kept = state_path() / "logs" / self._logs.name
+                shutil.copytree(self._logs, kept, dirs_exist_ok=True)
+                observer.note(f"Logs: {kept}")
+        self.path.unlink(missing_ok=True)
+        shutil.rmtree(self._logs, ignore_errors=True)
+
+    def _stages_with(self, new: StageResult) -> list[StageResult]:
+        return [new if stage.name == new.name else stage for stage in self.record.stages]
+
+    def _save(self, stages: list[StageResult]) -> Stored:
+        record = self.redactor.record(_completed(self.record, stages, self._request))
+        self.is_saved = record == self._on_disk
+        for _ in range(2):  # The second try has the space that the first one's failure freed.
+            if self.is_saved:
+                break
+            try:
+                store.write(self.path, record)
+                self.is_saved, self._on_disk = True, record
+            except OSError as error:
+                self._stop_on_write_error(error)
+        return Stored(self.path, record)
+
+    def _save_script(self, script: Path) -> ScriptCopy:
+        """Copy the user's script as it is now, since it may change before anyone reports it."""
+        try:
+            with script.open("rb") as file:
+                data = file.read(store.MAX_SCRIPT_BYTES + 1)
+        except OSError:
+            return ScriptCopy()
+        source = _decode_source(data)
+        text = self.redactor.text(printable(source))
+        if max(len(data), len(text.encode())) > store.MAX_SCRIPT_BYTES:
+            return ScriptCopy(too_large=True)
+        # Named after its text, so that attempts share it. Not .py, or a linter or a test runner
+        # that walks the user's project would pick it up.
+        name = f"{self._logs.name}/script-{hashlib.sha256(text.encode()).hexdigest()[:8]}.txt"
+        if not self._write(name, text):
+            return ScriptCopy()
+        return ScriptCopy(file=name, redacted=text != source)
+
+    def _write(self, name: str, text: str) -> bool:
+        try:
+            write_atomically(self.path.parent / name, text)
+        except OSError as error:
+            self._stop_on_write_error(error)
+            return False
+        return True
+
+    def _stop_on_write_error(self, error: OSError) -> None:
+        problem = f"{self.path.parent}: {error.strerror}"
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = CauseId.DISK_FULL if is_full else CauseId.MACHINE_ERROR
+        self.obstacle = Obstacle(cause, problem, finding(cause).fix)
+        with contextlib.suppress(OSError):
+            self._marker.free_reserve()
+
+
+def _completed(record: Record, stages: list[StageResult], request: Request) -> Record:
+    """Return the record with these stages, and with all that follows from their results."""
+    record = replace(record, stages=stages)
     passed = {stage.name for stage in record.stages if stage.status == "ok"}
     # A stage that reached the device knows better than our look at the machine.
     reached = any(stage.name in passed for stage in record.set.framework.stages)
@@ -73,99 +234,9 @@ def _gpu_used(record: Record) -> Gpu | None:
     return record.gpu
 
 
-def log_text(outcome: Outcome, redactor: Redactor) -> str:
-    """Return what a process printed, and its stack, as a log may hold them."""
-    text = outcome.log.replace("\r", "\n")
-    if outcome.stack:
-        text += f"\n[Python stack]\n{outcome.stack}"
-    shared = redactor.text(printable(text))
-    return shared.encode()[-store.MAX_LOG_BYTES :].decode(errors="ignore")
-
-
-class Recorder:
-    """Keeps one record and its logs on disk, redacted. A write that fails never raises."""
-
-    def __init__(
-        self, path: Path, blank: Record, redactor: Redactor, request: Request, marker: Marker
-    ) -> None:
-        self.path = path
-        self.obstacle: Obstacle | None = None
-        """Set once a write has failed. The run must then stop."""
-        self.is_saved = False
-        """Whether the disk has the last history that was given."""
-        self._on_disk: Record | None = None
-        self._blank = blank
-        self._redactor = redactor
-        self._request = request
-        self._marker = marker
-        for job in request.jobs:
-            if job.program and job.program.text:
-                self._redactor = redactor.for_command(job.program.argv)
-                withheld.keep_command(blank, job.program.text)
-
-    def save(self, history: History) -> Stored:
-        """Write the record, and return it as it is shared."""
-        record = self._redactor.record(compose(self._blank, history, self._request))
-        self.is_saved = record == self._on_disk
-        if self.is_saved:
-            return Stored(self.path, record)
-        for _ in range(2):  # The second try has the space that the first one's failure freed.
-            try:
-                store.write(self.path, record)
-            except OSError as error:
-                self._stop_on_write_error(error)
-            else:
-                self.is_saved, self._on_disk = True, record
-                break
-        return Stored(self.path, record)
-
-    def log_text(self, outcome: Outcome) -> str:
-        """Return what a process printed, and its stack, as a log may hold them."""
-        return log_text(outcome, self._redactor)
-
-    def save_log(self, stage: str, number: int, outcome: Outcome) -> str | None:
-        """Write the log of a stage's numbered attempt, or at least its end; and return its name."""
-        name = f"{self.path.stem}/{stage}-{number}.log"
-        text = self.log_text(outcome)
-        for part in (text, text[-_LOG_ON_A_FULL_DISK:]):
-            try:
-                write_atomically(self.path.parent / name, part)
-            except OSError as error:
-                self._stop_on_write_error(error)
-            else:
-                return name
-        return None
-
-    def save_script(self, script: Path) -> ScriptCopy:
-        """Write a copy of the user's script beside the logs, and return what the record says."""
-        copy, text = copy_of(script, self.path.stem, self._redactor)
-        if copy.file:
-            try:
-                write_atomically(self.path.parent / copy.file, text)
-            except OSError as error:
-                self._stop_on_write_error(error)
-                return ScriptCopy()
-        return copy
-
-    def remove_unused_scripts(self, history: History) -> None:
-        """Remove the copies of scripts that passed or were interrupted, and an empty folder."""
-        used = [full.attempt.script.file for _, full in history.attempts if full.attempt.script]
-        folder = self.path.with_suffix("")
-        with contextlib.suppress(OSError):
-            for path in folder.glob("script-*.txt"):
-                if f"{folder.name}/{path.name}" not in used:
-                    path.unlink()
-            folder.rmdir()
-
-    def discard(self) -> None:
-        """Remove the record. Only for one in which no stage has finished."""
-        self.path.unlink(missing_ok=True)
-        shutil.rmtree(self.path.with_suffix(""), ignore_errors=True)
-
-    def _stop_on_write_error(self, error: OSError) -> None:
-        problem = f"{self.path.parent}: {error.strerror}"
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        cause = CauseId.DISK_FULL if is_full else CauseId.MACHINE_ERROR
-        self.obstacle = Obstacle(cause, problem, finding(cause).fix)
-        with contextlib.suppress(OSError):
-            self._marker.free_reserve()
+def _decode_source(data: bytes) -> str:
+    """Decode a program as Python does, or as far as possible if Python would refuse it."""
+    try:
+        return importlib.util.decode_source(data)
+    except (SyntaxError, ValueError, LookupError):
+        return data.decode(errors="replace")

@@ -1,22 +1,24 @@
-"""What a command asks of the pipeline."""
+"""What a command asks of the pipeline, and the environment that its source then prepares."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Self
 
 from wheelproof.backends import DEVICE, Backend
 from wheelproof.errors import BadInput
-from wheelproof.guard import Outcome
 from wheelproof.limits import BENCH_TIMEOUT, DEFAULT_PAUSE, DEFAULT_TIMEOUT
+from wheelproof.records.attempts import Verdict
 from wheelproof.records.model import Kind, Record
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
+from wheelproof.running.jobs import Job
 from wheelproof.running.observer import Observer
-from wheelproof.running.plan import Job
-from wheelproof.running.subject import Subject
-from wheelproof.stages import Stage
-from wheelproof.verdict import Verdict
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.parameters import parameters_for
+from wheelproof.sets.venv import Venv
+from wheelproof.stages import Framework, Stage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +40,19 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Installation:
-    """How building a venv went."""
+class Subject:
+    """A set, the venv that holds it, and the variables that its stages get."""
 
-    verdict: Verdict
-    outcome: Outcome
+    wheel_set: WheelSet
+    venv: Venv
+    env: dict[str, str]
+
+    def has(self, framework: Framework) -> bool:
+        return framework.name in self.venv.modules or framework.is_among(self.venv.packages)
+
+    def parameters(self, stage: Stage) -> dict[str, Any]:
+        """Return the facts that the stage takes. One that the platform does not define is None."""
+        return parameters_for(stage, self.wheel_set, self.venv.packages)
 
 
 @dataclass(frozen=True)
@@ -54,34 +64,41 @@ class Prepared:
     redactor: Redactor
     subject: Subject | None
     """None if the set did not install."""
-    installation: Installation | None = None
+    installation: Verdict | None = None
+    """None if nothing had to be installed."""
 
 
-class VenvSource(Protocol):
-    """Where the environment under test comes from."""
+class VenvSource(ABC):
+    """Where the environment under test comes from. The subclasses are in sources/."""
 
     @property
+    @abstractmethod
     def name(self) -> str:
         """The name of the set under which its records are kept."""
 
     @property
     def label(self) -> str | None:
         """What the user calls this configuration, as a record would have it."""
+        return None
 
-    def lacks(self, what: str) -> BadInput:
+    @abstractmethod
+    def prepare(self, request: "Request", scratch: Path, observer: Observer) -> Prepared:
+        """Make the environment ready. Raises CannotJudge if the machine is in the way."""
+
+    def no_framework_error(self, what: str) -> BadInput:
         """Return the error for an environment that has `what`, such as "neither A nor B"."""
+        return BadInput(f"{self.name} has {what}", "Add one to the packages in its session file.")
 
     def continuing(self, stored: Stored) -> Self:
         """Return a source of the environment that this record had. Raises BadInput if it cannot."""
+        return self
 
-    def prepare(self, request: "Request", scratch: Path, observer: Observer) -> Prepared:
-        """Make the environment ready. Raises CannotJudge if the machine is in the way."""
+    def mark_if_changed(self, record: Record, observer: Observer) -> None:  # noqa: B027
+        """Mark the record if someone has changed the venv during the run."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """One run."""
-
     source: VenvSource
     backend: Backend = DEVICE
     jobs: Sequence[Job]
@@ -99,12 +116,10 @@ class Request:
     """What its owner calls this machine."""
 
     def opens_device(self, job: Job) -> bool:
-        """Say whether this job opens the device."""
         return job.stage.uses_device and self.backend.uses_device
 
     @property
     def uses_device(self) -> bool:
-        """Whether any job opens the device."""
         return any(map(self.opens_device, self.jobs))
 
     @property
@@ -114,7 +129,6 @@ class Request:
 
     @property
     def kind(self) -> Kind:
-        """The kind of evidence that it asks for."""
         return "bench" if self.is_benchmark else self.backend.kind_of_run(self.stages)
 
     @property
@@ -124,7 +138,6 @@ class Request:
 
     @property
     def timeout(self) -> float:
-        """The time limit for a stage."""
         return self.options.timeout or self.usual_timeout
 
     @property

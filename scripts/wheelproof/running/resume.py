@@ -11,7 +11,7 @@ from wheelproof.records import live, store
 from wheelproof.records.model import FINAL_SKIPS, Record, StageResult
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
-from wheelproof.running.plan import PROGRAM_FACTS, SELECTABLE, Job, job_for
+from wheelproof.running.jobs import PROGRAM_FACTS, SELECTABLE, Job, job_for
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import next_attempt
 from wheelproof.sets.digests import differ

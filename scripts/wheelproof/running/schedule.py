@@ -1,13 +1,15 @@
-"""What to run next, as pure functions of the history. A resumed run asks the same questions."""
+"""What to run next, as pure functions of the record. A resumed run asks the same questions."""
 
 import random
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wheelproof.backends import Backend
-from wheelproof.diagnosis import catalogue, combined, finding
+from wheelproof.diagnosis import base_workaround, catalogue, combined, finding
+from wheelproof.limits import AUTOMATIC_BUDGET, SWEEP_BUDGET
 from wheelproof.platforms import PLATFORMS
+from wheelproof.records.attempts import Skip
 from wheelproof.records.model import (
     NO_RULES,
     NOT_INSTALLED,
@@ -16,29 +18,26 @@ from wheelproof.records.model import (
     Record,
     StageResult,
 )
-from wheelproof.running.cures import has_budget, ways_to_compare
-from wheelproof.running.history import History
-from wheelproof.running.plan import Job
+from wheelproof.running.jobs import Job
 from wheelproof.running.program import executable_of
-from wheelproof.running.request import Request
-from wheelproof.running.subject import Subject
+from wheelproof.running.request import Options, Request, Subject
 from wheelproof.stages import JAX
-from wheelproof.verdict import Skip
 
 MAX_ATTEMPTS_TO_COMPARE = 1500
 """A run with this many attempts adds none beyond its repeats, to keep its record small enough."""
+PROGRAM_ROUNDS = 5
+"""How often a sweep runs the user's program each way before it gives up on seeing a failure."""
+SUSPECT_ROUNDS = 25
+"""The same for any stage, once it has failed with a flag and not yet without."""
+_UPSETS_THE_GPU = ("fault", "timeout")
 
 
 @dataclass(frozen=True)
 class NextAttempt:
-    """An attempt that is due."""
-
-    workaround: str | None = None
+    workaround: str | None
 
 
-def reason_to_skip(
-    job: Job, history: History, subject: Subject, backend: Backend, record: Record
-) -> Skip | None:
+def reason_to_skip(job: Job, record: Record, subject: Subject, backend: Backend) -> Skip | None:
     """Return why the job cannot run in this environment, or after what has failed, if it cannot."""
     if skip := backend.skip(job.stage):
         return skip
@@ -50,7 +49,7 @@ def reason_to_skip(
             where = f"{framework.title} on {subject.wheel_set.platform}"
             return Skip(NO_RULES, f"wheelproof has no {name} for {where}")
     for name in backend.prerequisites(job.stage, record):
-        if _has_failed(history.result(name)):
+        if _has_failed(record.stage(name)):
             return Skip(PREREQUISITE, f"needs {name}")
     return None
 
@@ -59,13 +58,16 @@ def _missing_for(job: Job, subject: Subject) -> str | None:
     """Return a module or a program that the job needs, and that the environment lacks."""
     if job.program and not executable_of(job.program, subject):
         return job.program.argv[0]
-    if module := subject.missing_import(job.stage):
-        return module
+    for module in job.stage.imports:
+        if module.partition(".")[0] not in subject.venv.modules:
+            return module
     framework = subject.wheel_set.framework
     return framework.name if job.stage.takes and not subject.has(framework) else None
 
 
-def _has_failed(stage: StageResult) -> bool:
+def _has_failed(stage: StageResult | None) -> bool:
+    if stage is None:
+        return False
     if stage.status == "skipped":
         return stage.cause == PREREQUISITE
     return stage.status != "ok" and not stage.passed_with
@@ -92,8 +94,8 @@ def next_attempt(
     tries = Counter(attempt.workaround for attempt in stage.attempts)
     workarounds = _contenders(job, stage, request, platform, env) if tries[None] else []
     due = [way for way in (None, *workarounds) if tries[way] < options.repeat]
-    if not due and has_budget(stage, options) and attempts_in_run < MAX_ATTEMPTS_TO_COMPARE:
-        due = ways_to_compare(stage, workarounds, options, is_program=job.stage.is_program)
+    if not due and _has_budget(stage, options) and attempts_in_run < MAX_ATTEMPTS_TO_COMPARE:
+        due = _ways_to_compare(stage, workarounds, options, is_program=job.stage.is_program)
     return NextAttempt(min(due, key=lambda way: _turn(way, tries[way]))) if due else None
 
 
@@ -162,3 +164,47 @@ def _workarounds_to_try(
             after = to_try.index(code) + 1
             to_try[after:after] = [combined(code, flag) for flag in flags]
     return to_try
+
+
+def _has_budget(stage: StageResult, options: Options) -> bool:
+    """Say whether the stage may run once more than its repeats call for."""
+    tries = Counter(attempt.workaround for attempt in stage.attempts)
+    spent = sum(max(number - options.repeat, 0) for number in tries.values())
+    if options.budget:
+        return spent < options.budget
+    # Each control run may be another fault or hang, and those have to be asked for.
+    statuses = {attempt.status for attempt in stage.attempts}
+    if options.sweep:
+        return spent < SWEEP_BUDGET and (options.retry_faults or "fault" not in statuses)
+    return spent < AUTOMATIC_BUDGET and statuses.isdisjoint(_UPSETS_THE_GPU)
+
+
+def _ways_to_compare(
+    stage: StageResult, workarounds: Sequence[str], options: Options, *, is_program: bool
+) -> list[str | None]:
+    """Return the workarounds that need more runs, each after its control. None is the plain stage.
+
+    A workaround that has failed once is no cure, so it needs no more.
+    """
+    if stage.status == "ok" and options.sweep and workarounds:
+        return _ways_while_it_passes(stage, workarounds, is_program)
+    ways: list[str | None] = []
+    cures = stage.cures
+    for name in stage.passed_with:
+        if name in workarounds and name not in cures:
+            ways += [base_workaround(name), name]
+    return ways
+
+
+def _ways_while_it_passes(
+    stage: StageResult, workarounds: Sequence[str], is_program: bool
+) -> list[str | None]:
+    """Look further for a plain failure, or for proof that a flag does harm."""
+    harmful = stage.broken_by
+    left = [name for name in workarounds if name not in harmful]
+    rounds = PROGRAM_ROUNDS if is_program else 0
+    if any(stage.count_with(name).failures for name in left):
+        rounds = SUSPECT_ROUNDS
+    upsetting = {each.workaround for each in stage.attempts if each.status in _UPSETS_THE_GPU}
+    ways = [None, *(name for name in left if name not in upsetting)]
+    return [way for way in ways if stage.count_with(way).runs < rounds]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from wheelproof.diagnosis import BRAX_SHIM, catalogue
 from wheelproof.platforms import CPU
 from wheelproof.records.model import Record, Throughput
-from wheelproof.running.plan import Job
+from wheelproof.running.jobs import Job
 from wheelproof.stages import BENCHMARKS
 from wheelproof.text import count
 

@@ -11,7 +11,6 @@ _MOST_SORTED = 2**15
 
 
 def unary(x: Value, choose: Choices) -> Step:
-    """A function of each element."""
     steps = [
         Step(f"{x} * 2", x.shape, 2 * x.bound, ((x, 2),)),
         Step(f"-{x}", x.shape, x.bound, ((x, 1),)),
@@ -26,7 +25,6 @@ def unary(x: Value, choose: Choices) -> Step:
 
 
 def binary(x: Value, choose: Choices) -> Step:
-    """A function of each pair of elements."""
     y = choose.operand("other", x.shape)
     if choose.flag("swapped"):
         x, y = y, x
@@ -105,13 +103,11 @@ def cross(x: Value, choose: Choices) -> Step:
 
 
 def cumsum(x: Value, choose: Choices) -> Step:
-    """Running sums along an axis."""
     axis = choose.axis(x)
     terms = x.shape[axis]
     return Step(f"xp.cumsum({x}, {axis})", x.shape, terms * x.bound, ((x, terms),), work=8 * x.size)
 
 
 def sort(x: Value, choose: Choices) -> Step:
-    """The values along an axis, in order."""
     require(x.size <= _MOST_SORTED)
     return Step(f"xp.sort({x}, {choose.axis(x)})", x.shape, x.bound, None, work=128 * x.size)

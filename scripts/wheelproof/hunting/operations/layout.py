@@ -38,7 +38,6 @@ def reshape(x: Value, choose: Choices) -> Step:
 
 
 def transpose(x: Value, choose: Choices) -> Step:
-    """Put the axes in another order."""
     left = list(range(x.rank))
     order: list[int] = []
     while left:
@@ -49,7 +48,6 @@ def transpose(x: Value, choose: Choices) -> Step:
 
 
 def reverse(x: Value, choose: Choices) -> Step:
-    """Flip an axis, or roll it."""
     axis = choose.axis(x)
     shift = choose.signed("shift", x.shape[axis], chance=0.5)
     text = f"xp.roll({x}, {shift}, {axis})" if shift else f"xp.flip({x}, {axis})"
@@ -57,7 +55,6 @@ def reverse(x: Value, choose: Choices) -> Step:
 
 
 def static_slice(x: Value, choose: Choices) -> Step:
-    """A part of an axis, with a stride."""
     axis = choose.axis(x)
     start = choose.length("start", x.shape[axis]) - 1
     stop = x.shape[axis] + 1 - choose.length("cut", x.shape[axis] - start)

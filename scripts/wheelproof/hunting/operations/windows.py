@@ -12,8 +12,6 @@ _FEATURES_FIRST = {1: ("NCW", "WIO", "NCW"), 2: ("NCHW", "HWIO", "NCHW")}
 
 
 class _Sliding(NamedTuple):
-    """How a window slides along one axis."""
-
     size: int = 1
     stride: int = 1
     low: int = 0

@@ -17,14 +17,15 @@ from wheelproof.guard import Outcome
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records import withheld
+from wheelproof.records.attempts import Verdict
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import STAND_IN, Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import new_record
-from wheelproof.running.request import Installation, Prepared, Request
+from wheelproof.running.request import Prepared, Request, Subject, VenvSource
 from wheelproof.running.resume import START_AFRESH
-from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
+from wheelproof.running.sources.inspection import inspect_for_stages, with_checked_menagerie
 from wheelproof.sets import environment, moving
 from wheelproof.sets.bytecode import compile_imports
 from wheelproof.sets.changes import Changes
@@ -32,11 +33,10 @@ from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.pythons import find_python
 from wheelproof.stages import INSTALL
-from wheelproof.verdict import Verdict
 
 
 @dataclass(frozen=True)
-class FreshVenv:
+class FreshVenv(VenvSource):
     """A set to install into a venv that lasts for one run."""
 
     wheel_set: WheelSet
@@ -48,16 +48,7 @@ class FreshVenv:
 
     @property
     def name(self) -> str:
-        """The name of the set under which its records are kept."""
         return self.wheel_set.name
-
-    @property
-    def label(self) -> None:
-        """A set needs no label: its name says what it is."""
-
-    def lacks(self, what: str) -> BadInput:
-        """Return the error for an environment that has `what`, such as "neither A nor B"."""
-        return BadInput(f"{self.name} has {what}", "Add one to the packages in its session file.")
 
     def continuing(self, stored: Stored) -> Self:
         """Return a source of the set as the record has it. Raises BadInput if the flags differ.
@@ -120,10 +111,10 @@ class FreshVenv:
             compiled_for=backend.compiled_for(wheel_set),
         )
 
-        venv = scratch / "venv"
+        venv = self._location(scratch)
         redactor = Redactor({venv: "<venv>", scratch: "<scratch>"}, env)
         installation = self._install(request, record, venv, observer)
-        if installation.verdict.status != "ok":
+        if installation.status != "ok":
             return Prepared(record, redactor, None, installation)
         subject = self._subject(record.set, venv, env | choice.env)
         with observer.activity(INSTALL) as tick:
@@ -133,10 +124,10 @@ class FreshVenv:
         record.environment = environment.relevant(subject.env)
         return Prepared(record, redactor, subject, installation)
 
-    def _install(
-        self, request: Request, record: Record, venv: Path, observer: Observer
-    ) -> Installation:
-        """Build the venv, and return how that went."""
+    def _location(self, scratch: Path) -> Path:
+        return scratch / "venv"
+
+    def _install(self, request: Request, record: Record, venv: Path, observer: Observer) -> Verdict:
         started = time.monotonic()
         try:
             self._build(request, record, venv, observer)
@@ -146,9 +137,9 @@ class FreshVenv:
                     f"the recorded packages no longer install: {failure}",
                     "The indexes have changed since. Start a new run of the set.",
                 ) from None
-            verdict = Verdict("fail", failure.finding, str(failure))
-            return Installation(verdict, Outcome(failure.log, time.monotonic() - started, 1))
-        return Installation(Verdict("ok"), Outcome("", time.monotonic() - started, 0))
+            outcome = Outcome(failure.log, time.monotonic() - started, 1)
+            return Verdict("fail", failure.finding, str(failure), outcome)
+        return Verdict("ok", outcome=Outcome("", time.monotonic() - started, 0))
 
     def _build(self, request: Request, record: Record, venv: Path, observer: Observer) -> None:
         """Install what the back end needs of the record's set, and note that in the record."""

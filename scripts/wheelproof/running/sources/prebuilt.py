@@ -4,32 +4,35 @@ import contextlib
 import dataclasses
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
+import msgspec
 from msgspec.structs import replace
 
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.installing import contents
 from wheelproof.installing.manifest import Manifest, read_manifest, without_credentials
+from wheelproof.records import store
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
-from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.observer import Observer
-from wheelproof.running.request import Prepared, Request
+from wheelproof.running.request import Request, Subject
 from wheelproof.running.resume import START_AFRESH
-from wheelproof.running.subject import Subject
+from wheelproof.running.sources.fresh import FreshVenv
+from wheelproof.running.sources.inspection import DEFAULTS_SWITCH
 from wheelproof.sets.changes import Changes
 from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.nightly import date_of
 from wheelproof.stages import INSTALL
 
-_DEFAULTS_SWITCH = "WHEELPROOF_DEFAULTS"
-_AS_IF_FRESH = {_DEFAULTS_SWITCH: "off", "PYTHONDONTWRITEBYTECODE": "1"}
+_AS_IF_FRESH = {DEFAULTS_SWITCH: "off", "PYTHONDONTWRITEBYTECODE": "1"}
 """A fresh venv has no defaults, and this one must stay as it is. Neither goes into the record."""
 _MAX_NAMED = 4
 
@@ -42,11 +45,13 @@ class PrebuiltVenv(FreshVenv):
     manifest: Manifest
     stamps: dict[str, str]
     """Its files' stamps from before they were hashed, to show a change during the run."""
+    resumed: Stored | None = None
+    """The record as it was before this run resumed it."""
 
     @classmethod
     def open(cls, folder: Path, session: WheelSet, changes: Changes) -> Self:
         """Return the venv as a source of this set. Raises BadInput if it was built as another."""
-        manifest = read_manifest(folder, _build_again(session.name))
+        manifest = read_manifest(folder, _how_to_build(session.name))
         built_from = _require_the_set(folder, manifest, session)
         _require_in_place(folder, manifest, session.name)
         _require_compatible(folder, manifest, changes)
@@ -56,7 +61,7 @@ class PrebuiltVenv(FreshVenv):
             description=session.description,
             preferred=session.preferred,
         )
-        words = [*_what_was_newest(built_from, wheel_set), *manifest.changes.in_words(built_from)]
+        words = [*_describe_pinning(built_from, wheel_set), *manifest.changes.in_words(built_from)]
         with _readable(folder):
             stamps = contents.stamps(folder)
         return cls(
@@ -77,37 +82,47 @@ class PrebuiltVenv(FreshVenv):
             problem = f"{stored.path}: that run was of another set than {self.folder} holds"
             raise BadInput(problem, START_AFRESH)
         _require_compatible(self.folder, self.manifest, Changes(env=source.wheel_set.env))
-        return source
+        return dataclasses.replace(source, resumed=stored)
 
-    def prepare(self, request: Request, scratch: Path, observer: Observer) -> Prepared:
-        """Check the machine and the venv. Raises BadInput if the venv has changed."""
-        prepared = super().prepare(request, scratch, observer)
-        assert prepared.subject
-        redactor = Redactor({self.folder: "<venv>", scratch: "<scratch>"}, prepared.subject.env)
-        return dataclasses.replace(prepared, redactor=redactor)
-
-    def changes_since_opened(self) -> str:
-        """Name the files or packages that have changed since the run began, if any."""
+    def mark_if_changed(self, record: Record, observer: Observer) -> None:
+        """This runs before each result is written, so that not even a kill leaves one unmarked."""
+        if record.venv_changed:
+            return
         try:
-            return _in_words(contents.changed_paths(self.stamps, contents.stamps(self.folder)))
+            changes = _name_changes(
+                contents.changed_paths(self.stamps, contents.stamps(self.folder))
+            )
         except OSError as error:
-            return f"{error.filename}: {error.strerror}"
+            changes = f"{error.filename}: {error.strerror}"
+        if not changes:
+            return
+        record.mark_venv_changed()
+        record.existing_environment = True
+        observer.note(f"warning: {self.folder} changed during the run: {changes}")
+        if self.resumed:
+            record.started = datetime.now(UTC)  # So that it stays the newest.
+            with contextlib.suppress(OSError):
+                copy = _copy_as_another_run(self.resumed)
+                observer.note(f"The results from before --resume still count: {copy}")
+
+    def _location(self, scratch: Path) -> Path:
+        return self.folder
 
     def _build(self, request: Request, record: Record, venv: Path, observer: Observer) -> None:
         """In place of building, check that each file is as `install` left it."""
         if self.manifest.unlike_their_wheels:
             raise BadInput(
                 f"{self.folder}: `install` got files that differ from their wheels' RECORD: "
-                + _some_of(self.manifest.unlike_their_wheels),
+                + _abridged(self.manifest.unlike_their_wheels),
                 "An edit in another venv reaches uv's cache through hard links. Run `uv cache "
-                f"clean`. {_build_again(self.name)} If that does not help, leave out --venv.",
+                f"clean`. {_how_to_build(self.name)} If that does not help, leave out --venv.",
             )
         with observer.activity(INSTALL) as tick, _readable(self.folder):
             now = contents.digests(self.folder, lambda: tick("checking the venv's files"))
         if changed := contents.changed_paths(self.manifest.files, now):
             raise BadInput(
-                f"{self.folder} has changed since `install` built it: {_in_words(changed)}",
-                f"{_build_again(self.name)} `jaxcheck` tests it as it is, but counts for no set.",
+                f"{self.folder} has changed since `install` built it: {_name_changes(changed)}",
+                f"{_how_to_build(self.name)} `jaxcheck` tests it as it is, but counts for no set.",
             )
         record.packages = self.manifest.packages
 
@@ -124,7 +139,18 @@ class PrebuiltVenv(FreshVenv):
         return subject
 
 
-def _build_again(name: str) -> str:
+def _copy_as_another_run(stored: Stored) -> Path:
+    old, new = stored.record.run_id, store.new_run_id(stored.record.started)
+    text = msgspec.json.encode(stored.record).decode()
+    record = msgspec.json.decode(text.replace(old, new), type=Record)  # Logs' names hold the id.
+    path, logs = stored.path.with_stem(new), stored.path.with_suffix("")
+    if logs.is_dir():
+        shutil.copytree(logs, path.with_suffix(""))
+    store.write(path, record)
+    return path
+
+
+def _how_to_build(name: str) -> str:
     return f"Build one in a new folder with `wheelproof install {shlex.quote(name)} --venv DIR`."
 
 
@@ -140,7 +166,7 @@ def _readable(folder: Path) -> Iterator[None]:
 
 def _require_the_set(folder: Path, manifest: Manifest, session: WheelSet) -> WheelSet:
     """Return the set that the venv was built from. Raises BadInput unless that is this one."""
-    built_from, remedy = manifest.session, _build_again(session.name)
+    built_from, remedy = manifest.session, _how_to_build(session.name)
     if built_from is None:
         problem = f"{folder}: it was built from a record, whose packages need not be the set's"
         raise BadInput(problem, remedy)
@@ -157,7 +183,7 @@ def _require_in_place(folder: Path, manifest: Manifest, name: str) -> None:
     """Refuse a copy, whose scripts would start the Python of the original."""
     if not (Path(manifest.folder).is_dir() and folder.samefile(manifest.folder)):
         problem = f"{folder}: it was built as {manifest.folder}, and a venv cannot be moved"
-        raise BadInput(problem, _build_again(name))
+        raise BadInput(problem, _how_to_build(name))
 
 
 def _require_compatible(folder: Path, manifest: Manifest, changes: Changes) -> None:
@@ -169,12 +195,12 @@ def _require_compatible(folder: Path, manifest: Manifest, changes: Changes) -> N
         if changes.env.get(name, value) != value:
             problem = f"{folder}: it was built with another value of {name}"
             raise BadInput(problem, "Run with that value, or build another venv.")
-    if _DEFAULTS_SWITCH in manifest.resolved.env | changes.env:
-        problem = f"--venv tests the plain packages, so {_DEFAULTS_SWITCH} cannot be given"
+    if DEFAULTS_SWITCH in manifest.resolved.env | changes.env:
+        problem = f"--venv tests the plain packages, so {DEFAULTS_SWITCH} cannot be given"
         raise BadInput(problem, "Leave it out. `jaxcheck` tests a venv with its defaults.")
 
 
-def _what_was_newest(session: WheelSet, pinned: WheelSet) -> list[str]:
+def _describe_pinning(session: WheelSet, pinned: WheelSet) -> list[str]:
     """Say what a moving set was pinned to, in the words of a fresh run."""
     if session.nightly:
         for version in pinned.pins.values():
@@ -185,7 +211,7 @@ def _what_was_newest(session: WheelSet, pinned: WheelSet) -> list[str]:
     return []
 
 
-def _in_words(changed: Mapping[str, str]) -> str:
+def _name_changes(changed: Mapping[str, str]) -> str:
     """Name the packages that came or went, or else the files that changed."""
     packages, files = [], []
     for path, how in changed.items():
@@ -194,10 +220,10 @@ def _in_words(changed: Mapping[str, str]) -> str:
             packages.append(f"{package[1]} {package[2]} was {how}")
         else:
             files.append(f"{path} was {how}")
-    return _some_of(packages or files)
+    return _abridged(packages or files)
 
 
-def _some_of(items: list[str]) -> str:
+def _abridged(items: list[str]) -> str:
     text = ", ".join(items[:_MAX_NAMED])
     if len(items) > _MAX_NAMED:
         text += f", and {len(items) - _MAX_NAMED:,} more"

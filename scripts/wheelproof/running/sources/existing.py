@@ -18,29 +18,31 @@ from wheelproof.host.probe import probe_host
 from wheelproof.platforms import Platform
 from wheelproof.records.model import CHANGED_VENV, VENV_CHANGED, Record
 from wheelproof.records.redaction import Redactor
-from wheelproof.records.store import Stored
 from wheelproof.records.variables import is_public
 from wheelproof.running.observer import Observer
-from wheelproof.running.platform_choice import platform_to_test
 from wheelproof.running.recorder import new_record
-from wheelproof.running.request import Prepared, Request
-from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
+from wheelproof.running.request import Prepared, Request, Subject, VenvSource
+from wheelproof.running.sources.inspection import (
+    DEFAULTS_SWITCH,
+    inspect_for_stages,
+    modules_of_stages,
+    with_checked_menagerie,
+)
+from wheelproof.running.sources.platform_choice import platform_to_test
 from wheelproof.sets import environment
 from wheelproof.sets.digests import digest_of
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.vendors import is_notable, vendors
 from wheelproof.sets.venv import Venv
-from wheelproof.stages import STAGES
 from wheelproof.text import slug
 
-_DEFAULTS_SWITCH = "WHEELPROOF_DEFAULTS"
 _WITH_DEFAULTS = "with wheelproof's defaults"
 _PERSONAL_VARIABLES = ("PYTHON", "JAX_PLATFORMS", *vendors().caches)
 """How those begin that differ between two machines which run the same thing."""
 
 
 @dataclass(frozen=True)
-class ExistingVenv:
+class ExistingVenv(VenvSource):
     """An environment as it is now, with the caller's variables."""
 
     subject: Subject
@@ -85,27 +87,19 @@ class ExistingVenv:
 
     @property
     def name(self) -> str:
-        """The name of the set under which its records are kept."""
         return self.subject.wheel_set.name
 
     @property
     def label(self) -> str | None:
-        """What the user calls this configuration, as a record would have it."""
         return self.given_label and Redactor(self._places()).stated(self.given_label)
 
-    def lacks(self, what: str) -> BadInput:
-        """Return the error for an environment that has `what`, such as "neither A nor B"."""
+    def no_framework_error(self, what: str) -> BadInput:
         return BadInput(
             f"{self.subject.venv.python} has {what}",
             "Activate the venv that you want to test, or pass --python PATH.",
         )
 
-    def continuing(self, stored: Stored) -> Self:
-        """Return this source, since there is nothing to rebuild."""
-        return self
-
     def prepare(self, request: Request, scratch: Path, observer: Observer) -> Prepared:
-        """Describe the environment. Nothing needs building."""
         kind, gpu = request.kind, None
         if self.choice is None:
             kind = "link-only"
@@ -147,9 +141,8 @@ def _callers_variables() -> dict[str, str]:
 
 def _with_lost_modules(venv: Venv) -> Venv:
     """Count a module as there if a package says so. A stage then fails, and is not skipped."""
-    wanted = {module.partition(".")[0] for stage in STAGES.values() for module in stage.imports}
     lost = set()
-    for module in wanted - venv.modules:
+    for module in modules_of_stages() - venv.modules:
         for record in venv.glob(f"{module}-*.dist-info/RECORD"):
             if f"\n{module}/__init__.py," in "\n" + record.read_text("utf-8", "replace"):
                 lost.add(module)
@@ -158,7 +151,7 @@ def _with_lost_modules(venv: Venv) -> Venv:
 
 def without_defaults(record: Record) -> Record:
     """Return a record as if its venv had been plain and untouched, to build it again from."""
-    marks = {_DEFAULTS_SWITCH, VENV_CHANGED}
+    marks = {DEFAULTS_SWITCH, VENV_CHANGED}
     if not record.existing_environment or marks.isdisjoint(record.set.env):
         return record
     variables = {name: value for name, value in record.set.env.items() if name not in marks}
@@ -175,7 +168,7 @@ def _as_set(venv: Venv, platform: Platform, target: str | None) -> WheelSet:
         if not name.startswith(_PERSONAL_VARIABLES):
             variables[name] = given[name]
     if venv.defaults is not None:  # What passes with them says nothing of the plain packages.
-        variables[_DEFAULTS_SWITCH] = "on"
+        variables[DEFAULTS_SWITCH] = "on"
     wheel_set = WheelSet(
         name="existing",
         description="An environment that already existed",

@@ -19,8 +19,6 @@ from wheelproof.text import did_you_mean
 
 SELECTABLE = {name: stage for name, stage in STAGES.items() if stage.suite}
 """The stages that users can name, in the order in which they run."""
-
-
 PROGRAM_FACTS = ("command", "digest", "stall", "for")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 
@@ -65,7 +63,6 @@ class Job:
 
 
 def job_for(stage: Stage) -> Job:
-    """Return the job that runs a stage as it is."""
     return Job(stage.name, stage)
 
 
@@ -115,7 +112,6 @@ def command_job(line: str) -> Job:
 
 
 def named_jobs(names: Sequence[str]) -> list[Job]:
-    """Return jobs for the named stages, once each, in the suite's order."""
     wanted = " ".join(names).replace(",", " ").lower().split()
     for name in wanted:
         if name not in SELECTABLE:
