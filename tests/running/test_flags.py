@@ -14,7 +14,12 @@ from wheelproof.cli.display.sweep import inconclusive
 from wheelproof.diagnosis import catalogue, workaround_named
 from wheelproof.evidence.matrix import collate
 from wheelproof.pages.words import outcome_of
-from wheelproof.running.jobs import suite_jobs
+from wheelproof.records.attempts import fold, untried
+from wheelproof.running.jobs import named_jobs, suite_jobs
+from wheelproof.running.judging import judge
+from wheelproof.running.request import Options, Request
+from wheelproof.running.schedule import next_attempt
+from wheelproof.sets.environment import DEFAULTS
 from wheelproof.stages import JAX
 
 NO_SHIM = raises("AttributeError: jax has no attribute 'device_put_replicated'")
@@ -58,28 +63,33 @@ def test_an_inconclusive_search_says_what_would_decide_and_that_does(canned):
     assert canned.record().stage("sort").cures == ["command-buffers-off"]
 
 
+def search_for_cures(outcomes, sweep):
+    """Schedule and fold the attempts of sort, with no record. `outcomes` are by workaround."""
+    (job,) = named_jobs(["sort"])
+    request = Request(source=CannedSource(), jobs=[job], results=None, options=Options(sweep=sweep))
+    stage = untried(job.name)
+    while due := next_attempt(job, stage, request, "rocm", DEFAULTS):
+        verdict = judge(next(outcomes[due.workaround]))
+        stage = fold(stage, verdict.as_attempt(workaround=due.workaround), verdict)
+    return stage
+
+
 @pytest.mark.parametrize("cure", [None, "autotuning-off"])
-def test_a_sweep_credits_only_the_flag_that_cures_one_failure_in_five(canned, cure):
-    ways = [way for way in catalogue().workarounds if way != cure]
-    canned.outcomes = {f"sort+{way}": cycle([OK, OK, OK, WRONG, OK]) for way in ways}
-    canned.outcomes["sort"] = cycle([WRONG, OK, OK, OK, OK])
-    canned.go("sort", sweep=True)
-    assert canned.record().stage("sort").cures == ([cure] if cure else [])
-    assert "sort " * 5 not in " ".join(canned.launched)  # They take turns.
-
-
-def fail_periodically(canned, period, first):
-    """Fail every so many runs, whatever the flags."""
-    outcomes = cycle([WRONG if run == first else OK for run in range(period)])
-    ways = ["sort", *(f"sort+{way}" for way in catalogue().workarounds)]
-    canned.outcomes = dict.fromkeys(ways, outcomes)
+def test_a_sweep_credits_only_the_flag_that_cures_one_failure_in_five(cure):
+    outcomes = {way: cycle([OK, OK, OK, WRONG, OK]) for way in catalogue().workarounds}
+    outcomes[cure] = repeat(OK)
+    outcomes[None] = cycle([WRONG, OK, OK, OK, OK])
+    stage = search_for_cures(outcomes, sweep=True)
+    assert stage.cures == ([cure] if cure else [])
+    order = "".join("w" if attempt.workaround else "p" for attempt in stage.attempts)
+    assert "p" * 5 not in order  # The plain stage and the workarounds take turns.
 
 
 @pytest.mark.parametrize(("period", "sweep"), [(5, True), (4, True), (2, True), (2, False)])
-def test_a_failure_that_comes_in_step_with_the_rounds_credits_no_flag(canned, period, sweep):
+def test_a_failure_that_comes_in_step_with_the_rounds_credits_no_flag(period, sweep):
     for first in range(period):
-        fail_periodically(canned, period, first)
-        stage = canned.go("sort", sweep=sweep).stored.record.stage("sort")
+        outcomes = cycle([WRONG if run == first else OK for run in range(period)])
+        stage = search_for_cures(dict.fromkeys([None, *catalogue().workarounds], outcomes), sweep)
         assert (stage.cures, stage.broken_by) == ([], [])
 
 

@@ -44,6 +44,11 @@ def mounted(project):
     return run
 
 
+def run_script(project, source, platform="cpu", *, status):
+    script = project.write("p.py", source)
+    return project.run("check", "--platform", platform, "--script", script, status=status)
+
+
 def test_a_fault_on_a_disk_that_has_just_filled_is_recorded(project, jax_set, mounted):
     project.write("p.py", FILL.format(path="results/filler") + FAULT)
     mounted(
@@ -78,22 +83,22 @@ def test_a_claim_that_the_disk_is_full_fails_the_stage_when_it_is_not(project):
 @pytest.mark.parametrize(("kilobytes", "status"), [(20_000_000, 1), (100_000, 3)])
 def test_a_memory_error_is_the_machines_only_if_memory_is_low(project, kilobytes, status):
     put(project.sysroot, "proc/meminfo", f"MemAvailable:   {kilobytes} kB")
-    project.call(*project.script("raise MemoryError"), status=status)
+    run_script(project, "raise MemoryError", status=status)
     assert len(project.records()) == (status == 1)
 
 
 def test_gpu_memory_that_another_program_fills_during_the_run_fails_nothing(project):
     amd_gpu(project.sysroot)
     used = "machine/sys/class/drm/renderD128/device/mem_info_gtt_used"
-    source = f"open({used!r}, 'w').write('{96 * GIB}'); os.abort()"
-    done = project.call(*project.script(source, "--platform", "rocm"), status=3)
+    source = f"open({used!r}, 'w').write('{96 * GIB}'); import os; os.abort()"
+    done = run_script(project, source, "rocm", status=3)
     assert "other programs hold" in done.stderr
     assert project.records() == []
 
 
 def test_jaxcheck_starts_nothing_on_a_gpu_whose_memory_is_full(project):
     amd_gpu(project.sysroot, used=96 * GIB)
-    done = project.call(*project.script("open('started', 'w')", "--platform", "rocm"), status=3)
+    done = run_script(project, "open('started', 'w')", "rocm", status=3)
     assert "other programs hold" in done.stderr
     assert not (project.root / "started").exists()
 

@@ -18,7 +18,7 @@ from wheelproof.host.kernel_log import fault_of, from_first_fault
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import CPU, PLATFORMS
 from wheelproof.records.attempts import Skip, Verdict
-from wheelproof.records.model import Record, StageResult
+from wheelproof.records.model import Record
 from wheelproof.running.jobs import Job, job_for, probe_job
 from wheelproof.running.judging import Facts, attribute, failed_to_open, judge, refine
 from wheelproof.running.launcher import Launch, Launcher, ignore
@@ -71,7 +71,7 @@ class Harness:
         self._launcher = launcher
         self._machine = machine
         self._link_verdict: Verdict | None = None
-        self._needs_probe = request.backend.uses_device and any(map(_upset_gpu, record.stages))
+        self._needs_probe = request.backend.uses_device and _leaves_gpu_in_doubt(record)
         """A fault or a hang has happened, perhaps before --resume, with no answer since."""
         self._has_survivor = False
         """A process has outlived SIGKILL. Nothing may start after that."""
@@ -168,7 +168,7 @@ class Harness:
             self._has_survivor = True
         if self.request.opens_device(job) and (outcome.fault or outcome.timed_out):
             self._needs_probe = True
-            self.close()  # They have loaded the libraries of a GPU that is being reset.
+            self.close()  # Those that wait have loaded the libraries of a GPU that is being reset.
 
     def _attribute(self, job: Job, verdict: Verdict, kernel_ran_out_of_memory: bool) -> Verdict:
         """After a failure, take a fresh look at the machine, and decide which is to blame."""
@@ -189,8 +189,11 @@ class Harness:
         return self._link_verdict.finding if self._link_verdict else None
 
 
-def _upset_gpu(stage: StageResult) -> bool:
+def _leaves_gpu_in_doubt(record: Record) -> bool:
     """Say whether a stage from before --resume may have left the GPU stuck."""
-    if stage.faulted or stage.timed_out or stage.cause == CauseId.GPU_UNRESPONSIVE:
-        return True
-    return any(attempt.outlived_sigkill for attempt in stage.attempts)
+    for stage in record.stages:
+        if stage.faulted or stage.timed_out or stage.cause == CauseId.GPU_UNRESPONSIVE:
+            return True
+        if any(attempt.outlived_sigkill for attempt in stage.attempts):
+            return True
+    return False

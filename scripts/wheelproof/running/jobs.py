@@ -77,12 +77,11 @@ def script_job(path: Path, backend: Backend) -> Job:
     A reproducer from `hunt` names its function and arguments, so it can also be just compiled.
     """
     if not (path.is_file() and os.access(path, os.R_OK)):
-        raise BadInput(
-            f"{path}: no such script, or it cannot be read", "Give a Python file's path."
-        )
+        problem = f"{path}: no such script, or it cannot be read"
+        raise BadInput(problem, "Give a Python file's path.")
     path = path.absolute()
     if not backend.executes:
-        source = path.read_text(encoding="utf-8", errors="replace")
+        source = path.read_text(encoding="utf-8-sig", errors="replace")
         if source.startswith(REPRODUCER_MARK):
             return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0}, script=path)
     # It runs where the user is, or its relative paths would fail for no fault of the wheels.

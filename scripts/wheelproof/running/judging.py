@@ -45,7 +45,7 @@ _MAX_UNMET = 3
 
 
 def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
-    """With `machine_is_sound`, what the process said about the machine is not a cause."""
+    """Judge one process. With `machine_is_sound`, what it said of the machine is not a cause."""
     report = _report_of(outcome)
     if outcome.fault:
         verdict = _fault(outcome, report)

@@ -1,4 +1,4 @@
-"""How a run tells others what it is doing. The observers are in display/."""
+"""How a run tells others what it is doing. The observers are in cli/display/."""
 
 import contextlib
 from collections.abc import Callable, Iterator

@@ -82,7 +82,7 @@ def run_program(
     def with_notes(outcome: Outcome) -> Outcome:
         # The signal that asks for the stack can wake a hung call. What follows that is too late.
         notes = notes_in_time if outcome.timed_out else _notes_in(folder)
-        return concluded(dataclasses.replace(outcome, stack=_stacks_in(folder)), notes, program)
+        return _with_report(dataclasses.replace(outcome, stack=_stacks_in(folder)), notes, program)
 
     argv = [executable_of(program, subject) or program.argv[0], *program.argv[1:]]
     with Guarded(argv, variables, job.cwd or folder) as process:
@@ -120,7 +120,7 @@ def _stacks_in(folder: Path) -> str:
     return "\n\n".join(thread for thread in threads if _HOOKS_THREAD not in thread)
 
 
-def concluded(outcome: Outcome, notes: Sequence[Note], program: UserProgram) -> Outcome:
+def _with_report(outcome: Outcome, notes: Sequence[Note], program: UserProgram) -> Outcome:
     """Return the outcome with the phase and the result that the program's notes and its end make.
 
     Its helpers may use JAX on the CPU, as long as some process has the intended device.

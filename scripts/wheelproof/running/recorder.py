@@ -76,7 +76,8 @@ class Recorder:
         self._logs = path.with_suffix("")
         self._request = request
         self._marker = marker
-        self._on_disk: Record | None = None
+        self._on_disk: tuple[Record, Stored] | None = None
+        """The last record that was written, before and after redaction."""
         self._under_way: tuple[StageResult, Attempt] | None = None
         """The latest attempt as it began, and its stage's result before that."""
         for job in request.jobs:
@@ -159,17 +160,21 @@ class Recorder:
         return [new if stage.name == new.name else stage for stage in self.record.stages]
 
     def _save(self, stages: list[StageResult]) -> Stored:
-        record = self.redactor.record(_completed(self.record, stages, self._request))
-        self.is_saved = record == self._on_disk
+        record = _completed(self.record, stages, self._request)
+        if self._on_disk and record == self._on_disk[0]:  # Redacting it again would be slow.
+            self.is_saved = True
+            return self._on_disk[1]
+        shared = Stored(self.path, self.redactor.record(record))
+        self.is_saved = False
         for _ in range(2):  # The second try has the space that the first one's failure freed.
-            if self.is_saved:
-                break
             try:
-                store.write(self.path, record)
-                self.is_saved, self._on_disk = True, record
+                store.write(*shared)
             except OSError as error:
                 self._stop_on_write_error(error)
-        return Stored(self.path, record)
+            else:
+                self.is_saved, self._on_disk = True, (record, shared)
+                break
+        return shared
 
     def _save_script(self, script: Path) -> ScriptCopy:
         """Copy the user's script as it is now, since it may change before anyone reports it."""

@@ -18,7 +18,11 @@ from wheelproof.sets.digests import differ
 from wheelproof.sets.environment import is_harmless
 from wheelproof.stages import COMMAND, SCRIPT, STAGES
 
-START_AFRESH = "Leave out --resume to start a new run."
+_START_AFRESH = "Leave out --resume to start a new run."
+
+
+def cannot_resume(stored: Stored, why: str, remedy: str = _START_AFRESH) -> BadInput:
+    return BadInput(f"{stored.path}: {why}", remedy)
 
 
 def continuation(request: Request) -> tuple[Stored, Request]:
@@ -31,19 +35,17 @@ def continuation(request: Request) -> tuple[Stored, Request]:
     jobs = _unfinished_jobs(stored.record, request)
     if not jobs:
         problem = f"nothing to resume: every stage of {stored.path} has finished"
-        raise BadInput(problem, START_AFRESH)
+        raise BadInput(problem, _START_AFRESH)
     if not request.uses_device and any(map(request.opens_device, jobs)):
-        raise BadInput(
-            f"{stored.path}: what is left of that run needs the device",
-            "Leave out --no-gpu and --stages, or leave out --resume to start a new run.",
-        )
+        remedy = "Leave out --no-gpu and --stages, or leave out --resume to start a new run."
+        raise cannot_resume(stored, "what is left of that run needs the device", remedy)
     _require_same_time_limit(stored, request)
     _require_same_host(stored, probe_host())
     source = request.source.continuing(stored)
     programs = [job.name for job in request.jobs if job.stage.is_program]
     for name in [*request.options.asked_for, *programs]:
         if not stored.record.stage(name):
-            raise BadInput(f"{stored.path}: that run does not include {name}", START_AFRESH)
+            raise cannot_resume(stored, f"that run does not include {name}")
     return stored, dataclasses.replace(request, source=source, jobs=jobs)
 
 
@@ -63,7 +65,7 @@ def _newest_run(request: Request) -> Stored:
         raise BadInput(problem, "Give this node's --label.")
     newest = store.newest(own)
     if newest is None:
-        raise BadInput(f"nothing to resume: {source.name} has not run here", START_AFRESH)
+        raise BadInput(f"nothing to resume: {source.name} has not run here", _START_AFRESH)
     return live.as_it_stands(newest)
 
 
@@ -86,38 +88,28 @@ def _unfinished_jobs(record: Record, request: Request) -> list[Job]:
 
 def _given_program(stage: StageResult, request: Request) -> Job:
     """Return the request's job for a script or a command. None is ever taken from a record."""
-    for job in request.jobs:
-        if job.name == stage.name:
-            _require_the_same_program(stage, job)
-            return job
-    flag = "--script FILE" if stage.name == SCRIPT.name else "--command"
-    raise BadInput(f"the run to resume includes a {stage.name}", f"Give {flag} again.")
-
-
-def _require_the_same_program(stage: StageResult, job: Job) -> None:
-    """Runs of two programs, counted as one, could credit a flag with the edit between them."""
+    job = next((job for job in request.jobs if job.name == stage.name), None)
+    if job is None:
+        flag = "--script FILE" if stage.name == SCRIPT.name else "--command"
+        raise BadInput(f"the run to resume includes a {stage.name}", f"Give {flag} again.")
+    # Runs of two programs, counted as one, could credit a flag with the edit between them.
     if job.program and stage.details.keys() & PROGRAM_FACTS:
         compared = set(PROGRAM_FACTS) - {"command"}  # The digest stands for the whole line.
         if any(stage.details.get(name) != job.program.facts.get(name) for name in compared):
             problem = f"the {stage.name}, --stall or --for has changed since the run to resume"
-            raise BadInput(problem, START_AFRESH)
+            raise BadInput(problem, _START_AFRESH)
+    return job
 
 
 def _require_same_time_limit(stored: Stored, request: Request) -> None:
     """A record says of all its timeouts together whether they were under a short limit."""
     record = stored.record
-    if request.short_timeout == record.short_timeout:
-        return
-    if any(stage.timed_out for stage in record.stages):
-        again = (
-            f"Give --timeout {record.short_timeout:g}"
-            if record.short_timeout
-            else "Raise --timeout"
-        )
-        raise BadInput(
-            f"{stored.path}: a stage of that run timed out under another time limit",
-            f"{again}, or leave out --resume to start a new run.",
-        )
+    has_timed_out = any(stage.timed_out for stage in record.stages)
+    if has_timed_out and request.short_timeout != record.short_timeout:
+        limit = record.short_timeout
+        again = f"Give --timeout {limit:g}" if limit else "Raise --timeout"
+        why = "a stage of that run timed out under another time limit"
+        raise cannot_resume(stored, why, f"{again}, or leave out --resume to start a new run.")
 
 
 def _require_same_host(stored: Stored, now: Host) -> None:
@@ -128,8 +120,7 @@ def _require_same_host(stored: Stored, now: Host) -> None:
         old = {name: redact(value) for name, value in facts(before, old_gpu).items()}
         new = {name: redact(value) for name, value in facts(now, new_gpu).items()}
         if name := _first_difference(old, new):
-            problem = f"{stored.path}: this machine's {name} has changed since that run"
-            raise BadInput(problem, START_AFRESH)
+            raise cannot_resume(stored, f"this machine's {name} has changed since that run")
 
 
 def require_same_conditions(stored: Stored, now: Record) -> None:
@@ -140,19 +131,19 @@ def require_same_conditions(stored: Stored, now: Record) -> None:
         if differ(digest, now.set.withheld.get(variable, digest)):
             name = variable
     if name:
-        problem = f"{stored.path}: {name} has changed since that run"
-        raise BadInput(problem, "Set it as it was, or leave out --resume to start a new run.")
+        remedy = "Set it as it was, or leave out --resume to start a new run."
+        raise cannot_resume(stored, f"{name} has changed since that run", remedy)
     if name := _first_difference(_versions(before), _versions(now)):
-        raise BadInput(f"{stored.path}: that run had another version of {name}", START_AFRESH)
+        raise cannot_resume(stored, f"that run had another version of {name}")
     # The machine's GPUs are as they were, so only a variable can have chosen another.
     if before.environment != now.environment and _model(before.gpu) != _model(now.gpu):
-        raise BadInput(f"{stored.path}: that run used another GPU", START_AFRESH)
+        raise cannot_resume(stored, "that run used another GPU")
 
 
 def require_unchanged(stored: Stored) -> None:
     """Raise BadInput if the run wrote its record again between our reading it and claiming it."""
     if store.read(stored.path) != stored:
-        raise BadInput(f"{stored.path}: that run has only just ended", "Run this again.")
+        raise cannot_resume(stored, "that run has only just ended", "Run this again.")
 
 
 def _versions(record: Record) -> dict[str, str]:

@@ -92,14 +92,14 @@ def next_attempt(
     if options.until_failures and stage.count_with(None).failures >= options.until_failures:
         return None
     tries = Counter(attempt.workaround for attempt in stage.attempts)
-    workarounds = _contenders(job, stage, request, platform, env) if tries[None] else []
+    workarounds = _workarounds_in_play(job, stage, request, platform, env) if tries[None] else []
     due = [way for way in (None, *workarounds) if tries[way] < options.repeat]
     if not due and _has_budget(stage, options) and attempts_in_run < MAX_ATTEMPTS_TO_COMPARE:
         due = _ways_to_compare(stage, workarounds, options, is_program=job.stage.is_program)
-    return NextAttempt(min(due, key=lambda way: _turn(way, tries[way]))) if due else None
+    return NextAttempt(min(due, key=lambda way: _turn_order(way, tries[way]))) if due else None
 
 
-def _turn(way: str | None, runs_so_far: int) -> tuple[int, float]:
+def _turn_order(way: str | None, runs_so_far: int) -> tuple[int, float]:
     """Return a sort key that keeps the first round in order, and shuffles the rest in pairs.
 
     In a fixed order, a program that fails every fifth run would fail in just one of five ways.
@@ -112,7 +112,7 @@ def _turn(way: str | None, runs_so_far: int) -> tuple[int, float]:
     return pair, sorted([draw.random(), draw.random()])[place]
 
 
-def _contenders(
+def _workarounds_in_play(
     job: Job, stage: StageResult, request: Request, platform: str, env: Mapping[str, str]
 ) -> list[str]:
     """Return all workarounds in a sweep, and otherwise those up to one that passes or faults."""
@@ -125,13 +125,13 @@ def _contenders(
     takes_gpu_flags = PLATFORMS[platform].takes_gpu_flags and job.stage in JAX.stages
     takes_gpu_flags &= request.backend.uses_device  # They cure races and runtimes.
     faulted = {attempt.workaround for attempt in stage.attempts if attempt.status == "fault"}
-    contenders = []
+    in_play = []
     for name in _workarounds_to_try(stage, request, env, takes_gpu_flags):
-        contenders.append(name)
+        in_play.append(name)
         has_faulted = name in faulted and not options.retry_faults
         if not options.sweep and (has_faulted or not stage.count_with(name).failures):
             break
-    return contenders
+    return in_play
 
 
 def _workarounds_to_try(

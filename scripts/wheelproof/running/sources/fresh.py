@@ -12,7 +12,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from wheelproof.compiling.subset import without
-from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.errors import CannotJudge
 from wheelproof.guard import Outcome
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS
@@ -24,7 +24,7 @@ from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import new_record
 from wheelproof.running.request import Prepared, Request, Subject, VenvSource
-from wheelproof.running.resume import START_AFRESH
+from wheelproof.running.resume import cannot_resume
 from wheelproof.running.sources.inspection import inspect_for_stages, with_checked_menagerie
 from wheelproof.sets import environment, moving
 from wheelproof.sets.bytecode import compile_imports
@@ -57,14 +57,14 @@ class FreshVenv(VenvSource):
         """
         recorded = stored.record.set
         if self.changes.python not in (None, recorded.python):
-            raise BadInput(f"{stored.path}: that run used Python {recorded.python}", START_AFRESH)
+            raise cannot_resume(stored, f"that run used Python {recorded.python}")
         asked = self.changes.applied_to(self.wheel_set)
         redacted = Redactor(env=asked.env).record(replace(stored.record, set=asked)).set
         kept = withheld.values_of(stored.record)
         for name, given in self.changes.env.items():
             if redacted.env[name] != recorded.env.get(name) or kept.get(name, given) != given:
-                problem = f"{stored.path}: that run did not have this value of {name}"
-                raise BadInput(problem, "Leave out that --env, or --resume to start a new run.")
+                remedy = "Leave out that --env, or --resume to start a new run."
+                raise cannot_resume(stored, f"that run did not have this value of {name}", remedy)
         env = dict(recorded.env)
         for name, value in recorded.env.items():
             if name in kept:
@@ -72,8 +72,8 @@ class FreshVenv(VenvSource):
             elif redacted.env.get(name) == value:
                 env[name] = asked.env[name]
             elif STAND_IN.search(value):
-                problem = f"{stored.path}: the value of {name} was redacted"
-                raise BadInput(problem, f"Give --env {name}=... again.")
+                remedy = f"Give --env {name}=... again."
+                raise cannot_resume(stored, f"the value of {name} was redacted", remedy)
         urls = {
             public.url: own.url for public, own in zip(redacted.index, asked.index, strict=True)
         }

@@ -23,7 +23,7 @@ from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.request import Request, Subject
-from wheelproof.running.resume import START_AFRESH
+from wheelproof.running.resume import cannot_resume
 from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.running.sources.inspection import DEFAULTS_SWITCH
 from wheelproof.sets.changes import Changes
@@ -79,8 +79,7 @@ class PrebuiltVenv(FreshVenv):
         own = Redactor().record(replace(stored.record, set=self.wheel_set)).set
         is_same_set = is_same_definition(replace(own, env={}), replace(stored.record.set, env={}))
         if not (is_same_set and self.wheel_set.env.keys() <= source.wheel_set.env.keys()):
-            problem = f"{stored.path}: that run was of another set than {self.folder} holds"
-            raise BadInput(problem, START_AFRESH)
+            raise cannot_resume(stored, f"that run was of another set than {self.folder} holds")
         _require_compatible(self.folder, self.manifest, Changes(env=source.wheel_set.env))
         return dataclasses.replace(source, resumed=stored)
 
