@@ -17,10 +17,10 @@ from wheelproof.investigating.bisecting.repeats import (
 from wheelproof.limits import BISECT_BUDGET
 from wheelproof.records.chance import Count
 from wheelproof.records.model import Attempt, StageResult, skipped
-from wheelproof.running.fresh import FreshVenv
-from wheelproof.running.plan import job_for
+from wheelproof.running.jobs import job_for
 from wheelproof.running.request import Options, Request
 from wheelproof.running.schedule import next_attempt
+from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.sets.environment import DEFAULTS
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import SCRIPT, STAGES

@@ -18,7 +18,7 @@ from wheelproof.diagnosis import (
 )
 from wheelproof.diagnosis.symptoms import is_crash
 from wheelproof.guard import Outcome
-from wheelproof.verdict import judge
+from wheelproof.running.judging import judge
 
 GRAPH = (
     "SIGSEGV\n#14 stream_executor::gpu::RocmCommandBuffer::LaunchGraph(stream_executor::Stream*)"

@@ -19,7 +19,7 @@ from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.reasons import reasons_for
 from wheelproof.pages.recipe import install_commands
 from wheelproof.records.model import Source
-from wheelproof.running.plan import suite_jobs
+from wheelproof.running.jobs import suite_jobs
 from wheelproof.sets.model import Index
 from wheelproof.stages import JAX
 

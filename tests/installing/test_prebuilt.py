@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from support.project import PYTHON, wait_until
 from wheelproof.errors import BadInput
 from wheelproof.installing import contents
-from wheelproof.running.prebuilt import PrebuiltVenv
+from wheelproof.running.sources.prebuilt import PrebuiltVenv
 from wheelproof.sets.changes import Changes
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace

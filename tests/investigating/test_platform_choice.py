@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.machines import amd_gpu, put
-from wheelproof.running.existing import ExistingVenv
+from wheelproof.running.sources.existing import ExistingVenv
 
 
 def on_the_bus(root, vendor):

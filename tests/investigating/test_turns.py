@@ -12,8 +12,8 @@ from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.investigating.comparing.driver import Driver
 from wheelproof.investigating.comparing.state import SetProgress, State, StateFile
 from wheelproof.running import pipeline
+from wheelproof.running.jobs import named_jobs
 from wheelproof.running.observer import Observer
-from wheelproof.running.plan import named_jobs
 from wheelproof.running.request import Options, Request
 
 

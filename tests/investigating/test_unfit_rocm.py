@@ -11,7 +11,7 @@ from wheelproof.host.probe import probe_host
 from wheelproof.investigating.repairing.case import case_of
 from wheelproof.investigating.repairing.repairs import repair_for
 from wheelproof.records.store import Stored
-from wheelproof.running.subject import Subject
+from wheelproof.running.request import Subject
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.rocm import of_existing_environment
 from wheelproof.sets.validation import load_all

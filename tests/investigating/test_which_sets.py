@@ -15,9 +15,9 @@ from wheelproof.evidence.pooling import Pool
 from wheelproof.host.model import Host
 from wheelproof.investigating.comparing.choice import choose_baseline, reason_it_cannot_run
 from wheelproof.records.store import Stored
-from wheelproof.running.fresh import FreshVenv
-from wheelproof.running.plan import suite_jobs
+from wheelproof.running.jobs import suite_jobs
 from wheelproof.running.request import Request
+from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import JAX
 

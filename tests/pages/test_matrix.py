@@ -17,7 +17,7 @@ from wheelproof.pages.recipe import install_commands
 from wheelproof.pages.reproducer import reproducer
 from wheelproof.pages.words import caveats
 from wheelproof.records.model import Source, Throughput
-from wheelproof.running.plan import SELECTABLE
+from wheelproof.running.jobs import SELECTABLE
 
 
 def page(*records, sets=()):

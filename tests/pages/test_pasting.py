@@ -10,19 +10,18 @@ from support.records import compiled, matrix_of, record, stage, wheel_set
 from wheelproof.cli.display.answer import as_json
 from wheelproof.diagnosis import finding
 from wheelproof.evidence.advice import recommend
-from wheelproof.guard import Outcome
-from wheelproof.hunting.findings import Folder
+from wheelproof.hunting.findings import FindingsFolder
 from wheelproof.hunting.generator import generate
 from wheelproof.hunting.trials import Trial
 from wheelproof.installing.export import as_pyproject
 from wheelproof.pages.answer import answer_from
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.recipe import install_commands, settings
+from wheelproof.records.attempts import Verdict
 from wheelproof.records.redaction import Redactor
 from wheelproof.sets.files import discover
 from wheelproof.sets.model import Index
 from wheelproof.sets.validation import load
-from wheelproof.verdict import Verdict
 
 PAYLOAD = "a[$(touch RAN)]"
 EVALUATED = ["OPTIND", "RANDOM", "SRANDOM", "HISTCMD", "MAILCHECK"]
@@ -105,8 +104,8 @@ def test_other_variables_are_only_named(name, value):
 def test_a_reproducer_sets_only_what_is_safe(tmp_path):
     blank = record(set=wheel_set(env={"LD_PRELOAD": "./x.so", "XLA_FLAGS": "--x"}))
     verdict = Verdict("fail", finding("wrong-result"), "wrong")
-    trial = Trial(generate(0, 1), verdict, Outcome("", 1, 1), "wrong-result")
-    found = Folder(tmp_path, 0, blank, Redactor(), 60).write(1, trial, 1, confirmed=True)
+    trial = Trial(generate(0, 1), verdict)
+    found = FindingsFolder(tmp_path, 0, blank, Redactor(), 60).write(1, trial, 1, confirmed=True)
     assert re.findall(r"setdefault\('(\w+)", found.reproducer.read_text()) == ["XLA_FLAGS"]
 
 

@@ -8,7 +8,7 @@ import pytest
 from release.released import RELEASE, assert_kept, data, leaves
 from support.project import CHECKOUT
 from wheelproof.diagnosis import catalogue
-from wheelproof.running.plan import SELECTABLE
+from wheelproof.running.jobs import SELECTABLE
 from wheelproof.sets.validation import find_set, load_all
 from wheelproof.stages import STAGES
 from wheelproof.workspace import Workspace

@@ -9,7 +9,7 @@ import pytest
 
 from support.project import QUICK_TO_COMPILE
 from wheelproof.diagnosis import catalogue
-from wheelproof.running.plan import SELECTABLE
+from wheelproof.running.jobs import SELECTABLE
 from wheelproof.stages import STAGES, mjx
 
 pytestmark = pytest.mark.wheels

@@ -1,11 +1,11 @@
 """What a contributed record must satisfy, beyond its schema."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from wheelproof.errors import BadInput
-from wheelproof.records.attempts import fold, unfold
-from wheelproof.records.model import Record, StageResult
+from wheelproof.records.model import Record, StageResult, worst
 from wheelproof.records.store import MAX_LOG_BYTES, Stored
 from wheelproof.sets.index import public_url
 from wheelproof.sets.naming import name_contradiction
@@ -62,10 +62,10 @@ def _set_problems(record: Record) -> Iterator[str]:
 def _stage_problems(stored: Stored, stage: StageResult) -> Iterator[str]:
     record, place = stored.record, stored.record.place
     if stage.attempts:
-        folded = fold(stage.name, unfold(stage))
-        if stage.status != folded.status:
-            yield f"its status is {stage.status}, but its worst attempt is {folded.status}"
-        elif stage.counts and stage.counts != folded.counts:
+        counts = Counter(attempt.status for attempt in stage.plain_attempts)
+        if stage.status != worst(counts):
+            yield f"its status is {stage.status}, but its worst attempt is {worst(counts)}"
+        elif stage.counts and stage.counts != counts:
             yield "its counts are not those of its attempts"
     elif stage.status != "skipped" and not record.is_reported:
         yield f"its status is {stage.status}, but it has no attempt"

@@ -15,7 +15,7 @@ from wheelproof.diagnosis import CauseId, diagnose, finding
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text
 from wheelproof.host.model import Host
-from wheelproof.records.attempts import FullAttempt, fold
+from wheelproof.records.attempts import Verdict, fold, untried
 from wheelproof.records.model import (
     FORMAT,
     Amount,
@@ -125,10 +125,13 @@ def _stage(name: str, lines: list[JsonlLine]) -> StageResult:
         )
     # A try with an XLA flag is alone in a record for that flag, where it is the plain attempt.
     has_plain = any(line.workaround is None for line in ran)
-    return fold(name, [_attempt(line, line.workaround if has_plain else None) for line in ran])
+    stage = untried(name)
+    for line in ran:
+        stage = fold(stage, *_attempt(line, line.workaround if has_plain else None))
+    return stage
 
 
-def _attempt(line: JsonlLine, workaround: str | None) -> FullAttempt:
+def _attempt(line: JsonlLine, workaround: str | None) -> tuple[Attempt, Verdict]:
     attempt = Attempt(
         status=line.status,
         seconds=line.seconds or 0,
@@ -137,11 +140,11 @@ def _attempt(line: JsonlLine, workaround: str | None) -> FullAttempt:
     )
     error = one_line(line.error or "") or None
     if line.status == "ok":
-        return FullAttempt(attempt, error)
+        return attempt, Verdict("ok", error=error)
     if findings := diagnose(line.error or ""):
         found = findings[0]
     elif line.status == "timeout":
         found = finding(CauseId.HANG)
     else:
         found = finding(CauseId.UNKNOWN)
-    return FullAttempt(replace(attempt, cause=found.cause.id), error, found.explanation, found.fix)
+    return replace(attempt, cause=found.cause.id), Verdict(line.status, found, error)

@@ -17,7 +17,7 @@ from wheelproof.errors import BadInput
 from wheelproof.files import try_lock
 from wheelproof.host.probe import boot_id
 from wheelproof.records import store
-from wheelproof.records.attempts import fold, unfold
+from wheelproof.records.attempts import without_last_attempt
 from wheelproof.records.model import Attempt, Record
 from wheelproof.records.store import Stored
 
@@ -99,7 +99,7 @@ def as_it_stands(stored: Stored) -> Stored:
     stages = []
     for stage in stored.record.stages:
         if stage in open_stages and stage.name not in went_down:
-            stages.append(fold(stage.name, unfold(stage)[:-1]))
+            stages.append(without_last_attempt(stage))
         else:
             stages.append(stage)
     return Stored(stored.path, msgspec.structs.replace(stored.record, stages=stages))

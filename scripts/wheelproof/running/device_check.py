@@ -16,11 +16,11 @@ from wheelproof.host.system_rocm import system_rocm_problem
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import StageResult
 from wheelproof.running import pipeline
-from wheelproof.running.existing import ExistingVenv
-from wheelproof.running.mixes import warning_of_a_mix
+from wheelproof.running.jobs import named_jobs
 from wheelproof.running.observer import Observer
-from wheelproof.running.plan import named_jobs
+from wheelproof.running.plugin_checks import warning_of_a_mix
 from wheelproof.running.request import Request
+from wheelproof.running.sources.existing import ExistingVenv
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import LINK
 

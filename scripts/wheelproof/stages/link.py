@@ -1,6 +1,6 @@
 """The one stage that needs no GPU. Its rules come from platforms.toml, as parameters.
 
-running/kernels.py checks the built-in kernels, before this starts.
+running/plugin_checks.py checks the built-in kernels, before this starts.
 """
 
 import ctypes

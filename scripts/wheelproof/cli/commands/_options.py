@@ -10,7 +10,7 @@ from wheelproof.backends import BACKENDS, DEVICE, Backend
 from wheelproof.cli.commands._status import COMMAND_REMEDY
 from wheelproof.errors import BadInput
 from wheelproof.limits import DEFAULT_TIMEOUT
-from wheelproof.running.plan import SELECTABLE, Job, command_job, named_jobs, script_job, suite_jobs
+from wheelproof.running.jobs import SELECTABLE, Job, command_job, named_jobs, script_job, suite_jobs
 from wheelproof.running.request import Options
 from wheelproof.sets.changes import Changes
 from wheelproof.stages import Framework

@@ -9,10 +9,10 @@ from wheelproof.errors import BadInput
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.model import Host
 from wheelproof.platforms import CPU
-from wheelproof.running.fresh import FreshVenv
-from wheelproof.running.plan import job_for
-from wheelproof.running.prebuilt import PrebuiltVenv
+from wheelproof.running.jobs import job_for
 from wheelproof.running.request import Request, VenvSource
+from wheelproof.running.sources.fresh import FreshVenv
+from wheelproof.running.sources.prebuilt import PrebuiltVenv
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import LINK
 from wheelproof.text import one_line

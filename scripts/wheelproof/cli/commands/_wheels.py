@@ -10,7 +10,7 @@ from wheelproof.evidence.danger import stages_harmed
 from wheelproof.installing.wheels import Wheels, newest_passing_run
 from wheelproof.records import store, withheld
 from wheelproof.records.model import Record
-from wheelproof.running.existing import without_defaults
+from wheelproof.running.sources.existing import without_defaults
 from wheelproof.sets import moving
 from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.files import discover

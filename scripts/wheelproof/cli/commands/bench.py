@@ -13,8 +13,8 @@ from wheelproof.host.probe import probe_host
 from wheelproof.pages.words import rate_of, workload_of
 from wheelproof.records.model import Throughput
 from wheelproof.running import pipeline
-from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.request import Options, Request
+from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.running.throughput import bench_jobs
 from wheelproof.sets.validation import find_set
 from wheelproof.stages.ppo import MINIBATCHES

@@ -19,7 +19,7 @@ from wheelproof.investigating.bisecting.candidates import Revision, candidates
 from wheelproof.investigating.bisecting.driver import Conclusion, bisect
 from wheelproof.investigating.bisecting.trials import BisectSteps
 from wheelproof.limits import DEFAULT_TIMEOUT
-from wheelproof.running.plan import Job, named_jobs
+from wheelproof.running.jobs import Job, named_jobs
 from wheelproof.running.request import Options
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set

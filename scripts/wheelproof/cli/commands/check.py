@@ -27,8 +27,8 @@ from wheelproof.records import store
 from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
 from wheelproof.running import pipeline
-from wheelproof.running.existing import ExistingVenv
 from wheelproof.running.request import Request
+from wheelproof.running.sources.existing import ExistingVenv
 from wheelproof.sets.rocm import of_existing_environment
 from wheelproof.sets.venv import chosen_python
 from wheelproof.stages import role_of

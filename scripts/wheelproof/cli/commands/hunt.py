@@ -16,14 +16,14 @@ from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.host.probe import probe_host
 from wheelproof.hunting.driver import HuntResult, hunt
-from wheelproof.hunting.findings import Defect
+from wheelproof.hunting.findings import HuntFinding
 from wheelproof.hunting.search import HuntTally, follow_up_seconds
 from wheelproof.platforms import CPU
 from wheelproof.records.model import Record
-from wheelproof.running.existing import ExistingVenv
-from wheelproof.running.fresh import FreshVenv
-from wheelproof.running.plan import job_for
+from wheelproof.running.jobs import job_for
 from wheelproof.running.request import Options, Request, VenvSource
+from wheelproof.running.sources.existing import ExistingVenv
+from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.sets.rocm import of_existing_environment
 from wheelproof.sets.validation import find_set
 from wheelproof.sets.venv import chosen_python
@@ -169,7 +169,7 @@ def _print(result: HuntResult, out: Terminal) -> None:
         out.say(f"\nFor an upstream report: `wheelproof report {first}`")
 
 
-def _print_finding(found: Defect, out: Terminal) -> None:
+def _print_finding(found: HuntFinding, out: Terminal) -> None:
     remarks = ["confirmed" if found.confirmed else "unconfirmed"]
     remarks.append("shrunk" if found.shrunk else "not shrunk")
     if found.repeats:

@@ -34,9 +34,9 @@ from wheelproof.pages.cautions import Caution, cautions_for
 from wheelproof.pages.recipe import settings
 from wheelproof.platforms import PLATFORMS
 from wheelproof.running.device_check import DeviceCheck, check_device
-from wheelproof.running.fresh import installer_for
 from wheelproof.running.observer import Observer
-from wheelproof.running.subject import with_checked_menagerie
+from wheelproof.running.sources.fresh import installer_for
+from wheelproof.running.sources.inspection import with_checked_menagerie
 from wheelproof.sets import environment
 from wheelproof.sets.install import InstallFailed
 from wheelproof.sets.model import Package, WheelSet

@@ -15,10 +15,10 @@ from wheelproof.errors import BadInput
 from wheelproof.host.probe import probe_host
 from wheelproof.records import withheld
 from wheelproof.running import pipeline
-from wheelproof.running.existing import without_defaults
-from wheelproof.running.fresh import FreshVenv
-from wheelproof.running.plan import SELECTABLE, job_for
+from wheelproof.running.jobs import SELECTABLE, job_for
 from wheelproof.running.request import Request
+from wheelproof.running.sources.existing import without_defaults
+from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.workspace import Workspace
 
 

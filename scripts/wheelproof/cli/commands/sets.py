@@ -20,7 +20,7 @@ from wheelproof.pages.cells import provenance
 from wheelproof.pages.reasons import what_is_known
 from wheelproof.pages.words import with_remark
 from wheelproof.platforms import CPU, PLATFORMS
-from wheelproof.running.plan import suite_jobs
+from wheelproof.running.jobs import suite_jobs
 from wheelproof.sets import moving
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import WheelSet

@@ -13,8 +13,8 @@ from wheelproof.pages.words import caveats, defects_headline, defects_remark, li
 from wheelproof.records import places
 from wheelproof.records.model import NOT_EMULATED, Record, StageResult
 from wheelproof.records.store import Stored
-from wheelproof.running.mixes import warning_of_a_mix
 from wheelproof.running.pipeline import RunResult
+from wheelproof.running.plugin_checks import warning_of_a_mix
 from wheelproof.stages import COMMAND, INSTALL, role_of
 from wheelproof.workspace import Workspace, shown
 

@@ -12,10 +12,10 @@ from wheelproof.investigating.bisecting.candidates import Revision
 from wheelproof.records import live, store
 from wheelproof.records.model import FINAL_SKIPS, Record, StageResult
 from wheelproof.running import pipeline
-from wheelproof.running.fresh import FreshVenv
+from wheelproof.running.jobs import Job, probe_job
 from wheelproof.running.observer import Observer
-from wheelproof.running.plan import Job, probe_job
 from wheelproof.running.request import Options, Request
+from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.sets.model import WheelSet
 from wheelproof.text import slug
 

@@ -18,8 +18,8 @@ from wheelproof.records import live, store
 from wheelproof.records.model import FINAL_SKIPS, Record
 from wheelproof.records.store import Stored
 from wheelproof.running import pipeline, resume
+from wheelproof.running.jobs import probe_job
 from wheelproof.running.observer import Observer
-from wheelproof.running.plan import probe_job
 from wheelproof.running.request import Options, Request
 from wheelproof.stages import INSTALL, role_of
 

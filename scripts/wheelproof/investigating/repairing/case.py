@@ -16,7 +16,7 @@ from wheelproof.investigating.repairing.nearest import Nearest, nearest_set
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
-from wheelproof.running.subject import Subject
+from wheelproof.running.request import Subject
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.requirements import Unmet, unmet_behind
 from wheelproof.sets.rocm import of_existing_environment
