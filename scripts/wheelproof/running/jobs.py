@@ -19,8 +19,6 @@ from wheelproof.text import did_you_mean
 
 SELECTABLE = {name: stage for name, stage in STAGES.items() if stage.suite}
 """The stages that users can name, in the order in which they run."""
-
-
 PROGRAM_FACTS = ("command", "digest", "stall", "for")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 
@@ -65,7 +63,6 @@ class Job:
 
 
 def job_for(stage: Stage) -> Job:
-    """Return the job that runs a stage as it is."""
     return Job(stage.name, stage)
 
 
@@ -80,12 +77,11 @@ def script_job(path: Path, backend: Backend) -> Job:
     A reproducer from `hunt` names its function and arguments, so it can also be just compiled.
     """
     if not (path.is_file() and os.access(path, os.R_OK)):
-        raise BadInput(
-            f"{path}: no such script, or it cannot be read", "Give a Python file's path."
-        )
+        problem = f"{path}: no such script, or it cannot be read"
+        raise BadInput(problem, "Give a Python file's path.")
     path = path.absolute()
     if not backend.executes:
-        source = path.read_text(encoding="utf-8", errors="replace")
+        source = path.read_text(encoding="utf-8-sig", errors="replace")
         if source.startswith(REPRODUCER_MARK):
             return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0}, script=path)
     # It runs where the user is, or its relative paths would fail for no fault of the wheels.
@@ -115,7 +111,6 @@ def command_job(line: str) -> Job:
 
 
 def named_jobs(names: Sequence[str]) -> list[Job]:
-    """Return jobs for the named stages, once each, in the suite's order."""
     wanted = " ".join(names).replace(",", " ").lower().split()
     for name in wanted:
         if name not in SELECTABLE:
