@@ -1,13 +1,17 @@
-"""The platforms, read from platforms.toml, whose header explains each key.
+"""The platforms, read from platforms.toml, whose header explains each key; and their targets.
 
 The noxfile and tasks.py import this, so it uses the standard library alone.
 """
 
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+"""The variable that makes ROCm take a GPU for another target."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +72,6 @@ class Platform:
         return self.vendor is not None and self.vendor.lower() == vendor.lower()
 
     def has_target(self, target: str) -> bool:
-        """Say whether `target` is the name of one kind of this platform's GPUs."""
         return self.target is not None and re.fullmatch(self.target, target) is not None
 
 
@@ -85,7 +88,6 @@ CPU = PLATFORMS["cpu"]
 
 
 def platform_for_vendor(vendor: str) -> Platform:
-    """Return the first platform that uses GPUs of `vendor`."""
     return next(platform for platform in PLATFORMS.values() if platform.runs_on(vendor))
 
 
@@ -95,3 +97,21 @@ def platform_for_target(target: str) -> Platform | None:
         if target == platform.default_target or platform.has_target(target):
             return platform
     return None
+
+
+def override_for(target: str) -> str | None:
+    """Return the value that makes ROCm report `target`: 11.0.0 for gfx1100, 9.0.10 for gfx90a."""
+    match = re.fullmatch(r"gfx(\d{1,2})([0-9a-f])([0-9a-f])", target)
+    if match is None:
+        return None
+    return f"{int(match[1])}.{int(match[2], 16)}.{int(match[3], 16)}"
+
+
+def target_under(env: Mapping[str, str], target: str | None) -> str | None:
+    """Return what ROCm takes a GPU for under these variables, or None if that is not known."""
+    if any(name.startswith(f"{OVERRIDE}_") for name in env):  # Each is for one node of a machine.
+        return None
+    if not env.get(OVERRIDE):
+        return target
+    match = re.fullmatch(r"(\d{1,2})\.(\d{1,2})\.(\d{1,2})", env[OVERRIDE])
+    return match and f"gfx{int(match[1])}{int(match[2]):x}{int(match[3]):x}"

@@ -62,6 +62,12 @@ def test_everything_that_is_known_to_be_bad(project):
     assert items["Variables"]["detail"] == "HSA_OVERRIDE_GFX_VERSION"
 
 
+def test_a_machine_without_a_gpu_hears_once_of_emulation(project):
+    assert project.run("doctor", status=0).stdout.count("--emulate") == 1
+    amd_gpu(project.sysroot)
+    assert "--emulate" not in project.run("doctor", status=0).stdout
+
+
 def test_wsl_containers_and_two_gpus(project):
     put(project.sysroot, ".dockerenv")
     assert "--device /dev/kfd" in doctor(project)["GPU"]["fix"]

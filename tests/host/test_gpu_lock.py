@@ -8,8 +8,7 @@ import pytest
 
 from support.machines import amd_gpu
 from support.project import wait_until
-from wheelproof.host.gpu_identity import gpus_opened
-from wheelproof.host.gpu_lock import gpu_lock
+from wheelproof.host.gpu_lock import gpu_lock, gpus_opened
 from wheelproof.platforms import PLATFORMS
 
 HOLD = "open('first', 'w')\nimport os, time\nwhile not os.path.exists('go'): time.sleep(0.02)"

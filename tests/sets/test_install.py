@@ -175,15 +175,15 @@ def test_the_sets_gpu_is_chosen_among_two(project, amd):
     assert "puts another GPU first" in run(project, 3, HIP_VISIBLE_DEVICES="0").stderr
 
 
-def test_a_python_that_only_pyenv_has(project, amd):
-    python = project.root / "pyenv/versions/3.77.1/bin/python"
-    python.parent.mkdir(parents=True)
-    python.symlink_to(sys.executable)
-    session(project, amd.url)
-    env = {"PYENV_ROOT": str(project.root / "pyenv"), "UV_PYTHON_DOWNLOADS": "never"}
-    run(project, 0, "--python", "3.77", **env)
-    assert project.records()[0].record.variant == "Python 3.77"
-    assert "Python 3.78 is not installed" in run(project, 3, "--python", "3.78", **env).stderr
+def test_another_python_is_a_variant_and_a_missing_one_is_no_result(project):
+    path = project.session("s", ["jax"])
+    path.write_text(path.read_text().replace(PYTHON, "3.78"))
+    refused = run(project, 3, UV_PYTHON_DOWNLOADS="never").stderr
+    assert "Python 3.78 is not installed" in refused
+    assert "uv python install 3.78" in refused
+    assert project.records() == []
+    project.run("run", "s", "--script", "show.py", "--python", PYTHON, status=0)
+    assert project.records()[0].record.variant == f"Python {PYTHON}"
 
 
 def test_a_set_for_a_system_rocm_needs_one(project):

@@ -10,9 +10,9 @@ from support.index import LoopbackIndex
 from support.project import PYTHON
 from wheelproof.cli.display import progress
 from wheelproof.cli.terminal import Terminal
-from wheelproof.sets.downloads import in_words
 from wheelproof.sets.install import Installer
 from wheelproof.sets.model import Index, Package, WheelSet
+from wheelproof.sets.uv import describe_progress
 
 MIB = 2**20
 TWO = "Downloading jaxlib (80.1MiB)\nDownloading rocm-sdk-core (1.5GiB)\n"
@@ -29,8 +29,8 @@ TWO = "Downloading jaxlib (80.1MiB)\nDownloading rocm-sdk-core (1.5GiB)\n"
         ("   Building rocm==7.13.0\n      Built rocm==7.13.0\n", 0, None),
     ],
 )
-def test_uvs_log_in_words(log, written, words):
-    assert in_words(log, written) == words
+def test_uvs_log_describe_progress(log, written, words):
+    assert describe_progress(log, written) == words
 
 
 @pytest.mark.processes

@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from support.project import CHECKOUT
-from wheelproof.cli.commands.new_session import _copy_of
 from wheelproof.errors import BadInput
 from wheelproof.pages.reference import session_schema
-from wheelproof.sets.files import Session, entries_of
+from wheelproof.sets.files import Session, sessions_in
 from wheelproof.sets.model import WheelSet, package_name
-from wheelproof.sets.validation import load, load_all
+from wheelproof.sets.validation import find_set, load, load_all
 from wheelproof.workspace import Workspace
 
 CLEAN = 'platform = "rocm"\ntarget = "gfx1151"\npython = "3.12"\npackages = ["jax==0.11.1"]\n'
@@ -28,7 +27,7 @@ DEVICE_INDEX = INDEX.replace('"rocm"', '"rocm[device-{target}]"')
 def read(tmp_path, content):
     path = tmp_path / "mine.toml"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return [load(entry) for entry in entries_of(path)]
+    return [load(entry) for entry in sessions_in(path)]
 
 
 @pytest.mark.parametrize(
@@ -128,14 +127,35 @@ def test_the_override_follows_from_the_target(tmp_path, runs_as, value):
     assert wheel_set.env == {"HSA_OVERRIDE_GFX_VERSION": value}
 
 
-def test_a_copy_keeps_the_override_for_the_same_target_only_and_no_mark(tmp_path):
+def copy(project, name, like):
+    project.run("new-session", name, "--like", like, status=0)
+    return find_set(Workspace(project.root), name)
+
+
+def test_a_copy_keeps_the_override_for_the_same_target_only_and_no_mark(project):
     marks = 'preferred = true\ndoes_not_resolve = "gone"\n'
-    _, refused = read(tmp_path, MANY + marks + DEVICE_INDEX)
-    (same,) = read(tmp_path, _copy_of(refused, "gfx1102-mine"))
-    assert same == replace(refused, name="mine", preferred=False, does_not_resolve="")
-    (other,) = read(tmp_path, _copy_of(refused, "gfx1201-mine"))
-    assert (other.target, other.runs_as, other.env, other.description) == ("gfx1201", None, {}, "")
-    assert other.index[0].packages == ["rocm[device-gfx1201]"]
+    project.write("sessions/x.toml", MANY + marks + DEVICE_INDEX)
+    refused = find_set(Workspace(project.root), "gfx1102-x")
+    same = copy(project, "gfx1102-mine", "gfx1102-x")
+    assert same == replace(refused, name="gfx1102-mine", preferred=False, does_not_resolve="")
+    for like in ("gfx1102-x", "gfx1102-mine"):
+        other = copy(project, f"gfx1201-like-{like}", like)
+        assert (other.target, other.runs_as, other.description) == ("gfx1201", None, "")
+        assert (other.env, other.index[0].packages) == ({}, ["rocm[device-gfx1201]"])
+
+
+def test_a_copy_gets_the_flags_and_the_override_of_its_own_target(project):
+    flags = '[xla_flags]\n"--a" = ["gfx942"]\n"--b" = ["GFX1102"]\n'
+    project.write("sessions/x.toml", f'{MANY}[env]\nXLA_FLAGS = "--all"\n{flags}')
+    assert copy(project, "mine", "gfx942-x").env == {"XLA_FLAGS": "--all --a"}
+    assert copy(project, "gfx1201-mine", "gfx942-x").env == {"XLA_FLAGS": "--all"}
+    refused = copy(project, "gfx1102-mine", "gfx942-x")
+    assert (refused.runs_as, refused.env["XLA_FLAGS"]) == ("gfx1100", "--all --b")
+
+
+def test_a_copy_changes_a_target_that_is_written_out(project):
+    project.write("sessions/x.toml", CLEAN + DEVICE_INDEX.replace("{target}", "gfx1151"))
+    assert copy(project, "gfx1201-mine", "x").index[0].packages == ["rocm[device-gfx1201]"]
 
 
 def test_two_files_with_one_name_fail_alone(project):

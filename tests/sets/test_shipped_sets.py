@@ -16,7 +16,8 @@ from wheelproof.installing.defaults import defaults_for
 from wheelproof.installing.export import as_pyproject
 from wheelproof.investigating.comparing.choice import reason_it_cannot_run
 from wheelproof.pages.recipe import install_commands
-from wheelproof.sets.install import Installer, InstallFailed
+from wheelproof.sets.failures import InstallFailed
+from wheelproof.sets.install import Installer
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.moving import pin_newest
 from wheelproof.sets.rocm import release_of, rocm_need

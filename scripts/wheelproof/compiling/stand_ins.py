@@ -89,7 +89,6 @@ class Library:
 
     @property
     def filename(self) -> str:
-        """The name of the stand-in's file."""
         return self.soname or _OPENED_FILES.get(self.name, f"{self.name}.so")
 
 
@@ -160,7 +159,6 @@ def _listing(binary: Path) -> str:
 
 
 def _add_requirements(binary: Path, libraries: dict[str, Library]) -> None:
-    """Add the libraries and the functions that one of the plugin's binaries needs."""
     listing = _listing(binary)
     for soname in _NEEDED.findall(listing):
         if _ROCM_FILE.match(soname):
@@ -197,14 +195,12 @@ def _looked_up_functions(binary: Path, listing: str) -> Iterator[str]:
 
 
 def _dependencies(name: str) -> list[str]:
-    """Return the names of the libraries that this one links."""
     if name == HIP:
         return []
     return [HIP, *_DEPENDENCIES.get(name, [])]
 
 
 def _compile(library: Library, bodies: Mapping[str, str], linked: list[Path], folder: Path) -> Path:
-    """Compile one library, and return its file."""
     output = folder / library.filename
     lines = [f"long {function}(void **first) {{ {body} }}\n" for function, body in bodies.items()]
     with tempfile.TemporaryDirectory() as scratch:
@@ -235,7 +231,6 @@ def _version_script(library: Library, defined: Mapping[str, str]) -> str:
 
 
 def run_tool(*command: str | Path) -> str:
-    """Run a tool, and return its output."""
     env = os.environ | {"LC_ALL": "C"}  # readelf translates its output.
     try:
         done = subprocess.run(

@@ -1,38 +1,29 @@
 """The doctor's findings: each fact about this machine, with a verdict and a fix."""
 
-import os
-import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
+
+import msgspec
 
 from wheelproof.errors import CannotJudge
 from wheelproof.host.coverage import needed_override, targets_to_compute_on, why_no_set
-from wheelproof.host.gpu_choice import choose_gpu, no_gpu, no_permission, own_target
-from wheelproof.host.gpu_groups import Group, grouped, is_full
+from wheelproof.host.gpu_choice import choose_gpu, no_gpu_error, no_permission_error, own_target
 from wheelproof.host.hardware import SYSTEM_ROCM, KnownBad, hardware, known_bad
 from wheelproof.host.model import Gpu, Host, gibibytes
 from wheelproof.host.obstacles import held_gpu_memory, missing_system_libraries, noexec_folder
-from wheelproof.host.system_rocm import (
-    Shortfall,
-    missing_kernels,
-    missing_libraries,
-    old_or_other_release,
-)
-from wheelproof.platforms import platform_for_vendor
+from wheelproof.host.system_rocm import first_shortfall
+from wheelproof.platforms import OVERRIDE, platform_for_vendor, target_under
 from wheelproof.sets.environment import interfering, without_interference
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.override import OVERRIDE, target_under
-from wheelproof.sets.pythons import pyenv_pythons, uv_pythons
-from wheelproof.sets.rocm import need_of_plugin
+from wheelproof.sets.pythons import installed_minor_versions
 from wheelproof.sets.vendors import vendors
 from wheelproof.workspace import cache_path
 
 _ROOM_FOR_A_GPU_SET = 10 << 30
-_OLDEST_ROCM = 7
-"""The first major version that the sets' plugins are for."""
+_MOST_SPANS_IN_A_TITLE = 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +37,6 @@ class Item:
 
 
 def checkup(host: Host, env: Mapping[str, str], sets: Sequence[WheelSet]) -> Iterator[Item]:
-    """Yield the findings about this machine and these variables, in the order of the report."""
     yield _system(host)
     yield from _gpus(host, env)
     yield from _missing_sets(host, sets)
@@ -54,7 +44,7 @@ def checkup(host: Host, env: Mapping[str, str], sets: Sequence[WheelSet]) -> Ite
     if host.system == "Linux":
         yield _libraries(host, env)
     yield _variables(host, env, sets)
-    yield _pythons(env)
+    yield _pythons()
     yield _disk()
 
 
@@ -64,11 +54,7 @@ def _system(host: Host) -> Item:
         words.append("WSL")
     if host.container:
         words.append("in a container")
-    return Item("System", "ok", _joined(words))
-
-
-def _joined(words: list[str | None]) -> str:
-    return ", ".join(word for word in words if word)
+    return Item("System", "ok", ", ".join(filter(None, words)))
 
 
 def _gpus(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
@@ -76,14 +62,19 @@ def _gpus(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
         fix = "Name the set for your GPU yourself (`wheelproof sets --all`), with a recent plugin."
         yield Item("GPU", "warning", "WSL passes one through, and does not say which", fix)
     elif not host.gpus:
-        fix = f"{no_gpu(host, platform_for_vendor('amd')).remedy} The CPU sets need none."
+        fix = (
+            f"{no_gpu_error(host, platform_for_vendor('amd')).remedy} The CPU sets need none, "
+            "and `wheelproof run SET --emulate` tests a Radeon's set without one."
+        )
         yield Item("GPU", "warning", "none found", fix)
-    for group in grouped(host.gpus):
-        for item in _group(host, group, env):
-            if len(host.gpus) > 1:
-                yield replace(item, name=f"{group.title}: {item.name}")
-            else:
-                yield item
+    # GPUs that differ only in their free memory are reported once, unless some are full.
+    groups: dict[tuple[Gpu, bool], list[int]] = defaultdict(list)
+    for number, gpu in enumerate(host.gpus):
+        groups[msgspec.structs.replace(gpu, memory_free=None), _is_full(gpu)].append(number)
+    for numbers in groups.values():
+        prefix = f"{_title(numbers)}: " if len(host.gpus) > 1 else ""
+        for item in _group(host, numbers, env):
+            yield replace(item, name=prefix + item.name)
     if len({gpu.target for gpu in host.gpus if gpu.target}) > 1:
         fix = (
             "Sessions pick the set's GPU. For jaxcheck and your programs, set ROCR_VISIBLE_DEVICES."
@@ -91,11 +82,33 @@ def _gpus(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
         yield Item("Several GPUs", "warning", "they differ, and JAX takes the first", fix)
 
 
-def _group(host: Host, group: Group, env: Mapping[str, str]) -> Iterator[Item]:
-    gpu = group.gpus[0]
-    detail = _joined([gpu.target, gpu.name, gpu.driver])
-    if group.is_scattered:
-        detail += f" (GPUs {', '.join(group.spans)})"
+def _is_full(gpu: Gpu) -> bool:
+    held = held_gpu_memory(gpu)
+    return held is not None and held.explains == "everything"
+
+
+def _title(numbers: list[int]) -> str:
+    """Return a short name for some GPUs, such as "GPU 1" or "GPUs 0-2, 4-7"."""
+    if len(numbers) == 1:
+        return f"GPU {numbers[0]}"
+    if len(_spans(numbers)) > _MOST_SPANS_IN_A_TITLE:
+        return f"GPU {numbers[0]} and {len(numbers) - 1} more"
+    return f"GPUs {', '.join(_spans(numbers))}"
+
+
+def _spans(numbers: list[int]) -> list[str]:
+    """Write each run of numbers as "0-7"."""
+    firsts = [number for number in numbers if number - 1 not in numbers]
+    lasts = [number for number in numbers if number + 1 not in numbers]
+    return [str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True)]
+
+
+def _group(host: Host, numbers: list[int], env: Mapping[str, str]) -> Iterator[Item]:
+    group = [host.gpus[number] for number in numbers]
+    gpu = group[0]
+    detail = ", ".join(filter(None, [gpu.target, gpu.name, gpu.driver]))
+    if len(_spans(numbers)) > _MOST_SPANS_IN_A_TITLE:
+        detail += f" (GPUs {', '.join(_spans(numbers))})"
     yield Item("GPU", "ok", detail)
     yield _access(host, group, env)
     if gpu.vendor == "nvidia" and gpu.driver is None:
@@ -109,25 +122,25 @@ def _group(host: Host, group: Group, env: Mapping[str, str]) -> Iterator[Item]:
         yield Item("Memory", "ok", f"{free} of {gibibytes(gpu.memory_total)} free")
 
 
-def _access(host: Host, group: Group, env: Mapping[str, str]) -> Item:
+def _access(host: Host, group: list[Gpu], env: Mapping[str, str]) -> Item:
     """Check that a run could use these GPUs. A full one fails only if a run would take it."""
-    gpu = group.gpus[0]
+    gpu = group[0]
     platform = platform_for_vendor(gpu.vendor)
     try:
         if not gpu.accessible:
-            raise no_permission(platform)
+            raise no_permission_error(platform)
         chosen = choose_gpu(host, platform, gpu.target, env).gpu
     except CannotJudge as error:
         return Item("Access", "fail", error.problem, error.remedy)
     held = held_gpu_memory(gpu)
-    if held is None or not is_full(gpu):
+    if held is None or not _is_full(gpu):
         return Item("Access", "ok", "this user may use it")
-    return Item("Access", "fail" if chosen in group.gpus else "warning", held.problem, held.remedy)
+    return Item("Access", "fail" if chosen in group else "warning", held.problem, held.remedy)
 
 
-def _free_memory(group: Group) -> str | None:
+def _free_memory(group: list[Gpu]) -> str | None:
     """Return what each GPU has free, as a range where that differs."""
-    sizes = [gpu.memory_free for gpu in group.gpus if gpu.memory_free is not None]
+    sizes = [gpu.memory_free for gpu in group if gpu.memory_free is not None]
     if not sizes:
         return None
     least, most = gibibytes(min(sizes)), gibibytes(max(sizes))
@@ -141,8 +154,7 @@ def _missing_sets(host: Host, sets: Sequence[WheelSet]) -> Iterator[Item]:
             yield Item(name, "warning", error.problem, error.remedy)
 
 
-def _broken_rule(host: Host, gpu: Gpu, fact: str) -> KnownBad | None:
-    """Return the rule by which this fact about the machine is known to be bad, if there is one."""
+def _known_bad_rule(host: Host, gpu: Gpu, fact: str) -> KnownBad | None:
     for rule in known_bad(host, gpu):
         if rule.fact == fact:
             return rule
@@ -150,27 +162,27 @@ def _broken_rule(host: Host, gpu: Gpu, fact: str) -> KnownBad | None:
 
 
 def _amd_driver(host: Host, gpu: Gpu) -> Iterator[Item]:
-    if rule := _broken_rule(host, gpu, "cwsr_size"):
+    if rule := _known_bad_rule(host, gpu, "cwsr_size"):
         yield Item("Kernel fix", "fail", rule.problem, rule.fix)
     elif gpu.cwsr_size:
         yield Item("Kernel fix", "ok", "has cwsr_size")
     else:
         yield Item("Kernel fix", "ok", "not needed for this GPU")
-    if rule := _broken_rule(host, gpu, "MES firmware"):
+    if rule := _known_bad_rule(host, gpu, "MES firmware"):
         yield Item("Firmware", "fail", rule.problem, rule.fix)
     else:
         yield Item("Firmware", "ok", f"MES {gpu.mes_firmware or 'version not shown'}")
 
 
-def _amd_memory(group: Group) -> Item:
-    gpu = group.gpus[0]
-    words: list[str | None] = []
+def _amd_memory(group: list[Gpu]) -> Item:
+    gpu = group[0]
+    words = []
     for pool, size in (("VRAM", gpu.vram_total), ("GTT", gpu.gtt_total)):
         if size is not None:
             words.append(f"{pool} {gibibytes(size)}")
     if free := _free_memory(group):
         words.append(f"{free} free")
-    detail = _joined(words) or "not shown by the driver"
+    detail = ", ".join(words) or "not shown by the driver"
     if gpu.target in hardware().apus and gpu.gtt_total and (gpu.vram_total or 0) > gpu.gtt_total:
         fix = "If memory runs out, choose the smallest carve-out in the BIOS, so that GTT is used."
         return Item("Memory", "warning", f"{detail}; the carve-out is the limit", fix)
@@ -183,25 +195,15 @@ def _system_rocm(host: Host, env: Mapping[str, str]) -> Item:
     if version is None:
         return Item(name, "ok", "none; most sets bring their own")
     for gpu in host.gpus:
-        if rule := _broken_rule(host, gpu, SYSTEM_ROCM):
+        if rule := _known_bad_rule(host, gpu, SYSTEM_ROCM):
             return Item(name, "warning", f"{version}: {rule.problem}", rule.fix)
-    if found := _first_shortfall(host, env):
+    amd = {gpu.target for gpu in host.gpus if gpu.vendor == "amd"}
+    targets = [target_under(env, each) for each in targets_to_compute_on(host) if each in amd]
+    if found := first_shortfall(host, targets):
         fix = f"{found.cure} That is only for sets that need it: see `wheelproof recommend`."
         return Item(name, "warning", f"{version} {found.lack}", fix)
     fix = "The link stage tells when a set takes libraries from it. Keep it out of LD_LIBRARY_PATH."
     return Item(name, "warning", f"{version} in /opt/rocm", fix)
-
-
-def _first_shortfall(host: Host, env: Mapping[str, str]) -> Shortfall | None:
-    """Return what it lacks for this machine's GPUs, or else for the oldest plugin it fails."""
-    amd = {gpu.target for gpu in host.gpus if gpu.vendor == "amd"}
-    targets = [target_under(env, each) for each in targets_to_compute_on(host) if each in amd]
-    found = [missing_kernels(host, target) for target in targets]
-    major = (host.system_rocm or "").partition(".")[0]
-    for rule in vendors().system_rocm if major.isdigit() else []:
-        need = need_of_plugin(str(max(int(major), _OLDEST_ROCM)), rule.since)
-        found.append(old_or_other_release(host, need) or missing_libraries(host, need))
-    return next(filter(None, found), None)
 
 
 def _libraries(host: Host, env: Mapping[str, str]) -> Item:
@@ -228,19 +230,10 @@ def _variables(host: Host, env: Mapping[str, str], sets: Sequence[WheelSet]) -> 
     return Item("Variables", "ok", detail)
 
 
-def _pythons(env: Mapping[str, str]) -> Item:
-    """List the Pythons by their file names, because starting each one would take too long."""
-    names = [*pyenv_pythons(), *uv_pythons()]
-    for folder in env.get("PATH", "").split(os.pathsep):
-        if "shims" not in folder:  # pyenv's are there even for versions that are not active.
-            names += [path.name for path in Path(folder).glob("python3.*")]
-    minors = set()
-    for name in names:
-        found = re.search(r"3\.(\d+)", name)
-        if found and int(found[1]) >= 11:
-            minors.add(int(found[1]))
-    detail = ", ".join(f"3.{minor}" for minor in sorted(minors)) or "none from 3.11 on"
-    if 12 in minors:
+def _pythons() -> Item:
+    versions = [f"3.{minor}" for minor in sorted(installed_minor_versions()) if minor >= 11]
+    detail = ", ".join(versions) or "none from 3.11 on"
+    if "3.12" in versions:
         return Item("Pythons", "ok", detail)
     fix = "Most sets name 3.12. uv downloads it if it can reach GitHub; or pass --python."
     return Item("Pythons", "warning", detail, fix)

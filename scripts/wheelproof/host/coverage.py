@@ -8,9 +8,8 @@ from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.hardware import WithoutSet, hardware
 from wheelproof.host.model import Host
 from wheelproof.host.system_rocm import system_rocm_problem
-from wheelproof.platforms import platform_for_vendor
+from wheelproof.platforms import override_for, platform_for_vendor
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.override import override_for
 from wheelproof.stages import JAX
 
 _ROCM = platform_for_vendor("amd")

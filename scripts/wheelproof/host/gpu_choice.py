@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from wheelproof.errors import CannotJudge
 from wheelproof.host.model import Gpu, Host
+from wheelproof.host.obstacles import held_gpu_memory
 from wheelproof.host.sysfs import system_path
-from wheelproof.platforms import Platform, platform_for_vendor
+from wheelproof.platforms import PLATFORMS, Platform, platform_for_vendor
+from wheelproof.sets.model import WheelSet
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,34 @@ class Choice:
     """Variables that make the runtime use that GPU."""
     is_assumed: bool = False
     """The machine passes a GPU through without showing it, so it may not be there at all."""
+
+
+def require_gpu(host: Host, wheel_set: WheelSet, env: Mapping[str, str]) -> Choice:
+    """Choose the set's GPU, or raise CannotJudge and say what can be checked without one."""
+    platform = PLATFORMS[wheel_set.platform]
+    try:
+        return usable_gpu(host, platform, wheel_set.target, env)
+    except CannotJudge as error:
+        remedy = error.remedy
+        if platform.system in (None, host.system):
+            remedy += " --no-gpu checks that the set installs and links."
+        raise CannotJudge(error.problem, remedy) from None
+
+
+def usable_gpu(
+    host: Host, platform: Platform, target: str | None, env: Mapping[str, str]
+) -> Choice:
+    """Choose the GPU. Raises CannotJudge if there is none, or it has next to no memory free."""
+    choice = choose_gpu(host, platform, target, env)
+    require_free_memory(choice.gpu)
+    return choice
+
+
+def require_free_memory(gpu: Gpu | None) -> None:
+    """Raise CannotJudge if other programs leave next to none of the GPU's memory."""
+    held = held_gpu_memory(gpu)
+    if held and held.explains == "everything":
+        raise held.error()
 
 
 def choose_gpu(
@@ -32,7 +62,7 @@ def choose_gpu(
         unseen = Gpu(vendor=platform.vendor.lower(), name="a GPU under WSL", target=target)
         return Choice(unseen, is_assumed=True)
     if not present:
-        raise no_gpu(host, platform)
+        raise no_gpu_error(host, platform)
     fitting = [gpu for gpu in present if _fits(gpu, target)]
     if not fitting:
         raise CannotJudge(
@@ -40,7 +70,7 @@ def choose_gpu(
             "`wheelproof sets` lists the sets that fit it.",
         )
     if not any(gpu.accessible for gpu in fitting):
-        raise no_permission(platform)
+        raise no_permission_error(platform)
     usable = [gpu for gpu in present if gpu.accessible]
     if selection := users_selection(platform, env):
         return _follow_selection(selection, usable, fitting)
@@ -56,10 +86,6 @@ def has_device(host: Host, platform: Platform, target: str | None) -> bool:
     return platform.vendor is None or bool(gpus)
 
 
-def _fits(gpu: Gpu, target: str | None) -> bool:
-    return target is None or gpu.target in (None, target)
-
-
 def users_selection(platform: Platform, env: Mapping[str, str]) -> dict[str, str]:
     """Return the variables by which the user chose GPUs, in the order in which they apply."""
     selection = {}
@@ -69,6 +95,33 @@ def users_selection(platform: Platform, env: Mapping[str, str]) -> dict[str, str
                 selection[name] = env[name]
                 break
     return selection
+
+
+def no_permission_error(platform: Platform) -> CannotJudge:
+    return CannotJudge(f"this user may not open {platform.device_files}", platform.access_fix)
+
+
+def no_gpu_error(host: Host, platform: Platform) -> CannotJudge:
+    problem = f"no {platform.vendor} GPU was found on this machine"
+    if platform.driver_file and system_path(platform.driver_file).exists() and not host.gpus:
+        remedy = f"The driver is loaded, but shows this user no GPU. {platform.access_fix}"
+        return CannotJudge(problem, remedy)
+    remedy = "Use a machine with a GPU whose driver is loaded"
+    if host.container and platform.container_flags:
+        remedy += f", and start this container with `{platform.container_flags}`"
+    return CannotJudge(problem, f"{remedy}.")
+
+
+def own_target(host: Host) -> str | None:
+    """Return what the sets for this machine's most capable GPU are listed under."""
+    if not host.gpus:
+        return None
+    gpu = max(host.gpus, key=lambda gpu: (gpu.accessible, gpu.vram_total or gpu.memory_total or 0))
+    return gpu.target or platform_for_vendor(gpu.vendor).default_target
+
+
+def _fits(gpu: Gpu, target: str | None) -> bool:
+    return target is None or gpu.target in (None, target)
 
 
 def _follow_selection(selection: dict[str, str], usable: list[Gpu], fitting: list[Gpu]) -> Choice:
@@ -91,28 +144,3 @@ def _follow_selection(selection: dict[str, str], usable: list[Gpu], fitting: lis
 
 def _listed(gpus: list[Gpu]) -> str:
     return " and ".join(dict.fromkeys(gpu.target or gpu.name for gpu in gpus))
-
-
-def no_permission(platform: Platform) -> CannotJudge:
-    """Return the error for a GPU that is there, and that this user may not open."""
-    return CannotJudge(f"this user may not open {platform.device_files}", platform.access_fix)
-
-
-def no_gpu(host: Host, platform: Platform) -> CannotJudge:
-    """Return the error for a machine that shows no GPU of the platform's."""
-    problem = f"no {platform.vendor} GPU was found on this machine"
-    if platform.driver_file and system_path(platform.driver_file).exists() and not host.gpus:
-        remedy = f"The driver is loaded, but shows this user no GPU. {platform.access_fix}"
-        return CannotJudge(problem, remedy)
-    remedy = "Use a machine with a GPU whose driver is loaded"
-    if host.container and platform.container_flags:
-        remedy += f", and start this container with `{platform.container_flags}`"
-    return CannotJudge(problem, f"{remedy}.")
-
-
-def own_target(host: Host) -> str | None:
-    """Return what the sets for this machine's most capable GPU are listed under."""
-    if not host.gpus:
-        return None
-    gpu = max(host.gpus, key=lambda gpu: (gpu.accessible, gpu.vram_total or gpu.memory_total or 0))
-    return gpu.target or platform_for_vendor(gpu.vendor).default_target

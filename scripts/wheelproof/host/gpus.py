@@ -114,7 +114,19 @@ def nvidia_gpus(timeout: float) -> list[Gpu]:
     if not (has_nodes or under_wsl):
         return []
     accessible = under_wsl or may_open("dev/nvidiactl")
-    if gpus := _from_nvidia_smi(accessible, timeout):
+    answer = _ask_nvidia_smi("name,driver_version,memory.total,memory.free", timeout)
+    gpus = []
+    for name, driver, total, free in re.findall(r"^(.+), ([\d.]+), (.+), (.+)$", answer, re.M):
+        gpu = Gpu(
+            vendor="nvidia",
+            name=name,
+            driver=driver,
+            accessible=accessible,
+            memory_total=int(total) << 20 if total.isdigit() else None,
+            memory_free=int(free) << 20 if free.isdigit() else None,
+        )
+        gpus.append(gpu)
+    if gpus:
         return gpus
     names = []
     for card in sorted(system_path("proc/driver/nvidia/gpus").glob("*/information")):
@@ -126,30 +138,12 @@ def nvidia_gpus(timeout: float) -> list[Gpu]:
 
 def nvidia_identities(timeout: float) -> list[Identity]:
     """Return the GPUs that nvidia-smi lists, in its order; none if it does not answer."""
-    tool = shutil.which("nvidia-smi")
-    if tool is None:
-        return []
-    answer = guard.ask([tool, "--query-gpu=uuid,name", "--format=csv,noheader"], timeout)
-    lines = re.findall(r"^(GPU-[\w-]+), (.+)$", answer, re.MULTILINE)
+    lines = re.findall(r"^(GPU-[\w-]+), (.+)$", _ask_nvidia_smi("uuid,name", timeout), re.M)
     return [Identity(uuid, uuid, model) for uuid, model in lines]
 
 
-def _from_nvidia_smi(accessible: bool, timeout: float) -> list[Gpu]:
+def _ask_nvidia_smi(fields: str, timeout: float) -> str:
     tool = shutil.which("nvidia-smi")
     if tool is None:
-        return []
-    query = "--query-gpu=name,driver_version,memory.total,memory.free"
-    answer = guard.ask([tool, query, "--format=csv,noheader,nounits"], timeout)
-    gpus = []
-    for name, driver, total, free in re.findall(r"^(.+), ([\d.]+), (.+), (.+)$", answer, re.M):
-        gpus.append(
-            Gpu(
-                vendor="nvidia",
-                name=name,
-                driver=driver,
-                accessible=accessible,
-                memory_total=int(total) << 20 if total.isdigit() else None,
-                memory_free=int(free) << 20 if free.isdigit() else None,
-            )
-        )
-    return gpus
+        return ""
+    return guard.ask([tool, f"--query-gpu={fields}", "--format=csv,noheader,nounits"], timeout)

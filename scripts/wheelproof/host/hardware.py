@@ -1,8 +1,10 @@
-"""The types of hardware.toml, and the known-bad facts that a machine matches."""
+"""What hardware.toml knows: which machines are known to fail, and which card is which target."""
 
+import difflib
 import functools
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,6 +12,9 @@ from wheelproof.host.model import Gpu, Host, facts
 
 SYSTEM_ROCM = "system ROCm"
 """The name of the fact that holds the version in /opt/rocm."""
+_FILLER = ("amd", "radeon", "instinct", "graphics", "gpu")
+_MAX_NEAR_NAMES = 3
+_LEAST_LIKENESS = 0.65
 
 
 class KnownBad(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,8 +37,6 @@ class WithoutSet(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """All of hardware.toml."""
-
     apus: list[str]
     names: dict[str, str]
     common: dict[str, str]
@@ -44,9 +47,15 @@ class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     without_set: list[WithoutSet]
 
 
+class Card(NamedTuple):
+    """The name of a graphics card, or of a processor with a GPU, and its target."""
+
+    name: str
+    target: str
+
+
 @functools.cache
 def hardware() -> Hardware:
-    """Read hardware.toml, once."""
     data = Path(__file__).with_name("hardware.toml").read_bytes()
     return msgspec.toml.decode(data, type=Hardware)
 
@@ -61,3 +70,45 @@ def known_bad(host: Host, gpu: Gpu | None) -> list[KnownBad]:
         if rule.target == gpu.target and re.fullmatch(rule.value, known.get(rule.fact, "")):
             broken.append(rule)
     return broken
+
+
+def all_cards() -> list[Card]:
+    """Return every name in hardware.toml, with code names such as Strix Halo."""
+    cards = [Card(name, target) for target, name in hardware().names.items()]
+    for target, names in hardware().cards.items():
+        cards += [Card(name, target) for name in names]
+    return cards
+
+
+def cards_named(text: str) -> list[Card]:
+    """Return the cards with this name; or else those whose name has all of its words.
+
+    No word is guessed away, because one letter can mean another chip: the RX 7700S is no RX 7700.
+    """
+    if exact := [card for card in all_cards() if _key(card.name) == _key(text)]:
+        return exact
+    words = set(_words(text))
+    has_model_number = any(word.isdecimal() and len(word) > 1 for word in words)
+    if not has_model_number:
+        return []
+    return [card for card in all_cards() if words <= set(_words(card.name))]
+
+
+def cards_like(text: str) -> list[Card]:
+    """Return the few cards whose names are most like this one, the nearest first."""
+    by_key = {_key(card.name): card for card in all_cards()}
+    keys = difflib.get_close_matches(_key(text), by_key, _MAX_NEAR_NAMES, _LEAST_LIKENESS)
+    return [by_key[key] for key in keys]
+
+
+def _words(name: str) -> list[str]:
+    """Split a name into the numbers and words that tell one model from another."""
+    # A processor calls itself "AMD RYZEN AI MAX+ 395 w/ Radeon 8060S".
+    name = re.sub(r"\((tm|r)\)| w/ .*", " ", name.lower())
+    for filler in _FILLER:
+        name = name.replace(filler, " ")
+    return re.findall(r"[a-z]+|[0-9]+", name)
+
+
+def _key(name: str) -> str:
+    return "".join(_words(name))

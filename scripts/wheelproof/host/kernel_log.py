@@ -11,7 +11,7 @@ from typing import Self
 
 from wheelproof import guard
 from wheelproof.diagnosis import catalogue
-from wheelproof.host.sysfs import read, system_path
+from wheelproof.host.sysfs import search, system_path
 from wheelproof.text import one_line
 
 _ABOUT_GPUS = re.compile(r"amdgpu|\bkfd|\[drm|NVRM(?!.*Serial Number)|Out of memory", re.IGNORECASE)
@@ -111,5 +111,4 @@ def _has_the_kernels_pids() -> bool:
 
 def oom_kills() -> int:
     """Count the processes that the kernel has killed for want of memory since it started."""
-    match = re.search(r"^oom_kill (\d+)", read(system_path("proc/vmstat")) or "", re.MULTILINE)
-    return int(match[1]) if match else 0
+    return int(search("proc/vmstat", r"^oom_kill (\d+)") or 0)

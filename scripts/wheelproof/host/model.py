@@ -44,7 +44,6 @@ class Host(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def gibibytes(size: int | None) -> str:
-    """Write a number of bytes for people."""
     if size is None:
         return "unknown"
     return f"{size / 2**30:.1f} GiB".replace(".0 ", " ")

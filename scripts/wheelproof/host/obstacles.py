@@ -16,17 +16,17 @@ from typing import Literal
 from wheelproof import guard
 from wheelproof.diagnosis import CauseId, MachineCheck, finding
 from wheelproof.errors import BadInput, CannotJudge, CannotJudgeSet, WheelproofError
-from wheelproof.host.model import Gpu, gibibytes
-from wheelproof.host.sysfs import read, system_path
-from wheelproof.platforms import Platform
-from wheelproof.sets.vendors import SystemLibrary
+from wheelproof.host.model import Gpu, Host, gibibytes
+from wheelproof.host.sysfs import search
+from wheelproof.host.system_rocm import system_rocm_problem
+from wheelproof.platforms import PLATFORMS, Platform
+from wheelproof.sets.model import WheelSet
+from wheelproof.sets.vendors import SystemLibrary, vendors
 
-LEAST_GPU_MEMORY = 512 << 20
-LEAST_MEMORY = 1 << 30
-LEAST_DISK = 1 << 30
+_LEAST_GPU_MEMORY = 512 << 20
+_LEAST_MEMORY = 1 << 30
+_LEAST_DISK = 1 << 30
 _LOOK_SECONDS = 20
-
-Reach = Literal["complaint", "opening", "everything"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Obstacle:
     remedy: str
     check: MachineCheck | None = None
     """The look that found it."""
-    explains: Reach = "complaint"
+    explains: Literal["complaint", "opening", "everything"] = "complaint"
     """Only failures that complain of it; also any failure to open the device; or any failure."""
     library: str | None = None
     is_limit: bool = False
@@ -60,6 +60,29 @@ class Obstacle:
         return CannotJudge(self.problem, self.remedy)
 
 
+def require_fit_system(
+    host: Host, wheel_set: WheelSet, env: Mapping[str, str], venv_parent: Path
+) -> None:
+    """Raise CannotJudge if the set could not be installed and loaded here, however sound it is."""
+    system = PLATFORMS[wheel_set.platform].system
+    if system not in (None, host.system):
+        raise CannotJudge(
+            f"the wheels of {wheel_set.name} are for {'macOS' if system == 'Darwin' else system}",
+            f"`wheelproof sets --resolve {wheel_set.name}` checks them from any system.",
+        )
+    if problem := system_rocm_problem(host, wheel_set):
+        raise problem
+    if obstacle := full_disk(venv_parent):
+        remedy = "Free some space, or point XDG_CACHE_HOME at a larger disk."
+        raise CannotJudge(obstacle.problem, remedy)
+    if obstacle := noexec_folder(venv_parent):
+        raise obstacle.error()
+    known = vendors().system_libraries
+    needed = [library for library in known if library.is_needed_by(wheel_set.pins)]
+    if missing := missing_system_libraries(needed, env):
+        raise missing[0].error()
+
+
 def held_gpu_memory(gpu: Gpu | None) -> Obstacle | None:
     """Look whether other programs hold more than half of the GPU's memory."""
     if gpu is None or gpu.memory_total is None or gpu.memory_free is None:
@@ -72,7 +95,7 @@ def held_gpu_memory(gpu: Gpu | None) -> Obstacle | None:
         f"{gibibytes(gpu.memory_total)} is free",
         "Stop them, or unload the model that they keep, and run again.",
         check="gpu-memory",
-        explains="everything" if gpu.memory_free < LEAST_GPU_MEMORY else "complaint",
+        explains="everything" if gpu.memory_free < _LEAST_GPU_MEMORY else "complaint",
     )
 
 
@@ -92,23 +115,17 @@ def unfit_driver(platform: Platform, gpu: Gpu, packages: Iterable[str]) -> Obsta
 
 
 def low_memory() -> Obstacle | None:
-    """Look whether the system's memory is nearly used up."""
-    meminfo = read(system_path("proc/meminfo")) or ""
-    kilobytes = re.search(r"^MemAvailable: *(\d+)", meminfo, re.MULTILINE)
-    if kilobytes is None or int(kilobytes[1]) << 10 >= LEAST_MEMORY:
+    kilobytes = search("proc/meminfo", r"^MemAvailable: *(\d+)")
+    if kilobytes is None or int(kilobytes) << 10 >= _LEAST_MEMORY:
         return None
-    return Obstacle(
-        CauseId.HOST_OUT_OF_MEMORY,
-        f"only {gibibytes(int(kilobytes[1]) << 10)} of system memory is free",
-        "Close other programs, and run again.",
-        check="memory",
-    )
+    problem = f"only {gibibytes(int(kilobytes) << 10)} of system memory is free"
+    remedy = "Close other programs, and run again."
+    return Obstacle(CauseId.HOST_OUT_OF_MEMORY, problem, remedy, check="memory")
 
 
 def little_room(folder: Path) -> Obstacle | None:
-    """Look whether the disk that holds `folder` is nearly full."""
     free = shutil.disk_usage(folder).free
-    if free >= LEAST_DISK:
+    if free >= _LEAST_DISK:
         return None
     problem = f"only {gibibytes(free)} is free in {folder}"
     return Obstacle(CauseId.DISK_FULL, problem, finding(CauseId.DISK_FULL).fix, check="disk")
@@ -128,16 +145,11 @@ def full_disk(folder: Path) -> Obstacle | None:
 
 
 def noexec_folder(folder: Path) -> Obstacle | None:
-    """Look whether `folder` is on a file system from which no library can be loaded."""
     if not os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):  # macOS does not tell.
         return None
-    return Obstacle(
-        CauseId.NOEXEC,
-        f"{folder} is mounted noexec, so no library can be loaded from a venv there",
-        finding(CauseId.NOEXEC).fix,
-        check="noexec",
-        explains="everything",
-    )
+    problem = f"{folder} is mounted noexec, so no library can be loaded from a venv there"
+    remedy = finding(CauseId.NOEXEC).fix
+    return Obstacle(CauseId.NOEXEC, problem, remedy, check="noexec", explains="everything")
 
 
 def missing_system_libraries(

@@ -12,23 +12,22 @@ from wheelproof import guard
 from wheelproof.files import write_atomically
 from wheelproof.host.gpus import amd_gpus, nvidia_gpus
 from wheelproof.host.model import Gpu, Host
-from wheelproof.host.sysfs import read, simulated, system_path
-from wheelproof.host.system_rocm import installed_rocm
+from wheelproof.host.sysfs import read, search, system_path
+from wheelproof.host.system_rocm import with_installed_rocm
 from wheelproof.workspace import state_path
 
 
 def probe_host(patience: float = 2.0) -> Host:
     """Gather the facts as they are now. A vendor's tool gets `patience` seconds to answer."""
-    cpu = _search_file(r"^model name\s*: (.+)", "proc/cpuinfo")
+    cpu = search("proc/cpuinfo", r"^model name\s*: (.+)")
     gpus = amd_gpus() + nvidia_gpus(patience)
-    distribution = _search_file(r'^PRETTY_NAME="?([^"\n]+)', "etc/os-release")
+    distribution = search("etc/os-release", r'^PRETTY_NAME="?([^"\n]+)')
     if platform.system() == "Darwin":
         cpu = guard.ask(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], patience).strip()
         if platform.machine() == "arm64":
             gpus = [Gpu(vendor="apple", name=cpu or "Apple GPU")]
         distribution = f"macOS {platform.mac_ver()[0]}"
-    rocm = installed_rocm()
-    return Host(
+    host = Host(
         system=platform.system(),
         distribution=distribution,
         kernel=platform.release(),
@@ -38,19 +37,11 @@ def probe_host(patience: float = 2.0) -> Host:
         memory=psutil.virtual_memory().total,
         wsl=system_path("dev/dxg").exists(),
         container=any(system_path(mark).exists() for mark in (".dockerenv", "run/.containerenv")),
-        system_rocm=rocm.version,
-        rocm_lacks=rocm.lacks,
-        rocm_targets=rocm.targets,
-        rocm_others=rocm.others,
         parameters=_kernel_parameters(),
         gpus=gpus,
-        simulated=simulated(),
+        simulated=bool(os.environ.get("WHEELPROOF_SYSROOT")),
     )
-
-
-def _search_file(pattern: str, path: str) -> str | None:
-    match = re.search(pattern, read(system_path(path)) or "", re.MULTILINE)
-    return match[1] if match else None
+    return with_installed_rocm(host)
 
 
 def _kernel_parameters() -> dict[str, str]:

@@ -1,12 +1,8 @@
 """Read the machine's own files. Tests point WHEELPROOF_SYSROOT at a tree of their own."""
 
 import os
+import re
 from pathlib import Path
-
-
-def simulated() -> bool:
-    """Say whether the facts come from a made-up tree."""
-    return bool(os.environ.get("WHEELPROOF_SYSROOT"))
 
 
 def system_path(path: str) -> Path:
@@ -20,6 +16,12 @@ def read(path: Path) -> str | None:
         return path.read_text(errors="replace").strip()
     except OSError:
         return None
+
+
+def search(path: str, pattern: str) -> str | None:
+    """Return the pattern's group in one of the machine's files, or None."""
+    match = re.search(pattern, read(system_path(path)) or "", re.MULTILINE)
+    return match[1] if match else None
 
 
 def read_number(path: Path) -> int | None:

@@ -2,29 +2,25 @@
 
 import glob
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from wheelproof.errors import CannotJudge
 from wheelproof.host.model import Host
 from wheelproof.host.sysfs import read, system_path
+from wheelproof.platforms import target_under
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.override import target_under
-from wheelproof.sets.rocm import RocmNeed, release_of, rocm_need
+from wheelproof.sets.rocm import RocmNeed, need_of_plugin, release_of, rocm_need
 from wheelproof.sets.vendors import vendors
 from wheelproof.text import natural
 
 _RUNTIME = "libamdhip64.so"
 _FIRST_WITH_DEVICE_PACKAGES = (7, 14)
-
-
-class Installed(NamedTuple):
-    """The fields of `Host` that describe it."""
-
-    version: str | None
-    lacks: list[str]
-    targets: list[str]
-    others: list[str]
+_OLDEST_MAJOR = 7
+"""The first ROCm that the sets' plugins are for."""
 
 
 class Shortfall(NamedTuple):
@@ -34,10 +30,11 @@ class Shortfall(NamedTuple):
     cure: str
 
 
-def installed_rocm() -> Installed:
+def with_installed_rocm(host: Host) -> Host:
+    """Add the facts about /opt/rocm to those about the machine."""
     root = system_path("opt/rocm")
     if not root.is_dir():
-        return Installed(None, [], [], [])
+        return host
     # From 7.14, releases stand side by side in core-X.Y, and `lib` and `core` link to one.
     releases = sorted(_names_in([root], "core-*"), key=natural, reverse=True)
     homes = [root / "core", root, *(root / name for name in releases)]
@@ -45,9 +42,13 @@ def installed_rocm() -> Installed:
         homes.insert(0, linked)
     home = next((each for each in homes if read(each / ".info/version")), root)
     folders = [root / "lib", home / "lib"]
-    version = read(home / ".info/version") or "unknown version"
-    others = [name for name in releases if (root / name).resolve() != home.resolve()]
-    return Installed(version, _missing_libraries(folders), _targets_with_kernels(folders), others)
+    return replace(
+        host,
+        system_rocm=read(home / ".info/version") or "unknown version",
+        rocm_lacks=_libraries_not_in(folders),
+        rocm_targets=_targets_with_kernels(folders),
+        rocm_others=[name for name in releases if (root / name).resolve() != home.resolve()],
+    )
 
 
 def _names_in(folders: list[Path], *patterns: str) -> set[str]:
@@ -56,7 +57,7 @@ def _names_in(folders: list[Path], *patterns: str) -> set[str]:
     return {Path(path).name for paths in found for path in paths}
 
 
-def _missing_libraries(folders: list[Path]) -> list[str]:
+def _libraries_not_in(folders: list[Path]) -> list[str]:
     """Without HIP's own library, these are not the folders that hold ROCm, and say nothing."""
     found = _names_in(folders, "lib*", "rocm_sysdeps/lib/lib*")
     if not any(name.startswith(_RUNTIME) for name in found):
@@ -74,11 +75,10 @@ def system_rocm_problem(host: Host, wheel_set: WheelSet) -> CannotJudge | None:
     """Return the error for a set that needs a system ROCm which this machine does not have."""
     if not wheel_set.system_rocm:
         return None
-    need = rocm_need(wheel_set)
     instead = "Or test a set that brings its own ROCm: `wheelproof sets` lists them."
     if host.system_rocm is None:
         problem = f"{wheel_set.name} uses the system's ROCm, and there is none in /opt/rocm"
-        return CannotJudge(problem, f"Install {need}. {instead}")
+        return CannotJudge(problem, f"Install {rocm_need(wheel_set)}. {instead}")
     if found := shortfall_for(host, wheel_set):
         problem = f"{wheel_set.name} cannot use the ROCm {host.system_rocm} in /opt/rocm"
         return CannotJudge(f"{problem}, which {found.lack}", f"{found.cure} {instead}")
@@ -89,44 +89,36 @@ def shortfall_for(host: Host, wheel_set: WheelSet) -> Shortfall | None:
     """Say why the installed ROCm will not do for a set that uses it. None if there is no ROCm."""
     if not (wheel_set.system_rocm and host.system_rocm) or _loads_another_rocm(host, wheel_set):
         return None
-    need = rocm_need(wheel_set)
-    found = old_or_other_release(host, need) or missing_libraries(host, need)
+    found = _unmet_need(host, rocm_need(wheel_set))
     if found is None and any(gpu.target == wheel_set.target for gpu in host.gpus):
-        return missing_kernels(host, target_under(wheel_set.env, wheel_set.target))
+        return _missing_kernels(host, target_under(wheel_set.env, wheel_set.target))
     return found
 
 
-def _loads_another_rocm(host: Host, wheel_set: WheelSet) -> bool:
-    """Say whether its LD_LIBRARY_PATH leads to a ROCm of which `host` tells nothing."""
-    for folder in wheel_set.env.get("LD_LIBRARY_PATH", "").split(":"):
-        if within := re.match(r"/opt/rocm/([^/]+)", folder):
-            if within[1] in host.rocm_others:
-                return True
-        elif "rocm" in folder.lower():
-            return True
-    return False
+def first_shortfall(host: Host, targets: Iterable[str | None]) -> Shortfall | None:
+    """Return what the ROCm lacks for these targets, or else for the oldest plugin that it fails."""
+    found = [_missing_kernels(host, target) for target in targets]
+    if installed := release_of(host.system_rocm or ""):
+        major = str(max(installed[0], _OLDEST_MAJOR))
+        for rule in vendors().system_rocm:
+            found.append(_unmet_need(host, need_of_plugin(major, rule.since)))
+    return next(filter(None, found), None)
 
 
-def old_or_other_release(host: Host, need: RocmNeed) -> Shortfall | None:
+def _unmet_need(host: Host, need: RocmNeed) -> Shortfall | None:
     installed = release_of(host.system_rocm or "")
-    if not (installed and need.major):
-        return None
-    if str(installed[0]) != need.major:
+    if installed and need.major and str(installed[0]) != need.major:
         return Shortfall(f"is not a ROCm {need.major}", f"Install {need}.")
-    if need.minimum and installed < release_of(need.minimum):
+    if installed and need.minimum and installed < release_of(need.minimum):
         lack = f"is older than {need.minimum}: {need.because}"
         return Shortfall(lack, f"Upgrade to ROCm {need.minimum}.")
-    return None
-
-
-def missing_libraries(host: Host, need: RocmNeed) -> Shortfall | None:
     if missing := [name for name in need.libraries if name in host.rocm_lacks]:
         cure = "Install the whole of ROCm, with its libraries, and not only its runtime."
         return Shortfall(f"lacks {', '.join(missing)}", cure)
     return None
 
 
-def missing_kernels(host: Host, target: str | None) -> Shortfall | None:
+def _missing_kernels(host: Host, target: str | None) -> Shortfall | None:
     """Without its device packages ROCm opens the GPU, and then fails in each of its libraries."""
     if not (target and host.rocm_targets) or target in host.rocm_targets:
         return None
@@ -140,3 +132,14 @@ def missing_kernels(host: Host, target: str | None) -> Shortfall | None:
         "other device packages."
     )
     return Shortfall(lack, cure)
+
+
+def _loads_another_rocm(host: Host, wheel_set: WheelSet) -> bool:
+    """Say whether its LD_LIBRARY_PATH leads to a ROCm of which `host` tells nothing."""
+    for folder in wheel_set.env.get("LD_LIBRARY_PATH", "").split(":"):
+        if within := re.match(r"/opt/rocm/([^/]+)", folder):
+            if within[1] in host.rocm_others:
+                return True
+        elif "rocm" in folder.lower():
+            return True
+    return False

@@ -1,16 +1,27 @@
-"""Tell whether a record is of the set that a session file defines, whatever each is called."""
+"""Tell whether a record is of the set that a session file defines, whatever each is called.
 
+A record hides private values, and keeps a digest of each. The digests are keyed, so that they tell
+two values apart while nobody else can test a guess against them.
+"""
+
+import contextlib
+import functools
 import glob
+import hmac
+import os
 import re
+import secrets
+import tempfile
 from fnmatch import fnmatchcase
 
 import msgspec
 from msgspec.structs import replace
 
-from wheelproof.sets.digests import differ, digest_of
+from wheelproof.errors import CannotJudge
 from wheelproof.sets.index import public_url
 from wheelproof.sets.model import WheelSet, package_name
 from wheelproof.sets.vendors import is_placeholder
+from wheelproof.workspace import state_path
 
 _REDACTED = re.compile(r"<[a-z]+>|~(?!=)")
 """What redaction leaves in place of a value, a name or a folder."""
@@ -68,3 +79,35 @@ def _matches(written: object, recorded: object) -> bool:
     if isinstance(written, str) and isinstance(recorded, str) and _REDACTED.search(recorded):
         return fnmatchcase(written, _REDACTED.sub("*", glob.escape(recorded)))
     return written == recorded
+
+
+def digest_of(value: str) -> str:
+    """Return the id of this user's key, a dash, and the value's digest under that key."""
+    key = _key()
+    parts = [hmac.digest(key, text, "sha256") for text in (b"", b"=" + os.fsencode(value))]
+    return "-".join(part.hex()[:12] for part in parts)
+
+
+def differ(first: str, second: str) -> bool:
+    """Say whether two digests show that their values differ. Those of two keys show nothing."""
+    return first != second and first.partition("-")[0] == second.partition("-")[0]
+
+
+def _key() -> bytes:
+    try:
+        path = state_path() / "digest-key"
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
+                draft.write(secrets.token_bytes(32))
+                os.fsync(draft.fileno())
+                with contextlib.suppress(FileExistsError):  # Another run was first.
+                    os.link(draft.name, path)
+        return path.read_bytes()
+    except (OSError, CannotJudge):
+        return _key_of_this_process()
+
+
+@functools.cache
+def _key_of_this_process() -> bytes:
+    return secrets.token_bytes(32)

@@ -1,17 +1,20 @@
-"""The variables that a set's programs run with. Sessions, jaxcheck and rocm-run share these."""
+"""The variables and the parameters that a set's programs get, in a session or outside one."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from wheelproof.platforms import PLATFORMS
+from wheelproof.sets.model import WheelSet
 from wheelproof.sets.vendors import is_up_to, vendors
 from wheelproof.sets.venv import Venv
+from wheelproof.stages import Stage
 
-DEFAULTS = {
-    # The GPU is often shared with a resident model.
-    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-}
+# The GPU is often shared with a resident model.
+DEFAULTS = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 def _is_among(name: str, *patterns: str) -> bool:
@@ -84,3 +87,19 @@ def with_loader_folders(env: Mapping[str, str], folders: Sequence[Path]) -> dict
         return dict(env)
     inherited = filter(None, [env.get("LD_LIBRARY_PATH")])
     return {**env, "LD_LIBRARY_PATH": os.pathsep.join([*map(str, folders), *inherited])}
+
+
+def parameters_for(
+    stage: Stage, wheel_set: WheelSet, packages: Mapping[str, str]
+) -> dict[str, Any]:
+    """Return what the stage says that it takes. What the platform does not define is None."""
+    platform = PLATFORMS[wheel_set.platform]
+    rules = platform.link.get(wheel_set.framework.name)
+    if rules:
+        rules = dataclasses.replace(rules, imports=[*wheel_set.imports, *rules.imports])
+    known = {
+        "packages": dict(packages),
+        "rules": dataclasses.asdict(rules) if rules else None,
+        "provider": platform.onnx_provider,
+    }
+    return {name: known[name] for name in stage.takes}

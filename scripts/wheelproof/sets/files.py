@@ -12,7 +12,7 @@ from typing import Any
 
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text
-from wheelproof.sets.override import OVERRIDE, override_for, refusal_note
+from wheelproof.platforms import OVERRIDE, override_for
 from wheelproof.text import one_line, slug
 
 MAX_BYTES = 64_000
@@ -42,29 +42,24 @@ def is_session_name(name: str) -> bool:
 
 
 def discover(folders: Iterable[Path]) -> dict[str, Session]:
-    """Sessions by lower-case name. A faulty file affects only its own."""
-    entries: dict[str, Session] = {}
+    """Return the sessions by lower-case name. A later folder's take the place of an earlier's."""
+    sessions: dict[str, Session] = {}
     for folder in folders:
         for path in sorted(folder.glob("[!.]*.[Tt][Oo][Mm][Ll]")):
-            for entry in entries_of(path):
-                earlier = entries.get(entry.name.lower())
-                clash = earlier and earlier.path.parent == folder
-                entries[entry.name.lower()] = _clash(earlier, entry) if earlier and clash else entry
-    return dict(sorted(entries.items()))
+            for session in sessions_in(path):
+                earlier = sessions.get(session.name.lower())
+                if earlier and earlier.path.parent == folder:
+                    problem = f"name: '{session.name}' is also defined by {earlier.path.name}"
+                    error = BadInput(f"{path}: {problem}", "Give each session a name of its own.")
+                    session = Session(earlier.name, path, error=error)
+                sessions[session.name.lower()] = session
+    return dict(sorted(sessions.items()))
 
 
-def _clash(first: Session, second: Session) -> Session:
-    error = BadInput(
-        f"{second.path}: name: '{second.name}' is also defined by {first.path.name}",
-        "Give each session a name of its own.",
-    )
-    return Session(first.name, second.path, error=error)
-
-
-def entries_of(path: Path) -> list[Session]:
+def sessions_in(path: Path) -> list[Session]:
+    """Return a file's sessions. A faulty file gives a single one, which holds the error."""
     try:
-        text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # From a web page.
-        return _expand(path, _tidy(tomllib.loads(text), path))
+        return _expand(path, read_table(path))
     except (ValueError, RecursionError) as cause:
         remedy = "Correct that line. Text goes in straight quotes, and lists in [brackets]."
         error = BadInput(f"{path}: not valid TOML: {cause}", remedy)
@@ -72,6 +67,13 @@ def entries_of(path: Path) -> list[Session]:
         error = cause
     name = slug(path.stem)
     return [Session(f"{name}-file" if name.lower() in RESERVED else name, path, error=error)]
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    """Return a session file as it is written, before any target is filled in."""
+    text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # From a web page.
+    table: dict[str, Any] = _tidy(tomllib.loads(text), path)
+    return table
 
 
 def _tidy(value: Any, path: Path, *, verbatim_keys: bool = False) -> Any:
@@ -94,7 +96,7 @@ def _expand(path: Path, table: dict[str, Any]) -> list[Session]:
     flags = table.pop("xla_flags", {})
     tables = _one_for_each_target(path, table) if "targets" in table else [table]
     _check_flags(path, flags, [str(each.get("target")).lower() for each in tables])
-    return [_entry(path, _with_flags(each, flags)) for each in tables]
+    return [_session(path, _with_flags(each, flags)) for each in tables]
 
 
 def _one_for_each_target(path: Path, table: dict[str, Any]) -> list[dict[str, Any]]:
@@ -114,7 +116,13 @@ def _one_for_each_target(path: Path, table: dict[str, Any]) -> list[dict[str, An
             f"{path}: runs_as: does not say which of the targets it is for",
             'Write "gfx1102 as gfx1100" among the targets.',
         )
-    return [table | _keys_of(target) for target in targets]
+    tables = []
+    for target in targets:
+        if match := re.fullmatch(r"(\S+)\s+as\s+(\S+)", str(target), re.IGNORECASE):
+            tables.append(table | {"target": match[1], "runs_as": match[2]})
+        else:
+            tables.append(table | {"target": target})
+    return tables
 
 
 def _check_flags(path: Path, flags: object, targets: list[str]) -> None:
@@ -133,29 +141,25 @@ def _check_flags(path: Path, flags: object, targets: list[str]) -> None:
                 raise BadInput(problem, "Correct it, or take it out.")
 
 
+def flags_for(target: str, flags: dict[str, list[object]]) -> list[str]:
+    """Return the flags that a file's [xla_flags] lists for a target."""
+    return [flag for flag, wanted in flags.items() if target in map(str.lower, map(str, wanted))]
+
+
 def _with_flags(table: dict[str, Any], flags: dict[str, list[object]]) -> dict[str, Any]:
     """Add the target's flags to XLA_FLAGS. A value of the wrong type is left for validation."""
-    target, env = str(table.get("target")).lower(), table.get("env", {})
-    own = [flag for flag, wanted in flags.items() if target in map(str.lower, map(str, wanted))]
+    own, env = flags_for(str(table.get("target")).lower(), flags), table.get("env", {})
     if not (own and isinstance(env, dict) and isinstance(env.get("XLA_FLAGS", ""), str)):
         return table
     return table | {"env": env | {"XLA_FLAGS": " ".join([env.get("XLA_FLAGS", ""), *own]).strip()}}
 
 
-def _keys_of(target: object) -> dict[str, Any]:
-    """Return the keys that one of `targets` stands for: "gfx1151", or "gfx1102 as gfx1100"."""
-    match = re.fullmatch(r"(\S+)\s+as\s+(\S+)", str(target), re.IGNORECASE)
-    if match:
-        return {"target": match[1], "runs_as": match[2]}
-    return {"target": target}
-
-
-def _entry(path: Path, table: dict[str, Any]) -> Session:
+def _session(path: Path, table: dict[str, Any]) -> Session:
     target, runs_as = table.get("target"), table.get("runs_as")
     if isinstance(target, str):
         if isinstance(runs_as, str):
             table = _overridden(table, target.lower(), runs_as.lower())
-        table = _substitute(table | {"target": target.lower()}, target.lower())
+        table = substitute(table | {"target": target.lower()}, "{target}", target.lower())
     name = table["name"]
     if not isinstance(name, str) or not is_session_name(name):
         raise BadInput(
@@ -170,19 +174,21 @@ def _overridden(table: dict[str, Any], target: str, runs_as: str) -> dict[str, A
 
     A value of the wrong type is left for validation to report.
     """
-    changed: dict[str, Any] = _substitute(table, runs_as)
+    changed: dict[str, Any] = substitute(table, "{target}", runs_as)
     changed |= {"name": table["name"], "runs_as": runs_as}
     description, env = table.get("description", ""), changed.get("env", {})
     if isinstance(description, str):
-        changed["description"] = f"{description} {refusal_note(target, runs_as)}".strip()
+        note = f"(the plugin refuses {target}, which runs as {runs_as})"
+        changed["description"] = f"{description} {note}".strip()
     if isinstance(env, dict) and (value := override_for(runs_as)):
         changed["env"] = {OVERRIDE: value} | env
     return changed
 
 
-def _substitute(value: Any, target: str) -> Any:
+def substitute(value: Any, old: str, new: str) -> Any:
+    """Replace some text in each string of a table, however deep it lies."""
     if isinstance(value, dict):
-        return {key: _substitute(item, target) for key, item in value.items()}
+        return {key: substitute(item, old, new) for key, item in value.items()}
     if isinstance(value, list):
-        return [_substitute(item, target) for item in value]
-    return value.replace("{target}", target) if isinstance(value, str) else value
+        return [substitute(item, old, new) for item in value]
+    return value.replace(old, new) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""Resolve a set and build its venv. A failure is either a result, or this machine's problem."""
+"""Resolve a set and build its venv."""
 
 import functools
 import os
@@ -15,44 +15,31 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
-from wheelproof.diagnosis import CauseId, Finding, diagnose
+from wheelproof.diagnosis import CauseId, diagnose
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.platforms import PLATFORMS
-from wheelproof.sets.index import public_url, require_reachable
-from wheelproof.sets.mirror import refuse_if_stale
+from wheelproof.sets.failures import InstallFailed, error_in, judge_failure
+from wheelproof.sets.index import is_offline, public_url
 from wheelproof.sets.model import PYPI, Index, Package, WheelSet, package_name
-from wheelproof.sets.nightly import refuse_expired
-from wheelproof.sets.offline import is_offline, not_cached
 from wheelproof.sets.project import pyproject
-from wheelproof.sets.uv import default_index, run_uv
+from wheelproof.sets.uv import run_uv
 from wheelproof.sets.vendors import is_placeholder
-from wheelproof.text import one_line
-
-_OTHER_PLATFORM = re.compile(r"no\s+wheels\s+with\s+a\s+matching\s+platform\s+tag")
+from wheelproof.sets.venv import site_packages_of
 
 
-class InstallFailed(Exception):
-    """The indexes answered, and the set does not install. That is a result."""
-
-    def __init__(self, finding: Finding, log: str) -> None:
-        super().__init__(_gist(log if "error: " in log else finding.line or log))
-        self.finding = finding
-        self.log = log
-
-
-def _gist(log: str) -> str:
-    return one_line(log[max(log.find("error: "), 0) :].removeprefix("error: "))
-
-
-class _UvOutcome(NamedTuple):
+class _UvResult(NamedTuple):
     succeeded: bool
     log: str
-    output: str
+    """That of the try that succeeded, or else of the first."""
+    last_log: str
+    output: str = ""
     """The text of the file that uv was to write."""
 
 
 @dataclass(frozen=True)
 class Installer:
+    """Its methods raise InstallFailed if the set is at fault, and otherwise CannotJudge."""
+
     python: Sequence[str | Path]
     """uv's options that say which Python to resolve for."""
     on_tick: Callable[[str | None], None] = lambda phase: None
@@ -77,21 +64,23 @@ class Installer:
 
         A package keeps its `preferred` version wherever that still fits.
         """
+        # uv keeps the versions that it finds in the file that it is to write.
+        files = {"pins.txt": "".join(f"{p.name}=={p.version}\n" for p in preferred)}
+        options = ["--no-header", "--no-annotate"]
+        if self.left_out:
+            files["left-out.txt"] = "\n".join(self.left_out)
+            options += ["--excludes", "left-out.txt"]
         while True:
-            attempt = functools.partial(self._compile, wheel_set, preferred)
-            outcome, again = _with_second_try(wheel_set, attempt)
-            log = outcome.log
-            named = {package_name(text) for text, _ in wheel_set.requirements}
-            drawn_in = re.findall(r"([\w-]+)(?:\[[\w,-]+\])?(?:==|>=)", log)
-            strays = {name for name in drawn_in if is_placeholder(name)} - named
+            result = self._compile(wheel_set, options, "pins.txt", files)
+            drawn_in = re.findall(r"([\w-]+)(?:\[[\w,-]+\])?(?:==|>=)", result.log)
+            strays = {name for name in drawn_in if is_placeholder(name)} - wheel_set.pins.keys()
             if not strays:
                 break
-            wheel_set = _routed(wheel_set, min(strays))
-        if not outcome.succeeded:
-            raise self._confirmed_failure(wheel_set, log, again.log)
-        if any(found.cause.id == CauseId.UNKNOWN_EXTRA for found in diagnose(log)):
-            raise self._failure(wheel_set, log)
-        pins = [line for line in outcome.output.splitlines() if line[:1].isalnum()]
+            wheel_set = _with_index_for(wheel_set, min(strays))
+        causes = [found.cause.id for found in diagnose(result.log)]
+        if not result.succeeded or CauseId.UNKNOWN_EXTRA in causes:  # uv only warns of that.
+            raise self._failure(wheel_set, result)
+        pins = [line for line in result.output.splitlines() if line[:1].isalnum()]
         return wheel_set, [_package(wheel_set, Requirement(line)) for line in pins]
 
     def build(
@@ -107,18 +96,15 @@ class Installer:
         created = run_uv("venv", "--no-project", *naming, *self.python, venv, timeout=120)
         if created.exit_code != 0:
             remedy = "Check that the folder can be written and that the disk has room."
-            raise CannotJudge(f"the venv could not be made: {_gist(created.log)}", remedy)
+            raise CannotJudge(f"the venv could not be made: {error_in(created.log)}", remedy)
         exact = exactly(wheel_set, packages)
-        options = ["--no-deps", *(["--compile-bytecode"] if compile else []), "-r"]
-        into_venv = Installer(["--python", venv], self.on_tick)
-        outcome, again = _with_second_try(
-            exact,
-            lambda more: into_venv._uv(exact, "installing", ["pip", "install", *more, *options]),
-        )
-        if not outcome.succeeded:
-            raise self._confirmed_failure(exact, outcome.log, again.log)
+        options = ["--no-deps", "--compile-bytecode"] if compile else ["--no-deps"]
+        command = ["pip", "install", "--python", str(venv), *options, "-r", "pyproject.toml"]
+        result = self._run(exact, "installing", command, {})
+        if not result.succeeded:
+            raise self._failure(exact, result)
         for link, destination in wheel_set.symlinks.items():
-            path = next(venv.glob("lib/python*/site-packages")) / link
+            path = site_packages_of(venv) / link
             if path.parent.is_dir() and not path.is_symlink() and not path.exists():
                 path.symlink_to(destination)
 
@@ -130,15 +116,11 @@ class Installer:
         on_indexes = replace(exact, packages=[])
         if not on_indexes.requirements:
             return {}
-        command = ["pip", "compile", "--no-deps", "-o", "pylock.toml"]
-        outcome, _ = _with_second_try(
-            exact,
-            lambda more: self._uv(on_indexes, "resolving", [*command, *more], output="pylock.toml"),
-        )
-        if not outcome.succeeded:
-            raise self._failure(on_indexes, outcome.log)
+        result = self._compile(on_indexes, ["--no-deps"], "pylock.toml", {})
+        if not result.succeeded:
+            raise self._failure(on_indexes, result)
         addresses = {}
-        for package in tomllib.loads(outcome.output)["packages"]:
+        for package in tomllib.loads(result.output)["packages"]:
             file = package["wheels"][0] if package.get("wheels") else package["sdist"]
             address = public_url(file["url"]) if "url" in file else Path(file["path"]).as_uri()
             if digest := file.get("hashes", {}).get("sha256"):
@@ -147,106 +129,53 @@ class Installer:
         return addresses
 
     def _compile(
-        self, wheel_set: WheelSet, preferred: Sequence[Package], options: list[str]
-    ) -> _UvOutcome:
-        command = ["pip", "compile", "--no-header", "--no-annotate", *options, "-o", "pins.txt"]
-        # uv keeps the versions that it finds in the file that it is to write.
-        files = {"pins.txt": "".join(f"{p.name}=={p.version}\n" for p in preferred)}
-        if self.left_out:
-            files["left-out.txt"] = "\n".join(self.left_out)
-            command += ["--excludes", "left-out.txt"]
-        return self._uv(wheel_set, "resolving", command, files, output="pins.txt")
+        self, wheel_set: WheelSet, options: list[str], output: str, files: Mapping[str, str]
+    ) -> _UvResult:
+        command = ["pip", "compile", *self.python, *options, "-o", output, "pyproject.toml"]
+        if not is_offline(os.environ | wheel_set.env):
+            # Nightly indexes change under one address, and `rocm` is built for the GPU it finds.
+            for index in wheel_set.index:
+                command += [f"--refresh-package={package_name(text)}" for text in index.packages]
+        return self._run(wheel_set, "resolving", command, files, output)
 
-    def _uv(
+    def _run(
         self,
         wheel_set: WheelSet,
         phase: str,
-        command: list[str],
-        files: Mapping[str, str] | None = None,
+        command: Sequence[str | Path],
+        files: Mapping[str, str],
         output: str | None = None,
-    ) -> _UvOutcome:
-        """Run uv on the set's pyproject.toml, in a new folder with these files beside it."""
-        # Nightly indexes change under one address, and `rocm` is built for the GPU that it finds.
-        fresh = [f"--refresh-package={package_name(t)}" for t, i in wheel_set.requirements if i]
-        if phase != "resolving" or _is_offline(wheel_set):
-            fresh = []
+    ) -> _UvResult:
+        """Run uv in a new folder that holds these files and the set's pyproject.toml.
+
+        It gets a second try, because one stray 403, or a page from uv's cache that is out of date,
+        looks just like a missing wheel.
+        """
         with tempfile.TemporaryDirectory(prefix="wheelproof-") as name:
             folder = Path(name)
-            for filename, text in {"pyproject.toml": pyproject(wheel_set), **(files or {})}.items():
+            for filename, text in {"pyproject.toml": pyproject(wheel_set), **files}.items():
                 (folder / filename).write_text(text, encoding="utf-8")
-            outcome = run_uv(
-                *command,
-                "pyproject.toml",
-                *self.python,
-                *fresh,
+            run = functools.partial(
+                run_uv,
                 cwd=folder,
                 env={"MACOSX_DEPLOYMENT_TARGET": "14.0", **wheel_set.env},
                 on_tick=lambda doing: self.on_tick(doing or phase),
             )
-            succeeded = outcome.exit_code == 0
-            written = (folder / output).read_text(encoding="utf-8") if output and succeeded else ""
-        return _UvOutcome(succeeded, outcome.log, written)
+            first = last = run(*command)
+            if first.exit_code != 0 and not is_offline(os.environ | wheel_set.env):
+                last = run(*command, "--refresh")
+            if last.exit_code != 0:
+                return _UvResult(False, first.log, last.log)
+            written = (folder / output).read_text(encoding="utf-8") if output else ""
+            return _UvResult(True, last.log, last.log, written)
 
-    def _confirmed_failure(self, wheel_set: WheelSet, log: str, second_log: str) -> InstallFailed:
-        """Return the failure of two tries, or raise CannotJudge if it may not be the set's."""
-        failure = self._failure(wheel_set, log)
-        if _packages_named(second_log) != _packages_named(log):
-            raise CannotJudge(
-                f"an index answered differently when it was asked again: {_gist(log)}",
-                "That was the index or a proxy, not the set. Run again.",
-            )
-        refuse_if_stale(wheel_set, log)
-        return failure
-
-    def _failure(self, wheel_set: WheelSet, log: str) -> InstallFailed:
-        """Return the set's failure, or raise CannotJudge if the machine or an index is why.
-
-        uv words a refusing proxy like a missing wheel, so this asks the indexes before judging.
-        """
-        found = next((f for f in diagnose(log) if f.cause.layer in ("host", "install")), None)
-        if found and found.cause.layer == "host":
-            raise CannotJudge(found.explanation, found.fix)
-        if _is_offline(wheel_set):
-            raise not_cached(_gist(log))
-        if found is None:
-            remedy = "Check the network and any proxy (HTTPS_PROXY), then run again."
-            raise CannotJudge(f"the wheels cannot be reached: {_gist(log)}", remedy)
-        for index in wheel_set.index:
-            require_reachable(index)
-        from_pypi = [text for text in wheel_set.packages if "@" not in text]
-        require_reachable(Index(default_index(), ["pip", *from_pypi]), try_root=False)
-        refuse_expired(wheel_set)
-        if _OTHER_PLATFORM.search(log) and "--python-platform" not in self.python:
-            remedy = (
-                "Use a machine with the system, processor and C library that they are built for."
-            )
-            raise CannotJudge(f"the wheels are not for this machine: {_gist(log)}", remedy)
-        return InstallFailed(found, log)
+    def _failure(self, wheel_set: WheelSet, result: _UvResult) -> InstallFailed:
+        is_native = "--python-platform" not in self.python
+        return judge_failure(wheel_set, result.log, result.last_log, for_this_machine=is_native)
 
 
-def _is_offline(wheel_set: WheelSet) -> bool:
-    return is_offline(os.environ | wheel_set.env)
-
-
-def _with_second_try(
-    wheel_set: WheelSet, attempt: Callable[[list[str]], _UvOutcome]
-) -> tuple[_UvOutcome, _UvOutcome]:
-    """Return the try that succeeded or else the first, and the last. `attempt` takes uv's options.
-
-    One stray 403, or a page from uv's cache that is out of date, looks just like a missing wheel.
-    """
-    first = attempt([])
-    last = first if first.succeeded or _is_offline(wheel_set) else attempt(["--refresh"])
-    return (last if last.succeeded else first), last
-
-
-def _packages_named(log: str) -> set[str]:
-    """Return the pins in uv's error. The rest of it can differ, as by a build's temporary paths."""
-    return set(re.findall(r"[\w.\]-]+==[\w+!]+(?:\.\w+)*", _gist(log)))
-
-
-def _routed(wheel_set: WheelSet, stray: str) -> WheelSet:
-    """uv applies an index to named packages only, and would take the others from PyPI."""
+def _with_index_for(wheel_set: WheelSet, stray: str) -> WheelSet:
+    """List a vendor's package under an index: uv would take one that is not listed from PyPI."""
     if not wheel_set.index:
         raise BadInput(
             f"{wheel_set.name}: it needs {stray}, which on PyPI is only a placeholder",

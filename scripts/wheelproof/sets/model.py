@@ -4,9 +4,11 @@ import functools
 import hashlib
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
+from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -83,12 +85,12 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def fingerprint(self) -> str:
         """Equal for two sets that install and run the same, whatever they are called."""
-        essence = msgspec.structs.replace(self.unmarked(), name="", description="")
+        essence = replace(self.unmarked(), name="", description="")
         return hashlib.sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()[:8]
 
     def unmarked(self) -> "WheelSet":
         """The same set without the marks that only steer advice."""
-        return msgspec.structs.replace(self, preferred=False, does_not_resolve="")
+        return replace(self, preferred=False, does_not_resolve="")
 
     def repinned(self, versions: Mapping[str, str]) -> "WheelSet":
         """The same set with these packages at other versions, which may well resolve."""
@@ -96,10 +98,31 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         def pins(texts: list[str]) -> list[str]:
             return [_repinned(text, versions.get(package_name(text))) for text in texts]
 
-        indexes = [msgspec.structs.replace(i, packages=pins(i.packages)) for i in self.index]
-        return msgspec.structs.replace(
-            self, packages=pins(self.packages), index=indexes, does_not_resolve=""
+        indexes = [replace(i, packages=pins(i.packages)) for i in self.index]
+        return replace(self, packages=pins(self.packages), index=indexes, does_not_resolve="")
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What --python and --env change in a set."""
+
+    python: str | None = None
+    env: dict[str, str] = field(default_factory=dict)
+
+    def applied_to(self, wheel_set: WheelSet) -> WheelSet:
+        return replace(
+            wheel_set, python=self.python or wheel_set.python, env=wheel_set.env | self.env
         )
+
+    def in_words(self, wheel_set: WheelSet) -> list[str]:
+        """Say what really differs from the set, without the values, which may be secret."""
+        words = []
+        if self.python not in (None, wheel_set.python):
+            words.append(f"Python {self.python}")
+        for name, value in self.env.items():
+            if wheel_set.env.get(name) != value:
+                words.append(f"{name} set")
+        return words
 
 
 @functools.lru_cache(maxsize=4096)

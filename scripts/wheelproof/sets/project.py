@@ -1,15 +1,14 @@
 """A set as a pyproject.toml, the one form in which uv takes each package from one index only."""
 
-from typing import Any
+from typing import Any, cast
 
 import tomlkit
+from tomlkit.items import Array
 
 from wheelproof.sets.model import WheelSet, package_name
-from wheelproof.sets.toml_text import toml_text
 
 
 def pyproject(wheel_set: WheelSet) -> str:
-    """Return the text of a pyproject.toml that depends on the set's packages."""
     return toml_text(project_table(wheel_set))
 
 
@@ -30,3 +29,18 @@ def project_table(wheel_set: WheelSet) -> dict[str, Any]:
     if indexes:
         table["tool"] = {"uv": {"index": indexes, "sources": sources}}
     return table
+
+
+def toml_text(table: dict[str, Any]) -> str:
+    """Write TOML for people to edit, with each string of a list on a line of its own."""
+    return tomlkit.dumps(_with_long_lists(table))
+
+
+def _with_long_lists(value: Any) -> Any:
+    if type(value) is dict:  # tomlkit's inline tables are to stay as they are.
+        return {key: _with_long_lists(item) for key, item in value.items()}
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return cast(Array, tomlkit.item(value)).multiline(True)
+    if isinstance(value, list):
+        return [_with_long_lists(item) for item in value]
+    return value

@@ -1,4 +1,4 @@
-"""Find the interpreter that a set names."""
+"""Have uv find the Python that a set names."""
 
 import os
 import re
@@ -6,82 +6,46 @@ from pathlib import Path
 
 from wheelproof.errors import CannotJudge
 from wheelproof.sets.uv import run_uv
+from wheelproof.text import natural
 from wheelproof.workspace import home
 
 
-def _folder(variable: str, below_home: str) -> Path | None:
-    """Return the folder that a variable names, or else its usual place, if there is a home."""
-    if given := os.environ.get(variable):
-        return Path(given)
-    base = home()
-    return base / below_home if base else None
-
-
-def uv_pythons() -> list[str]:
-    """The names of the CPythons that uv has downloaded."""
-    root = _folder("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python")
-    return [path.name for path in root.glob("cpython-*")] if root else []
-
-
-def pyenv_pythons() -> dict[str, Path]:
-    """CPythons that pyenv has installed, newest first. uv sees only the active ones."""
-    root = _folder("PYENV_ROOT", ".pyenv")
-    if root is None:
-        return {}
-    found = {
-        python.parts[-3]: python
-        for python in root.glob("versions/3.*/bin/python")
-        if re.fullmatch(r"3\.\d+\.\d+t?", python.parts[-3]) and os.access(python, os.X_OK)
-    }
-    order = sorted(found, key=lambda version: list(map(int, re.findall(r"\d+", version))))
-    return {version: found[version] for version in reversed(order)}
-
-
-def _path_without_shims() -> str:
-    """Return PATH with the folders of pyenv's active versions in place of its shims.
-
-    uv finds the same Pythons there. But it must start each shim to learn what that stands for,
-    which can take a second in all.
-    """
-    path = os.environ.get("PATH", os.defpath)
-    root = _folder("PYENV_ROOT", ".pyenv")
-    if root is None:
-        return path
-    try:
-        chosen = os.environ.get("PYENV_VERSION") or (root / "version").read_text(errors="replace")
-    except OSError:
-        chosen = "system"
-    names = [name for name in chosen.replace(":", " ").split() if name != "system"]
-    active = [root / "versions" / name / "bin" for name in names]
-    if not all(folder.is_dir() for folder in active):  # Such as "3.12", which pyenv completes.
-        return path
-    folders: list[str] = []
-    for folder in path.split(os.pathsep):
-        folders += map(str, active) if Path(folder) == root / "shims" else [folder]
-    return os.pathsep.join(folders)
-
-
-def _known_to_uv(version: str) -> Path | None:
-    arguments = ["python", "find", "--system", "--no-project", version]
-    outcome = run_uv(*arguments, env={"PATH": _path_without_shims()}, timeout=60)
-    return Path(outcome.log.splitlines()[-1]) if outcome.exit_code == 0 else None
-
-
-def _known_to_pyenv(version: str) -> Path | None:
-    pattern = re.escape(version.removesuffix("t")) + r"(\.\d+)?" + "t" * version.endswith("t")
-    return next((path for v, path in pyenv_pythons().items() if re.fullmatch(pattern, v)), None)
-
-
 def find_python(version: str) -> Path:
-    """Look where uv does, then in pyenv, and only then let uv download one."""
-    python = _known_to_uv(version) or _known_to_pyenv(version)
-    if python is None:
+    """Return a CPython such as "3.12" or "3.13t", which uv downloads if the machine has none."""
+    # Asked for a bare version, uv would also take PyPy, and from 3.14 on a free-threaded build.
+    request = f"cpython@{version}" if version.endswith("t") else f"cpython@{version}+gil"
+    find = ["python", "find", "--system", "--no-project", request]
+    env = {"PATH": os.pathsep.join(map(str, _search_path()))}
+    outcome = run_uv(*find, env=env, timeout=60)
+    if outcome.exit_code != 0:
         run_uv("python", "install", "--no-bin", version, timeout=600)
-        python = _known_to_uv(version)
-    if python is None:
+        outcome = run_uv(*find, env=env, timeout=60)
+    if outcome.exit_code != 0:
         raise CannotJudge(
             f"Python {version} is not installed, and uv could not download it",
             f"Install it (`uv python install {version}`, `pyenv install {version}` or your "
             "system's packages), or test with one that you have: --python VERSION.",
         )
-    return python
+    return Path(outcome.log.splitlines()[-1])
+
+
+def installed_minor_versions() -> set[int]:
+    """Return the 12 of each Python 3.12, by file names: starting each one would take too long."""
+    downloads = Path(run_uv("python", "dir", timeout=60).log.strip())
+    minors = set()
+    for folder in [*_search_path(), *downloads.glob("cpython-*/bin")]:
+        for python in folder.glob("python3.*"):
+            if match := re.match(r"python3\.(\d+)", python.name):
+                minors.add(int(match[1]))
+    return minors
+
+
+def _search_path() -> list[Path]:
+    """Return PATH without pyenv's shims, and then the folder of each of pyenv's versions.
+
+    Through the shims uv would see only the active versions, and take a second to start them all.
+    """
+    pyenv = Path(os.environ.get("PYENV_ROOT") or (home() or Path("/")) / ".pyenv")
+    folders = [Path(folder) for folder in os.get_exec_path() if Path(folder) != pyenv / "shims"]
+    versions = sorted(pyenv.glob("versions/*/bin"), key=lambda folder: natural(str(folder)))
+    return [*folders, *reversed(versions)]

@@ -1,19 +1,20 @@
 """Call uv under the guard, untouched by settings that would change what a set installs."""
 
+import contextlib
 import os
 import re
 import shlex
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import psutil
+
 from wheelproof import guard
 from wheelproof.errors import CannotJudge
 from wheelproof.guard.output import Log
-from wheelproof.sets import downloads
 from wheelproof.sets.environment import without_interference
 
 INSTALL_SECONDS = 3 * 3600
@@ -23,6 +24,12 @@ _HARMLESS = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX_URL|CACHE_DIR|NO_CACHE|OFFLINE|NATIVE_TLS|SYSTEM_CERTS|HTTP_.*|"
     r"INSECURE_HOST|CONCURRENT_.*|KEYRING_PROVIDER|PYTHON_(DOWNLOADS|INSTALL_DIR|INSTALL_MIRROR))"
 )
+_EVENT = re.compile(
+    r"^ *(?P<verb>Downloading|Downloaded|Building|Built) (?P<package>[\w.-]+)"
+    r"(?: \((?P<number>[\d.]+)(?P<unit>[KMGT]iB)\)|[= ].*)?$",
+    re.MULTILINE,
+)
+_MIB_IN = {"KiB": 1 / 1024, "MiB": 1, "GiB": 1024, "TiB": 1024**2}
 
 
 def run_uv(
@@ -30,7 +37,7 @@ def run_uv(
     cwd: Path = Path("/"),
     env: Mapping[str, str] | None = None,
     timeout: float = INSTALL_SECONDS,
-    on_tick: Callable[[str | None], None] | None = None,
+    on_tick: Callable[[str | None], None] = lambda doing: None,
 ) -> guard.Outcome:
     """Run uv. `on_tick` hears what it is downloading or building, and otherwise None."""
     inherited = {
@@ -38,25 +45,6 @@ def run_uv(
         for name, value in without_interference(os.environ).items()
         if not name.startswith("UV_") or _HARMLESS.fullmatch(name)
     }
-    argv = [uv_executable(), "--no-config", "--color", "never", *arguments]
-    variables = {**inherited, **(env or {})}
-    if on_tick:
-        outcome = _run_with_progress(argv, timeout, variables, cwd, on_tick)
-    else:
-        outcome = guard.run(argv, timeout, env=variables, cwd=cwd)
-    if outcome.timed_out:
-        raise CannotJudge(f"uv did not finish in {timeout:.0f} s", "Check the network, and retry.")
-    return outcome
-
-
-def _run_with_progress(
-    argv: list[str | Path],
-    timeout: float,
-    env: Mapping[str, str],
-    cwd: Path,
-    on_tick: Callable[[str | None], None],
-) -> guard.Outcome:
-    """Run uv, and tell `on_tick` what its output so far shows it to be doing."""
     log = Log()
     doing: str | None = None
     last_look = time.monotonic()
@@ -65,11 +53,53 @@ def _run_with_progress(
         nonlocal doing, last_look
         if time.monotonic() - last_look >= _SECONDS_BETWEEN_LOOKS:
             last_look = time.monotonic()
-            doing = downloads.in_words(log.text(), downloads.bytes_written())
+            doing = describe_progress(log.text(), _bytes_written())
         on_tick(doing)
 
-    with guard.Guarded(argv, env, cwd) as process:
-        return process.watch(timeout, on_tick=tick, on_output=log.add)
+    argv = [uv_executable(), "--no-config", "--color", "never", *arguments]
+    with guard.Guarded(argv, {**inherited, **(env or {})}, cwd) as process:
+        outcome = process.watch(timeout, on_tick=tick, on_output=log.add)
+    if outcome.timed_out:
+        raise CannotJudge(f"uv did not finish in {timeout:.0f} s", "Check the network, and retry.")
+    return outcome
+
+
+def describe_progress(log: str, written: int | None) -> str | None:
+    """Describe what is under way in uv's log so far, or return None if nothing is.
+
+    Without a terminal, uv gives only the start and the end of each large download. So the bytes
+    that it has `written` show that one moves: it unpacks a wheel as it arrives.
+    """
+    downloading: dict[str, float] = {}
+    building: list[str] = []
+    for event in _EVENT.finditer(log):
+        verb, package = event["verb"], event["package"]
+        if verb == "Downloading" and event["unit"]:
+            downloading[package] = float(event["number"]) * _MIB_IN[event["unit"]]
+        elif verb == "Downloaded":
+            downloading.pop(package, None)
+        elif verb == "Building":
+            building.append(package)
+        elif verb == "Built" and package in building:
+            building.remove(package)
+    if not downloading:
+        return f"building {building[0]}" if building else None
+    largest = max(downloading, key=downloading.__getitem__)
+    words = f"downloading {largest} ({downloading[largest]:,.1f} MiB)"
+    if len(downloading) > 1:
+        words += f" and {len(downloading) - 1} more"
+    if written is not None:
+        words += f", {written / 2**20:,.1f} MiB unpacked"
+    return words
+
+
+def _bytes_written() -> int | None:
+    """Return how much the uv that this process runs has written. Only Linux tells."""
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error, AttributeError):
+            if process.name() == "uv":
+                return int(process.io_counters().write_chars)
+    return None
 
 
 def uv_executable() -> str:
@@ -90,20 +120,3 @@ def uv_command() -> str:
     if found and is_theirs and guard.ask([found, "--version"], 10).startswith("uv "):
         return "uv"
     return shlex.quote(uv_executable())
-
-
-def mirror() -> str | None:
-    """The address of the user's mirror of PyPI, if they have named one."""
-    return os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or None
-
-
-def default_index() -> str:
-    """The address that uv takes for PyPI, which may be the user's mirror."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "empty.in").touch()
-        arguments = ["pip", "compile", "empty.in", "--emit-index-url", "--no-header"]
-        log = run_uv(*arguments, cwd=folder, timeout=60).log
-    if match := re.search(r"^--index-url (\S+)", log, re.MULTILINE):
-        return mirror() or match[1]
-    raise CannotJudge(f"uv does not run: {log.strip()}", "Reinstall uv.")

@@ -1,21 +1,19 @@
 """Turn a session into a wheel set, or say which key is wrong and how to put it right."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import msgspec
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelproof.errors import BadInput
-from wheelproof.platforms import PLATFORMS
+from wheelproof.platforms import PLATFORMS, override_for
 from wheelproof.sets.environment import is_recorded
 from wheelproof.sets.files import NAME, Session, discover
 from wheelproof.sets.index import public_url
 from wheelproof.sets.model import Index, WheelSet, package_name
-from wheelproof.sets.naming import name_contradiction
-from wheelproof.sets.override import override_for
 from wheelproof.sets.vendors import is_placeholder, vendors
 from wheelproof.text import PYTHON, VARIABLE, did_you_mean, printable
 from wheelproof.workspace import Workspace
@@ -23,6 +21,7 @@ from wheelproof.workspace import Workspace
 # Even a plain word is a command in these.
 _RUN_BY_A_SHELL = r"PROMPT_COMMAND|R?PROMPT\d?|R?PS\d|BASH_ENV|BASH_FUNC_.*|MAILPATH|ZDOTDIR"
 _PLAIN_WORD = re.compile(r"([\w./:,=+@-]|<secret>)*")
+_NAMED_VERSION = re.compile(r"(?<![a-z])(jax|rocm)-?(\d+(?:\.\d+)+)")
 _EXAMPLES = {
     "description": 'description = "JAX 0.11.1 on the CPU"',
     "platform": f'platform = "rocm", or {", ".join(name for name in PLATFORMS if name != "rocm")}',
@@ -43,38 +42,40 @@ _EXAMPLES = {
     "name": 'name = "gfx1151-jax0.11.1"',
 }
 
+_Problems = Iterator[tuple[str, str]]
+"""The key and the problem for each rule that a set breaks."""
 
-def find_entry(workspace: Workspace, name: str) -> Session:
-    entries = discover(workspace.folders("sessions"))
-    if entry := entries.get(name.strip().lower()):
-        return entry
-    remedy = did_you_mean(name, entries, "`wheelproof sets --all` lists them.")
-    broken = [entry.path.name for entry in entries.values() if entry.error]
+
+def find_set(workspace: Workspace, name: str) -> WheelSet:
+    sessions = discover(workspace.folders("sessions"))
+    if session := sessions.get(name.strip().lower()):
+        return load(session)
+    remedy = did_you_mean(name, sessions, "`wheelproof sets --all` lists them.")
+    broken = [session.path.name for session in sessions.values() if session.error]
     if broken:
         remedy += f" It may be in a faulty file ({', '.join(broken)}): run `wheelproof validate`."
     raise BadInput(f"no set is called '{name}'", remedy)
 
 
-def find_set(workspace: Workspace, name: str) -> WheelSet:
-    return load(find_entry(workspace, name))
-
-
 def load_all(workspace: Workspace) -> tuple[list[WheelSet], list[BadInput]]:
     """The sound sets, and one error for each faulty file."""
     sets, errors = [], {}
-    for entry in discover(workspace.folders("sessions")).values():
+    for session in discover(workspace.folders("sessions")).values():
         try:
-            sets.append(load(entry))
+            sets.append(load(session))
         except BadInput as error:
-            errors[entry.path] = error
+            errors[session.path] = error
     return sets, list(errors.values())
 
 
-def load(entry: Session) -> WheelSet:
-    if entry.error:
-        raise entry.error
-    table = dict(entry.table)
-    _refuse_unknown_keys(entry, table)
+def load(session: Session) -> WheelSet:
+    if session.error:
+        raise session.error
+    table = dict(session.table)
+    _refuse_unknown_keys(session.path, table, [*_EXAMPLES, "targets", "xla_flags"])
+    if isinstance(table.get("index"), list):
+        for index in table["index"]:
+            _refuse_unknown_keys(session.path, index, Index.__struct_fields__, "index.")
     if isinstance(table.get("platform"), str):
         table["platform"] = table["platform"].lower()
     try:
@@ -83,23 +84,19 @@ def load(entry: Session) -> WheelSet:
         named = re.search(r"at `\$\.(\w+)", str(error)) or re.search(r"field `(\w+)", str(error))
         key = named[1] if named else "name"
         problem = str(error).replace("Object missing", "missing").replace("`$.", "`")
-        raise BadInput(f"{entry.path}: {key}: {problem}", f"Write {_EXAMPLES[key]}.") from None
-    check(wheel_set, str(entry.path))
+        raise BadInput(f"{session.path}: {key}: {problem}", f"Write {_EXAMPLES[key]}.") from None
+    check(wheel_set, str(session.path))
     return wheel_set
 
 
-def _refuse_unknown_keys(entry: Session, table: dict[str, Any]) -> None:
-    tables: list[tuple[str, Any, tuple[str, ...]]]
-    tables = [("", table, (*_EXAMPLES, "targets", "xla_flags"))]
-    if isinstance(table.get("index"), list):
-        tables += [("index.", index, Index.__struct_fields__) for index in table["index"]]
-    for prefix, keys, known in tables:
-        for key in keys if isinstance(keys, dict) else ():
-            if key not in known:
-                remedy = did_you_mean(key, known, f"The keys here are {', '.join(known)}.")
-                if prefix and key in _EXAMPLES:
-                    remedy = "Move it above the first [[index]]."
-                raise BadInput(f"{entry.path}: {prefix}{key}: unknown key", remedy)
+def _refuse_unknown_keys(path: Path, table: object, known: Sequence[str], prefix: str = "") -> None:
+    """msgspec could refuse them too, but then also in a record that a later release wrote."""
+    for key in table if isinstance(table, dict) else ():
+        if key not in known:
+            remedy = did_you_mean(key, known, f"The keys here are {', '.join(known)}.")
+            if prefix and key in _EXAMPLES:
+                remedy = "Move it above the first [[index]]."
+            raise BadInput(f"{path}: {prefix}{key}: unknown key", remedy)
 
 
 def check(wheel_set: WheelSet, source: str) -> None:
@@ -114,8 +111,18 @@ def check(wheel_set: WheelSet, source: str) -> None:
         raise BadInput(f"{source}: name: {problem_of_name}", remedy)
 
 
-def problems_of_recorded(wheel_set: WheelSet, *, was_built: bool) -> Iterator[tuple[str, str]]:
-    """Yield the key and the problem for each rule of session files that a record's set breaks.
+def name_contradiction(wheel_set: WheelSet) -> str | None:
+    """Say how the name and the pins disagree, if they do. "jax0.11" fits any jax 0.11.x."""
+    pins = wheel_set.pins
+    for package, named in _NAMED_VERSION.findall(wheel_set.name.lower()):
+        pinned = pins.get(package)
+        if pinned and not re.match(rf"{re.escape(named)}(?!\d)", f"{pinned}.0"):
+            return f"'{wheel_set.name}' says {package} {named}, but it pins {package}=={pinned}"
+    return None
+
+
+def problems_of_recorded(wheel_set: WheelSet, *, was_built: bool) -> _Problems:
+    """Apply the rules of session files to a record's set.
 
     A set that wheelproof did not build describes what was found, so it may be incomplete, and it
     lists all of its packages as if they came from PyPI.
@@ -163,18 +170,14 @@ def credentials_in(wheel_set: WheelSet) -> list[BadInput]:
     return [BadInput(problem, "Take them out before you share it; uv also reads ~/.netrc.")]
 
 
-def _problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+def _problems(wheel_set: WheelSet) -> _Problems:
     if not re.fullmatch(NAME, wheel_set.name):
         yield "name", f"{wheel_set.name!r} cannot name a set"
     if not re.fullmatch(PYTHON, wheel_set.python):
         yield "python", f"{wheel_set.python!r} is not a Python version"
-    pattern = PLATFORMS[wheel_set.platform].target or f"({NAME})?"
-    if not re.fullmatch(pattern, wheel_set.target or ""):
-        yield "target", f"{wheel_set.target!r} is not a target" if wheel_set.target else "missing"
-    yield from _override_problems(wheel_set)
+    yield from _target_problems(wheel_set)
     yield from _requirement_problems(wheel_set)
-    yield from _index_problems(wheel_set)
-    yield from _latest_problems(wheel_set)
+    yield from _source_problems(wheel_set)
     for name, value in wheel_set.env.items():
         if not re.fullmatch(VARIABLE, name) or "\0" in value:
             yield "env", f"{name!r} cannot be set"
@@ -183,23 +186,19 @@ def _problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
     yield from _path_problems(wheel_set)
 
 
-def _override_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
-    if wheel_set.runs_as is None:
+def _target_problems(wheel_set: WheelSet) -> _Problems:
+    target, runs_as = wheel_set.target or "", wheel_set.runs_as
+    if not re.fullmatch(PLATFORMS[wheel_set.platform].target or f"({NAME})?", target):
+        yield "target", f"{target!r} is not a target" if target else "missing"
+    if runs_as is None:
         return
-    if not override_for(wheel_set.target or ""):
+    if not override_for(target):
         yield "runs_as", "only an AMD target can run as another"
-    if not override_for(wheel_set.runs_as) or wheel_set.runs_as == wheel_set.target:
-        yield "runs_as", f"{wheel_set.runs_as!r} is not another AMD target"
+    if not override_for(runs_as) or runs_as == target:
+        yield "runs_as", f"{runs_as!r} is not another AMD target"
 
 
-def _latest_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
-    if wheel_set.latest and wheel_set.nightly:
-        yield "latest", "a set cannot follow both releases and nightlies"
-    if wheel_set.latest and wheel_set.framework.name not in wheel_set.pins:
-        yield "latest", f"the set does not name {wheel_set.framework.name}"
-
-
-def _path_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+def _path_problems(wheel_set: WheelSet) -> _Problems:
     links = [*wheel_set.symlinks, *wheel_set.symlinks.values()]
     for key, paths in (("library_paths", wheel_set.library_paths), ("symlinks", links)):
         for path in paths:
@@ -210,7 +209,7 @@ def _path_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
             yield "imports", f"{module!r} is not a module's name"
 
 
-def _requirement_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+def _requirement_problems(wheel_set: WheelSet) -> _Problems:
     if not wheel_set.requirements:
         yield "packages", "missing"
     seen = set()
@@ -230,7 +229,7 @@ def _requirement_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
         seen.add(package_name(text))
 
 
-def _index_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
+def _source_problems(wheel_set: WheelSet) -> _Problems:
     if wheel_set.nightly and not wheel_set.index:
         yield "nightly", "there is no index to take nightlies from"
     for number, index in enumerate(wheel_set.index, 1):
@@ -238,6 +237,10 @@ def _index_problems(wheel_set: WheelSet) -> Iterator[tuple[str, str]]:
             yield "index", f"the url of index {number} is not an https, http or file address"
         if not index.packages:
             yield "index", f"index {number} lists no packages"
+    if wheel_set.latest and wheel_set.nightly:
+        yield "latest", "a set cannot follow both releases and nightlies"
+    if wheel_set.latest and wheel_set.framework.name not in wheel_set.pins:
+        yield "latest", f"the set does not name {wheel_set.framework.name}"
 
 
 def _is_address(url: str) -> bool:

@@ -2,32 +2,36 @@
 
 import argparse
 import re
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
-from wheelproof.platforms import PLATFORMS
-from wheelproof.sets.files import NAME_RULE, discover, is_session_name
+from wheelproof.platforms import OVERRIDE, PLATFORMS
+from wheelproof.sets import files
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.naming import name_contradiction
-from wheelproof.sets.override import OVERRIDE, refusal_note
-from wheelproof.sets.toml_text import toml_text
-from wheelproof.sets.validation import find_set
+from wheelproof.sets.project import toml_text
+from wheelproof.sets.validation import find_set, name_contradiction
 from wheelproof.workspace import Workspace, shown
 
 
 def run(args: argparse.Namespace) -> int:
     """Write the copy, for the target with which its name starts."""
     workspace = Workspace.find()
-    if not is_session_name(args.name):
-        raise BadInput(f"{args.name!r} cannot name a session", NAME_RULE)
+    if not files.is_session_name(args.name):
+        raise BadInput(f"{args.name!r} cannot name a session", files.NAME_RULE)
     path = workspace.root / "sessions" / f"{args.name}.toml"
-    if path.exists() or args.name.lower() in discover(workspace.folders("sessions")):
+    sessions = files.discover(workspace.folders("sessions"))
+    if path.exists() or args.name.lower() in sessions:
         raise BadInput(f"{args.name} exists already", "Choose another name.")
     other = find_set(workspace, args.like)
-    write_atomically(path, _copy_of(other, args.name))
+    pattern = PLATFORMS[other.platform].target
+    named = re.match(pattern, args.name) if pattern else None
+    table = _copy_for(named[0] if named else other.target, other, sessions[other.name.lower()].path)
+    write_atomically(path, toml_text(table))
     if args.json:
         print_json({"path": path})
         return 0
@@ -40,31 +44,23 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _copy_of(other: WheelSet, name: str) -> str:
-    """Return the session file of a copy. Another target does not inherit an override."""
-    other = _as_written(other.unmarked())
-    pattern = PLATFORMS[other.platform].target
-    match = re.match(pattern, name) if pattern else None
-    if match is None or other.target is None or match[0] == other.target:
-        return _as_toml(other)
-    text = _as_toml(msgspec.structs.replace(other, runs_as=None))
-    if other.runs_as:
-        text = text.replace(other.runs_as, match[0])
-    return text.replace(other.target, match[0])
-
-
-def _as_written(wheel_set: WheelSet) -> WheelSet:
-    """Take out of the description and the variables what `runs_as` puts there."""
-    if not (wheel_set.target and wheel_set.runs_as):
-        return wheel_set
-    note = refusal_note(wheel_set.target, wheel_set.runs_as)
-    description = wheel_set.description.removesuffix(note).strip()
-    env = {name: value for name, value in wheel_set.env.items() if name != OVERRIDE}
-    return msgspec.structs.replace(wheel_set, description=description, env=env)
-
-
-def _as_toml(wheel_set: WheelSet) -> str:
-    """Write a set as a session file, without its name."""
-    table = msgspec.to_builtins(wheel_set)
-    del table["name"]
-    return toml_text(table)
+def _copy_for(target: str | None, other: WheelSet, path: Path) -> dict[str, Any]:
+    """Return the table of the file that defines `other`, with only what it says about `target`."""
+    table = files.read_table(path)
+    for key in ("name", "target", "targets", "runs_as", "preferred", "does_not_resolve"):
+        table.pop(key, None)
+    flags = table.pop("xla_flags", {})
+    if target is None:
+        return table
+    if target != other.target:
+        for written_out in filter(None, [other.target, other.runs_as]):
+            table = files.substitute(table, written_out, "{target}")
+        if other.runs_as:
+            table.get("env", {}).pop(OVERRIDE, None)
+    head = {"target": target}
+    for session in files.sessions_in(path):
+        if session.table.get("target") == target and "runs_as" in session.table:
+            head["runs_as"] = session.table["runs_as"]
+    if own_flags := files.flags_for(target, flags):
+        table["xla_flags"] = {flag: [target] for flag in own_flags}
+    return head | table
