@@ -23,10 +23,12 @@ def indexes(project, pypi, amd):
     project.env["UV_CACHE_DIR"] = str(project.root / "cache/uv")
 
 
-def session(project, amd, *, nightly=False):
+def session(project, amd, *, nightly=False, draws_in=False):
     packages = [f"rocm[libraries]=={NIGHTLY}", *(f"{n}==0.9.2+rocm{NIGHTLY}" for n in PLUGIN)]
     if nightly:
         packages = ["rocm[libraries]", *PLUGIN]
+    if not draws_in:  # Each that is drawn in takes one more run of uv.
+        packages += ["rocm-sdk-core", "rocm-sdk-libraries-gfx1151"]
     rest = f'target = "gfx1151"\nnightly = {str(nightly).lower()}\n'
     rest += f'[[index]]\nurl = "{amd.url}"\npackages = {packages}'
     project.session("s", ["jax", "jaxlib"], rest, "rocm")
@@ -51,7 +53,7 @@ def test_a_second_run_downloads_only_a_wheel_that_was_replaced(project, amd, pyp
 
 @pytest.mark.parametrize("nightly", [False, True], ids=["pinned", "nightly"])
 def test_a_set_that_was_linked_once_runs_with_its_indexes_stopped(project, amd, pypi, nightly):
-    session(project, amd, nightly=nightly)
+    session(project, amd, nightly=nightly, draws_in=nightly)
     project.run("run", "s", "--no-gpu", status=0)
     amd.stop()
     pypi.stop()

@@ -13,27 +13,31 @@ from support.machines import GIB, amd_gpu, put
 from support.project import PYTHON
 
 NIGHTLY = "7.14.0a20260608"
+DRAWN_IN = ("rocm-sdk-core", "rocm-sdk-libraries-gfx1151")
+LINKER = {"_rocm_sdk_core/lib/llvm/bin/ld.lld": ""}
 SHOW = "import json, os; json.dump(dict(os.environ), open('seen.json', 'w'))"
 
 
 @pytest.fixture(autouse=True)
 def indexes(project, pypi, amd):
-    for name in ("rocm", "rocm-sdk-core", "rocm-sdk-libraries-gfx1151"):
+    for name in ("rocm", *DRAWN_IN):
         for version in (NIGHTLY, "99"):
             pypi.add(name, version, {"placeholder": ""})
     for name in ("jax", "jaxlib"):
         pypi.add(name, "0.9.2")
     amd.add("jax", "0.9.2", {"amds_old_jax": ""})
-    amd.add_rocm(NIGHTLY, files={"_rocm_sdk_core/lib/llvm/bin/ld.lld": ""})
+    amd.add_rocm(NIGHTLY, files=LINKER, sdist=False)
     for part in ("plugin", "pjrt"):
         amd.add(f"jax-rocm7-{part}", f"0.9.2+rocm{NIGHTLY}", {f"jax_plugins/xla_rocm7/{part}": ""})
     amd_gpu(project.sysroot)
     project.write("show.py", SHOW)
 
 
-def session(project, url, version=NIGHTLY, extra="libraries", more=""):
-    plugin = [f"jax-rocm7-{part}==0.9.2+rocm{version}" for part in ("plugin", "pjrt")]
-    index = f'[[index]]\nurl = "{url}"\npackages = {[f"rocm[{extra}]=={version}", *plugin]}\n{more}'
+def session(project, url, version=NIGHTLY, extra="libraries", more="", named=DRAWN_IN):
+    """Each package that is drawn in and not `named` takes one more run of uv."""
+    packages = [f"rocm[{extra}]=={version}", *named]
+    packages += [f"jax-rocm7-{part}==0.9.2+rocm{version}" for part in ("plugin", "pjrt")]
+    index = f'[[index]]\nurl = "{url}"\npackages = {packages}\n{more}'
     project.session("s", ["jax==0.9.2", "jaxlib==0.9.2"], f'target = "gfx1151"\n{index}', "rocm")
 
 
@@ -48,7 +52,9 @@ def seen(project):
 
 
 def test_amds_packages_come_only_from_amds_index_even_when_not_named(project, amd, pypi):
-    session(project, amd.url.replace("://", "://me:hunter2@"))
+    del amd.projects["rocm"]
+    amd.add_rocm(NIGHTLY, files=LINKER)  # With `rocm` as source, as AMD has it.
+    session(project, amd.url.replace("://", "://me:hunter2@"), named=())
     run(project, 0, UV_INDEX=amd.url, HSA_OVERRIDE_GFX_VERSION="11.0.0", HIP_VISIBLE_DEVICES="0")
     stored = project.records()[0]
     sources = {package.name: package.index for package in stored.record.packages}
@@ -67,7 +73,7 @@ def test_amds_packages_come_only_from_amds_index_even_when_not_named(project, am
 
 def test_a_find_links_page(project, amd):
     session(project, f"{amd.url}flat/", more="find_links = true")
-    run(project, 0)
+    project.run("run", "s", "--stages", "link", status=0)
     assert project.records()[0].record.packages[-1].index == f"{amd.url}flat/"
 
 
@@ -78,7 +84,7 @@ def test_a_placeholder_that_a_dependency_asks_for_is_refused(project, pypi):
 
 
 def test_rocm_run_gives_a_users_program_the_same_paths(project, amd):
-    session(project, amd.url)
+    session(project, amd.url, named=DRAWN_IN[:1])
     project.run("install", "s", "--venv", "mine", status=0)
     assert not list(project.root.glob("mine/**/placeholder"))
     rocm_run = [sys.executable, "-c", "from wheelproof.cli.main import rocm_run; rocm_run()"]
@@ -95,7 +101,7 @@ def test_rocm_run_gives_a_users_program_the_same_paths(project, amd):
 
 
 def test_the_published_commands_install_the_same(project, amd):
-    session(project, amd.url)
+    session(project, amd.url, named=())
     run(project, 0)
     advice = project.json("recommend", "--target", project.records()[0].record.set.target, status=0)
     commands = advice["answer"]["commands"]
@@ -275,7 +281,7 @@ def test_one_stray_403_is_got_over(project, amd, pypi, page, nth):
     index.override = lambda path: (
         (403, b"Forbidden") if path == page and index.requests.count(page) == nth else None
     )
-    run(project, 0)
+    project.run("run", "s", "--stages", "link", status=0)
     assert index.requests.count(page) > nth
     assert project.stage("install").status == "ok"
 

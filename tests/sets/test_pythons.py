@@ -9,6 +9,7 @@ import pytest
 from support.project import PYTHON
 from wheelproof.errors import CannotJudge
 from wheelproof.sets.pythons import find_python, installed_minor_versions
+from wheelproof.sets.uv import run_uv
 
 pytestmark = pytest.mark.processes
 
@@ -58,6 +59,13 @@ def test_pyenvs_newest_is_found_without_starting_a_shim(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "shims"))
     assert find_python(PYTHON) == newest
     assert not (tmp_path / "started").exists()
+
+
+def test_a_python_that_uv_has_downloaded_is_found(tmp_path):
+    listing = run_uv("python", "list", "--only-downloads", "--output-format=json", PYTHON).log
+    key = json.loads(listing)[0]["key"]
+    downloaded = real_python(tmp_path / f"downloads/{key}/bin/python{PYTHON}")
+    assert find_python(PYTHON) == downloaded
 
 
 def test_a_python_is_not_taken_for_what_its_name_says(tmp_path):

@@ -117,10 +117,15 @@ class LoopbackIndex:
         self.projects.setdefault(name, {})[filename] = content
 
     def add_rocm(
-        self, version, libraries="rocm-sdk-libraries-gfx1151", files=(), extras=("libraries",)
+        self,
+        version,
+        libraries="rocm-sdk-libraries-gfx1151",
+        files=(),
+        extras=("libraries",),
+        sdist=True,
     ):
         requires = [f"rocm-sdk-core=={version}", f"{libraries}=={version}; extra == 'libraries'"]
-        self.add("rocm", version, requires=requires, extras=extras, sdist=True)
+        self.add("rocm", version, requires=requires, extras=extras, sdist=sdist)
         self.add("rocm-sdk-core", version, {"_rocm_sdk_core/lib/real": "", **dict(files)})
         self.add(libraries, version, {"_rocm_sdk_libraries_gfx1151/lib/real": ""})
 

@@ -5,6 +5,7 @@ needs no part of ROCm: only `cc` and `readelf`. For --compile-only a generated f
 work. The emulator supplies a library with the functions that it has, and bodies for the others.
 """
 
+import graphlib
 import os
 import re
 import shutil
@@ -135,18 +136,13 @@ def build(
     """
     folder.mkdir(parents=True, exist_ok=True)
     provided = {name for path in providers for name in _EXPORT.findall(_listing(path))}
+    links = {name: _dependencies(name, libraries) for name in libraries}
     built: dict[str, Path] = {}
-
-    def build_once(name: str) -> Path:
-        if name not in built:
-            library = libraries[name]
-            linked = [build_once(other) for other in _dependencies(name) if other in libraries]
-            bodies = {f: body(library, f) for f in sorted(library.functions.keys() - provided)}
-            built[name] = _compile(library, bodies, [*providers, *linked], folder.absolute())
-        return built[name]
-
-    for name in libraries:
-        build_once(name)
+    for name in graphlib.TopologicalSorter(links).static_order():
+        library = libraries[name]
+        bodies = {f: body(library, f) for f in sorted(library.functions.keys() - provided)}
+        linked = [*providers, *(built[other] for other in links[name])]
+        built[name] = _compile(library, bodies, linked, folder.absolute())
 
 
 def imported_functions(binary: Path) -> dict[str, str]:
@@ -194,10 +190,9 @@ def _looked_up_functions(binary: Path, listing: str) -> Iterator[str]:
             yield name.decode()
 
 
-def _dependencies(name: str) -> list[str]:
-    if name == HIP:
-        return []
-    return [HIP, *_DEPENDENCIES.get(name, [])]
+def _dependencies(name: str, libraries: Mapping[str, Library]) -> list[str]:
+    wanted = [HIP, *_DEPENDENCIES.get(name, [])]
+    return [other for other in wanted if other in libraries and other != name]
 
 
 def _compile(library: Library, bodies: Mapping[str, str], linked: list[Path], folder: Path) -> Path:

@@ -104,7 +104,7 @@ def _refuse_stale_mirror(wheel_set: WheelSet, log: str) -> None:
     for pattern in _NOT_ON_THE_INDEX:
         for match in pattern.finditer(text):
             name, version = package_name(match["name"]), match.groupdict().get("version")
-            if name in from_elsewhere or _lies_in_a_gap(name, version):
+            if name in from_elsewhere or _is_within_mirrors_range(name, version):
                 continue
             raise CannotJudgeSet(
                 f"your mirror of PyPI, {indexes.public_url(url)}, lacks "
@@ -113,7 +113,7 @@ def _refuse_stale_mirror(wheel_set: WheelSet, log: str) -> None:
             )
 
 
-def _lies_in_a_gap(name: str, version: str | None) -> bool:
+def _is_within_mirrors_range(name: str, version: str | None) -> bool:
     """Say whether the mirror has both earlier and later versions: then it is not out of date."""
     try:
         wanted = Version(version or "")

@@ -30,7 +30,8 @@ def run(args: argparse.Namespace) -> int:
     other = find_set(workspace, args.like)
     pattern = PLATFORMS[other.platform].target
     named = re.match(pattern, args.name) if pattern else None
-    table = _copy_for(named[0] if named else other.target, other, sessions[other.name.lower()].path)
+    target = named[0] if named else other.target
+    table = _copy_for(target, other, sessions[other.name.lower()].path)
     write_atomically(path, toml_text(table))
     if args.json:
         print_json({"path": path})
@@ -52,7 +53,7 @@ def _copy_for(target: str | None, other: WheelSet, path: Path) -> dict[str, Any]
     flags = table.pop("xla_flags", {})
     if target is None:
         return table
-    if target != other.target:
+    if target != other.target:  # The file may spell its target out, as in an index's address.
         for written_out in filter(None, [other.target, other.runs_as]):
             table = files.substitute(table, written_out, "{target}")
         if other.runs_as:
