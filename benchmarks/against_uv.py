@@ -21,12 +21,8 @@ from wheelproof.workspace import Workspace, cache_folder
 
 RUN = Path(__file__).resolve().parents[1] / "scripts/run"
 SET = "cpu-jax0.11.1"
-# Each row's UV_OFFLINE, and whether the session has the bytecode that an earlier one compiled.
-CONDITIONS = {
-    "with the index": ("0", True),
-    "`UV_OFFLINE=1`": ("1", True),
-    "`UV_OFFLINE=1`, no bytecode kept": ("1", False),
-}
+# Each row's UV_OFFLINE.
+CONDITIONS = {"with the index": "0", "`UV_OFFLINE=1`": "1"}
 
 Command = Sequence[str | Path]
 
@@ -71,14 +67,12 @@ def main(rounds: int) -> None:
         typed = by_hand(root / "venv")
         seconds(session, env | {"UV_OFFLINE": "0"})  # This fills the caches.
         print("| Warm cache | By hand | Session | Ratio |\n| --- | --- | --- | --- |")
-        for title, (offline, keeps_bytecode) in CONDITIONS.items():
+        for title, offline in CONDITIONS.items():
             env["UV_OFFLINE"] = offline
             theirs, ours = [], []
             for _ in range(rounds):
                 theirs.append(seconds(typed, env))
                 shutil.rmtree(root / "venv")
-                if not keeps_bytecode:
-                    shutil.rmtree(root / "wheelproof/bytecode")
                 ours.append(seconds(session, env))
             ratio = statistics.median(ours) / statistics.median(theirs)
             print(f"| {title} | {summary(theirs)} | {summary(ours)} | {ratio:.2f} |", flush=True)

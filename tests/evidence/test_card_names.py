@@ -5,8 +5,7 @@ import pytest
 from support.project import CHECKOUT
 from wheelproof.errors import BadInput
 from wheelproof.evidence.targets import target_meant_by
-from wheelproof.host.cards import all_cards
-from wheelproof.host.hardware import hardware
+from wheelproof.host.hardware import all_cards, hardware
 from wheelproof.sets.validation import load_all
 from wheelproof.workspace import Workspace
 

@@ -11,7 +11,7 @@ from support.project import PYTHON, wait_until
 from wheelproof.errors import BadInput
 from wheelproof.installing import contents
 from wheelproof.running.prebuilt import PrebuiltVenv
-from wheelproof.sets.changes import Changes
+from wheelproof.sets.model import Changes
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace
 

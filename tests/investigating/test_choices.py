@@ -11,8 +11,7 @@ from wheelproof.investigating.repairing.case import Case, is_for_another_vendor
 from wheelproof.investigating.repairing.nearest import nearest_set
 from wheelproof.investigating.repairing.repairs import repair_for
 from wheelproof.sets.model import Index
-from wheelproof.sets.requirements import unmet_behind
-from wheelproof.sets.venv import Venv
+from wheelproof.sets.venv import Venv, unmet_behind
 from wheelproof.stages import JAX
 
 HOST = Host(system="Linux", gpus=[Gpu(vendor="amd", name="GPU", target="gfx1151")])

@@ -11,7 +11,7 @@ from wheelproof.records import checks
 from wheelproof.records.model import Source
 from wheelproof.records.store import Stored
 from wheelproof.sets.model import Index
-from wheelproof.sets.naming import name_contradiction
+from wheelproof.sets.validation import name_contradiction
 
 
 def problems_of(run):

@@ -15,8 +15,7 @@ from wheelproof.records.redaction import Redactor
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.resume import require_same_conditions
 from wheelproof.running.scratch import scratch_folder
-from wheelproof.sets.changes import Changes
-from wheelproof.sets.model import Index, Package
+from wheelproof.sets.model import Changes, Index, Package
 
 NO_SHIM = raises("AttributeError: jax has no attribute 'device_put_replicated'")
 

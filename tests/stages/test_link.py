@@ -7,9 +7,8 @@ import sys
 import pytest
 
 from support.project import CHECKOUT
-from wheelproof.sets.environment import without_interference
+from wheelproof.sets.environment import parameters_for, without_interference
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.parameters import parameters_for
 from wheelproof.stages import STAGES
 from wheelproof.stages.check import StageFailure
 from wheelproof.stages.link import _check_versions

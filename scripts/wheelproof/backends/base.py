@@ -8,10 +8,9 @@ from typing import ClassVar
 from wheelproof.compiling.subset import without
 from wheelproof.errors import CannotJudge
 from wheelproof.guard import Outcome
-from wheelproof.host.admission import require_fit_system
 from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
-from wheelproof.host.obstacles import Obstacle
+from wheelproof.host.obstacles import Obstacle, require_fit_system
 from wheelproof.records.model import NO_RULES, Kind, Record
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv

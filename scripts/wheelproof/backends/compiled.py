@@ -114,9 +114,8 @@ def _build_stand_ins(venv: Venv) -> Path:
     """Build stand-ins for the libraries that the venv's plugin needs, and return their folder."""
     root = venv.python.parents[1]
     folder = root / "stand-ins"
-    site_packages = next(root.glob("lib/python*/site-packages"))
     try:
-        stand_ins.build(stand_ins.required_libraries(site_packages), folder)
+        stand_ins.build(stand_ins.required_libraries(venv.site_packages), folder)
     except stand_ins.BuildError as error:
         raise CannotJudgeSet(
             f"stand-ins for ROCm's libraries could not be built: {error}",

@@ -6,8 +6,7 @@ from pathlib import Path
 from wheelproof.backends.base import Backend
 from wheelproof.backends.emulated import can_emulate
 from wheelproof.errors import CannotJudge
-from wheelproof.host.admission import require_gpu
-from wheelproof.host.gpu_choice import Choice
+from wheelproof.host.gpu_choice import Choice, require_gpu
 from wheelproof.host.model import Host
 from wheelproof.records.model import Kind, Record
 from wheelproof.records.places import LINKED

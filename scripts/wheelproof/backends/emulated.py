@@ -101,7 +101,7 @@ class Emulated(Backend):
         folder = root / "stand-ins"
         try:
             device = environment.device_variables(self.compiled_for(wheel_set), tick)
-            environment.install(next(root.glob("lib/python*/site-packages")), folder, tick)
+            environment.install(venv.site_packages, folder, tick)
         except stand_ins.BuildError as error:
             raise CannotJudgeSet(
                 f"the emulator could not be built: {error}",

@@ -3,8 +3,7 @@
 import re
 
 from wheelproof.errors import BadInput
-from wheelproof.host.cards import Card, cards_like, cards_named
-from wheelproof.host.hardware import hardware
+from wheelproof.host.hardware import Card, cards_like, cards_named, hardware
 from wheelproof.platforms import PLATFORMS, platform_for_target
 from wheelproof.sets.model import WheelSet
 

@@ -7,9 +7,8 @@ from wheelproof.records.pasting import assignments, left_out
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.install import Installer, exactly
 from wheelproof.sets.model import Package, WheelSet, package_name
-from wheelproof.sets.project import project_table
+from wheelproof.sets.project import project_table, toml_text
 from wheelproof.sets.rocm import rocm_need
-from wheelproof.sets.toml_text import toml_text
 from wheelproof.text import one_line
 
 _WIDTH = 98

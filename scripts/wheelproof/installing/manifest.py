@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text, write_atomically
 from wheelproof.installing.contents import MANIFEST
-from wheelproof.sets.changes import Changes
 from wheelproof.sets.index import public_url
-from wheelproof.sets.model import Package, WheelSet
+from wheelproof.sets.model import Changes, Package, WheelSet
 
 _MAX_BYTES = 200_000_000
 

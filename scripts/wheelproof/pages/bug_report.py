@@ -29,8 +29,8 @@ from wheelproof.records.redaction import SECRET
 from wheelproof.records.store import Stored
 from wheelproof.records.variables import is_public
 from wheelproof.sets.definition import definition_of
+from wheelproof.sets.environment import parameters_for
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.validation import problems_of_recorded
 from wheelproof.sets.vendors import is_notable
 from wheelproof.stages import COMMAND, GENERATED, INSTALL, LINK, SCRIPT, STAGES, role_of

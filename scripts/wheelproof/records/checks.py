@@ -8,8 +8,7 @@ from wheelproof.records.attempts import fold, unfold
 from wheelproof.records.model import Record, StageResult
 from wheelproof.records.store import MAX_LOG_BYTES, Stored
 from wheelproof.sets.index import public_url
-from wheelproof.sets.naming import name_contradiction
-from wheelproof.sets.validation import problems_of_recorded
+from wheelproof.sets.validation import name_contradiction, problems_of_recorded
 
 _REDO = "Submit the record as wheelproof wrote it, with its logs; or run the set again."
 _CLOCK_ERROR = timedelta(days=1)

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from wheelproof.records import private_text
 from wheelproof.records.model import Record
 from wheelproof.records.variables import is_named_like_a_secret, is_public
-from wheelproof.sets.digests import digest_of
+from wheelproof.sets.definition import digest_of
 from wheelproof.sets.index import public_url
 from wheelproof.workspace import home
 

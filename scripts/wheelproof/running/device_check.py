@@ -9,8 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wheelproof.errors import CannotJudge, WheelproofError
-from wheelproof.host.admission import usable_gpu
-from wheelproof.host.gpu_choice import has_device
+from wheelproof.host.gpu_choice import has_device, usable_gpu
 from wheelproof.host.model import Host
 from wheelproof.host.system_rocm import system_rocm_problem
 from wheelproof.platforms import PLATFORMS

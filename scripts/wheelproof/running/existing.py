@@ -11,8 +11,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from wheelproof.errors import BadInput, CannotJudge
-from wheelproof.host.admission import require_free_memory
-from wheelproof.host.gpu_choice import Choice, choose_gpu
+from wheelproof.host.gpu_choice import Choice, choose_gpu, require_free_memory
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import Platform
@@ -26,7 +25,7 @@ from wheelproof.running.recorder import new_record
 from wheelproof.running.request import Prepared, Request
 from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
 from wheelproof.sets import environment
-from wheelproof.sets.digests import digest_of
+from wheelproof.sets.definition import digest_of
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.vendors import is_notable, vendors
 from wheelproof.sets.venv import Venv

@@ -26,10 +26,9 @@ from wheelproof.running.request import Installation, Prepared, Request
 from wheelproof.running.resume import START_AFRESH
 from wheelproof.running.subject import Subject, inspect_for_stages, with_checked_menagerie
 from wheelproof.sets import environment, moving
-from wheelproof.sets.bytecode import compile_imports
-from wheelproof.sets.changes import Changes
-from wheelproof.sets.install import Installer, InstallFailed
-from wheelproof.sets.model import Package, WheelSet
+from wheelproof.sets.failures import InstallFailed
+from wheelproof.sets.install import Installer
+from wheelproof.sets.model import Changes, Package, WheelSet
 from wheelproof.sets.pythons import find_python
 from wheelproof.stages import INSTALL
 from wheelproof.verdict import Verdict
@@ -162,7 +161,6 @@ class FreshVenv:
                 if unneeded:
                     packages = [found for found in packages if not unneeded.fullmatch(found.name)]
             installer.build(part, packages, venv, compile=False)
-            compile_imports(venv, _modules_to_import(request, part), installer.on_tick)
         record.packages = packages
         if not unneeded:
             record.set = part  # Resolving may have changed it.
@@ -175,12 +173,6 @@ class FreshVenv:
         contents = inspect_for_stages(venv / "bin/python", env)
         env = environment.with_library_paths(env, contents, wheel_set.library_paths)
         return Subject(wheel_set, contents, env)
-
-
-def _modules_to_import(request: Request, wheel_set: WheelSet) -> list[str]:
-    """Return the modules that the request's stages import before their turn."""
-    modules = [module for job in request.jobs for module in job.stage.imports]
-    return [*wheel_set.imports, *modules] if modules else []
 
 
 @contextlib.contextmanager

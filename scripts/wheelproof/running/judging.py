@@ -16,7 +16,7 @@ from wheelproof.running.mixes import warning_of_a_mix
 from wheelproof.running.plan import Job, job_for
 from wheelproof.running.request import Request
 from wheelproof.running.subject import Subject
-from wheelproof.sets.requirements import unmet_behind
+from wheelproof.sets.venv import unmet_behind
 from wheelproof.stages import LINK
 from wheelproof.stages.protocol import OPENING
 from wheelproof.verdict import Skip, Verdict, judge, with_error

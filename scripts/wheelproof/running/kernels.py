@@ -9,9 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.diagnosis import CauseId, Setting, finding
-from wheelproof.platforms import PLATFORMS
+from wheelproof.platforms import PLATFORMS, target_under
 from wheelproof.running.subject import Subject
-from wheelproof.sets.override import target_under
 from wheelproof.verdict import Verdict
 
 

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from wheelproof.backends import Backend
 from wheelproof.diagnosis import CauseId, finding
 from wheelproof.errors import CannotJudge, Interrupted
-from wheelproof.host.gpu_identity import gpus_opened
-from wheelproof.host.gpu_lock import gpu_lock
+from wheelproof.host.gpu_lock import gpu_lock, gpus_opened
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records import live, store, withheld

@@ -12,7 +12,7 @@ from typing import Any
 from wheelproof.backends import Backend
 from wheelproof.errors import BadInput
 from wheelproof.limits import DEFAULT_TIMEOUT
-from wheelproof.sets.digests import digest_of
+from wheelproof.sets.definition import digest_of
 from wheelproof.stages import COMMAND, GENERATED, SCRIPT, STAGES, SUITES, Framework, Stage
 from wheelproof.stages.generated import REPRODUCER_MARK
 from wheelproof.text import did_you_mean

@@ -22,10 +22,9 @@ from wheelproof.running.observer import Observer
 from wheelproof.running.request import Prepared, Request
 from wheelproof.running.resume import START_AFRESH
 from wheelproof.running.subject import Subject
-from wheelproof.sets.changes import Changes
 from wheelproof.sets.definition import is_same_definition
-from wheelproof.sets.model import WheelSet
-from wheelproof.sets.nightly import date_of
+from wheelproof.sets.model import Changes, WheelSet
+from wheelproof.sets.moving import date_of
 from wheelproof.stages import INSTALL
 
 _DEFAULTS_SWITCH = "WHEELPROOF_DEFAULTS"

@@ -14,7 +14,7 @@ from wheelproof.records.store import Stored
 from wheelproof.running.plan import PROGRAM_FACTS, SELECTABLE, Job, job_for
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import next_attempt
-from wheelproof.sets.digests import differ
+from wheelproof.sets.definition import differ
 from wheelproof.sets.environment import is_harmless
 from wheelproof.stages import COMMAND, SCRIPT, STAGES
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.errors import BadInput
+from wheelproof.sets.environment import parameters_for
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.venv import Venv, inspect_venv
 from wheelproof.stages import STAGES, Framework, Stage
 from wheelproof.workspace import expand_home

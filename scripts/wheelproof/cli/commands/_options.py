@@ -12,7 +12,7 @@ from wheelproof.errors import BadInput
 from wheelproof.limits import DEFAULT_TIMEOUT
 from wheelproof.running.plan import SELECTABLE, Job, command_job, named_jobs, script_job, suite_jobs
 from wheelproof.running.request import Options
-from wheelproof.sets.changes import Changes
+from wheelproof.sets.model import Changes
 from wheelproof.stages import Framework
 
 

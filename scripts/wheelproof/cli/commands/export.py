@@ -10,7 +10,8 @@ from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import WheelproofError
 from wheelproof.installing.export import as_pyproject, as_requirements
 from wheelproof.platforms import PLATFORMS
-from wheelproof.sets.install import Installer, InstallFailed
+from wheelproof.sets.failures import InstallFailed
+from wheelproof.sets.install import Installer
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.pythons import find_python
 from wheelproof.text import printable

@@ -38,7 +38,7 @@ from wheelproof.running.fresh import installer_for
 from wheelproof.running.observer import Observer
 from wheelproof.running.subject import with_checked_menagerie
 from wheelproof.sets import environment
-from wheelproof.sets.install import InstallFailed
+from wheelproof.sets.failures import InstallFailed
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.uv import run_uv
 from wheelproof.sets.validation import find_set

@@ -22,7 +22,8 @@ from wheelproof.pages.words import with_remark
 from wheelproof.platforms import CPU, PLATFORMS
 from wheelproof.running.plan import suite_jobs
 from wheelproof.sets import moving
-from wheelproof.sets.install import Installer, InstallFailed
+from wheelproof.sets.failures import InstallFailed
+from wheelproof.sets.install import Installer
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.rocm import rocm_need
 from wheelproof.sets.validation import find_set

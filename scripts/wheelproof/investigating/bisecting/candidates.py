@@ -10,9 +10,7 @@ from packaging.version import Version
 
 from wheelproof.errors import BadInput
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.moving import pin_newest
-from wheelproof.sets.nightly import nightlies
-from wheelproof.sets.releases import releases
+from wheelproof.sets.moving import nightlies, pin_newest, releases
 
 Point = TypeVar("Point", date, Version)
 _DATE = r"\d{4}-\d\d-\d\d|20\d{6}"

@@ -18,9 +18,8 @@ from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
 from wheelproof.running.subject import Subject
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.requirements import Unmet, unmet_behind
 from wheelproof.sets.rocm import of_existing_environment
-from wheelproof.sets.venv import Venv
+from wheelproof.sets.venv import Unmet, Venv, unmet_behind
 from wheelproof.stages import role_of
 
 
