@@ -8,9 +8,9 @@ from typing import ClassVar
 
 from wheelproof.compiling import stand_ins, subset
 from wheelproof.errors import CannotJudge, CannotJudgeSet
-from wheelproof.host.admission import require_fit_system
 from wheelproof.host.gpu_choice import Choice
 from wheelproof.host.model import Host
+from wheelproof.host.obstacles import require_fit_system
 from wheelproof.records.attempts import Skip, Verdict
 from wheelproof.records.model import Kind, Record
 from wheelproof.sets.model import WheelSet

@@ -5,6 +5,7 @@ needs no part of ROCm: only `cc` and `readelf`. For --compile-only a generated f
 work. The emulator supplies a library with the functions that it has, and bodies for the others.
 """
 
+import graphlib
 import os
 import re
 import shutil
@@ -89,7 +90,6 @@ class Library:
 
     @property
     def filename(self) -> str:
-        """The name of the stand-in's file."""
         return self.soname or _OPENED_FILES.get(self.name, f"{self.name}.so")
 
 
@@ -136,18 +136,13 @@ def build(
     """
     folder.mkdir(parents=True, exist_ok=True)
     provided = {name for path in providers for name in _EXPORT.findall(_listing(path))}
+    links = {name: _dependencies(name, libraries) for name in libraries}
     built: dict[str, Path] = {}
-
-    def build_once(name: str) -> Path:
-        if name not in built:
-            library = libraries[name]
-            linked = [build_once(other) for other in _dependencies(name) if other in libraries]
-            bodies = {f: body(library, f) for f in sorted(library.functions.keys() - provided)}
-            built[name] = _compile(library, bodies, [*providers, *linked], folder.absolute())
-        return built[name]
-
-    for name in libraries:
-        build_once(name)
+    for name in graphlib.TopologicalSorter(links).static_order():
+        library = libraries[name]
+        bodies = {f: body(library, f) for f in sorted(library.functions.keys() - provided)}
+        linked = [*providers, *(built[other] for other in links[name])]
+        built[name] = _compile(library, bodies, linked, folder.absolute())
 
 
 def imported_functions(binary: Path) -> dict[str, str]:
@@ -160,7 +155,6 @@ def _listing(binary: Path) -> str:
 
 
 def _add_requirements(binary: Path, libraries: dict[str, Library]) -> None:
-    """Add the libraries and the functions that one of the plugin's binaries needs."""
     listing = _listing(binary)
     for soname in _NEEDED.findall(listing):
         if _ROCM_FILE.match(soname):
@@ -196,15 +190,12 @@ def _looked_up_functions(binary: Path, listing: str) -> Iterator[str]:
             yield name.decode()
 
 
-def _dependencies(name: str) -> list[str]:
-    """Return the names of the libraries that this one links."""
-    if name == HIP:
-        return []
-    return [HIP, *_DEPENDENCIES.get(name, [])]
+def _dependencies(name: str, libraries: Mapping[str, Library]) -> list[str]:
+    wanted = [HIP, *_DEPENDENCIES.get(name, [])]
+    return [other for other in wanted if other in libraries and other != name]
 
 
 def _compile(library: Library, bodies: Mapping[str, str], linked: list[Path], folder: Path) -> Path:
-    """Compile one library, and return its file."""
     output = folder / library.filename
     lines = [f"long {function}(void **first) {{ {body} }}\n" for function, body in bodies.items()]
     with tempfile.TemporaryDirectory() as scratch:
@@ -235,7 +226,6 @@ def _version_script(library: Library, defined: Mapping[str, str]) -> str:
 
 
 def run_tool(*command: str | Path) -> str:
-    """Run a tool, and return its output."""
     env = os.environ | {"LC_ALL": "C"}  # readelf translates its output.
     try:
         done = subprocess.run(

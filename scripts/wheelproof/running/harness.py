@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from wheelproof.diagnosis import CauseId, Finding
 from wheelproof.guard import Outcome
-from wheelproof.host.gpu_identity import gpus_opened
-from wheelproof.host.gpu_lock import gpu_lock
+from wheelproof.host.gpu_lock import gpu_lock, gpus_opened
 from wheelproof.host.kernel_log import fault_of, from_first_fault
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import CPU, PLATFORMS

@@ -20,7 +20,7 @@ from wheelproof.records.attempts import Skip, Verdict
 from wheelproof.records.model import NO_RULES
 from wheelproof.running.plugin_checks import warning_of_a_mix
 from wheelproof.running.request import Subject
-from wheelproof.sets.requirements import unmet_behind
+from wheelproof.sets.venv import unmet_behind
 from wheelproof.stages.protocol import OPENING, Report
 from wheelproof.text import one_line
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.diagnosis import CauseId, Setting, finding
-from wheelproof.platforms import PLATFORMS
+from wheelproof.platforms import PLATFORMS, target_under
 from wheelproof.records.attempts import Verdict
 from wheelproof.running.request import Subject
-from wheelproof.sets.override import target_under
 from wheelproof.sets.rocm import release_of
 
 

@@ -15,8 +15,8 @@ from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.jobs import Job
 from wheelproof.running.observer import Observer
+from wheelproof.sets.environment import parameters_for
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.parameters import parameters_for
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import Framework, Stage
 

@@ -26,10 +26,9 @@ from wheelproof.running.request import Request, Subject
 from wheelproof.running.resume import cannot_resume
 from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.running.sources.inspection import DEFAULTS_SWITCH
-from wheelproof.sets.changes import Changes
 from wheelproof.sets.definition import is_same_definition
-from wheelproof.sets.model import WheelSet
-from wheelproof.sets.nightly import date_of
+from wheelproof.sets.model import Changes, WheelSet
+from wheelproof.sets.moving import date_of
 from wheelproof.stages import INSTALL
 
 _AS_IF_FRESH = {DEFAULTS_SWITCH: "off", "PYTHONDONTWRITEBYTECODE": "1"}
