@@ -1,22 +1,31 @@
+import itertools
 import math
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.machines import amd_gpu
-from support.project import wait_until
-from wheelproof.investigating.bisecting import search
+from support.bisecting import bisect
+from support.canned import FAULT, HANG, OK, WRONG, dies, raises
+from support.machines import BOOT_ID, amd_gpu, put
+from wheelproof.errors import BadInput, CannotJudge, Interrupted
+from wheelproof.investigating import search
+from wheelproof.investigating.candidates import candidates
+from wheelproof.running.observer import Observer
+from wheelproof.sets.validation import find_set
+from wheelproof.workspace import Workspace
 
 VERSIONS = ["0.9.1", "0.9.2", "0.10.0", "0.10.1", "0.10.2", "0.11.0", "0.11.1"]
 PROLOGUE = """
-import os, time
+import os
 from importlib.metadata import version
 jax = tuple(map(int, version("jax").split(".")))
 print(version("jax"), file=open("tried", "a"), flush=True)
 print(os.environ["VIRTUAL_ENV"], file=open("venvs", "a"), flush=True)
 """
+NO_GPU = raises("No visible GPU devices", cause="device-not-found")
 
 
 @st.composite
@@ -32,18 +41,109 @@ def histories(draw):
 @given(histories())
 def test_the_search_ends_at_the_tightest_range_that_can_be_known(history):
     size, first_bad, unknown = history
-    known = {0: "good", size - 1: "bad"}
+    known = {0: True, size - 1: False}
     promised = search.steps_left(known)
     while (position := search.next_candidate(known)) is not None:
         assert position not in known
-        known[position] = (
-            "unknown" if position in unknown else "bad" if position >= first_bad else "good"
-        )
+        known[position] = None if position in unknown else position < first_bad
     good, bad = search.bounds(known)
     assert good < first_bad <= bad
     assert set(range(good + 1, bad)) <= unknown
     if not unknown:
         assert len(known) - 2 <= promised <= math.ceil(math.log2(size))
+
+
+def range_of(found):
+    return found.last_good, found.unknown, found.first_bad
+
+
+def test_the_ends_come_first_and_the_pair_is_confirmed_last(canned):
+    found = bisect(canned, OK, OK, WRONG, WRONG, WRONG)
+    assert (range_of(found), found.confirmed, found.cause) == (("1", [], "2"), True, "wrong-result")
+    versions = [version for version, _ in itertools.groupby(canned.launched)]
+    assert versions == [f"{number}:matmul" for number in (0, 4, 2, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("middle", "bad", "expected"),
+    [
+        (dies("", 11), WRONG, ("0", ["1"], "2")),
+        (raises("ZeroDivisionError: one"), raises("AssertionError: one"), ("0", ["1"], "2")),
+        (raises("AssertionError: two"), raises("AssertionError: one"), ("0", [], "1")),
+        (FAULT, FAULT, ("0", [], "1")),
+    ],
+)
+def test_only_the_bad_ends_cause_makes_a_candidate_bad(canned, middle, bad, expected):
+    assert range_of(bisect(canned, OK, middle, bad)) == expected
+
+
+@pytest.mark.parametrize(("end", "message"), [(WRONG, "is not good"), (OK, "is not bad")])
+def test_ends_that_are_not_as_claimed(canned, end, message):
+    with pytest.raises(BadInput, match=message):
+        bisect(canned, end, end)
+
+
+def test_the_repeats_follow_from_how_often_the_bad_end_fails(canned):
+    found = bisect(canned, OK, *(itertools.cycle([OK, WRONG]) for _ in range(2)), budget=60)
+    assert (found.first_bad, found.confirmed) == ("1", True)
+    assert (found.repeats.failures, found.repeats.runs, found.repeats.each) == (4, 8, 6)
+
+
+def test_too_small_a_budget_is_said_before_the_search(canned):
+    said, observer = [], Observer()
+    observer.heading = observer.note = said.append
+    flaky = [itertools.cycle([WRONG, OK]) for _ in range(2)]
+    assert not bisect(canned, OK, *flaky, budget=1, observer=observer).confirmed
+    text = "\n".join(said)
+    assert text.index("would bring it under 5%") < text.index("Trying 1")
+
+
+def test_a_candidate_that_finds_no_gpu_counts_only_if_the_good_end_finds_one(canned):
+    with pytest.raises(CannotJudge, match="does not answer"):
+        bisect(canned, {"probe": NO_GPU}, NO_GPU, NO_GPU, WRONG)
+    assert range_of(bisect(canned, OK, NO_GPU, OK, WRONG)) == ("2", [], "3")
+
+
+def test_a_candidate_that_alone_finds_no_gpu_does_not_block(canned):
+    assert range_of(bisect(canned, OK, NO_GPU, WRONG)) == ("0", ["1"], "2")
+    assert "0:probe" in canned.launched
+
+
+def test_a_stuck_gpu_stops_the_search_until_it_answers(canned):
+    for expected in (["0:matmul", "2:matmul", "2:probe", "0:probe"], ["0:probe"]):
+        with pytest.raises(CannotJudge, match="does not answer"):
+            bisect(canned, {"probe": HANG}, OK, {"matmul": FAULT, "probe": HANG})
+        assert canned.launched == expected
+    assert range_of(bisect(canned, OK, OK, FAULT)) == ("1", [], "2")
+
+
+def test_an_interrupted_step_is_finished_and_no_other_is_repeated(canned):
+    with pytest.raises(Interrupted):
+        bisect(canned, OK, [OK, Interrupted(2)], WRONG, repeat=4)
+    assert range_of(bisect(canned, OK, OK, WRONG, repeat=4)) == ("1", [], "2")
+    assert canned.launched == ["1:matmul"] * (3 + 4) + ["2:matmul"]
+
+
+def test_passes_under_a_smaller_budget_do_not_make_a_candidate_good(canned):
+    bisect(canned, OK, OK, WRONG, budget=1)
+    assert bisect(canned, OK, itertools.cycle([OK, WRONG]), WRONG, budget=60).first_bad == "1"
+
+
+@pytest.mark.parametrize(("freezes", "expected"), [(1, ("1", [], "2")), (2, ("0", ["1"], "2"))])
+def test_a_freeze_is_a_candidates_result_only_the_second_time(canned, tmp_path, freezes, expected):
+    state, at_the_freeze = tmp_path / "bisect", tmp_path / "copy"
+
+    def freeze(_):
+        shutil.copytree(state, at_the_freeze)
+        return Interrupted(9)
+
+    for boot in range(freezes):
+        with pytest.raises(Interrupted):
+            bisect(canned, OK, freeze, WRONG)
+        shutil.rmtree(state)
+        at_the_freeze.rename(state)
+        put(tmp_path / "machine", BOOT_ID, f"boot {boot}")
+    assert range_of(bisect(canned, OK, OK, WRONG)) == expected
 
 
 @pytest.fixture
@@ -59,111 +159,81 @@ def releases(project, pypi):
     return pypi
 
 
-def command(project, source, good="0.9.1", bad="0.11.1"):
+def command(project, source, good, bad):
     project.write("repro.py", PROLOGUE + source)
-    return ["bisect", "s", "--script", "repro.py", "--good", good, "--bad", bad]
+    return ["bisect", "s", "--script", "repro.py", "--good", good, "--bad", bad, "--budget", "1"]
+
+
+@pytest.fixture
+def between(project, releases, monkeypatch):
+    """Give by label the candidates of the set `s`, with None for one that is half published."""
+    for variable in ("UV_DEFAULT_INDEX", "UV_CACHE_DIR"):
+        monkeypatch.setenv(variable, project.env[variable])
+
+    def by_label(good, bad, package=None):
+        return dict(candidates(find_set(Workspace(project.root), "s"), good, bad, package))
+
+    return by_label
 
 
 def lines(project, name):
     return (project.root / name).read_text().splitlines()
 
 
-def test_it_finds_the_release_moves_the_family_and_leaves_nothing(project, releases):
-    found = project.json(*command(project, "assert jax < (0, 10)"), status=0)
-    assert (found["last_good"], found["first_bad"], found["confirmed"]) == ("0.9.2", "0.10.0", True)
-    assert found["packages"]["jax-rocm7-pjrt"] == ["0.9.2", "0.10.0.post1"]
-    assert lines(project, "tried")[:2] == ["0.9.1", "0.11.1"]
-    assert lines(project, "tried")[-2:] == ["0.9.2", "0.10.0"]
+def test_it_finds_the_release_across_a_network_failure_and_leaves_nothing(project, releases):
+    releases.add("jax-rocm7-plugin", "0.9.2.post1", requires=["jax-rocm7-pjrt==0.9.2"])
+    releases.add("jax-rocm7-pjrt", "0.9.2.post1")
+    releases.add("jax", "0.10.0", requires=["does-not-exist"])
+    arguments = command(project, "assert jax < (0, 10)", "0.9.2", "0.10.2")
+    releases.override = lambda path: (503, b"") if "jax-0.10.1" in path else None
+    project.run(*arguments, status=3, UV_HTTP_RETRIES="0")
+    releases.override = lambda path: None
+    found = project.json(*arguments, status=0)
+
+    assert (found["last_good"], found["unknown"]) == ("0.9.2", ["0.10.0"])
+    assert (found["first_bad"], found["found"], found["confirmed"]) == ("0.10.1", "break", True)
+    assert found["packages"]["jax-rocm7-pjrt"] == ["0.9.2", "0.10.1"]
+    assert found["repeats"].keys() == {"failures", "runs", "each", "needed", "risk"}
+    assert lines(project, "tried") == ["0.9.2", "0.10.2", "0.10.2", "0.10.1", "0.9.2", "0.10.1"]
     assert not any(Path(venv).exists() for venv in lines(project, "venvs"))
     assert not list(project.root.rglob("*.json"))
 
 
-def test_the_pjrt_is_the_one_that_the_plugin_asks_for(project, releases):
-    releases.add("jax-rocm7-plugin", "0.9.2.post1", requires=["jax-rocm7-pjrt==0.9.2"])
-    releases.add("jax-rocm7-pjrt", "0.9.2.post1")
-    found = project.json(*command(project, "assert jax < (0, 10)", "0.9.2", "0.10.0"), status=0)
-    assert found["packages"]["jax-rocm7-pjrt"][0] == "0.9.2"
-
-
-def test_it_finds_a_fix(project, releases):
-    done = project.run(*command(project, "assert jax >= (0, 10, 2)", "0.11.1", "0.9.1"), status=0)
-    assert "Last bad:   0.10.1\nFirst good: 0.10.2" in done.stdout
-
-
-def test_another_cause_or_a_failed_install_gives_a_range(project, releases):
-    releases.add("jax", "0.10.0", requires=["does-not-exist"])
-    found = project.json(
-        *command(project, "if jax == (0, 10, 1): 1 / 0\nassert jax < (0, 10, 1)"), status=0
-    )
-    assert (found["last_good"], found["unknown"], found["first_bad"]) == (
-        "0.9.2",
-        ["0.10.0", "0.10.1"],
-        "0.10.2",
-    )
-
-
-def test_a_candidate_that_finds_no_gpu_or_is_for_another_system_does_not_block(project, releases):
-    releases.projects["jaxlib"].pop("jaxlib-0.10.1-py3-none-any.whl")
-    releases.add("jaxlib", "0.10.1", tag="py3-none-win_amd64")
-    source = "if jax == (0, 10, 0): exit('No visible GPU devices')\nassert jax < (0, 10, 1)"
-    assert project.json(*command(project, source), status=0)["unknown"] == ["0.10.0", "0.10.1"]
-
-
-def test_an_end_that_the_mirror_cannot_install_stops_the_search(project, releases):
-    releases.add("jax", "0.11.1", requires=["newcomer"])
-    assert "your mirror" in project.run(*command(project, ""), status=3).stderr
-
-
-def test_another_package(project, releases):
-    for version in "1234":
-        releases.add("helper", version)
-    arguments = command(project, "assert version('helper') < '3'", "1", "4")
-    assert project.json(*arguments, "--package", "helper", status=0)["packages"] == {
-        "helper": ["2", "3"]
-    }
-
-
-@pytest.mark.parametrize(
-    ("source", "good", "message"),
-    [
-        ("1 / 0", "0.9.1", "is not good"),
-        ("", "0.9.1", "is not bad"),
-        ("", "0.9.5", "0.9.2 or 0.10.0"),
-        ("", "new", "versions such as"),
-    ],
-)
-def test_ends_that_are_not_as_claimed(project, releases, source, good, message):
-    assert message in project.run(*command(project, source, good), status=2).stderr
-
-
-def test_the_repeats_follow_from_how_often_the_bad_end_fails(project, releases):
-    flaky = "assert jax < (0, 11) or open('tried').read().count(version('jax')) % 2"
-    found = project.json(*command(project, flaky, "0.10.2"), status=0)
-    assert (found["first_bad"], found["confirmed"]) == ("0.11.0", True)
-    assert found["repeats"].items() >= {("failures", 4), ("runs", 8), ("each", 6)}
-
-
-def test_too_small_a_budget_is_said_before_the_search(project, releases):
-    flaky = "assert jax < (0, 11) or open('tried').read().count(version('jax')) % 2 == 0"
-    arguments = ["--command", "python repro.py", "--good", "0.10.2", "--bad", "0.11.1"]
-    command(project, flaky)
+def test_it_finds_a_fix_and_distrusts_one_that_a_second_run_does_not_confirm(project, releases):
+    project.write("repro.py", PROLOGUE + "assert open('tried').read().count('0.9.1') != 1")
+    arguments = ["--command", "python repro.py", "--good", "0.9.2", "--bad", "0.9.1"]
     done = project.run("bisect", "s", *arguments, "--stall", "60", "--budget", "1", status=1)
-    assert done.stdout.index("would bring it under 5%") < done.stdout.index("Trying 0.11.0")
+    assert "Last bad:   0.9.1\nFirst good: 0.9.2" in done.stdout
     assert "do not trust it" in done.stdout
 
 
-def test_a_network_failure_stops_the_search_and_a_kill_repeats_no_step(project, releases):
-    pause = "if jax == (0, 10, 0) and not os.path.exists('paused'):\n"
-    pause += "  open('paused', 'w'); time.sleep(600)\n"
-    arguments = command(project, pause + "assert jax < (0, 10)")
-    releases.override = lambda path: (503, b"") if "jax-0.10.1" in path else None
-    project.run(*arguments, status=3, UV_HTTP_RETRIES="0")
-    releases.override = lambda path: None
-    interrupted = project.start(*project.command(*arguments))
-    wait_until((project.root / "paused").exists)
-    interrupted.kill()
-    assert project.json(*arguments, status=0)["first_bad"] == "0.10.0"
-    assert [lines(project, "tried").count(v) for v in ("0.9.1", "0.11.1", "0.10.1")] == [1, 4, 1]
+def test_an_end_that_the_mirror_cannot_install_stops_the_search(project, releases):
+    releases.add("jax", "0.9.1", requires=["newcomer"])
+    assert "your mirror" in project.run(*command(project, "", "0.9.1", "0.9.2"), status=3).stderr
+
+
+@pytest.mark.parametrize(("good", "said"), [("0.9.5", "0.9.2 or 0.10.0"), ("new", "such as 0.9.2")])
+def test_an_end_that_is_no_release(project, releases, good, said):
+    assert said in project.run(*command(project, "", good, "0.11.1"), status=2).stderr
+
+
+def test_the_family_moves_together_without_what_is_for_another_system(releases, between):
+    releases.projects["jaxlib"].pop("jaxlib-0.10.1-py3-none-any.whl")
+    releases.add("jaxlib", "0.10.1", tag="py3-none-win_amd64")
+    found = between("0.10.2", "0.9.2")
+    assert list(found) == ["0.10.2", "0.10.1", "0.10.0", "0.9.2"]
+    assert found["0.10.0"].pins.items() >= {
+        ("jaxlib", "0.10.0"),
+        ("jax-rocm7-pjrt", "0.10.0.post1"),
+    }
+    assert found["0.10.1"] is None
+
+
+def test_another_package(releases, between):
+    for version in "123":
+        releases.add("helper", version)
+    pins = [each.pins for each in between("1", "3", "helper").values()]
+    assert [(each["helper"], each["jax"]) for each in pins] == [(n, "0.9.1") for n in "123"]
 
 
 @pytest.fixture
@@ -184,18 +254,17 @@ def nightlies(project, releases, amd):
     amd_gpu(project.sysroot)
 
 
-@pytest.mark.parametrize(
-    ("planted", "expected"),
-    [
-        ("06", ("2026-10-03", [], "2026-10-06")),
-        ("10", ("2026-10-08", ["2026-10-09", "2026-10-10"], "2026-10-11")),
-    ],
-)
-def test_a_planted_bad_date_is_found(project, nightlies, planted, expected):
-    bug = f"if version('rocm-sdk-core')[-2:] >= '{planted}': print('Memory access fault by GPU')"
-    found = project.json(*command(project, bug, "2026-10-01", "2026-10-13"), status=0)
-    assert (found["last_good"], found["unknown"], found["first_bad"]) == expected
-    assert found["cause"] == "page-fault"
+def test_the_dates_between_two_nightlies(nightlies, between):
+    found = between("2026-10-03", "2026-10-11")
+    assert [day[-2:] for day in found] == ["03", "06", "07", "08", "09", "10", "11"]
+    assert [day[-2:] for day in found if not found[day]] == ["09", "10"]
+
+
+def test_a_planted_bad_date_is_found(project, nightlies):
+    bug = "if version('rocm-sdk-core')[-2:] >= '10': print('Memory access fault by GPU')"
+    found = project.json(*command(project, bug, "2026-10-08", "2026-10-11"), status=0)
+    assert (found["last_good"], found["first_bad"]) == ("2026-10-08", "2026-10-11")
+    assert (found["unknown"], found["cause"]) == (["2026-10-09", "2026-10-10"], "page-fault")
 
 
 def test_a_nightly_set_takes_the_newest_whole_date_and_records_it(project, nightlies):

@@ -38,6 +38,9 @@ def test_all_compares_the_sets_and_resume_repeats_none(project, pypi):
     assert (answer["advice"]["action"], answer["advice"]["name"]) == ("move", "new")
     assert len(project.records()) == 3
 
+    assert "Continuing" not in project.run(*line, status=1).stdout
+    assert len(project.records()) == 5
+
 
 @pytest.mark.parametrize(
     ("line", "problem"),

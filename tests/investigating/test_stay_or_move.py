@@ -6,8 +6,9 @@ import pytest
 
 from support.records import HEALTHY, emulated, record, stage, wheel_set
 from wheelproof.errors import CannotJudge
-from wheelproof.investigating.comparing.advice import advise
-from wheelproof.investigating.comparing.outcome import SetOutcome
+from wheelproof.evidence.diff import judged_stages
+from wheelproof.investigating.comparing import SetOutcome
+from wheelproof.investigating.stay_or_move import advise
 from wheelproof.records.store import Stored
 
 DEFECT, OTHER_DEFECT = "defect_one", "defect_two"
@@ -111,7 +112,7 @@ def test_passing_what_failed_only_now_and_then_may_be_luck(failures, action):
 def test_a_timeout_under_a_short_limit_is_nothing_to_fix():
     old = outcome("x", HEALTHY | {"mjx_step": "timeout"}, short_timeout=5)
     assert advise(old, [outcome("y")]).action == "stay"
-    assert old.stages_tested == ["devices", "matmul", "mjx_reset"]
+    assert list(judged_stages(old.record)) == ["devices", "matmul", "mjx_reset"]
 
 
 def test_a_change_of_the_machine_between_the_runs_is_said():

@@ -13,7 +13,7 @@ from wheelproof.cli.commands.sets import _how_much_was_tested
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.pooling import Pool
 from wheelproof.host.model import Host
-from wheelproof.investigating.comparing.choice import choose_baseline, reason_it_cannot_run
+from wheelproof.investigating.choice import choose_baseline, reason_it_cannot_run
 from wheelproof.records.store import Stored
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import suite_jobs

@@ -1,7 +1,8 @@
 import pytest
 
 from support.records import compiled, record
-from wheelproof.pages.differences import changed_results, compare
+from wheelproof.cli.commands.diff import changed_results, stages_in_words
+from wheelproof.evidence.diff import Diff
 
 BEFORE = {"matmul": "ok", "cross_concat": "miscompile", "sort": "skipped"}
 
@@ -21,13 +22,13 @@ BEFORE = {"matmul": "ok", "cross_concat": "miscompile", "sort": "skipped"}
     ],
 )
 def test_a_change_is_to_a_stage_that_the_first_record_ran(after, lines):
-    assert changed_results(compiled(stages=BEFORE), compiled(stages=after)) == lines
+    assert changed_results(Diff(compiled(stages=BEFORE), compiled(stages=after))) == lines
 
 
 def test_a_run_is_told_from_compiling():
-    found = compare(record(), compiled())
-    assert found["stages"]["matmul"] == ("ok", "compiles")
-    assert found["host"]["Compiled for"] == (None, "gfx1151")
+    found = Diff(record(), compiled())
+    assert found.changes_in(stages_in_words)["matmul"] == ("ok", "compiles")
+    assert found.host["Compiled for"] == (None, "gfx1151")
 
 
 def test_only_check_fails_on_a_change(project):

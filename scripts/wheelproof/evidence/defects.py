@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from wheelproof.diagnosis import CauseId
 from wheelproof.diagnosis.symptoms import LEAST_HANG_SECONDS, is_crash
@@ -11,8 +10,6 @@ from wheelproof.records.places import GPU, Place
 from wheelproof.stages import STAGES, role_of
 from wheelproof.stages.protocol import has_begun, is_in_jax
 
-Presence = Literal["not judged", "absent", "present"]
-_WEAKEST_FIRST: tuple[Presence, ...] = ("not judged", "absent", "present")
 _SYMPTOMS: dict[str | None, str] = {
     CauseId.WRONG_RESULT: "wrong values",
     CauseId.MISCOMPILE: "a miscompile",
@@ -29,6 +26,8 @@ def symptom_of(stage: StageResult) -> str | None:
     An ordinary error, as from a device without f64, shows neither that it is there nor that it
     is not. Nor does anything that happens before the device is open.
     """
+    if stage.status == "ok":
+        return None
     if not stage.plain_attempts:  # A report may give only the result.
         return _SYMPTOMS.get(stage.cause if stage.status == "fail" else stage.status)
     for attempt in sorted(stage.plain_attempts, key=severity, reverse=True):
@@ -58,16 +57,11 @@ def symptom_in_words(stage: StageResult, place: Place) -> str:
     return place.qualified(place.fault if symptom == _SYMPTOMS["fault"] else symptom)
 
 
-def presence_of(stage: StageResult) -> Presence:
-    """Say what a stage that looks for a known defect has found."""
-    if stage.status == "ok":
-        return "absent"
-    return "present" if symptom_of(stage) else "not judged"
-
-
 def weight_of(stage: StageResult) -> int:
     """Rank results for one defect. Some are races, so one sighting outweighs all passes."""
-    return _WEAKEST_FIRST.index(presence_of(stage))
+    if symptom_of(stage):
+        return 2
+    return 1 if stage.status == "ok" else 0
 
 
 @dataclass(frozen=True)
@@ -79,15 +73,6 @@ class Sighting:
     description: str
     """Empty if this version's collection lacks the defect."""
     upstream: str | None
-
-    @classmethod
-    def of(cls, stage: StageResult, place: Place) -> "Sighting":
-        """Describe a defect by the collection's words, never by a record's."""
-        known = STAGES.get(stage.name)
-        symptom = symptom_in_words(stage, place)
-        if known is None:
-            return cls(stage.name, symptom, "", None)
-        return cls(stage.name, symptom, known.summary, known.upstream)
 
     def __str__(self) -> str:
         return f"{self.stage} ({self.symptom}). {self.description} {self.upstream or ''}".strip()
@@ -112,10 +97,9 @@ class DefectTally:
             return tally
         for stage in defects:
             is_judged = place.judges(stage.name, stage.status)
-            presence = presence_of(stage) if is_judged else "not judged"
-            if presence == "present":
-                tally.present.append(Sighting.of(stage, place))
-            elif presence == "absent":
+            if is_judged and symptom_of(stage):
+                tally.present.append(_sighting_of(stage, place))
+            elif is_judged and stage.status == "ok":
                 (tally.absent if place.computes else tally.compiled).append(stage.name)
             else:
                 tally.not_judged.append(stage.name)
@@ -123,39 +107,15 @@ class DefectTally:
 
     @classmethod
     def of_record(cls, record: Record) -> "DefectTally":
-        """Sort the known defects of one run."""
         return cls.of(record.stages, record.place)
 
     def __bool__(self) -> bool:
         return bool(self.present or self.absent or self.compiled or self.not_judged)
 
 
-@dataclass(frozen=True)
-class Upgrade:
-    """What going from one run's wheels to another's does to the known defects."""
-
-    fixes: list[Sighting]
-    brings: list[Sighting]
-    keeps: list[Sighting]
-    not_compared: list[Sighting]
-    """Those that one run has, and the other did not judge."""
-
-    @classmethod
-    def between(cls, old: DefectTally, new: DefectTally) -> "Upgrade":
-        """Compare two tallies. Only a run in which a defect is absent shows that it is fixed."""
-        upgrade = cls([], [], [], [])
-        before = {sighting.stage for sighting in old.present}
-        after = {sighting.stage for sighting in new.present}
-        for sighting in old.present:
-            if sighting.stage in new.absent:
-                upgrade.fixes.append(sighting)
-            elif sighting.stage not in after:
-                upgrade.not_compared.append(sighting)
-        for sighting in new.present:
-            if sighting.stage in old.absent:
-                upgrade.brings.append(sighting)
-            elif sighting.stage in before:
-                upgrade.keeps.append(sighting)
-            else:
-                upgrade.not_compared.append(sighting)
-        return upgrade
+def _sighting_of(stage: StageResult, place: Place) -> Sighting:
+    """Describe a defect by the collection's words, never by a record's."""
+    symptom = symptom_in_words(stage, place)
+    if known := STAGES.get(stage.name):
+        return Sighting(stage.name, symptom, known.summary, known.upstream)
+    return Sighting(stage.name, symptom, "", None)

@@ -1,9 +1,6 @@
 """Find the release or nightly that broke a stage, or fixed it."""
 
 import argparse
-import hashlib
-import shutil
-from pathlib import Path
 
 import msgspec
 from packaging.version import Version
@@ -15,16 +12,14 @@ from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput
 from wheelproof.host.probe import probe_host
-from wheelproof.investigating.bisecting.candidates import Revision, candidates
-from wheelproof.investigating.bisecting.driver import Conclusion, bisect
-from wheelproof.investigating.bisecting.trials import BisectSteps
-from wheelproof.limits import DEFAULT_TIMEOUT
-from wheelproof.running.plan import Job, named_jobs
+from wheelproof.investigating.bisecting import Bisection, Conclusion
+from wheelproof.investigating.candidates import candidates
+from wheelproof.investigating.steps import open_investigation
+from wheelproof.running.plan import named_jobs
 from wheelproof.running.request import Options
-from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
 from wheelproof.text import count
-from wheelproof.workspace import Workspace, state_path
+from wheelproof.workspace import Workspace
 
 
 def run(args: argparse.Namespace) -> int:
@@ -37,10 +32,6 @@ def run(args: argparse.Namespace) -> int:
         problem = f"{backend.flag} cannot judge {job.name}: {skip.reason}"
         raise BadInput(problem, f"Name another --stage, or leave out {backend.flag}.")
     between = candidates(wheel_set, args.good, args.bad, args.package)
-    good_end, bad_end = between[0], between[-1]
-    folder = _folder_for(wheel_set, job, backend, args)
-    if args.restart:
-        shutil.rmtree(folder, ignore_errors=True)
     out.say(
         f"{count(len(between) - 2, 'candidate')} between {args.good} and {args.bad}. "
         "If this is interrupted, run it again to resume."
@@ -48,42 +39,24 @@ def run(args: argparse.Namespace) -> int:
     if job.stage.uses_device and backend.uses_device:
         warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
     options = Options(timeout=args.timeout, repeat=args.repeat, pause=args.pause)
-    trials = BisectSteps(
-        folder, job, options, Progress(out), good_end.wheel_set or wheel_set, backend
-    )
-    try:
-        conclusion = bisect(between, trials, args.budget)
-    except BadInput:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    shutil.rmtree(folder, ignore_errors=True)
-    is_a_fix = _position(good_end) > _position(bad_end)
+    # Another budget continues the search. A session file that has changed starts a new one.
+    flags = vars(args) | {"budget": None, "name": wheel_set}
+    with open_investigation("bisection", flags, Progress(out)) as investigation:
+        try:
+            conclusion = Bisection(between, job, backend, options, args.budget, investigation).run()
+        except BadInput:
+            investigation.clear()
+            raise
+        investigation.clear()
+    is_a_fix = _sort_key(between[0].label) > _sort_key(between[-1].label)
     _print(conclusion, is_a_fix, backend, out)
     if args.json:
         print_json(msgspec.to_builtins(conclusion) | {"found": "fix" if is_a_fix else "break"})
     return 0 if conclusion.confirmed else 1
 
 
-def _folder_for(wheel_set: WheelSet, job: Job, backend: Backend, args: argparse.Namespace) -> Path:
-    """Return where this search keeps its trials: the same question gets the same folder.
-
-    It lies in the state folder, which outlives a reboot, and far from results/ and the matrix.
-    """
-    question = [wheel_set, args.good, args.bad, args.package, job.name, args.repeat]
-    question.append(args.timeout or DEFAULT_TIMEOUT * backend.time_factor)
-    if args.command or args.stall or args.pass_after:
-        question += [args.command, args.stall, args.pass_after, args.timeout]
-    if backend.flag:
-        question.append(backend.kind)
-    digest = hashlib.sha256(msgspec.json.encode(question))
-    if args.script:
-        digest.update(args.script.read_bytes())
-    return state_path() / "bisect" / digest.hexdigest()[:16]
-
-
-def _position(candidate: Revision) -> Version:
-    """Return something by which versions, and dates, can be ordered."""
-    return Version(candidate.label.replace("-", ""))
+def _sort_key(version_or_date: str) -> Version:
+    return Version(version_or_date.replace("-", ""))
 
 
 def _print(found: Conclusion, is_a_fix: bool, backend: Backend, out: Terminal) -> None:

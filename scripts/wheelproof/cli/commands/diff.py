@@ -4,9 +4,10 @@ import argparse
 
 from wheelproof.cli.commands._evidence import find_record
 from wheelproof.cli.terminal import Terminal, print_json
-from wheelproof.evidence.defects import Upgrade
-from wheelproof.pages.differences import Changes, changed_results, compare, defect_changes
-from wheelproof.pages.words import with_remark
+from wheelproof.evidence.diff import Changed, Diff
+from wheelproof.pages.words import outcome_and_cause_of, with_remark
+from wheelproof.records.model import Record
+from wheelproof.stages import role_of
 from wheelproof.text import count, one_line
 from wheelproof.workspace import Workspace, shown
 
@@ -17,20 +18,25 @@ def run(args: argparse.Namespace) -> int:
     """Print the differences in each aspect; with --check, return 1 if a result changed."""
     workspace = Workspace.find()
     a, b = find_record(workspace, args.a), find_record(workspace, args.b)
-    differences = compare(a.record, b.record)
-    changed = changed_results(a.record, b.record)
-    defects = defect_changes(a.record, b.record)
+    diff = Diff(a.record, b.record)
+    differences = {
+        "stages": diff.changes_in(stages_in_words),
+        "packages": diff.packages,
+        "host": diff.host,
+        "environment": diff.environment,
+    }
+    changed = changed_results(diff)
     status = 1 if args.check and changed else 0
     if args.json:
         places = {"a": a.record.place.name, "b": b.record.place.name}
         runs = {"a": a.path, "b": b.path, "places": places}
-        print_json({**runs, **differences, "defects": defects, "changed": changed})
+        print_json({**runs, **differences, "defects": diff.defects, "changed": changed})
         return status
     out = Terminal()
     for letter, (path, record) in (("A", a), ("B", b)):
         out.say(with_remark(f"{letter}: {shown(path)}", record.place.qualifier))
     _print_tables(differences, out)
-    _print_defects(defects, out)
+    _print_defects(diff, out)
     if args.check:
         out.say()
         for line in changed:
@@ -40,7 +46,21 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _print_tables(differences: dict[str, Changes], out: Terminal) -> None:
+def stages_in_words(record: Record) -> dict[str, str]:
+    stages = [stage for stage in record.stages if not role_of(stage.name).is_defect]
+    return {stage.name: outcome_and_cause_of(stage, record) for stage in stages}
+
+
+def changed_results(diff: Diff) -> list[str]:
+    lines = []
+    for old in diff.changed:
+        new = diff.new.stage(old.name)
+        now = outcome_and_cause_of(new, diff.new) if new else "not run"
+        lines.append(f"{old.name}: {outcome_and_cause_of(old, diff.old)} in A, {now} in B")
+    return lines
+
+
+def _print_tables(differences: dict[str, Changed], out: Terminal) -> None:
     for aspect, changes in differences.items():
         out.say()
         if not changes:
@@ -52,18 +72,18 @@ def _print_tables(differences: dict[str, Changes], out: Terminal) -> None:
         out.table([aspect.capitalize(), "A", "B"], rows)
 
 
-def _print_defects(upgrade: Upgrade, out: Terminal) -> None:
-    for verb, sightings in (("fixes", upgrade.fixes), ("brings", upgrade.brings)):
-        if sightings:
+def _print_defects(diff: Diff, out: Terminal) -> None:
+    for verb in ("fixes", "brings"):
+        if sightings := diff.defects[verb]:
             out.say(f"\nB {verb} {count(len(sightings), 'known defect')}", "bold")
         for sighting in sightings:
             out.say(one_line(str(sighting)), indent=2)
-    for title, sightings in (
-        ("Known defects of both", upgrade.keeps),
-        ("Known defects of one, which the other did not judge", upgrade.not_compared),
+    for key, title in (
+        ("keeps", "Known defects of both"),
+        ("not_compared", "Known defects of one, which the other did not judge"),
     ):
-        if sightings:
-            out.say(f"\n{title}: {one_line(', '.join(sighting.stage for sighting in sightings))}")
+        if names := ", ".join(sighting.stage for sighting in diff.defects[key]):
+            out.say(f"\n{title}: {one_line(names)}")
 
 
 def _table_cell(text: str | None) -> str:

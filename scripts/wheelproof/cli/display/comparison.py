@@ -3,45 +3,56 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wheelproof.backends import Backend, backend_of
+from wheelproof.backends import backend_of
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import CannotJudge, WheelproofError
 from wheelproof.evidence.defects import DefectTally
-from wheelproof.investigating.comparing.advice import Advice
-from wheelproof.investigating.comparing.move import Move, why_not_comparable
-from wheelproof.investigating.comparing.outcome import SetOutcome
-from wheelproof.investigating.comparing.state import State
+from wheelproof.evidence.diff import Diff, judged_stages
+from wheelproof.investigating.comparing import ComparisonPlan, SetOutcome
+from wheelproof.investigating.stay_or_move import Advice, why_not_comparable
 from wheelproof.pages.words import defects_headline, listed, outcome_and_cause_of
 from wheelproof.records.model import Record
-from wheelproof.stages import INSTALL
+from wheelproof.stages import INSTALL, role_of
 from wheelproof.text import count, one_line
 
 _MAX_FAILURES = 3
 _MAX_CELL_LENGTH = 200
+_DIFF_KEYS = (
+    "compared",
+    "fixes",
+    "may_fix",
+    "breaks",
+    "still_fails",
+    "also_fails",
+    "untested",
+    "new_faults",
+    "fails_elsewhere",
+    "fixes_defects",
+    "brings_defects",
+)
 
 
 @dataclass(frozen=True)
 class Comparison:
     """All that a comparison found. The baseline's outcome is the first."""
 
-    state: State
+    plan: ComparisonPlan
     outcomes: Sequence[SetOutcome]
     advice: Advice
     stopped: CannotJudge | None
 
 
 def print_comparison(comparison: Comparison, out: Terminal) -> None:
-    """Print the table of the sets, then the advice and the next step."""
-    state, advice = comparison.state, comparison.advice
+    plan, advice = comparison.plan, comparison.advice
     rows = []
     for outcome in comparison.outcomes:
         rows.append(
             [outcome.name, _how_much(outcome), _result(outcome), _against(outcome, comparison)]
         )
-    for name, reason in state.left_out.items():
+    for name, reason in plan.left_out.items():
         rows.append([name, "-", one_line(f"left out: {reason}", _MAX_CELL_LENGTH), "-"])
     out.say()
-    out.table(["Set", "Tested", "Result", f"Against {state.baseline}"], rows)
+    out.table(["Set", "Tested", "Result", f"Against {plan.names[0]}"], rows)
     out.say()
     out.say(advice.text, "bold")
     for note in advice.notes:
@@ -53,29 +64,12 @@ def print_comparison(comparison: Comparison, out: Terminal) -> None:
 
 
 def as_json(comparison: Comparison) -> dict[str, object]:
-    """Return what --json prints."""
-    state, advice = comparison.state, comparison.advice
-    sets = []
-    for outcome in comparison.outcomes:
-        stored, record = outcome.stored, outcome.record
-        sets.append(
-            {
-                "name": outcome.name,
-                "status": outcome.status,
-                "place": record.place.name if record else None,
-                "path": stored.path if stored and not stored.record.tested_nothing else None,
-                "asked": outcome.stages_asked,
-                "tested": outcome.stages_tested,
-                "failures": [stage.name for stage in record.set_failures] if record else [],
-                "defects": DefectTally.of_record(record) if record else None,
-                "obstacle": _error_as_json(outcome.error),
-                "against_baseline": advice.moves.get(outcome.name),
-            }
-        )
+    plan, advice = comparison.plan, comparison.advice
+    sets = [_set_as_json(each, advice.moves.get(each.name)) for each in comparison.outcomes]
     return {
-        "baseline": {"name": state.baseline, "reason": state.baseline_reason},
+        "baseline": {"name": plan.names[0], "reason": plan.baseline_reason},
         "sets": sets,
-        "left_out": [{"name": name, "reason": why} for name, why in state.left_out.items()],
+        "left_out": [{"name": name, "reason": why} for name, why in plan.left_out.items()],
         "advice": {
             "action": advice.action,
             "name": advice.name,
@@ -86,15 +80,52 @@ def as_json(comparison: Comparison) -> dict[str, object]:
     }
 
 
+def _set_as_json(outcome: SetOutcome, move: Diff | None) -> dict[str, object]:
+    stored, record = outcome.stored, outcome.record
+    asked, tested = _asked_and_tested(record) if record else ([], [])
+    return {
+        "name": outcome.name,
+        "status": _status(outcome),
+        "place": record.place.name if record else None,
+        "path": stored.path if stored and not stored.record.tested_nothing else None,
+        "asked": asked,
+        "tested": tested,
+        "failures": [stage.name for stage in record.set_failures] if record else [],
+        "defects": DefectTally.of_record(record) if record else None,
+        "obstacle": _error_as_json(outcome.error),
+        "against_baseline": {key: getattr(move, key) for key in _DIFF_KEYS} if move else None,
+    }
+
+
 def _error_as_json(error: WheelproofError | None) -> dict[str, str] | None:
     return {"error": error.problem, "fix": error.remedy} if error else None
+
+
+def _status(outcome: SetOutcome) -> str:
+    """A failed stage outweighs whatever stopped the rest."""
+    if outcome.record and outcome.record.set_failures:
+        return "fail"
+    if outcome.error:
+        return "cannot judge"
+    if outcome.record is None:
+        return "not run"
+    return "nothing tested" if outcome.record.tested_nothing else "ok"
+
+
+def _asked_and_tested(record: Record) -> tuple[list[str], list[str]]:
+    """Neither list has the install or the known defects."""
+    names = [stage.name for stage in record.stages if stage.name != INSTALL]
+    asked = [name for name in names if not role_of(name).is_defect]
+    judged = judged_stages(record)
+    return asked, [name for name in asked if name in judged]
 
 
 def _how_much(outcome: SetOutcome) -> str:
     """Say how many of the stages that were asked for have a result."""
     if outcome.record is None:
         return "-"
-    words = f"{len(outcome.stages_tested)} of {count(len(outcome.stages_asked), 'stage')}"
+    asked, tested = _asked_and_tested(outcome.record)
+    words = f"{len(tested)} of {count(len(asked), 'stage')}"
     defects = DefectTally.of_record(outcome.record)
     if judged := len(defects.present) + len(defects.absent) + len(defects.compiled):
         words += f", {count(judged, 'defect check')}"
@@ -108,7 +139,8 @@ def _result(outcome: SetOutcome) -> str:
     if outcome.error:
         phrases.append(f"cannot judge: {one_line(outcome.error.problem, _MAX_CELL_LENGTH)}")
     if not phrases:
-        phrases.append(record.place.ok if record and outcome.status == "ok" else outcome.status)
+        status = _status(outcome)
+        phrases.append(record.place.ok if record and status == "ok" else status)
     if record and (defects := DefectTally.of_record(record)):
         phrases.append(defects_headline(defects, record.place))
     return "; ".join(phrases)
@@ -127,8 +159,8 @@ def _failures(record: Record) -> list[str]:
 def _against(outcome: SetOutcome, comparison: Comparison) -> str:
     """Say how a set differs from the baseline, or why the two are not compared."""
     baseline = comparison.outcomes[0]
-    if outcome.record and (move := comparison.advice.moves.get(outcome.name)):
-        return outcome.record.place.qualified(_changes(move, backend_of(outcome.record)))
+    if move := comparison.advice.moves.get(outcome.name):
+        return move.new.place.qualified(_changes(move))
     if outcome is baseline:
         return "-"
     reason = None
@@ -137,16 +169,14 @@ def _against(outcome: SetOutcome, comparison: Comparison) -> str:
     return f"not compared: {reason}" if reason else "not compared"
 
 
-def _changes(move: Move, backend: Backend) -> str:
+def _changes(move: Diff) -> str:
+    faults = "faults or freezes" if backend_of(move.new).uses_device else "faults"
     phrases = []
     for verb, stages in (
         ("fixes", move.fixes),
         ("may fix", move.may_fix),
         ("newly fails", move.breaks),
-        (
-            "newly faults or freezes in" if backend.uses_device else "newly faults in",
-            move.new_faults,
-        ),
+        (f"newly {faults} in", move.new_faults),
     ):
         if stages:
             phrases.append(f"{verb} {listed(*stages)}")
@@ -161,9 +191,8 @@ def _changes(move: Move, backend: Backend) -> str:
 
 def _next_steps(comparison: Comparison) -> list[str]:
     steps = []
-    records = {outcome.name: outcome.record for outcome in comparison.outcomes}
-    old, new = records[comparison.state.baseline], records.get(comparison.advice.name or "")
-    if comparison.advice.action == "move" and old and new:
+    if move := comparison.advice.moves.get(comparison.advice.name or ""):
+        old, new = move.old, move.new
         steps.append(f"`wheelproof diff {old.run_id} {new.run_id}` shows all that differs.")
         if new.is_suite_run:
             steps.append(f"`wheelproof install {new.run_id} --venv jax-env` builds it for you.")

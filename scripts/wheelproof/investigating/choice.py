@@ -1,16 +1,45 @@
-"""Which sets `run --all` leaves out, and which one it compares the others with."""
+"""Which sets a comparison tests, and which of them is the baseline."""
 
 import os
 from collections.abc import Collection, Sequence
 
 from wheelproof.backends import Backend
-from wheelproof.errors import BadInput
-from wheelproof.evidence.advice import Recommendation
+from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.evidence.advice import Recommendation, recommend
+from wheelproof.evidence.matrix import Matrix
+from wheelproof.evidence.targets import target_of
+from wheelproof.host.coverage import why_no_set
 from wheelproof.host.model import Host
 from wheelproof.host.system_rocm import system_rocm_problem
+from wheelproof.investigating.comparing import ComparisonPlan
 from wheelproof.investigating.repairing.nearest import differences
 from wheelproof.sets.model import WheelSet
+from wheelproof.sets.validation import find_set
 from wheelproof.sets.venv import Venv, chosen_python, inspect_venv
+from wheelproof.text import natural
+from wheelproof.workspace import Workspace
+
+
+def named_sets(names: Sequence[str], workspace: Workspace) -> list[WheelSet]:
+    sets = [find_set(workspace, name) for name in names]
+    for wheel_set in sets:
+        if sets.count(wheel_set) > 1:
+            remedy = "Name each set once. --repeat N runs its stages N times."
+            raise BadInput(f"{wheel_set.name} is named twice", remedy)
+    return sets
+
+
+def planned_sets(plan: ComparisonPlan, workspace: Workspace) -> list[WheelSet]:
+    try:
+        return named_sets(plan.names, workspace)
+    except BadInput as error:
+        remedy = "Restore that set's file, or add --restart to compare the sets as they are."
+        raise BadInput(error.problem, remedy) from None
+
+
+def sets_for(target: str, sets: Sequence[WheelSet]) -> list[WheelSet]:
+    fitting = [wheel_set for wheel_set in sets if target_of(wheel_set) == target]
+    return sorted(fitting, key=lambda wheel_set: natural(wheel_set.name))
 
 
 def reason_it_cannot_run(wheel_set: WheelSet, backend: Backend, host: Host) -> str | None:
@@ -25,14 +54,21 @@ def reason_it_cannot_run(wheel_set: WheelSet, backend: Backend, host: Host) -> s
     return error.problem.replace(wheel_set.name, "it", 1) if error else None
 
 
-def active_venv() -> Venv | None:
-    """Return what the active venv holds; None if there is none, or its Python does not start."""
-    if not os.environ.get("VIRTUAL_ENV"):
-        return None
-    try:
-        return inspect_venv(chosen_python(None), os.environ)
-    except BadInput:
-        return None
+def put_baseline_first(
+    plan: ComparisonPlan, target: str, host: Host, sets: list[WheelSet], matrix: Matrix
+) -> None:
+    """Complete a plan for which no set was named. Raises CannotJudge if it has no set at all."""
+    if not plan.names:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in plan.left_out.items())
+        raise why_no_set(host, target, sets) or CannotJudge(
+            f"there is no set for {target} to test here{reasons}",
+            "`wheelproof sets --all` lists the sets, and `wheelproof new-session` starts one.",
+        )
+    advice = recommend(target, matrix.rows, sets, host=host)
+    baseline, plan.baseline_reason = choose_baseline(
+        sets_for(target, sets), plan.left_out, _active_venv(), advice
+    )
+    plan.names.sort(key=lambda name: name != baseline)
 
 
 def choose_baseline(
@@ -59,6 +95,16 @@ def choose_baseline(
     elif venv:
         reason += ", and the active venv holds none of the sets"
     return name, reason
+
+
+def _active_venv() -> Venv | None:
+    """Return what the active venv holds; None if there is none, or its Python does not start."""
+    if not os.environ.get("VIRTUAL_ENV"):
+        return None
+    try:
+        return inspect_venv(chosen_python(None), os.environ)
+    except BadInput:
+        return None
 
 
 def _sets_held_by(venv: Venv, sets: Sequence[WheelSet]) -> list[str]:

@@ -31,15 +31,16 @@ def candidates(wheel_set: WheelSet, good: str, bad: str, package: str | None) ->
         remedy = "Bisect a nightly by date, or a package in a set with fixed versions."
         raise BadInput("--package does not go with nightlies", remedy)
     try:
-        days = (date.fromisoformat(good), date.fromisoformat(bad)) if by_date else None
-        versions = None if by_date else (Version(good), Version(bad))
+        if by_date:
+            days = date.fromisoformat(good), date.fromisoformat(bad)
+        else:
+            versions = Version(good), Version(bad)
     except ValueError:
         example = "dates such as 2026-10-01" if by_date else "versions such as 0.9.2"
         raise BadInput(f"--good {good} --bad {bad}: not two ends", f"Give two {example}.") from None
-    if days:
+    if by_date:
         return _between(nightlies(wheel_set), *days)
-    assert versions
-    wheel_set, _ = pin_newest(wheel_set)  # Or each trial would move on to the latest release.
+    wheel_set, _ = pin_newest(wheel_set)  # Or each candidate would move on to the latest release.
     return _between(releases(wheel_set, package or wheel_set.framework.name, versions), *versions)
 
 

@@ -1,14 +1,36 @@
-"""How often to run each candidate, from how often the bad end fails."""
+"""The arithmetic of a bisection: which candidate to try next, and how often to run it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wheelproof.limits import MAX_BUDGET
 from wheelproof.records.chance import Count, chance_of_passing, repeats_for
 
-RUNS_TO_SEE_A_FAILURE = 15
-"""After this many passes the bad end is not bad. One failure in five shows with a chance of 96%."""
-FURTHER_FAILURES = 3
-"""How many more failures of the bad end are awaited, to measure its rate."""
+Tried = Mapping[int, bool | None]
+"""By position, whether a candidate is good; None if that cannot be told. The good end is 0."""
+
+
+def bounds(is_good: Tried) -> tuple[int, int]:
+    """Return the good and the bad position between which the change lies."""
+    bad = min(position for position in is_good if is_good[position] is False)
+    good = max(position for position in is_good if is_good[position] and position < bad)
+    return good, bad
+
+
+def next_candidate(is_good: Tried) -> int | None:
+    """Return the middle one of those that could still tell us something, or None if none can."""
+    untried = _untried(is_good)
+    return untried[len(untried) // 2] if untried else None
+
+
+def steps_left(is_good: Tried) -> int:
+    """At most, if every further candidate is either good or bad."""
+    return len(_untried(is_good)).bit_length()
+
+
+def _untried(is_good: Tried) -> list[int]:
+    good, bad = bounds(is_good)
+    return [position for position in range(good + 1, bad) if position not in is_good]
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,0 @@
-"""Find the release or nightly that broke a stage, or fixed it."""

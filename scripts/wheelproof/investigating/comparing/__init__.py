@@ -1,1 +1,0 @@
-"""Test several sets on one machine, and advise whether to move. Nothing here prints."""
