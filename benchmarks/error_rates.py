@@ -8,12 +8,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from wheelproof.investigating.bisecting import search
-from wheelproof.investigating.bisecting.repeats import (
-    FURTHER_FAILURES,
-    RUNS_TO_SEE_A_FAILURE,
-    plan_repeats,
-)
+from wheelproof.investigating import search
+from wheelproof.investigating.bisecting import FURTHER_FAILURES, RUNS_TO_SEE_A_FAILURE
+from wheelproof.investigating.search import plan_repeats
 from wheelproof.limits import BISECT_BUDGET
 from wheelproof.records.chance import Count
 from wheelproof.records.model import Attempt, StageResult, skipped
@@ -64,10 +61,10 @@ def search_for_version(draw: random.Random, rate: float) -> str:
         return "unsure"
     more = run(CANDIDATES, BISECT_BUDGET, FURTHER_FAILURES)
     seen = Count(first.failures + more.failures, first.runs + more.runs)
-    known: dict[int, search.Answer] = {0: "good", CANDIDATES: "bad"}
+    known: dict[int, bool | None] = {0: True, CANDIDATES: False}
     each = plan_repeats(seen, search.steps_left(known), 1, BISECT_BUDGET).each
     while (position := search.next_candidate(known)) is not None:
-        known[position] = "bad" if run(position, each).failures else "good"
+        known[position] = not run(position, each).failures
     good, bad = search.bounds(known)
     if run(good, each).failures or not run(bad, each).failures:
         return "unsure"

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import msgspec
 
 from wheelproof.cli.commands._generated import with_section
-from wheelproof.evidence.defects import presence_of, symptom_of
+from wheelproof.evidence.defects import symptom_of
 from wheelproof.records.model import StageResult
 from wheelproof.stages import STAGES
 from wheelproof.stages.registry import DEFECT_PREFIX, Stage
@@ -45,7 +45,7 @@ class Column(NamedTuple):
 
 def mark(result: StageResult) -> str:
     """Return the word for a defect's result. One that could not be judged ends the benchmark."""
-    if presence_of(result) == "not judged":
+    if result.status != "ok" and not symptom_of(result):
         sys.exit(f"{result.name} could not be judged: {result.status}, {result.error}")
     symptom = symptom_of(result) or ""
     return MARKS.get(symptom, symptom)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from support.bisecting import bisect
 from support.canned import EMULATED, FAULT, HANG, OK, WRONG, dies, raises, status_of
 from support.machines import BOOT_ID, put
 from wheelproof.errors import BadInput, CannotJudge
@@ -232,6 +233,6 @@ def test_a_reboot_during_a_stage_counts_against_no_set(canned, go, tmp_path):
 
 @pytest.mark.parametrize("middle", [UNKNOWN_INSTRUCTION, NEEDS_A_LIBRARY, HANG, OWN_CRASH])
 def test_bisect_finds_the_fault_and_blames_no_version_for_a_limit(canned, middle):
-    found = canned.bisect(OK, OK, middle, BAD_ADDRESS, BAD_ADDRESS, backend=EMULATED)
+    found = bisect(canned, OK, OK, middle, BAD_ADDRESS, BAD_ADDRESS, backend=EMULATED)
     assert (found.last_good, found.unknown, found.first_bad) == ("1", ["2"], "3")
     assert (found.cause, found.confirmed) == ("emulated-fault", True)

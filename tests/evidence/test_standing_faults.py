@@ -22,7 +22,6 @@ from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import CannotJudge
 from wheelproof.host.model import Gpu, Host
 from wheelproof.host.probe import machine_id
-from wheelproof.investigating.comparing.driver import Driver
 from wheelproof.investigating.repairing.nearest import nearest_set
 from wheelproof.records.model import Attempt
 from wheelproof.running import pipeline
@@ -92,7 +91,6 @@ def strix(project, monkeypatch, capsys):
     monkeypatch.setattr("gc.freeze", lambda: None)
     made = Strix(project, capsys)
     monkeypatch.setattr(pipeline, "run", lambda request, _: made.start(request.source.name))
-    monkeypatch.setattr(Driver, "_start_run", lambda _, name: made.start(name))
     return made
 
 
@@ -414,11 +412,10 @@ def test_a_comparison_advises_no_move_to_a_set_whose_fault_stands(
 
 
 def test_a_comparison_takes_no_other_nodes_record_for_its_own(strix, monkeypatch):
-    def lose_to_another_node(driver, name):
-        driver.state.entries[name].older_records = []
+    def lose_to_another_node(name):
         strix.keep(stage("matmul", "ok"), machine_id(), "n2", set=getattr(strix, name))
         raise CannotJudge("this node stopped", "")
 
-    monkeypatch.setattr(Driver, "_start_run", lose_to_another_node)
+    monkeypatch.setattr(strix, "start", lose_to_another_node)
     answer = strix.json(f"run a b --label n1 --stages {','.join(HEALTHY)}")
     assert [each["path"] for each in answer["sets"]] == [None, None]

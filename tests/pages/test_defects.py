@@ -5,9 +5,9 @@ import pytest
 from support.advice import compiled, names, record, session_file, wheel_set
 from support.records import HEALTHY, matrix_of, matrix_page, site_page, stage
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.defects import DefectTally, presence_of
+from wheelproof.evidence.defects import DefectTally, symptom_of
+from wheelproof.evidence.diff import Diff
 from wheelproof.pages.cells import Cell, cell, results_of
-from wheelproof.pages.differences import changed_results, defect_changes
 from wheelproof.pages.reasons import reasons_for
 from wheelproof.records.model import Attempt
 from wheelproof.stages import STAGES
@@ -59,13 +59,13 @@ def test_an_ordinary_error_is_neither_a_sighting_nor_a_pass():
 def test_only_the_defects_own_program_can_show_it(status, cause, attempt, presence):
     result = stage(A, status, cause=cause)
     result.attempts = [Attempt(status=status, cause=cause, **attempt)]
-    assert presence_of(result) == presence
+    assert bool(symptom_of(result)) == (presence == "present")
     result.attempts.append(Attempt(status="fail", cause="wrong-result"))
-    assert presence_of(result) == "present"
+    assert symptom_of(result)
 
 
 def test_a_race_is_no_changed_result():
-    assert changed_results(having(**{A: "ok"}), having(**{A: "fail"})) == []
+    assert Diff(having(**{A: "ok"}), having(**{A: "fail"})).changed == []
 
 
 def test_a_later_pass_does_not_hide_a_race():
@@ -80,8 +80,8 @@ def test_compiling_claims_no_absence_and_rules_out_no_set():
     assert (row.defect_tally.absent, row.defect_tally.compiled) == ([], [A])
     advice = recommend("gfx1151", [row], [wheel_set()])
     assert (advice.avoid, names(advice.to_try)) == ([], ["gfx1151-a"])
-    upgrade = defect_changes(having(**{A: "fail"}), only_compiled)
-    assert (upgrade.fixes, upgrade.brings) == ([], [])
+    upgrade = Diff(having(**{A: "fail"}), only_compiled)
+    assert (upgrade.defects["fixes"], upgrade.defects["brings"]) == ([], [])
 
 
 def test_the_pages_list_each_with_its_report_and_a_strangers_name_stays_text():

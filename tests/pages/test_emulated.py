@@ -17,17 +17,17 @@ from support.records import (
     table_of,
 )
 from wheelproof.cli.commands._evidence import warn_of_faults
+from wheelproof.cli.commands.diff import changed_results
 from wheelproof.cli.display.comparison import Comparison, as_json, print_comparison
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.display.summary import summarise
 from wheelproof.cli.terminal import Terminal
+from wheelproof.evidence.diff import Diff
 from wheelproof.evidence.needs import stages_in
-from wheelproof.investigating.comparing.advice import advise
-from wheelproof.investigating.comparing.outcome import SetOutcome
-from wheelproof.investigating.comparing.state import State
+from wheelproof.investigating.comparing import ComparisonPlan, SetOutcome
+from wheelproof.investigating.stay_or_move import advise
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.cells import Cell, cell, results_of
-from wheelproof.pages.differences import changed_results, defect_changes
 from wheelproof.pages.markdown import SYMBOLS
 from wheelproof.pages.row_view import row_view
 from wheelproof.pages.words import caveats, outcome_of
@@ -166,10 +166,10 @@ def test_an_emulated_row_displaces_only_a_compiled_one():
 def test_emulation_does_not_repeat_a_gpus_result_or_clear_its_defect():
     on_a_gpu = record(stages={"matmul": "ok", DEFECT: "fail"})
     clean, flawed = (emulated(stages={"matmul": "ok", DEFECT: each}) for each in ("ok", "fail"))
-    assert changed_results(on_a_gpu, clean) == ["matmul: ok in A, ok in emulation in B"]
-    assert changed_results(flawed, clean) == []
-    assert not defect_changes(on_a_gpu, clean).fixes
-    assert [each.symptom for each in defect_changes(flawed, clean).fixes] == [
+    assert changed_results(Diff(on_a_gpu, clean)) == ["matmul: ok in A, ok in emulation in B"]
+    assert Diff(flawed, clean).changed == []
+    assert not Diff(on_a_gpu, clean).defects["fixes"]
+    assert [each.symptom for each in Diff(flawed, clean).defects["fixes"]] == [
         "wrong values in emulation"
     ]
 
@@ -195,7 +195,7 @@ def test_a_bug_report_repeats_the_users_own_command():
 def test_a_comparison_says_in_emulation(capsys, tmp_path):
     runs = [emulated("old", HEALTHY | {"mjx_reset": "fault"}), emulated("new")]
     old, new = (SetOutcome(run.set.name, Stored(tmp_path, run)) for run in runs)
-    state = State(runs[0].started, "old", "it is the first", {})
+    state = ComparisonPlan(runs[0].started, ["old", "new"], "it is the first", {})
     comparison = Comparison(state, [old, new], advise(old, [new]), None)
     print_comparison(comparison, Terminal())
     said = capsys.readouterr().out

@@ -7,13 +7,14 @@ import pytest
 
 from support.advice import record, session_file, wheel_set
 from support.records import HEALTHY, assess, matrix_of, matrix_page, site_page, stage
+from wheelproof.cli.commands.diff import stages_in_words
 from wheelproof.diagnosis import catalogue, finding
 from wheelproof.evidence.advice import recommend
+from wheelproof.evidence.diff import Diff
 from wheelproof.evidence.matrix import collate
 from wheelproof.evidence.summary import Standing
 from wheelproof.pages.bug_report import bug_report, program_for
 from wheelproof.pages.cells import cell
-from wheelproof.pages.differences import compare
 from wheelproof.pages.failures import advice_for, failures_of
 from wheelproof.pages.reasons import reasons_for
 from wheelproof.pages.words import outcome_of
@@ -106,8 +107,8 @@ def test_a_milder_failure_under_a_workaround_does_not_hide_a_fault():
 
 
 def test_diff_gives_each_failure_its_own_cause():
-    changes = compare(run_with(training(PASS)), run_with(training(FAULT)))
-    assert changes["stages"]["ppo"] == (
+    diff = Diff(run_with(training(PASS)), run_with(training(FAULT)))
+    assert diff.changes_in(stages_in_words)["ppo"] == (
         "fail; ok with the Brax shim (brax-needs-old-jax)",
         "fail (brax-needs-old-jax); fault with the Brax shim (page-fault)",
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from support.bisecting import bisect
 from support.canned import (
     COMPILED,
     FAULT,
@@ -108,7 +109,7 @@ def test_any_other_limit_leaves_the_run_unjudged(canned, fake):
 
 @pytest.fixture
 def search(canned, fake):
-    return functools.partial(canned.bisect, backend=fake)
+    return functools.partial(bisect, canned, backend=fake)
 
 
 @pytest.mark.parametrize("middle", [LIMIT, OWN_CRASH, [OK, LIMIT], [OK, OWN_CRASH]])

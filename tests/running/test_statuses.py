@@ -8,9 +8,8 @@ import pytest
 
 from support.canned import HANG, WRONG, CannedSource, raises
 from wheelproof.cli import main
-from wheelproof.cli.commands import _comparison, _set_request
+from wheelproof.cli.commands import _set_request
 from wheelproof.errors import Interrupted
-from wheelproof.investigating.comparing.driver import Driver
 from wheelproof.running import pipeline
 
 DEFECT = "defect_broadcast_sum"
@@ -56,7 +55,6 @@ def call(canned, tmp_path, monkeypatch, capsys):
     parts = {"make_launcher": lambda *_: canned, "make_machine": lambda *_: canned}
     run = functools.partial(pipeline.run, **parts)
     monkeypatch.setattr(pipeline, "run", run)
-    monkeypatch.setattr(_comparison, "Driver", functools.partial(Driver, run_pipeline=run))
     monkeypatch.setattr(_set_request, "FreshVenv", source)
     monkeypatch.setattr("wheelproof.cli.commands.bench.FreshVenv", source)
     return CommandLine(canned, capsys)

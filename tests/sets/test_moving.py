@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from support.index import LoopbackIndex
 from wheelproof.errors import CannotJudge
-from wheelproof.investigating.bisecting.candidates import candidates
+from wheelproof.investigating.candidates import candidates
 from wheelproof.sets.model import Index, WheelSet
 from wheelproof.sets.moving import pin_newest
 

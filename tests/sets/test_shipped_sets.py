@@ -14,7 +14,7 @@ from wheelproof.errors import CannotJudgeSet
 from wheelproof.host.model import Host
 from wheelproof.installing.defaults import defaults_for
 from wheelproof.installing.export import as_pyproject
-from wheelproof.investigating.comparing.choice import reason_it_cannot_run
+from wheelproof.investigating.choice import reason_it_cannot_run
 from wheelproof.pages.recipe import install_commands
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import WheelSet

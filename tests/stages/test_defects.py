@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from wheelproof.evidence.defects import presence_of, symptom_of
+from wheelproof.evidence.defects import symptom_of
 from wheelproof.records.model import StageResult
 from wheelproof.stages import STAGES
 from wheelproof.stages.registry import DEFECT_PREFIX
@@ -74,9 +74,9 @@ def test_the_defects_of_a_real_build_are_found_and_all_are_judged(project, jax_v
         for result in msgspec.convert(record["stages"], list[StageResult])
     }
     assert {name: symptom_of(results[name]) for name in ALWAYS_PRESENT} == ALWAYS_PRESENT
-    absent = [name for name in DEFECTS if presence_of(results[name]) == "absent"]
+    absent = [name for name in DEFECTS if results[name].status == "ok"]
     assert set(FIXED_BY_THEN) <= set(absent)
-    assert [name for name in DEFECTS if presence_of(results[name]) == "not judged"] == []
+    assert [name for name in DEFECTS if name not in absent and not symptom_of(results[name])] == []
 
     # Each that is absent would notice one wrong element.
     names = [DEFECT_PREFIX + name for name in absent if name not in SOMETIMES_PRESENT]

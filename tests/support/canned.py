@@ -2,12 +2,9 @@
 
 import argparse
 import contextlib
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-import pytest
 
 from wheelproof.backends import BACKENDS, DEVICE, Backend
 from wheelproof.cli.commands._conclusion import conclude
@@ -16,9 +13,6 @@ from wheelproof.diagnosis import catalogue, combined, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.guard import Outcome
 from wheelproof.host.probe import probe_host
-from wheelproof.investigating.bisecting import trials
-from wheelproof.investigating.bisecting.candidates import Revision
-from wheelproof.investigating.bisecting.driver import bisect
 from wheelproof.records import store
 from wheelproof.records.redaction import Redactor
 from wheelproof.running import pipeline
@@ -153,23 +147,6 @@ class Canned:
             make_launcher=lambda *_: self,
             make_machine=lambda *_: self,
         )
-
-    def bisect(self, *outcomes, backend, repeat=1):
-        """Bisect versions 0, 1 and so on, in each of which matmul has one of these outcomes."""
-
-        def source(outcome):
-            self.outcomes["matmul"] = outcome
-            return CannedSource()
-
-        parts = {"make_launcher": lambda *_: self, "make_machine": lambda *_: self}
-        versions = [Revision(str(number), each) for number, each in enumerate(outcomes)]
-        (job,) = named_jobs(["matmul"])
-        folder = self.results.with_name("bisect")
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(pipeline, "run", functools.partial(pipeline.run, **parts))
-            patch.setattr(trials, "FreshVenv", source)
-            tries = trials.BisectSteps(folder, job, Options(repeat=repeat), Observer(), OK, backend)
-            return bisect(versions, tries, 4)
 
     def record(self):
         """The only record on disk."""

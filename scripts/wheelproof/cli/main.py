@@ -1,6 +1,5 @@
 """The entry points, and the one place where an error becomes a message and an exit status."""
 
-import errno
 import importlib
 import keyword
 import signal
@@ -14,7 +13,7 @@ from wheelproof.cli import hints, streams
 from wheelproof.cli.parent import stop_with_parent
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.cli.usage import COMMANDS, EVERYDAY, build_parser
-from wheelproof.errors import BadInput, CannotJudge, Interrupted, WheelproofError
+from wheelproof.errors import BadInput, CannotJudge, Interrupted, WheelproofError, with_remedy
 from wheelproof.text import did_you_mean
 from wheelproof.workspace import require_working_directory
 
@@ -42,7 +41,7 @@ def call(argv: list[str]) -> int:
     try:
         return _dispatch(argv)
     except (WheelproofError, OSError) as raised:
-        return _report(_with_remedy(raised))
+        return _report(with_remedy(raised))
 
 
 def jaxcheck() -> NoReturn:
@@ -92,7 +91,7 @@ def _run_task(program: str, task: str, argv: list[str]) -> int:
         return int(importlib.import_module(TASKS[task]).run(args))
     except (WheelproofError, OSError) as raised:
         if args.json:
-            error = _with_remedy(raised)
+            error = with_remedy(raised)
             print_json({"error": error.problem, "fix": error.remedy, **error.results})
         raise
 
@@ -118,7 +117,7 @@ def _exit_with(command: Callable[[], int]) -> NoReturn:
     except BrokenPipeError:
         status = 128 + signal.SIGPIPE
     except (WheelproofError, OSError) as raised:
-        status = _report(_with_remedy(raised))
+        status = _report(with_remedy(raised))
     _ignore_stop_signals()
     streams.flush_output()
     if status == 0 and (error := streams.lost_output()):
@@ -147,13 +146,3 @@ def _report(error: WheelproofError) -> int:
     label = "cannot judge" if isinstance(error, CannotJudge) else "error"
     Terminal(stderr=True).problem(error.problem, error.remedy, label)
     return error.exit_status
-
-
-def _with_remedy(error: WheelproofError | OSError) -> WheelproofError:
-    """Return `error` as one of ours, which has a remedy and an exit status."""
-    if isinstance(error, WheelproofError):
-        return error
-    problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    if error.errno in (errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENOENT, errno.ENAMETOOLONG):
-        return BadInput(problem, "Check the path.")
-    return CannotJudge(problem, "Check the free disk space and the permissions, then run again.")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from wheelproof.diagnosis import CauseId, workaround_named
-from wheelproof.evidence.defects import DefectTally, presence_of, symptom_in_words
+from wheelproof.evidence.defects import DefectTally, symptom_in_words
 from wheelproof.evidence.results import stated_conditions
 from wheelproof.evidence.rows import device_of
 from wheelproof.evidence.workarounds import (
@@ -79,8 +79,9 @@ def status_of(stage: StageResult, record: Record | None) -> str:
     if stage.status == "skipped":
         return stage.status
     if role_of(stage.name).is_defect and (place.computes or stage.status != "ok"):
-        presence, symptom = presence_of(stage), symptom_in_words(stage, place)
-        return listed(presence, symptom) if symptom else place.qualified(presence)
+        if symptom := symptom_in_words(stage, place):
+            return listed("present", symptom)
+        return place.qualified("absent" if stage.status == "ok" else "not judged")
     if stage.name == INSTALL:
         return place.installed if stage.status == "ok" else place.qualified(stage.status)
     if stage.status == "ok":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wheelproof.errors import BadInput, CannotJudge, WheelproofError
-from wheelproof.evidence.defects import presence_of
+from wheelproof.evidence.defects import symptom_of
 from wheelproof.records.model import FINAL_SKIPS, NO_RULES, NOT_INSTALLED, Record, StageResult
 from wheelproof.stages import COMMAND, LOAD, role_of
 from wheelproof.text import one_line
@@ -40,7 +40,7 @@ def ending_of(record: Record, stopped_by: WheelproofError | None = None) -> Endi
 
 def named_defects_present(record: Record) -> list[StageResult]:
     defects = [stage for stage in _named(record) if role_of(stage.name).is_defect]
-    return [stage for stage in defects if presence_of(stage) == "present"]
+    return [stage for stage in defects if symptom_of(stage)]
 
 
 def _named(record: Record) -> list[StageResult]:

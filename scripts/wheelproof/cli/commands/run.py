@@ -16,7 +16,7 @@ from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.evidence.advice import recommend
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.probe import probe_host
-from wheelproof.investigating.comparing.choice import reason_it_cannot_run
+from wheelproof.investigating.choice import reason_it_cannot_run
 from wheelproof.running import pipeline
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.validation import find_set
