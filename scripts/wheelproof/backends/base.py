@@ -121,9 +121,8 @@ class WithoutGpu(Backend):
     @contextlib.contextmanager
     def building(self, what: str, venv: Venv) -> Iterator[tuple[Path, Path]]:
         """Give the venv's site-packages, and a folder for stand-ins. Raises CannotJudgeSet."""
-        root = venv.python.parents[1]
         try:
-            yield next(root.glob("lib/python*/site-packages")), root / "stand-ins"
+            yield venv.site_packages, venv.python.parents[1] / "stand-ins"
         except stand_ins.BuildError as error:
             raise CannotJudgeSet(
                 f"{what} could not be built: {error}",
