@@ -51,10 +51,7 @@ class _Excerpt:
         """Turn `np: Any = _Lazy("numpy")` into `import numpy as np`."""
         assert isinstance(node.value, ast.Call)
         library = ast.literal_eval(node.value.args[0])
-        if library == name:
-            self.imports.add(f"import {library}")
-        else:
-            self.imports.add(f"import {library} as {name}")
+        self.imports.add(f"import {library}" if library == name else f"import {library} as {name}")
 
     def _add_definition(self, module: str, source: str, node: ast.stmt) -> None:
         first_line = node.lineno

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from wheelproof.cli import hints
 from wheelproof.errors import BadInput
-from wheelproof.installing.defaults import Defaults, write_for_python_path
 from wheelproof.sets import environment
+from wheelproof.sets.installing.defaults import Defaults, write_for_python_path
 from wheelproof.sets.vendors import is_notable
 from wheelproof.sets.venv import Venv, chosen_python, inspect_venv
 from wheelproof.workspace import cache_path

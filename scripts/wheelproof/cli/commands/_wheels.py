@@ -1,25 +1,37 @@
-"""From the NAME or RECORD that `install` and `export` take to the wheels that it stands for."""
+"""From the NAME or RECORD that the user gives to the wheels that it stands for.
+
+A record may be a stranger's, and packages run code. So it is checked and shown, and the user asked.
+"""
 
 import argparse
+import sys
+from collections.abc import Iterable
+
+from packaging.requirements import Requirement
 
 from wheelproof.cli.commands import _options
-from wheelproof.cli.commands._consent import refuse_if_unsafe
 from wheelproof.cli.commands._evidence import find_record, record_folders
+from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
-from wheelproof.evidence.danger import stages_harmed
-from wheelproof.installing.wheels import Wheels, newest_passing_run
+from wheelproof.evidence.wheels import Wheels, newest_passing_run
 from wheelproof.records import store, withheld
 from wheelproof.records.model import Record
+from wheelproof.records.store import Stored
 from wheelproof.running.existing import without_defaults
-from wheelproof.sets import moving
+from wheelproof.sets import moving, validation
 from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.files import discover
-from wheelproof.sets.model import WheelSet
+from wheelproof.sets.installing.origins import is_plain_pin
+from wheelproof.sets.model import WheelSet, package_name
 from wheelproof.sets.validation import find_set, load_all
+from wheelproof.sets.variables import STAND_IN
+from wheelproof.sets.vendors import is_placeholder
 from wheelproof.workspace import Workspace
 
 
-def wheels_named(args: argparse.Namespace, workspace: Workspace) -> Wheels:
+def wheels_named(
+    args: argparse.Namespace, workspace: Workspace, records: Iterable[Stored]
+) -> Wheels:
     """Return the wheels of the set or the record that the arguments name, with their changes."""
     changes = _options.changes_from(args)
     if _names_a_record(args.name, workspace):
@@ -32,25 +44,12 @@ def wheels_named(args: argparse.Namespace, workspace: Workspace) -> Wheels:
             raise BadInput(problem, f"Name its set, {stored.record.set.name}, or another record.")
         refuse_if_unsafe(stored)
         record = without_defaults(stored.record)
-        return Wheels(changes.applied_to(record.set), record, is_exact=True)
+        return Wheels(changes.applied_to(record.set), record, session=None)
     session = find_set(workspace, args.name)
-    wheel_set = changes.applied_to(session)
-    if session.is_moving:
-        session = wheel_set = moving.pin_newest(wheel_set)[0]
-    if args.newest:
-        return Wheels(wheel_set)
-    return Wheels(wheel_set, _run_to_follow(session, workspace))
-
-
-def _run_to_follow(session: WheelSet, workspace: Workspace) -> Record | None:
-    """Return the newest passing run against whose packages no fault or wrong result stands."""
-    records = store.read_all(workspace.folders("results"), [])
-    own = [stored for stored in records if is_same_definition(session, stored.record.set)]
-    while run := newest_passing_run(session, own):
-        if not stages_harmed(each for each in own if each.record.packages == run.packages):
-            break
-        own = [each for each in own if each.record.packages != run.packages]
-    return run
+    wheel_set = moving.pin_newest(changes.applied_to(session))[0]
+    as_tested = wheel_set if session.is_moving else session
+    run = None if args.newest else newest_passing_run(as_tested, records)
+    return Wheels(wheel_set, run, session)
 
 
 def _names_a_record(word: str, workspace: Workspace) -> bool:
@@ -66,7 +65,61 @@ def _names_a_record(word: str, workspace: Workspace) -> bool:
     return any(word in (path.stem, path.parent.name) for path in paths)
 
 
-def has_session_file(recorded: WheelSet, workspace: Workspace) -> bool:
-    """Say whether a session file defines this set, so that its indexes are not just a record's."""
+def has_session_file(record: Record, workspace: Workspace) -> bool:
+    """Say whether a session file defines a record's set, and so vouches for its indexes."""
     sets, _ = load_all(workspace)
-    return any(is_same_definition(session, recorded) for session in sets)
+    return any(is_same_definition(session, record.set) for session in sets)
+
+
+def refuse_if_unsafe(stored: Stored) -> None:
+    """Raise BadInput unless what would be installed is just what `show_contents` says."""
+    wheel_set = stored.record.set
+    remedy = "Run a set instead: `wheelproof sets` lists them."
+    if not wheel_set.requirements:
+        raise BadInput(f"{stored.path}: it does not say which packages it had", remedy)
+    routed = _not_from_pypi(wheel_set)
+    for package in stored.record.packages:
+        if not is_plain_pin(package):
+            raise BadInput(f"{stored.path}: packages: {package.name!r} is not a plain pin", remedy)
+        if is_placeholder(package.name) and package.name not in routed:
+            raise BadInput(f"{stored.path}: it does not say which index had {package.name}", remedy)
+    for name, value in wheel_set.env.items():
+        if STAND_IN.search(value):
+            remedy = f"Give your own: `wheelproof run {wheel_set.name} --env {name}=...`."
+            raise BadInput(f"{stored.path}: the value of {name} was redacted", remedy)
+    validation.check(wheel_set, str(stored.path))
+
+
+def show_contents(record: Record, out: Terminal) -> None:
+    """Print all that a record would install and set. repr keeps escape codes from hiding any."""
+    wheel_set, routed = record.set, _not_from_pypi(record.set)
+    if not record.packages:
+        out.say("The record lists no exact packages, so the set will be resolved afresh.")
+    sources = []
+    for index in wheel_set.index:
+        sources.append(f"{index.url!r}: {', '.join(map(package_name, index.packages))}")
+    sources += [repr(text) for text, _ in wheel_set.requirements if Requirement(text).url]
+    pins = [f"{each.name}=={each.version}" for each in record.packages if each.name not in routed]
+    sources.append(f"pypi: {', '.join(pins or wheel_set.packages)}")
+    variables = [f"{name}={value!r}" for name, value in wheel_set.env.items()]
+    extras = [f"library path {path}" for path in wheel_set.library_paths]
+    extras += [f"import {module}" for module in wheel_set.imports]
+    extras += [f"link {link}" for link in wheel_set.symlinks]
+
+    sections = {"Indexes": sources, "Variables": variables or ["none"], "Also": extras}
+    for title, lines in sections.items():
+        if lines:
+            out.say(f"{title}:")
+        for line in lines:
+            out.say(line, indent=2)
+
+
+def ask_to_install(out: Terminal) -> None:
+    """Raise BadInput unless the user answers yes."""
+    out.say("Installing these runs their code as you. Go on? [y/N]", "warning")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise BadInput("not confirmed, so nothing was installed", "Answer y, or pass --yes.")
+
+
+def _not_from_pypi(wheel_set: WheelSet) -> set[str]:
+    return {package_name(text) for text, index in wheel_set.requirements if index or "@" in text}

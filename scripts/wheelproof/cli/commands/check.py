@@ -1,10 +1,7 @@
 """jaxcheck: test an environment that already exists, installing nothing into it."""
 
 import argparse
-import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
 
 from wheelproof.backends import DEVICE
 from wheelproof.cli import hints
@@ -13,18 +10,18 @@ from wheelproof.cli.commands._conclusion import conclude
 from wheelproof.cli.commands._evidence import gather, warn_of_faults
 from wheelproof.cli.commands._host_warnings import warn_of_host_and_rocm
 from wheelproof.cli.display.jaxcheck_files import ProgressWithFiles
-from wheelproof.cli.display.repair import RepairAdvice
+from wheelproof.cli.display.repair import as_remedy
 from wheelproof.cli.terminal import Terminal
-from wheelproof.diagnosis import CauseId
 from wheelproof.errors import CannotJudge
-from wheelproof.investigating.repairing.case import Case, case_of, is_for_another_vendor
-from wheelproof.investigating.repairing.commands import Repair
-from wheelproof.investigating.repairing.damage import Damage, as_damaged, damage_behind
-from wheelproof.investigating.repairing.installed_files import ChangedFile
-from wheelproof.investigating.repairing.repairs import is_about_the_wheels, repair_for
+from wheelproof.investigating.repairing.case import (
+    Case,
+    case_of,
+    is_for_another_vendor,
+    is_worth_a_report,
+)
+from wheelproof.investigating.repairing.damage import ChangedFile, blame_damaged_files
+from wheelproof.investigating.repairing.repairs import Repair, repair_for
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records import store
-from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
 from wheelproof.running import pipeline
 from wheelproof.running.existing import ExistingVenv
@@ -60,36 +57,24 @@ def run(args: argparse.Namespace) -> int:
             warn_of_faults(Workspace.find(), wheel_set, out)
     observer = ProgressWithFiles(out, args.out, args.label, sweep=args.sweep)
     try:
-        result = pipeline.run(request, observer)
+        result, damaged = blame_damaged_files(pipeline.run(request, observer), venv)
         advice = None
-        if damage := damage_behind(result.stored, venv):
-            result = _kept_as_damaged(result, damage)
         if result.stored.record.set_failures:
-            damaged = [file for files in damage.values() for file in files]
             advice = _advice(source, result.stored, args, damaged)
         return conclude(result, args, out, advice)
     except CannotJudge as error:
         if PLATFORMS[wheel_set.platform].vendor and is_for_another_vendor(venv, source.host):
             # The machine has a GPU, so it is the venv that is to change.
-            raise CannotJudge(error.problem, str(_advice(source, None, args))) from None
+            raise CannotJudge(error.problem, as_remedy(_advice(source, None, args, []))) from None
         raise
-
-
-def _kept_as_damaged(result: pipeline.RunResult, damage: Damage) -> pipeline.RunResult:
-    stored = Stored(result.stored.path, as_damaged(result.stored.record, damage))
-    try:
-        store.write(*stored)
-    except OSError:
-        return replace(result, stored=stored, is_saved=False)
-    return replace(result, stored=stored)
 
 
 def _advice(
     source: ExistingVenv,
     stored: Stored | None,
     args: argparse.Namespace,
-    damaged: Sequence[ChangedFile] = (),
-) -> RepairAdvice:
+    damaged: list[ChangedFile],
+) -> Repair:
     """Work out what to do about a run that failed, or that found no GPU for the venv."""
     evidence = gather(Workspace.find())
     case = case_of(
@@ -98,30 +83,20 @@ def _advice(
     repair = repair_for(case)
     if repair and (repair.commands or repair.needs_rocm_run):
         commands = [*repair.commands, _check_again(case, repair, args)]
-        return RepairAdvice(repair.reason, commands, None if damaged else case.nearest)
+        return Repair(repair.reason, commands, None if damaged else case.nearest)
     if repair:
-        return RepairAdvice(repair.reason, [], None)
-    if stored and case.failure and _is_worth_a_report(case.failure):
+        return repair
+    if stored and case.failure and is_worth_a_report(case.failure):
         reason = "wheelproof knows no change of packages that cures this. To write a bug report:"
         report = shlex.join(["wheelproof", "report", shown(stored.path)])
-        return RepairAdvice(reason, [report], case.nearest)
-    return RepairAdvice("", [], case.nearest)
-
-
-def _is_worth_a_report(failure: StageResult) -> bool:
-    """A venv that was put together wrongly is no bug of any wheel's."""
-    is_the_venvs = failure.cause in (
-        CauseId.PLUGIN_MISSING,
-        CauseId.REQUIREMENT_UNMET,
-        CauseId.VERSION_MISMATCH,
-    )
-    return is_about_the_wheels(failure) and not (failure.cures or is_the_venvs)
+        return Repair(reason, [report], case.nearest)
+    return Repair("", [], case.nearest)
 
 
 def _check_again(case: Case, repair: Repair, args: argparse.Namespace) -> str:
     """Return the command that shows whether a repair has worked."""
     folder = repair.new_venv or case.venv.folder or case.venv.python
-    words = ["--python", os.fspath(folder)]
+    words = ["--python", str(folder)]
     if not PLATFORMS[case.platform].vendor:
         words += ["--platform", case.platform]
     if case.failure and not role_of(case.failure.name).published:
@@ -134,5 +109,5 @@ def _check_again(case: Case, repair: Repair, args: argparse.Namespace) -> str:
         words += ["--stages", case.failure.name]
     if not repair.needs_rocm_run:
         return shlex.join(["jaxcheck", *words])
-    active = f"VIRTUAL_ENV={shlex.quote(os.fspath(folder))}"
+    active = f"VIRTUAL_ENV={shlex.quote(str(folder))}"
     return f"{active} {hints.spell('rocm-run')} {hints.spell('jaxcheck')} {shlex.join(words)}"

@@ -5,12 +5,13 @@ import platform
 
 from msgspec.structs import replace
 
+from wheelproof.cli.commands._evidence import all_records
 from wheelproof.cli.commands._wheels import has_session_file, wheels_named
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import WheelproofError
-from wheelproof.installing.export import as_pyproject, as_requirements
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.install import Installer, InstallFailed
+from wheelproof.sets.installing.export import as_pyproject, as_requirements
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.pythons import find_python
 from wheelproof.text import printable
@@ -20,7 +21,7 @@ from wheelproof.workspace import Workspace
 def run(args: argparse.Namespace) -> int:
     """Print the file on standard output, and all else on standard error."""
     workspace = Workspace.find()
-    wheels = wheels_named(args, workspace)
+    wheels = wheels_named(args, workspace, all_records(workspace))
     installer = _installer_for(wheels.wheel_set)
     try:
         wheel_set, packages = wheels.resolve(installer)
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     except InstallFailed as failure:
         problem = f"{wheels.wheel_set.name} does not resolve: {failure}"
         raise WheelproofError(problem, failure.finding.fix) from None
-    if wheels.is_exact and wheels.run and not has_session_file(wheels.run.set, workspace):
+    if wheels.run and not (wheels.session or has_session_file(wheels.run, workspace)):
         Terminal(stderr=True).problem(
             "no session file defines this record's set, so only the record vouches for it",
             "If it is a stranger's, read the addresses and the names before you install them.",

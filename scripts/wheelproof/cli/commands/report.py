@@ -8,8 +8,8 @@ from wheelproof.cli.commands._evidence import find_record
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
-from wheelproof.pages.bug_report import bug_report, program_for
-from wheelproof.pages.script_steps import YOUR_COMMAND
+from wheelproof.pages.bug_report import bug_report
+from wheelproof.pages.report_steps import YOUR_COMMAND, program_for
 from wheelproof.records import withheld
 from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored

@@ -1,58 +1,37 @@
 """How jaxcheck ends after a failure: the nearest good set, and the commands that repair."""
 
-from dataclasses import dataclass
-from typing import Any
-
 from wheelproof.cli import hints
 from wheelproof.cli.terminal import Terminal
 from wheelproof.investigating.repairing.nearest import Nearest
+from wheelproof.investigating.repairing.repairs import Repair
 
 
-@dataclass(frozen=True)
-class RepairAdvice:
-    """What to do about one venv."""
-
-    reason: str
-    commands: list[str]
-    """To be run in order, each only if the one before it succeeds."""
-    nearest: Nearest | None
-
-    def comparison(self) -> list[str]:
-        """Return the lines that say how the venv differs from the nearest good set."""
-        if self.nearest is None:
-            return []
-        named = f"{self.nearest.wheel_set.name}, {self.nearest.evidence}"
-        if not self.nearest.differences:
-            return [f"This venv has the pinned versions of {named}."]
-        lines = [f"This venv differs from {named}:"]
-        return lines + [f"  {difference}" for difference in self.nearest.differences]
-
-    def script(self) -> str:
-        """Return the commands as one that can be pasted, spelt for this user."""
-        spelt = []
-        for command in self.commands:
-            is_ours = command.startswith(("wheelproof ", "jaxcheck "))
-            spelt.append(hints.spell(command) if is_ours else command)
-        return " &&\n".join(spelt)
-
-    def as_json(self) -> dict[str, Any]:
-        """Return it for --json."""
-        return {
-            "reason": self.reason,
-            "commands": self.commands,
-            "nearest": self.nearest and self.nearest.wheel_set.name,
-            "differences": self.nearest.differences if self.nearest else [],
-        }
-
-    def __str__(self) -> str:
-        return "\n".join([self.reason, *self.comparison(), "", self.script()]).strip()
+def print_advice(repair: Repair, out: Terminal) -> None:
+    if repair.nearest:
+        out.say(f"\n{_comparison(repair.nearest)}")
+    if repair.reason:
+        out.say(f"\n{repair.reason}", "bold")
+    if repair.commands:
+        out.verbatim(f"\n{_script(repair.commands)}")
 
 
-def print_advice(advice: RepairAdvice, out: Terminal) -> None:
-    """Print the comparison, and last the commands."""
-    if comparison := advice.comparison():
-        out.say("\n" + "\n".join(comparison))
-    if advice.reason:
-        out.say(f"\n{advice.reason}", "bold")
-    if advice.commands:
-        out.verbatim(f"\n{advice.script()}")
+def as_remedy(repair: Repair) -> str:
+    """Return the same as one text, for an error."""
+    comparison = [_comparison(repair.nearest)] if repair.nearest else []
+    return "\n".join([repair.reason, *comparison, "", _script(repair.commands)]).strip()
+
+
+def _comparison(nearest: Nearest) -> str:
+    named = f"{nearest.wheel_set.name}, {nearest.evidence}"
+    if not nearest.differences:
+        return f"This venv has the pinned versions of {named}."
+    return "\n  ".join([f"This venv differs from {named}:", *map(str, nearest.differences)])
+
+
+def _script(commands: list[str]) -> str:
+    """Return the commands as one that can be pasted, spelt for this user."""
+    spelt = []
+    for command in commands:
+        is_ours = command.startswith(("wheelproof ", "jaxcheck "))
+        spelt.append(hints.spell(command) if is_ours else command)
+    return " &&\n".join(spelt)

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wheelproof.diagnosis import CauseId
+from wheelproof.diagnosis import CauseId, finding
 from wheelproof.evidence.rows import Row
 from wheelproof.evidence.targets import target_of
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.gpus import vendors_on_the_bus
 from wheelproof.host.model import Host
 from wheelproof.host.system_rocm import Shortfall, shortfall_for
-from wheelproof.investigating.repairing.damage import LOG_BYTES
-from wheelproof.investigating.repairing.installed_files import ChangedFile
+from wheelproof.investigating.repairing.damage import LOG_BYTES, ChangedFile
 from wheelproof.investigating.repairing.nearest import Nearest, nearest_set
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import StageResult
@@ -22,6 +21,8 @@ from wheelproof.sets.requirements import Unmet, unmet_behind
 from wheelproof.sets.rocm import of_existing_environment
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import role_of
+
+_BADLY_ASSEMBLED = (CauseId.PLUGIN_MISSING, CauseId.REQUIREMENT_UNMET, CauseId.VERSION_MISMATCH)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Case:
     unfit_rocm: Shortfall | None = None
     """Why the system's ROCm will not do for the venv, if the venv uses it."""
 
+    @property
+    def gpu_wheels_have_failed(self) -> bool:
+        is_for_a_gpu = bool(PLATFORMS[self.platform].vendor)
+        return is_for_a_gpu and self.failure is not None and is_about_the_wheels(self.failure)
+
 
 def case_of(
     subject: Subject,
@@ -64,35 +70,25 @@ def case_of(
         role = role_of(failure.name)
         if role.proves == "device" and role.published:
             failed_stage = failure.name
-    target = _target_to_serve(wheel_set, host)
-    here = stored.record.machine if stored else None
+    platform, target = PLATFORMS[wheel_set.platform], target_of(wheel_set)
+    if platform.vendor and not any(platform.runs_on(gpu.vendor) for gpu in host.gpus):
+        target = own_target(host) or target
     nearest = nearest_set(
-        venv, wheel_set.framework, target, failed_stage, host=host, sets=sets, rows=rows, here=here
+        venv,
+        wheel_set.framework,
+        target,
+        failed_stage,
+        host=host,
+        sets=sets,
+        rows=rows,
+        here=stored.record.machine if stored else None,
+        suspects={each.name for each in unmet},
     )
-    if nearest:
-        nearest = nearest.also_comparing({each.name for each in unmet}, venv)
     sets = sorted(sets, key=lambda each: target_of(each) != target)
     unfit_rocm = shortfall_for(host, of_existing_environment(wheel_set))
     return Case(
-        venv=venv,
-        platform=wheel_set.platform,
-        env=subject.env,
-        host=host,
-        failure=failure,
-        unmet=unmet,
-        nearest=nearest,
-        damaged=damaged,
-        sets=sets,
-        unfit_rocm=unfit_rocm,
+        venv, platform.name, subject.env, host, failure, unmet, nearest, damaged, sets, unfit_rocm
     )
-
-
-def _target_to_serve(wheel_set: WheelSet, host: Host) -> str:
-    """Return the target that was tested; or the machine's own, if it has no GPU of that make."""
-    platform = PLATFORMS[wheel_set.platform]
-    if platform.vendor and not any(platform.runs_on(gpu.vendor) for gpu in host.gpus):
-        return own_target(host) or target_of(wheel_set)
-    return target_of(wheel_set)
 
 
 def is_for_another_vendor(venv: Venv, host: Host) -> bool:
@@ -101,3 +97,21 @@ def is_for_another_vendor(venv: Venv, host: Host) -> bool:
     vendors = [*(gpu.vendor for gpu in host.gpus), *vendors_on_the_bus()]
     fits = any(platform.runs_on(vendor) for platform in platforms for vendor in vendors)
     return bool(platforms and host.gpus) and not fits and not host.wsl
+
+
+def is_worth_a_report(failure: StageResult) -> bool:
+    """A venv that was put together wrongly is no bug of any wheel's."""
+    is_explained = bool(failure.cures) or failure.cause in _BADLY_ASSEMBLED
+    return is_about_the_wheels(failure) and not is_explained
+
+
+def is_about_the_wheels(failure: StageResult) -> bool:
+    """Say whether other wheels could cure this failure."""
+    if failure.cause in (CauseId.SYSTEM_ROCM, CauseId.UNKNOWN_XLA_FLAG, CauseId.OUT_OF_MEMORY):
+        return False
+    if role_of(failure.name).published or failure.status == "fault":
+        return True
+    # The user's own program can fail for any reason.
+    return finding(failure.cause or "").cause.layer in ("load", "compile") and (
+        failure.cause != CauseId.MISSING_MODULE
+    )

@@ -5,21 +5,27 @@ kernels. So nothing is looked at until a stage fails, and then only what that st
 """
 
 import contextlib
+import dataclasses
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
 from wheelproof.diagnosis import CauseId
-from wheelproof.investigating.repairing.installed_files import ChangedFile, changed_files
-from wheelproof.records.model import Record, StageResult
+from wheelproof.records import store
+from wheelproof.records.model import StageResult
 from wheelproof.records.store import Stored
+from wheelproof.running.pipeline import RunResult
+from wheelproof.sets.installing.contents import recorded_files
 from wheelproof.sets.vendors import is_gpu_library, is_notable
-from wheelproof.sets.venv import Venv
+from wheelproof.sets.venv import Venv, distributions_on
 from wheelproof.stages import LOAD, role_of
 
 LOG_BYTES = 200_000
+_REPACKAGERS = ("conda", "debian", "rpm")
+"""Installers that change a wheel's files and keep its RECORD."""
 _NOT_RUN = re.compile(
     r"^\.\./|\.dist-info/|(^|/)(__pycache__|tests?|docs?|examples?|benchmarks?|include)/"
     r"|(^|/)(test_\w+|\w+_test|conftest)\.py$"
@@ -31,23 +37,88 @@ _NEVER_A_FILES_DOING = (
     CauseId.NO_KERNELS,
 )
 
-Damage = dict[str, list[ChangedFile]]
-"""By the name of a failed stage, the files that explain its failure."""
+
+@dataclass(frozen=True)
+class ChangedFile:
+    """A file that is missing, or has another size than its package gave it."""
+
+    package: str
+    name: PurePosixPath
+    """Its path below site-packages."""
+    path: Path
+    size: int | None
+    """None if it is missing."""
+    recorded_size: int | None
+    is_another_packages: bool
+    """Another package brings the same path, and this is its file."""
+
+    @property
+    def is_library(self) -> bool:
+        return not {".so", ".dylib"}.isdisjoint(self.name.suffixes)
 
 
-def damage_behind(stored: Stored, venv: Venv) -> Damage:
-    """Faults, hangs and wrong values are always results, as is whatever a workaround cures."""
+def blame_damaged_files(result: RunResult, venv: Venv) -> tuple[RunResult, list[ChangedFile]]:
+    """Return a run with the files that explain its failures, if any do.
+
+    Its record then gives the damage as their cause, and is marked as that of a changed venv.
+    """
+    damage = damage_behind(result.stored, venv)
+    if not damage:
+        return result, []
+    path, record = result.stored
+    stages = [_with_damage(stage, damage.get(stage.name, [])) for stage in record.stages]
+    stored = Stored(path, replace(record, stages=stages))
+    stored.record.mark_venv_changed()
+    result = dataclasses.replace(result, stored=stored)
+    try:
+        store.write(*stored)
+    except OSError:
+        result = dataclasses.replace(result, is_saved=False)
+    return result, [file for files in damage.values() for file in files]
+
+
+def changed_files(venv: Venv) -> list[ChangedFile]:
+    """Compare the files with each package's RECORD, by size alone: hashing a ROCm takes minutes."""
+    owners = defaultdict(list)
+    for package, distribution in distributions_on(venv.paths).items():
+        with contextlib.suppress(OSError, UnicodeDecodeError):
+            if (distribution.read_text("INSTALLER") or "").strip() not in _REPACKAGERS:
+                root = str(distribution.locate_file(""))
+                for name, _, size in recorded_files(distribution):
+                    owners[root, name].append((package, size))
+    changed = []
+    for (root, name), claims in owners.items():
+        path = Path(root, name)
+        try:
+            size = path.stat().st_size
+        except (FileNotFoundError, NotADirectoryError):
+            size = None
+        except (OSError, ValueError):
+            continue
+        is_anothers = any(size == recorded for _, recorded in claims) and size is not None
+        for package, recorded in claims:
+            if size is None or recorded not in (None, size):
+                file = ChangedFile(package, PurePosixPath(name), path, size, recorded, is_anothers)
+                changed.append(file)
+    return changed
+
+
+def damage_behind(stored: Stored, venv: Venv) -> dict[str, list[ChangedFile]]:
+    """Return, by the name of a failed stage, the files that explain its failure.
+
+    None explains a fault, a hang, a wrong value, or whatever a workaround cures.
+    """
     failures = [
         stage
         for stage in stored.record.failures
         if stage.status == "fail" and not (stage.cures or stage.cause in _NEVER_A_FILES_DOING)
     ]
-    broken = list(filter(_is_broken, changed_files(venv))) if failures else []
+    if not failures:
+        return {}
+    broken = list(filter(_is_broken, changed_files(venv)))
     damage = {}
-    for stage in failures if broken else []:
-        text = "\n".join(
-            [stage.error or "", stage.stack or "", stored.log_tail(stage.log, LOG_BYTES)]
-        )
+    for stage in failures:
+        text = f"{stage.error or ''}\n{stage.stack or ''}\n{stored.log_tail(stage.log, LOG_BYTES)}"
         words = {word.rstrip(".") for word in re.findall(r"[\w.+-]+", text)}
         words.update(re.findall(r"\w+", text), re.findall(r"-packages/([\w./+-]+)", text))
         if files := [file for file in broken if _explains(file, stage, words)]:
@@ -122,25 +193,9 @@ def _is_often_changed_on_purpose(file: ChangedFile) -> bool:
     return False
 
 
-def as_damaged(record: Record, damage: Damage) -> Record:
-    """Return the record as that of a changed venv, with the damage as those failures' cause."""
-    stages, cause = [], CauseId.DAMAGED_PACKAGE.value
-    for stage in record.stages:
-        if files := damage.get(stage.name):
-            attempts = [
-                replace(attempt, cause=cause) if attempt.status == "fail" else attempt
-                for attempt in stage.attempts
-            ]
-            explanation, fix = in_words(files), "Reinstall what is damaged, at the same version."
-            stage = replace(stage, cause=cause, attempts=attempts, explanation=explanation, fix=fix)
-        stages.append(stage)
-    damaged = replace(record, stages=stages)
-    damaged.mark_venv_changed()
-    return damaged
-
-
-def in_words(files: Sequence[ChangedFile]) -> str:
-    """Return a sentence for each damaged package."""
+def _with_damage(stage: StageResult, files: list[ChangedFile]) -> StageResult:
+    if not files:
+        return stage
     sentences = []
     for package in dict.fromkeys(file.package for file in files):
         first, *others = (file for file in files if file.package == package)
@@ -149,4 +204,7 @@ def in_words(files: Sequence[ChangedFile]) -> str:
             state = f"has {first.size:,} of its {first.recorded_size:,} bytes"
         more = f" (and {len(others):,} more)" if others else ""
         sentences.append(f"{package} is damaged: {first.name} {state}{more}.")
-    return " ".join(sentences)
+    cause = CauseId.DAMAGED_PACKAGE.value
+    attempts = [replace(a, cause=cause) if a.status == "fail" else a for a in stage.attempts]
+    explanation, fix = " ".join(sentences), "Reinstall what is damaged, at the same version."
+    return replace(stage, cause=cause, attempts=attempts, explanation=explanation, fix=fix)

@@ -1,8 +1,8 @@
 """The good set that a venv is most like, and how the two differ."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
@@ -14,7 +14,7 @@ from wheelproof.evidence.ranking import has_its_rocm
 from wheelproof.evidence.rows import Row
 from wheelproof.host.model import Host
 from wheelproof.platforms import PLATFORMS
-from wheelproof.sets.model import Package, WheelSet, package_name
+from wheelproof.sets.model import WheelSet, package_name
 from wheelproof.sets.vendors import is_simulator, vendors
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import LOAD, Framework, role_of
@@ -40,20 +40,8 @@ class Nearest:
     evidence: str
     """What is known of it, as words that follow its name."""
     differences: list[Difference]
-    tested: Sequence[Package] = ()
-    """All the packages of a run in which it worked."""
-    workarounds: Sequence[Workaround] = ()
+    workarounds: list[Workaround]
     """What it needs besides its own variables."""
-
-    def also_comparing(self, names: set[str], venv: Venv) -> "Nearest":
-        """Return it with the differences in these packages too, which the set need not pin."""
-        found = list(self.differences)
-        for package in self.tested:
-            installed = venv.packages.get(package.name)
-            is_news = package.name in names and package.name not in self.wheel_set.pins
-            if is_news and installed != package.version:
-                found.append(Difference(package.name, installed, package.version))
-        return replace(self, differences=found)
 
 
 def nearest_set(
@@ -66,16 +54,16 @@ def nearest_set(
     sets: Sequence[WheelSet],
     rows: Sequence[Row],
     here: str | None = None,
+    suspects: Collection[str] = (),
 ) -> Nearest | None:
-    """Return the most similar set that is known to work on `target`, or else the most promising.
+    """Choose among the sets that `recommend` offers, in its order, one to compare the venv with.
 
-    One that has passed the failed stage comes before one that has not run it. `here` is the id of
-    this machine.
+    That is the first of those that work and differ least, or else the first of all. `here` is the
+    id of this machine. `suspects` are packages to compare even if the set does not pin them.
     """
-    advice = recommend(target, rows, sets, stages_asking_for(framework), host)
     usable = [
         found
-        for found in advice.offered
+        for found in recommend(target, rows, sets, stages_asking_for(framework), host).offered
         if _suits(found.pool.wheel_set, host) and not _is_known_to_fail(found, failed_stage, here)
     ]
     if not usable:
@@ -84,20 +72,23 @@ def nearest_set(
     if not working:
         wheel_set = usable[0].pool.wheel_set
         words = f"which is the most promising: none is known to work on {target}"
-        return Nearest(wheel_set, words, differences(venv, wheel_set), (), _flags_for(usable[0]))
+        return Nearest(wheel_set, words, differences(venv, wheel_set), _workarounds(usable[0]))
 
-    def distance(found: Assessment) -> tuple[bool, int]:
-        return failed_stage not in found.stages, len(differences(venv, found.pool.wheel_set))
-
-    best = min(working, key=distance)
-    pool = best.pool
-    ran = [row.record for row in pool.rows if row.place.proves]
+    proven = [found for found in working if failed_stage in found.stages] or working
+    best = min(proven, key=lambda found: len(differences(venv, found.pool.wheel_set)))
+    wheel_set = best.pool.wheel_set
+    ran = [row.record for row in best.pool.rows if row.place.proves]
     has_run = any(record.is_suite_run for record in ran)
     words = f"which {'works' if has_run else 'is reported to work'} on {target}"
-    if failed_stage and failed_stage not in pool.stages:
+    if failed_stage and failed_stage not in best.pool.stages:
         words += f" but has no result for {failed_stage}"
-    found = differences(venv, pool.wheel_set)
-    return Nearest(pool.wheel_set, words, found, ran[0].packages, _flags_for(best))
+    different = differences(venv, wheel_set)
+    for package in ran[0].packages:
+        installed = venv.packages.get(package.name)
+        is_suspect = package.name in suspects and package.name not in wheel_set.pins
+        if is_suspect and installed != package.version:
+            different.append(Difference(package.name, installed, package.version))
+    return Nearest(wheel_set, words, different, _workarounds(best))
 
 
 def _suits(wheel_set: WheelSet, host: Host) -> bool:
@@ -122,7 +113,7 @@ def _is_known_to_fail(found: Assessment, failed_stage: str | None, here: str | N
     return False
 
 
-def _flags_for(found: Assessment) -> list[Workaround]:
+def _workarounds(found: Assessment) -> list[Workaround]:
     """Return the variables and flags without which some stage of a set fails."""
     cures = dict.fromkeys(stage.cures[0] for stage in found.stages.values() if stage.cures)
     parts = dict.fromkeys(part for cure in cures for part in cure.split("+"))

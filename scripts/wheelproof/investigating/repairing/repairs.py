@@ -1,23 +1,51 @@
 """Choose the smallest change that mends a venv. Each rule is one function."""
 
 import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
-from wheelproof.diagnosis import CauseId, finding
-from wheelproof.investigating.repairing.case import Case, is_for_another_vendor
-from wheelproof.investigating.repairing.commands import Repair, VenvCommands
-from wheelproof.investigating.repairing.installed_files import changed_files
-from wheelproof.investigating.repairing.moving import move_to
-from wheelproof.investigating.repairing.reinstalling import reinstall
+from wheelproof.diagnosis import CauseId
+from wheelproof.investigating.repairing.case import Case, is_about_the_wheels, is_for_another_vendor
+from wheelproof.investigating.repairing.damage import changed_files
+from wheelproof.investigating.repairing.nearest import Nearest
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records.model import StageResult
 from wheelproof.sets.environment import has_old_plugin
+from wheelproof.sets.installing.commands import left_out, pip, switch_venv
+from wheelproof.sets.installing.origins import reinstall
+from wheelproof.sets.model import WheelSet
 from wheelproof.sets.vendors import family_of, is_placeholder
-from wheelproof.stages import role_of
+from wheelproof.sets.venv import Venv
 
 _PLUGIN = re.compile(r"(jax-([a-z]+)(\d*))-(?:plugin|pjrt)")
 _NEEDS_LIBRARY_PATHS = (CauseId.MISSING_LIBRARY, CauseId.LINKER_MISSING, CauseId.BITCODE_MISSING)
+
+
+@dataclass(frozen=True)
+class Repair:
+    """What to do about a venv."""
+
+    reason: str
+    commands: list[str] = field(default_factory=list)
+    """To be run in order, each only if the one before it succeeds."""
+    nearest: Nearest | None = None
+    """The set to show the venv's differences from."""
+    needs_rocm_run: bool = False
+    """Nothing is to be installed: programs only have to be started through rocm-run."""
+    new_venv: Path | None = None
+    """Where the commands build another venv, if this one cannot be mended."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "reason": self.reason,
+            "commands": self.commands,
+            "nearest": self.nearest and self.nearest.wheel_set.name,
+            "differences": self.nearest.differences if self.nearest else [],
+        }
 
 
 def repair_for(case: Case) -> Repair | None:
@@ -56,7 +84,7 @@ def _second_plugin(case: Case) -> Repair | None:
     for name in case.venv.packages:
         if match := _PLUGIN.fullmatch(name):
             plugins.setdefault(match[1], []).append(name)
-    if len(plugins) < 2 or not _gpu_wheels_have_failed(case):
+    if len(plugins) < 2 or not case.gpu_wheels_have_failed:
         return None
     fitness = {plugin: _fitness(names, case) for plugin, names in plugins.items()}
     kept, second = sorted(plugins, key=fitness.__getitem__, reverse=True)[:2]
@@ -64,12 +92,7 @@ def _second_plugin(case: Case) -> Repair | None:
         return None
     others = [name for plugin, names in plugins.items() if plugin != kept for name in names]
     reason = f"Keep only {kept}, the plugin that best fits this machine and this jaxlib."
-    return Repair(reason, [VenvCommands(case.venv).uninstall(others)])
-
-
-def _gpu_wheels_have_failed(case: Case) -> bool:
-    is_for_a_gpu = bool(PLATFORMS[case.platform].vendor)
-    return is_for_a_gpu and case.failure is not None and is_about_the_wheels(case.failure)
+    return Repair(reason, [pip(case.venv, "uninstall", *others)])
 
 
 def _fitness(names: list[str], case: Case) -> tuple[bool, ...]:
@@ -95,7 +118,7 @@ def _fitness(names: list[str], case: Case) -> tuple[bool, ...]:
 
 def _overwritten_runtime(case: Case) -> Repair | None:
     """ONNX Runtime's builds have different names and the same files, so the last one wins."""
-    if "onnxruntime" not in case.venv.packages or not _gpu_wheels_have_failed(case):
+    if "onnxruntime" not in case.venv.packages or not case.gpu_wheels_have_failed:
         return None
     for file in changed_files(case.venv):
         name = file.package
@@ -103,7 +126,7 @@ def _overwritten_runtime(case: Case) -> Repair | None:
             if not (again := reinstall(name, case.venv, case.sets)):
                 return None
             reason = f"The plain onnxruntime has overwritten {name}. Remove it, and put that back."
-            return Repair(reason, [VenvCommands(case.venv).uninstall(["onnxruntime"]), again])
+            return Repair(reason, [pip(case.venv, "uninstall", "onnxruntime"), again])
     return None
 
 
@@ -136,7 +159,7 @@ def _unmet_requirements(case: Case) -> Repair | None:
         return None
     wanted = [f"{name}{specifier}" for name, specifier in sorted(needed.items())]
     reason = "Install the versions that its packages need."
-    return Repair(reason, [VenvCommands(case.venv).install(wanted)])
+    return Repair(reason, [pip(case.venv, "install", *wanted)])
 
 
 def _started_without_rocm_run(case: Case) -> Repair | None:
@@ -158,7 +181,7 @@ def _started_without_rocm_run(case: Case) -> Repair | None:
 
 def _unfit_system_rocm(case: Case) -> Repair | None:
     """This holds even if a flag seemed to cure the failure: on 7.2.0 one only delays the crash."""
-    if case.unfit_rocm is None or not _gpu_wheels_have_failed(case):
+    if case.unfit_rocm is None or not case.gpu_wheels_have_failed:
         return None
     lack, cure = case.unfit_rocm
     reason = f"This venv uses the ROCm {case.host.system_rocm} in /opt/rocm, which {lack}. {cure}"
@@ -172,18 +195,36 @@ def _other_wheels(case: Case) -> Repair | None:
     failure, nearest = case.failure, case.nearest
     if failure is None or nearest is None or not nearest.differences or failure.cures:
         return None
-    if not is_about_the_wheels(failure):
-        return None
-    return move_to(nearest, case.venv, "")
+    return move_to(nearest, case.venv, "") if is_about_the_wheels(failure) else None
 
 
-def is_about_the_wheels(failure: StageResult) -> bool:
-    """Say whether other wheels could cure this failure."""
-    if failure.cause in (CauseId.SYSTEM_ROCM, CauseId.UNKNOWN_XLA_FLAG, CauseId.OUT_OF_MEMORY):
-        return False
-    if role_of(failure.name).published or failure.status == "fault":
-        return True
-    # The user's own program can fail for any reason.
-    return finding(failure.cause or "").cause.layer in ("load", "compile") and (
-        failure.cause != CauseId.MISSING_MODULE
-    )
+def move_to(nearest: Nearest, venv: Venv, reason: str) -> Repair:
+    """Return the repair that gives the venv a set's wheels, or builds the set beside it."""
+    wheel_set = nearest.wheel_set
+    flags = [line for each in nearest.workarounds for line in each.recipe.splitlines()]
+    if why_not := _why_not_in_place(wheel_set, venv):
+        folder, number = Path("jax-env"), 1
+        while folder.exists():
+            number += 1
+            folder = Path(f"jax-env-{number}")
+        command = shlex.join(["wheelproof", "install", wheel_set.name, "--venv", str(folder)])
+        reason += f" Build {wheel_set.name} as a new venv, since {why_not}."
+        return Repair(reason.strip(), [command, *flags], new_venv=folder)
+    surplus = [each.package for each in nearest.differences if each.in_set is None]
+    reason += f" Give it the wheels of {wheel_set.name}."
+    return Repair(reason.strip(), [*switch_venv(venv, wheel_set, surplus), *flags])
+
+
+def _why_not_in_place(wheel_set: WheelSet, venv: Venv) -> str | None:
+    if venv.folder is None:
+        return "this Python is not a venv's"
+    if Version(venv.version) < Version(wheel_set.python.removesuffix("t")):
+        return f"it needs Python {wheel_set.python}"
+    pins = {name: version or "" for name, version in wheel_set.pins.items()}
+    if wheel_set.library_paths or wheel_set.symlinks or wheel_set.imports or has_old_plugin(pins):
+        return "it needs more than its wheels"
+    if left_out(wheel_set.env):
+        return "it needs variables that are not known to be safe to paste"
+    if venv.plugin_platforms() and not PLATFORMS[wheel_set.platform].vendor:
+        return "this one's GPU plugin needs the JAX that it has"
+    return None

@@ -9,7 +9,6 @@ import jinja2
 
 from wheelproof.diagnosis import BRAX_SHIM, catalogue
 from wheelproof.files import write_atomically
-from wheelproof.host.hardware import hardware
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets import environment
 from wheelproof.sets.model import WheelSet
@@ -73,10 +72,10 @@ class Defaults:
         return changes
 
 
-def defaults_for(wheel_set: WheelSet, venv: Venv, menagerie: str | None) -> Defaults:
+def defaults_for(wheel_set: WheelSet, venv: Venv, menagerie: str | None, is_apu: bool) -> Defaults:
     """Gather what a set is known to need in its new venv."""
     variables = dict(wheel_set.env)
-    if wheel_set.target in hardware().apus:  # Its memory is the system's, which JAX would take.
+    if is_apu:  # Its memory is the system's, which JAX would take.
         variables = environment.DEFAULTS | variables
     if menagerie:
         variables["MENAGERIE_ROOT"] = menagerie
@@ -92,7 +91,6 @@ def defaults_for(wheel_set: WheelSet, venv: Venv, menagerie: str | None) -> Defa
 
 
 def file_in(venv: Path) -> Path:
-    """Return the place of the file in a venv."""
     return next(venv.glob("lib/python*/site-packages")) / f"{MODULE}.py"
 
 

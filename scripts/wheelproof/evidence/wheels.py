@@ -1,17 +1,18 @@
 """Which exact wheels stand for a set. It pins a handful, and a run of it records them all."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from wheelproof.diagnosis import workaround_named
+from wheelproof.evidence.danger import stages_harmed
 from wheelproof.records import store
 from wheelproof.records.model import Record
 from wheelproof.records.store import Stored
 from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.install import Installer
+from wheelproof.sets.installing.origins import is_plain_pin
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.text import count
 
@@ -20,20 +21,22 @@ _MAX_NAMED = 6
 
 @dataclass(frozen=True)
 class Wheels:
-    """A set, and the run whose packages to take."""
+    """What `install` or `export` was asked for: a set or a record."""
 
     wheel_set: WheelSet
-    run: Record | None = None
-    is_exact: bool = False
-    """Take just the run's packages. Otherwise the set says which, and the run only in what version.
+    run: Record | None
+    """The run whose packages to take."""
+    session: WheelSet | None
+    """The set as its file defines it. None if a record was named: that gives just its packages.
 
-    So a record, which anyone can submit, cannot add a package or an index to a set.
+    Otherwise the set says which packages, and the run only in what version. So a record, which
+    anyone can submit, cannot add a package or an index to a set.
     """
 
     def resolve(self, installer: Installer) -> tuple[WheelSet, list[Package]]:
         """Pin every package, and return the set with each that comes from an index named."""
         recorded = self.run.packages if self.run else []
-        if self.is_exact and recorded:
+        if recorded and self.session is None:
             return self.wheel_set, recorded
         return installer.resolve(self.wheel_set, preferred=list(filter(is_plain_pin, recorded)))
 
@@ -51,7 +54,7 @@ class Wheels:
         total = count(len(packages), "package")
         if self.run is None or not self.run.packages:
             return f"{total}, resolved today: those that the set does not pin are the newest."
-        which = "the run" if self.is_exact else "its newest passing run,"
+        which = "its newest passing run," if self.session else "the run"
         run = f"{which} {self.run.run_id}"
         tested = {(package.name, package.version) for package in self.run.packages}
         others = [f"{p.name} {p.version}" for p in packages if (p.name, p.version) not in tested]
@@ -65,20 +68,18 @@ class Wheels:
         return f"{total} as in {run}, except for these, which that run did not have: {named}."
 
 
-def is_plain_pin(package: Package) -> bool:
-    """Say whether a recorded package is a name and a version, and can mean nothing else to uv."""
-    pin = f"{package.name}=={package.version}"
-    return re.fullmatch(r"[a-z0-9][a-z0-9-]*==[\w.+!]+", pin) is not None
-
-
 def newest_passing_run(wheel_set: WheelSet, records: Iterable[Stored]) -> Record | None:
-    """Return the newest run of this definition that passed, by itself or with workarounds."""
-    passing = []
-    for stored in records:
-        if _has_passed(stored.record) and is_same_definition(wheel_set, stored.record.set):
-            passing.append(stored)
-    newest = store.newest(passing)
-    return newest.record if newest else None
+    """Return the newest run of this definition that passed, by itself or with workarounds.
+
+    A run is passed over if a fault or a wrong result stands against the same packages.
+    """
+    own = [each for each in records if is_same_definition(wheel_set, each.record.set)]
+    while newest := store.newest(each for each in own if _has_passed(each.record)):
+        packages = newest.record.packages
+        if not stages_harmed(each for each in own if each.record.packages == packages):
+            return newest.record
+        own = [each for each in own if each.record.packages != packages]
+    return None
 
 
 def _has_passed(record: Record) -> bool:

@@ -14,7 +14,7 @@ from typing import IO
 
 from wheelproof.errors import BadInput
 from wheelproof.files import try_lock
-from wheelproof.installing.contents import DRAFT, MANIFEST, MARKER
+from wheelproof.sets.installing.contents import DRAFT, MANIFEST, MARKER
 
 _ELSEWHERE = "Choose another folder. Nothing was changed."
 
@@ -27,7 +27,6 @@ class Destination:
 
     @property
     def draft(self) -> Path:
-        """Where the venv is built."""
         return self.folder / DRAFT
 
     @property

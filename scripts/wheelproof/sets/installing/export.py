@@ -3,9 +3,9 @@
 import textwrap
 
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records.pasting import assignments, left_out
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.install import Installer, exactly
+from wheelproof.sets.installing.commands import settings
 from wheelproof.sets.model import Package, WheelSet, package_name
 from wheelproof.sets.project import project_table
 from wheelproof.sets.rocm import rocm_need
@@ -53,31 +53,19 @@ def as_requirements(
 def _header(wheel_set: WheelSet, packages: list[Package], origin: str, usage: list[str]) -> str:
     """Return comments on what the file is, how to use it, and what it cannot hold."""
     paragraphs = [f"{wheel_set.name}, on Python {wheel_set.python}. {origin}", *usage]
-    paragraphs += _other_needs(wheel_set, {package.name: package.version for package in packages})
+    if wheel_set.system_rocm:
+        paragraphs.append(f"It needs a system {rocm_need(wheel_set)}, in /opt/rocm.")
+    versions = {package.name: package.version for package in packages}
+    if "playground" in versions or has_old_plugin(versions):
+        paragraphs.append(
+            "Start your programs with wheelproof's `rocm-run`, which applies what Brax, Playground "
+            "and older ROCm plugins need."
+        )
     lines = []
     for paragraph in paragraphs:
         whole = one_line(paragraph, 2000)
         lines += textwrap.wrap(whole, _WIDTH, break_long_words=False, break_on_hyphens=False)
-    if variables := assignments(wheel_set.env).values():  # Unwrapped, so that they can be pasted.
-        lines.append("It needs these variables:")
-        lines += [one_line(f"export {word}", 2000) for word in variables]
+    if commands := settings(wheel_set, linked=False):  # Unwrapped, so that they can be pasted.
+        lines.append("Once its venv is active, it also needs:")
+        lines += [one_line(command, 2000) for command in commands]
     return "".join(f"# {line}\n" for line in lines) + "\n"
-
-
-def _other_needs(wheel_set: WheelSet, packages: dict[str, str]) -> list[str]:
-    """Return a sentence for each thing that the set needs besides its wheels."""
-    needs = left_out(wheel_set.env)
-    if wheel_set.system_rocm:
-        needs.append(f"It needs a system {rocm_need(wheel_set)}, in /opt/rocm.")
-    if wheel_set.library_paths:
-        folders = ", ".join(wheel_set.library_paths)
-        needs.append(f"It needs these folders of site-packages on LD_LIBRARY_PATH: {folders}.")
-    for link, destination in wheel_set.symlinks.items():
-        needs.append(f"It needs a link in site-packages from {link} to {destination}.")
-    needs += [f"Import {module} first in your programs." for module in wheel_set.imports]
-    if "playground" in packages or has_old_plugin(packages):
-        needs.append(
-            "Start your programs with wheelproof's `rocm-run`, which applies what Brax, Playground "
-            "and older ROCm plugins need."
-        )
-    return needs
