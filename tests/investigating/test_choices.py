@@ -10,7 +10,7 @@ from wheelproof.host.model import Gpu, Host
 from wheelproof.investigating.repairing.case import Case, is_for_another_vendor
 from wheelproof.investigating.repairing.nearest import nearest_set
 from wheelproof.investigating.repairing.repairs import repair_for
-from wheelproof.sets.model import Index
+from wheelproof.sets.model import Index, Package
 from wheelproof.sets.requirements import unmet_behind
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import JAX
@@ -39,9 +39,9 @@ def venv(tmp_path):
     return describe
 
 
-def nearest(venv, sets, records=(), failed=None, host=HOST):
+def nearest(venv, sets, records=(), failed=None, host=HOST, **more):
     rows = matrix_of(*records).rows
-    return nearest_set(venv, JAX, "gfx1151", failed, host=host, sets=sets, rows=rows)
+    return nearest_set(venv, JAX, "gfx1151", failed, host=host, sets=sets, rows=rows, **more)
 
 
 def repair(venv, failure, near=None, host=HOST):
@@ -66,6 +66,14 @@ def test_a_set_that_fails_the_same_stage_or_needs_a_missing_rocm_is_not_offered(
     found = nearest(venv(pins("0.11")), [same, other, on_system], runs, "ppo")
     assert found.wheel_set == other
     assert found.evidence.endswith("has no result for ppo")
+
+
+def test_a_suspected_package_is_compared_although_the_set_does_not_pin_it(venv):
+    good, mine = named("0.11"), venv(pins("0.11") | {"brax": "1"})
+    runs = [record(set=good, packages=[Package("brax", "2", "pypi")])]
+    assert nearest(mine, [good], runs).differences == []
+    (difference,) = nearest(mine, [good], runs, suspects={"brax"}).differences
+    assert str(difference) == "brax: 1 here, 2 in the set"
 
 
 def test_old_evidence_does_not_vouch_for_an_edited_set(venv):

@@ -13,8 +13,8 @@ from uv import find_uv_bin
 from support.project import CHECKOUT
 from support.records import record, stage, wheel_set
 from wheelproof.investigating.repairing.damage import damage_behind
-from wheelproof.investigating.repairing.reinstalling import reinstall
 from wheelproof.records.store import Stored
+from wheelproof.sets.installing.origins import reinstall
 from wheelproof.sets.model import Index
 from wheelproof.sets.pythons import find_python
 from wheelproof.sets.venv import Venv

@@ -5,8 +5,8 @@ import pytest
 from support.canned import CannedSource, status_of
 from support.records import HEALTHY, matrix_of, record, stage, wheel_set
 from wheelproof.host.model import Gpu, Host
-from wheelproof.investigating.repairing.moving import move_to
 from wheelproof.investigating.repairing.nearest import nearest_set
+from wheelproof.investigating.repairing.repairs import move_to
 from wheelproof.sets.model import Package
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import JAX

@@ -14,12 +14,12 @@ from wheelproof.guard import Outcome
 from wheelproof.hunting.findings import Folder
 from wheelproof.hunting.generator import generate
 from wheelproof.hunting.trials import Trial
-from wheelproof.installing.export import as_pyproject
 from wheelproof.pages.answer import answer_from
 from wheelproof.pages.bug_report import bug_report
-from wheelproof.pages.recipe import install_commands, settings
 from wheelproof.records.redaction import Redactor
 from wheelproof.sets.files import discover
+from wheelproof.sets.installing.commands import install_commands, settings
+from wheelproof.sets.installing.export import as_pyproject
 from wheelproof.sets.model import Index
 from wheelproof.sets.validation import load
 from wheelproof.verdict import Verdict

@@ -34,33 +34,40 @@ def report_on(project):
 
 
 @pytest.fixture
-def failed(project, pypi):
-    pypi.add("jax", "1.0", {"jax/__init__.py": ""})
-    project.session("s", ["jax==1.0"], '[env]\nJAX_DUMP_IR_TO = "a b"')
-    project.run("run", "s", "--script", project.write("mine.py", FAILING), status=1)
+def failed(project):
+    project.guard("1 / 0", status=1)
     return project
 
 
-def test_the_reports_commands_reproduce_a_script_that_is_gone(failed):
-    (failed.root / "mine.py").unlink()
-    done = failed.run("report", "s", "--out", "bug", status=0)
+@pytest.fixture
+def failed_in_a_set(project, pypi):
+    pypi.add("jax", "1.0", {"jax/__init__.py": ""})
+    project.session("s", ["jax==1.0"], '[env]\nJAX_DUMP_IR_TO = "a b"')
+    project.run("run", "s", "--script", project.write("mine.py", FAILING), status=1)
+
+
+@pytest.mark.usefixtures("failed_in_a_set")
+def test_the_reports_commands_reproduce_a_script_that_is_gone(project):
+    (project.root / "mine.py").unlink()
+    done = project.run("report", "s", "--out", "bug", status=0)
     assert "holds your script" in done.stderr
-    report = (failed.root / "bug/report.md").read_text()
-    assert (failed.root / "bug/repro.py").read_text() == FAILING
+    report = (project.root / "bug/report.md").read_text()
+    assert (project.root / "bug/repro.py").read_text() == FAILING
     assert blocks(report, "python") == [FAILING.rstrip()]
     install, command, guarded = blocks(report, "sh")
     assert guarded == "wheelproof run s --script repro.py"
-    path = f"{Path(failed.command()[0]).parent}:{failed.env['PATH']}"
+    path = f"{Path(project.command()[0]).parent}:{project.env['PATH']}"
     shell = f"cd bug\n{install}\nunset JAX_DUMP_IR_TO\n{command}"
-    again = failed.call("bash", "-ec", shell, status=1, PATH=path)
+    again = project.call("bash", "-ec", shell, status=1, PATH=path)
     assert "AssertionError: the bug" in again.stderr
 
 
-def test_nothing_that_is_published_holds_the_script(failed):
-    failed.run("matrix", status=0)
-    failed.run("site", status=0)
-    published = filter(Path.is_file, failed.root.glob("site/**/*"))
-    for path in [failed.root / "MATRIX.md", *published, failed.records()[0].path]:
+@pytest.mark.usefixtures("failed_in_a_set")
+def test_nothing_that_is_published_holds_the_script(project):
+    project.run("matrix", status=0)
+    project.run("site", status=0)
+    published = filter(Path.is_file, project.root.glob("site/**/*"))
+    for path in [project.root / "MATRIX.md", *published, project.records()[0].path]:
         assert "private remark" not in path.read_text()
 
 

@@ -2,12 +2,14 @@
 
 import json
 import socket
+import venv
 from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from support.machines import GIB, amd_gpu, put
+from support.project import PYTHON
 
 FLAG = "--xla_gpu_enable_command_buffer="
 NEEDS_FLAG = f"if {FLAG!r} not in os.environ.get('XLA_FLAGS', ''): "
@@ -121,9 +123,8 @@ def test_known_bad_firmware_shows_beside_a_failure(project):
 @pytest.mark.parametrize(("used", "status", "records"), [(0, 1, 1), (90 * GIB, 3, 0)])
 def test_memory_that_another_program_holds_adds_no_row(project, used, status, records):
     amd_gpu(project.sysroot, used=used)
-    project.call(
-        *project.script("sys.exit('hipErrorOutOfMemory')", "--platform", "rocm"), status=status
-    )
+    script = project.write("program.py", "raise SystemExit('hipErrorOutOfMemory')")
+    project.run("check", "--platform", "rocm", "--script", script, status=status)
     assert len(project.records()) == records
 
 
@@ -132,7 +133,9 @@ def test_a_kill_for_want_of_memory_adds_no_row(project):
     killed = "os.kill(os.getpid(), signal.SIGKILL)"
     assert project.guard(killed, status=1).cause == "crash"
     counted = f"print('oom_kill 5', file=open('machine/proc/vmstat', 'w'), flush=True); {killed}"
-    assert "system memory" in project.call(*project.script(counted), status=3).stderr
+    project.guard(counted, status=3)
+    assert "system memory" in project.last.stderr
+    assert len(project.records()) == 1
 
 
 def test_another_librarys_complaint_about_the_machine_hides_no_failure(project):
@@ -152,8 +155,8 @@ def test_a_run_is_not_resumed_on_other_firmware(project):
     amd_gpu(project.sysroot, mes=0x83)
     project.guard("", status=0)
     amd_gpu(project.sysroot, mes=0x80)
-    refused = project.call(*project.script("", "--resume", "--repeat", "2"), status=2)
-    assert "MES firmware has changed" in refused.stderr
+    project.guard("", "--resume", "--repeat", "2", status=2)
+    assert "MES firmware has changed" in project.last.stderr
 
 
 def test_nothing_personal_is_shared(project):
@@ -193,3 +196,17 @@ def test_a_script_finds_its_neighbours(project):
 def test_bad_usage(project, arguments, message):
     assert message in project.run("check", *arguments, status=2).stderr
     assert not (project.root / "results").exists()
+
+
+def test_a_venv_for_another_vendors_gpu_is_given_a_repair(project):
+    amd_gpu(project.sysroot)
+    project.session("s", ["jax==2"], 'target = "gfx1151"', "rocm")
+    venv.create(project.root / "v", symlinks=True)
+    site = f"v/lib/python{PYTHON}/site-packages"
+    project.write(f"{site}/jax.py", "")
+    project.write(f"{site}/jax-1.dist-info/METADATA", "Name: jax\nVersion: 1")
+    project.write(f"{site}/jax_plugins/xla_cuda13/xla_cuda_plugin.so", "")
+    fix = project.json("check", "--python", "v", "--stages", "devices", status=3)["fix"]
+    assert "plugin is for NVIDIA's GPUs, and this machine has gfx1151" in fix
+    assert "\n  jax: 1 here, 2 in the set\n\n" in fix
+    assert "jax==2 &&\n" in fix

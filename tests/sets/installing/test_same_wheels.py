@@ -20,6 +20,13 @@ def installed(project, venv="v"):
     return dict(folder.stem.split("-") for folder in folders)
 
 
+def exported(project, *arguments):
+    """The header of the export of `s`, on one line, and its packages' versions."""
+    answer = project.json("export", "s", *arguments, status=0)
+    versions = {package["name"]: package["version"] for package in answer["packages"]}
+    return answer["text"].replace("\n# ", " "), versions
+
+
 def has_only_amds_rocm(project, venv):
     real = list(project.root.glob(f"{venv}/**/_rocm_sdk_*/lib/real"))
     return len(real) == 2 and not list(project.root.glob(f"{venv}/**/placeholder"))
@@ -27,32 +34,31 @@ def has_only_amds_rocm(project, venv):
 
 def test_a_set_takes_the_packages_of_its_newest_passing_run(project, pypi, passing_run):
     pypi.add("helper", "2")
-    passed = passing_run(stage("ppo", "fail", cure="brax-shim", cause="brax-needs-old-jax"))
+    passed = passing_run(stage("ppo", "fail", cure="brax-shim"), helper="2")
     pypi.add("helper", "3")
-    passing_run(stage("mjx_step", "fail"))
-    passing_run(kind="link-only")
-    passing_run(stages=[stage("link", "ok")])
+    passing_run(stage("mjx_step", "fail"), helper="3")
+    passing_run(kind="link-only", helper="3")
+    passing_run(stages=[stage("link", "ok")], helper="3")
     done = project.run("install", "s", "--venv", "v", status=0)
-    assert f"The exact 8 packages of its newest passing run, {passed.run_id}" in done.stdout
+    assert f"The exact 7 packages of its newest passing run, {passed.run_id}" in done.stdout
     assert installed(project)["helper"] == "2"
-    done = project.run("install", "s", "--venv", "new", "--newest", status=0)
-    assert (installed(project, "new")["helper"], "resolved today" in done.stdout) == ("3", True)
+    text, versions = exported(project, "--newest")
+    assert (versions["helper"], "resolved today" in text) == ("3", True)
 
 
 def test_a_run_of_another_definition_is_not_followed(project, pypi, indexes, passing_run):
     passing_run()
     pypi.add("helper", "2")
     indexes('[env]\nA = "1"')
-    assert project.json("install", "s", "--venv", "v", status=0)["run"] is None
-    assert installed(project)["helper"] == "2"
+    text, versions = exported(project)
+    assert (versions["helper"], "resolved today" in text) == ("2", True)
 
 
 def test_a_version_that_has_gone_is_replaced_and_named(project, pypi, passing_run):
     passing_run()
     pypi.projects["helper"].clear()
     pypi.add("helper", "2")
-    done = project.run("install", "s", "--venv", "v", status=0)
-    assert "which that run did not have: helper 2." in done.stdout
+    assert "which that run did not have: helper 2." in exported(project)[0]
 
 
 def test_a_record_cannot_add_a_package_unasked(project, pypi, passing_run):
@@ -60,8 +66,7 @@ def test_a_record_cannot_add_a_package_unasked(project, pypi, passing_run):
     record = passing_run()
     extras = [Package("intruder", "1", "pypi")]
     path = project.keep(replace(record, packages=[*record.packages, *extras]))
-    project.run("install", "s", "--venv", "v", status=0)
-    assert "intruder" not in installed(project)
+    assert "intruder" not in exported(project)[1]
     refused = project.run("install", path, "--venv", "w", status=2)
     assert "intruder==1" in refused.stdout
     assert not (project.root / "w").exists()
@@ -78,8 +83,10 @@ def test_a_record_with_other_versions_than_its_set_pins_is_asked_about(project, 
     assert "which FAILED" in project.run("export", path, status=0).stdout
 
 
-def test_a_record_of_a_session_file_installs_exactly_and_without_asking(project, pypi, passing_run):
-    record = passing_run()
+def test_a_record_of_a_session_file_installs_exactly_and_without_asking(project, pypi, indexes):
+    indexes(draws_in=True)
+    project.run("run", "s", "--stages", "link", status=0)
+    ((_, record),) = project.records()
     pypi.add("helper", "2")
     project.run("install", record.run_id, "--venv", "v", status=0)
     assert installed(project)["helper"] == "1"
@@ -107,8 +114,9 @@ def test_what_cannot_stand_for_wheels_is_refused(project, passing_run, task):
 
 
 def test_uv_can_add_to_an_exported_project_although_amd_answers_403(
-    project, pypi, amd, passing_run
+    project, pypi, amd, indexes, passing_run
 ):
+    indexes(draws_in=True)
     passing_run()
     pypi.add("helper", "2")
     pypi.add("later", "1")
@@ -121,8 +129,19 @@ def test_uv_can_add_to_an_exported_project_although_amd_answers_403(
     assert not [path for path in amd.requests if "later" in path]
 
 
+@pytest.fixture
+def pip(made_once):
+    def make(venv):
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+
+    return [made_once("venv-with-pip", make) / "bin/python", "-m", "pip", "--isolated"]
+
+
 @pytest.mark.parametrize("flat", [False, True])
-def test_pip_takes_no_placeholder_from_exported_requirements(project, pypi, amd, indexes, flat):
+def test_pip_takes_no_placeholder_from_exported_requirements(
+    project, pypi, amd, indexes, pip, flat
+):
+    indexes(draws_in=not flat)
     if flat:
         path = project.root / "sessions/s.toml"
         path.write_text(path.read_text().replace(amd.url, f"{amd.url}flat/") + "find_links = true")
@@ -131,9 +150,8 @@ def test_pip_takes_no_placeholder_from_exported_requirements(project, pypi, amd,
     text = project.run("export", "s", "--format", "requirements", status=0).stdout
     project.write("requirements.txt", text)
     pypi.requests.clear()
-    subprocess.run([sys.executable, "-m", "venv", project.root / "v"], check=True)
-    pip = ["v/bin/python", "-m", "pip", "--isolated", "install", "--index-url", pypi.url]
-    project.call(*pip, "-r", "requirements.txt", status=0, PIP_CONFIG_FILE=os.devnull)
+    install = [*pip, "install", "--target", "v", "--index-url", pypi.url]
+    project.call(*install, "-r", "requirements.txt", status=0, PIP_CONFIG_FILE=os.devnull)
     assert has_only_amds_rocm(project, "v")
     assert not [path for path in pypi.requests if "rocm" in path]
 
@@ -148,7 +166,8 @@ def test_an_export_says_what_else_the_set_needs_and_keeps_that_a_comment(project
     )
 
 
-def test_someone_without_uv_can_run_what_recommend_prints(project, passing_run):
+def test_someone_without_uv_can_run_what_recommend_prints(project, indexes, passing_run):
+    indexes(draws_in=True)
     passing_run()
     project.write("bin/uv", "#!/bin/sh\necho 'pyenv: uv: command not found'; exit 127").chmod(0o755)
     path = os.pathsep.join([str(project.root / "bin"), str(Path(sys._base_executable).parent)])

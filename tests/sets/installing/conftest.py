@@ -1,8 +1,10 @@
 import pytest
-from msgspec.structs import replace
 
 from support.machines import amd_gpu
-from support.records import stage
+from support.records import record, stage
+from wheelproof.sets.model import Package
+from wheelproof.sets.validation import find_set
+from wheelproof.workspace import Workspace
 
 ROCM = "7.13.0"
 
@@ -22,9 +24,11 @@ def indexes(project, pypi, amd):
         amd.add(f"jax-rocm7-{part}", f"0.9.2+rocm{ROCM}", {f"jax_plugins/xla_rocm7/{part}": ""})
     amd_gpu(project.sysroot)
 
-    def define(more="", packages=(), target="gfx1151"):
+    def define(more="", packages=(), target="gfx1151", draws_in=False):
+        """With `draws_in` it names only `rocm`, as real sets do. uv takes far longer over that."""
         plugin = [f"jax-rocm7-{part}==0.9.2+rocm{ROCM}" for part in ("plugin", "pjrt")]
-        on_index = [f"rocm[libraries]=={ROCM}", *plugin]
+        rocm = ["rocm[libraries]"] if draws_in else ["rocm-sdk-core", "rocm-sdk-libraries-gfx1151"]
+        on_index = [*(f"{name}=={ROCM}" for name in rocm), *plugin]
         rest = f'target = "{target}"\n{more}\n[[index]]\nurl = "{amd.url}"\npackages = {on_index}\n'
         project.session("s", ["jax==0.9.2", "jaxlib==0.9.2", *packages], rest, "rocm")
 
@@ -34,15 +38,18 @@ def indexes(project, pypi, amd):
 
 @pytest.fixture
 def passing_run(project, indexes):
-    """Return a function that keeps a passing run of `s`, with the packages that it has today."""
+    """Return a function that keeps a made-up passing run of `s`."""
 
-    def keep(*failing, **changes):
-        project.run("run", "s", "--stages", "link", status=0)
-        stored = project.records()[-1]
-        stored.path.unlink()
-        stages = [stage("devices", "ok"), stage("matmul", "ok"), *failing]
-        record = replace(stored.record, **{"kind": "run", "stages": stages} | changes)
-        project.keep(record)
-        return record
+    def keep(*failing, helper="1", **changes):
+        wheel_set = find_set(Workspace(project.root), "s")
+        versions = wheel_set.pins | {"helper": helper}
+        usual = {
+            "set": wheel_set,
+            "stages": [stage("devices", "ok"), stage("matmul", "ok"), *failing],
+            "packages": [Package(name, version, "pypi") for name, version in versions.items()],
+        }
+        made = record(**usual | changes)
+        project.keep(made)
+        return made
 
     return keep

@@ -10,8 +10,8 @@ import pytest
 
 from support.machines import GIB, amd_gpu
 from support.project import CHECKOUT, wait_until
-from wheelproof.installing import contents
-from wheelproof.installing.manifest import read_manifest
+from wheelproof.sets.installing import contents
+from wheelproof.sets.installing.contents import read_manifest
 
 INSTALL = ["install", "s", "--venv", "v"]
 USERS = ["notes.txt", ".gitignore", "bin/train.sh", "lib/data/weights"]

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from support.project import PYTHON, wait_until
 from wheelproof.errors import BadInput
-from wheelproof.installing import contents
 from wheelproof.running.prebuilt import PrebuiltVenv
 from wheelproof.sets.changes import Changes
+from wheelproof.sets.installing import contents
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace
 
@@ -29,7 +29,7 @@ def small_set(project, pypi):
 
 
 def test_it_gives_the_record_of_a_fresh_run_with_no_index(project, pypi, amd, indexes):
-    indexes('library_paths = ["_rocm_sdk_core/lib"]\n[env]\nXLA_FLAGS = "--own"')
+    indexes('library_paths = ["_rocm_sdk_core/lib"]\n[env]\nXLA_FLAGS = "--own"', draws_in=True)
     project.run("run", "s", "--stages", "link", status=0)
     project.run("install", "s", "--venv", "v", status=0)
     for cache in list((project.root / "v").rglob("__pycache__")):

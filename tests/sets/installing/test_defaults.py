@@ -3,13 +3,20 @@
 import json
 import shutil
 import subprocess
+import venv
 from pathlib import Path
 
 import pytest
 
 from support.machines import amd_gpu
-from support.project import CHECKOUT
+from support.project import CHECKOUT, PYTHON
 from support.records import stage
+from wheelproof.evidence.wheels import Wheels
+from wheelproof.running.user_venv import UserVenv
+from wheelproof.sets.changes import Changes
+from wheelproof.sets.installing.defaults import write_into_venv
+from wheelproof.sets.validation import find_set
+from wheelproof.workspace import Workspace
 
 SHOW = "import json, os; print(json.dumps(dict(os.environ)))"
 FLAGS = '[env]\nXLA_FLAGS = "--a=1 --b="\nODD = "it\'s \\"$(x)\\" {{ é }}\\nb"'
@@ -32,6 +39,21 @@ def install(project, *arguments, **env):
     return project.json("install", "s", "--venv", "my env", *arguments, status=0, **env)
 
 
+def imitate_install(project, files=(), plain=False):
+    """Give a venv these files, the names of the packages of `s`, and its defaults. No uv runs."""
+    folder, wheel_set = project.root / "my env", find_set(Workspace(project.root), "s")
+    venv.create(folder, symlinks=True)
+    files = {"_rocm_sdk_core/lib/real": "", "jax_plugins/xla_rocm7/pjrt": "", **dict(files)}
+    for name, version in wheel_set.pins.items():
+        metadata = f"Name: {name}\nVersion: {version or 1}"
+        files[f"{name.replace('-', '_')}-1.dist-info/METADATA"] = metadata
+    for name, text in files.items():
+        project.write(f"my env/lib/python{PYTHON}/site-packages/{name}", text)
+    if not plain:
+        wanted = UserVenv(Wheels(wheel_set, None, wheel_set), Changes(), None, plain)
+        write_into_venv(wanted.inspect(folder)[1], folder, "s")
+
+
 def python(project, source, **options):
     done = project.call(project.root / "my env/bin/python", "-c", source, status=0, **options)
     return done.stdout.strip()
@@ -51,37 +73,44 @@ def test_programs_get_the_sets_variables_without_activating_anything(project, in
     listed = " ".join(answer["changes"])
     for name in env.keys() - variables(project, WHEELPROOF_DEFAULTS="off").keys():
         assert name in listed or name == "WHEELPROOF_RESTARTED"
+    assert Path(answer["defaults"]).is_file()
+    assert any(command.startswith("export XLA_FLAGS") for command in answer["commands"])
+    assert list(project.root.glob("my env/lib/*/site-packages/pip-1.0.dist-info"))
 
 
 def test_the_users_own_settings_win(project, indexes):
     indexes(FLAGS)
-    install(project)
+    imitate_install(project)
     own = {"XLA_FLAGS": "--a=2", "XLA_PYTHON_CLIENT_PREALLOCATE": "true", "LD_LIBRARY_PATH": "/own"}
     env = variables(project, **own)
     assert (env["XLA_FLAGS"], env["XLA_PYTHON_CLIENT_PREALLOCATE"]) == ("--b= --a=2", "true")
     assert env["LD_LIBRARY_PATH"].startswith("/own:")
 
 
-@pytest.mark.parametrize(
-    ("flags", "env"), [(["--plain"], {}), ([], {"WHEELPROOF_DEFAULTS": " Off"})]
-)
-def test_it_can_be_left_out_or_switched_off(project, indexes, flags, env):
+def test_it_can_be_left_out(project, indexes):
     indexes(FLAGS)
-    answer = install(project, *flags)
-    assert not variables(project, **env).keys() & {"XLA_FLAGS", "LD_LIBRARY_PATH"}
-    assert bool(answer["changes"]) is bool(answer["defaults"]) is not bool(flags)
+    answer = install(project, "--plain")
+    assert not variables(project).keys() & {"XLA_FLAGS", "LD_LIBRARY_PATH"}
+    assert (answer["changes"], answer["defaults"]) == ([], None)
     assert any(command.startswith("export XLA_FLAGS") for command in answer["commands"])
+
+
+def test_it_can_be_switched_off(project, indexes):
+    indexes(FLAGS)
+    imitate_install(project)
+    env = variables(project, WHEELPROOF_DEFAULTS=" Off")
+    assert not env.keys() & {"XLA_FLAGS", "LD_LIBRARY_PATH"}
 
 
 def test_preallocation_stays_on_for_a_gpu_with_its_own_memory(project, indexes):
     indexes(target="gfx1100")
-    install(project)
+    imitate_install(project)
     assert "XLA_PYTHON_CLIENT_PREALLOCATE" not in variables(project)
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_the_loader_gets_the_library_paths_and_the_program_notices_nothing(project, indexes):
-    install(project)
+    imitate_install(project)
     (folder,) = project.root.glob("my env/lib/*/site-packages/_rocm_sdk_core/lib")
     compile_it = ["cc", "-shared", "-xc", "-o", folder / "libonly_here.so", "-"]
     subprocess.run(compile_it, input=b"int f(void) { return 7; }", check=True)
@@ -91,11 +120,9 @@ def test_the_loader_gets_the_library_paths_and_the_program_notices_nothing(proje
     project.call(*program, WHEELPROOF_DEFAULTS="off", status=1)
 
 
-def test_it_imports_nothing_until_that_is_needed(project, indexes, pypi):
-    pypi.add("playground", "1", PLAYGROUND)
-    pypi.add("first", "1", {"first.py": "print('first')", "jax.py": "print('jax')"})
+def test_it_imports_nothing_until_that_is_needed(project, indexes):
     indexes('imports = ["first"]', ["playground", "first"])
-    project.run("install", "s", "--venv", "my env", status=1)  # That JAX computes nothing.
+    imitate_install(project, PLAYGROUND | {"first.py": "print('first')", "jax.py": "print('jax')"})
     modules = "import sys; print(*sys.modules)"
     plain = python(project, modules, WHEELPROOF_DEFAULTS="off")
     assert python(project, modules) == plain
@@ -116,12 +143,11 @@ def test_playground_gets_the_jax_backend_and_the_users_menagerie(project, indexe
 
 
 @pytest.mark.parametrize(("graph_mode", "impl"), [("int", "jax"), ("object", "warp")])
-def test_on_cuda_warp_stays_if_mjx_can_load_it(project, pypi, graph_mode, impl):
+def test_on_cuda_warp_stays_if_mjx_can_load_it(project, graph_mode, impl):
     files = {**PLAYGROUND, "mujoco/mjx/warp/types.py": f"GraphMode = {graph_mode}"}
     files["mujoco_playground/_src/mjx_env.py"] += "\nimport mujoco.mjx.warp.types"
-    pypi.add("playground", "1", files)
     project.session("s", ["playground"], platform="cuda")
-    install(project)
+    imitate_install(project, files)
     assert python(project, IMPL, WHEELPROOF_DEFAULTS="on") == impl
 
 
@@ -147,30 +173,31 @@ def test_jaxcheck_never_files_such_a_venv_with_the_plain_packages(project, index
 
 def test_jaxcheck_records_the_variables_that_the_file_sets(project, indexes):
     indexes('[env]\nHSA_OVERRIDE_GFX_VERSION = "11.0.0"')
-    install(project)
+    imitate_install(project)
     project.run("check", "--python", "my env", "--stages", "link", status=0)
     record = project.records()[0].record
     assert record.set.env["HSA_OVERRIDE_GFX_VERSION"] == "11.0.0"
     assert record.environment["LD_LIBRARY_PATH"].startswith("<venv>/")
 
 
-def test_rocm_run_applies_the_same_and_keeps_the_users_sitecustomize(project, indexes, pypi):
-    pypi.add("playground", "1", PLAYGROUND)
+def test_rocm_run_applies_the_same_and_keeps_the_users_sitecustomize(project, indexes):
     indexes(packages=["playground"])
-    install(project, "--plain")
+    imitate_install(project, PLAYGROUND, plain=True)
     project.write("hooks/sitecustomize.py", "print('mine')")
     before = sorted(project.root.glob("my env/**/*.p[yt]*"))
     command = [CHECKOUT / "scripts/run", "rocm-run", project.root / "my env/bin/python", "-c", IMPL]
-    env = {"XDG_CACHE_HOME": str(project.root / "cache"), "status": 0}
+    env = {
+        "XDG_CACHE_HOME": str(project.root / "cache"),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "status": 0,
+    }
     assert project.call(*command, **env).text == "jax\n"
     assert project.call(*command, PYTHONPATH="hooks", **env).text == "mine\njax\n"
     assert project.call(*command, WHEELPROOF_DEFAULTS="off", **env).text == "warp\n"
     assert sorted(project.root.glob("my env/**/*.p[yt]*")) == before
 
 
-def test_the_venv_has_its_own_pip_or_says_why_not(project, indexes, pypi):
-    install(project, "--plain")
-    assert list(project.root.glob("my env/lib/*/site-packages/pip-1.0.dist-info"))
+def test_install_says_so_if_it_has_no_pip(project, indexes, pypi):
     pypi.override = lambda path: (404, b"") if path.startswith("/pip") else None
     done = project.run("install", "s", "--venv", "other", status=0, UV_NO_CACHE="1")
     assert "ensurepip" in done.stdout
@@ -189,11 +216,22 @@ def test_a_bad_host_is_named_first_and_a_missing_gpu_is_no_failure(project, inde
 
 
 def test_a_venv_that_fails_its_check_says_so_and_offers_no_training(project, indexes, pypi):
-    pypi.add("broken", "1", {"jax.py": "raise RuntimeError('Memory access fault by GPU')"})
+    files = {"jax.py": "raise RuntimeError('Memory access fault by GPU')"}
+    pypi.add("broken", "1", files | {"broken-1.data/scripts/train-jax-ppo": ""})
     indexes(packages=["broken"])
     done = project.run("install", "s", "--venv", "a", status=1)
     assert "does not work here: devices failed" in done.stdout
-    assert "train" not in done.stdout
+    assert "train-jax-ppo" not in done.stdout
+
+
+def test_the_printed_training_cannot_fall_back_to_the_cpu(project, indexes, pypi):
+    pypi.add("trainer", "1", {"trainer-1.data/scripts/train-jax-ppo": "#!/bin/sh\nenv; echo $@"})
+    indexes(packages=["trainer"])
+    printed = project.run("install", "s", "--venv", "my env", status=0).stdout
+    (project.root / "my env/bin/train-jax-ppo").chmod(0o755)
+    done = project.call("bash", "-ec", printed[printed.index("source ") :], status=0)
+    assert "JAX_PLATFORMS=rocm" in done.stdout
+    assert done.stdout.endswith("--num_videos 0\n")
 
 
 def test_the_shim_exists_once():
