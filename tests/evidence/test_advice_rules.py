@@ -17,9 +17,9 @@ from wheelproof.host.model import Gpu
 from wheelproof.pages.answer import answer_from
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.reasons import reasons_for
-from wheelproof.pages.recipe import install_commands
 from wheelproof.records.model import Source
 from wheelproof.running.plan import suite_jobs
+from wheelproof.sets.installing.commands import install_commands
 from wheelproof.sets.model import Index
 from wheelproof.stages import JAX
 

@@ -390,7 +390,8 @@ def test_a_tag_or_a_keyword_takes_no_set_that_faults_unless_asked(strix):
 def test_install_takes_no_versions_from_a_pass_that_a_fault_stands_against(strix, harm):
     for result, numpy in ((PASS, "1"), (harm, "2"), (PASS, "2")):
         strix.keep(result, packages=[Package("jax", "1", "pypi"), Package("numpy", numpy, "pypi")])
-    wheels = wheels_named(parsed("export", "a"), Workspace(strix.project.root))
+    workspace = Workspace(strix.project.root)
+    wheels = wheels_named(parsed("export", "a"), workspace, strix.project.records())
     assert wheels.run.packages[1].version == "1"
 
 

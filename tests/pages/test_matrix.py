@@ -13,11 +13,11 @@ from wheelproof.host.model import Host
 from wheelproof.pages import markdown, markup
 from wheelproof.pages.cells import cell, columns
 from wheelproof.pages.problems import machines_differ
-from wheelproof.pages.recipe import install_commands
 from wheelproof.pages.reproducer import reproducer
 from wheelproof.pages.words import caveats
 from wheelproof.records.model import Source, Throughput
 from wheelproof.running.plan import SELECTABLE
+from wheelproof.sets.installing.commands import install_commands
 
 
 def page(*records, sets=()):

@@ -1,5 +1,6 @@
 """Whatever a record from another place claims, only a GPU's pass is taken for one."""
 
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from support.records import HEALTHY, matrix_of, outlook_of, record, record_in, site_page, wheel_set
 from wheelproof.cli.commands._evidence import Evidence
 from wheelproof.evidence.advice import recommend
-from wheelproof.installing.wheels import newest_passing_run
+from wheelproof.evidence.wheels import newest_passing_run
 from wheelproof.pages.cells import RESULTS, results_of
 from wheelproof.records.model import Kind
 from wheelproof.records.places import GPU, PLACES
@@ -50,4 +51,6 @@ def test_only_a_gpu_lifts_the_warning_about_training(place):
 @every_place
 def test_only_a_gpu_gives_a_gpu_set_its_exact_wheels(place):
     passed = record_in(place, stages=EVERYTHING, packages=[Package("jax", "1", "pypi")])
-    assert bool(newest_passing_run(wheel_set(), [Stored(None, passed)])) == (place is GPU)
+    assert bool(newest_passing_run(wheel_set(), [Stored(Path("run.json"), passed)])) == (
+        place is GPU
+    )

@@ -11,11 +11,12 @@ from wheelproof.diagnosis import catalogue, finding
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.matrix import collate
 from wheelproof.evidence.summary import Standing
-from wheelproof.pages.bug_report import bug_report, program_for
+from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.cells import cell
 from wheelproof.pages.differences import compare
 from wheelproof.pages.failures import advice_for, failures_of
 from wheelproof.pages.reasons import reasons_for
+from wheelproof.pages.report_steps import program_for
 from wheelproof.pages.words import outcome_of
 from wheelproof.records.model import Attempt
 from wheelproof.records.store import Stored

@@ -14,8 +14,8 @@ import zstandard
 from support.canned import COMPILED, EMULATED, CannedSource, raises, status_of
 from wheelproof.backends import DEVICE
 from wheelproof.host.probe import probe_host
-from wheelproof.running.device_check import check_device
 from wheelproof.running.observer import Observer
+from wheelproof.running.user_venv import check_device
 from wheelproof.sets.model import WheelSet
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

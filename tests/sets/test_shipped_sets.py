@@ -12,11 +12,11 @@ from support.project import CHECKOUT
 from wheelproof.backends import DEVICE
 from wheelproof.errors import CannotJudgeSet
 from wheelproof.host.model import Host
-from wheelproof.installing.defaults import defaults_for
-from wheelproof.installing.export import as_pyproject
 from wheelproof.investigating.comparing.choice import reason_it_cannot_run
-from wheelproof.pages.recipe import install_commands
 from wheelproof.sets.install import Installer, InstallFailed
+from wheelproof.sets.installing.commands import install_commands
+from wheelproof.sets.installing.defaults import defaults_for
+from wheelproof.sets.installing.export import as_pyproject
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.moving import pin_newest
 from wheelproof.sets.rocm import release_of, rocm_need
@@ -106,7 +106,7 @@ def test_the_flags_reach_the_venv_the_export_and_the_recipe():
     wheel_set = SETS["gfx1102-jax0.11.1-rocm10.1.0"]
     flags = f"{COMMAND_BUFFERS_OFF} {TRITON_GEMM_OFF}"
     venv = SimpleNamespace(packages={}, glob=lambda *patterns: [])
-    assert defaults_for(wheel_set, venv, None).variables["XLA_FLAGS"] == flags
+    assert defaults_for(wheel_set, venv, None, False).variables["XLA_FLAGS"] == flags
     assert f"export XLA_FLAGS='{flags}'" in install_commands(wheel_set)
     assert f"export XLA_FLAGS='{flags}'" in as_pyproject(wheel_set, [], "")
 

@@ -19,9 +19,9 @@ from wheelproof.hunting.trials import Symptom, Trial
 from wheelproof.records import store
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import Redactor
-from wheelproof.records.variables import can_paste
 from wheelproof.running.history import History, ended_attempt
 from wheelproof.running.recorder import log_text
+from wheelproof.sets.variables import can_paste
 from wheelproof.stages import GENERATED
 from wheelproof.stages.generated import REPRODUCER_MARK
 from wheelproof.text import one_line

@@ -14,6 +14,7 @@ from wheelproof.platforms import CPU
 from wheelproof.records import places
 from wheelproof.records.chance import LEVEL, Count, chance
 from wheelproof.sets.model import Package, WheelSet
+from wheelproof.sets.variables import VENV_CHANGED
 from wheelproof.stages import COMMAND, INSTALL, SCRIPT, role_of
 
 FORMAT: Final = 1
@@ -29,10 +30,8 @@ NEEDS_EXECUTION = "needs-execution"
 NOT_EMULATED = "not-emulated"
 FINAL_SKIPS = (PREREQUISITE, NOT_INSTALLED, NO_RULES, NEEDS_EXECUTION, NOT_EMULATED)
 """The causes of skips that resuming would only repeat. Any other skip is the machine's or yours."""
-VENV_CHANGED = "WHEELPROOF_VENV_CHANGED"
-"""Marks the set of a record whose venv was damaged, or changed while its stages ran."""
 CHANGED_VENV = "changed venv"
-"""How the variant of such a record ends."""
+"""How the variant of a record ends whose set has the mark `VENV_CHANGED`."""
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 Number = Annotated[int, msgspec.Meta(ge=0, le=10**15)]

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from wheelproof import diagnosis
-from wheelproof.records.variables import is_named_like_a_secret, is_public
+from wheelproof.sets.variables import is_named_like_a_secret, is_public
 from wheelproof.stages import STAGES
 
 LONG = 8

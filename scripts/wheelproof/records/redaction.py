@@ -16,13 +16,12 @@ from msgspec.structs import replace
 
 from wheelproof.records import private_text
 from wheelproof.records.model import Record
-from wheelproof.records.variables import is_named_like_a_secret, is_public
 from wheelproof.sets.digests import digest_of
 from wheelproof.sets.index import public_url
+from wheelproof.sets.variables import is_named_like_a_secret, is_public
 from wheelproof.workspace import home
 
 SECRET = "<secret>"
-STAND_IN = re.compile(r"<(secret|user|host|venv|scratch|tools|wheelproof)>|~/")
 _NAME = r"[^/\\\s:\"']+"
 _NAME_WITH_BLANKS = rf"{_NAME}(?:(?: {_NAME}){{1,3}}(?=[/\\]))?"
 _PATH_START = r"(?:(?<=file://)|(?<=-[LI])|(?<![\w.>~/-]))"

@@ -9,10 +9,10 @@ from msgspec.structs import asdict
 from wheelproof.errors import BadInput
 from wheelproof.records.redaction import SECRET, Redactor
 from wheelproof.records.store import Stored
-from wheelproof.records.variables import is_named_like_a_secret, is_public
 from wheelproof.sets.files import Session
 from wheelproof.sets.index import public_url
 from wheelproof.sets.validation import commands_in, credentials_in, load
+from wheelproof.sets.variables import is_named_like_a_secret, is_public
 
 _PRIVATE = "a personal folder, a name or a secret"
 _DELETE = "Delete that from the file, or run the set again."

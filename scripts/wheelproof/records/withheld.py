@@ -13,7 +13,7 @@ from wheelproof.errors import CannotJudge
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import SECRET
 from wheelproof.records.store import Stored
-from wheelproof.records.variables import is_named_like_a_secret, is_public
+from wheelproof.sets.variables import is_named_like_a_secret, is_public
 from wheelproof.text import slug
 from wheelproof.workspace import state_path
 

@@ -16,10 +16,9 @@ from wheelproof.host.gpu_choice import Choice, choose_gpu
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import Platform
-from wheelproof.records.model import CHANGED_VENV, VENV_CHANGED, Record
+from wheelproof.records.model import CHANGED_VENV, Record
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
-from wheelproof.records.variables import is_public
 from wheelproof.running.observer import Observer
 from wheelproof.running.platform_choice import platform_to_test
 from wheelproof.running.recorder import new_record
@@ -28,6 +27,7 @@ from wheelproof.running.subject import Subject, inspect_for_stages, with_checked
 from wheelproof.sets import environment
 from wheelproof.sets.digests import digest_of
 from wheelproof.sets.model import Package, WheelSet
+from wheelproof.sets.variables import VENV_CHANGED, is_public
 from wheelproof.sets.vendors import is_notable, vendors
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import STAGES

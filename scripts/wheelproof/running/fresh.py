@@ -18,7 +18,7 @@ from wheelproof.host.probe import probe_host
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records import withheld
 from wheelproof.records.model import Record
-from wheelproof.records.redaction import STAND_IN, Redactor
+from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import new_record
@@ -31,6 +31,7 @@ from wheelproof.sets.changes import Changes
 from wheelproof.sets.install import Installer, InstallFailed
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.pythons import find_python
+from wheelproof.sets.variables import STAND_IN
 from wheelproof.stages import INSTALL
 from wheelproof.verdict import Verdict
 

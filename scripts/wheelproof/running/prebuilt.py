@@ -12,8 +12,6 @@ from typing import Self
 from msgspec.structs import replace
 
 from wheelproof.errors import BadInput, CannotJudge
-from wheelproof.installing import contents
-from wheelproof.installing.manifest import Manifest, read_manifest, without_credentials
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
@@ -24,6 +22,8 @@ from wheelproof.running.resume import START_AFRESH
 from wheelproof.running.subject import Subject
 from wheelproof.sets.changes import Changes
 from wheelproof.sets.definition import is_same_definition
+from wheelproof.sets.installing import contents
+from wheelproof.sets.installing.contents import Manifest, read_manifest, without_credentials
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.nightly import date_of
 from wheelproof.stages import INSTALL

@@ -4,10 +4,11 @@ import argparse
 
 from wheelproof.cli.commands._status import Ending, ending_of, named_defects_present
 from wheelproof.cli.display.comparison import Comparison
-from wheelproof.cli.display.repair import RepairAdvice, print_advice
+from wheelproof.cli.display.repair import print_advice
 from wheelproof.cli.display.summary import summarise
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput, CannotJudge
+from wheelproof.investigating.repairing.repairs import Repair
 from wheelproof.records.model import Record
 from wheelproof.records.places import LINKED
 from wheelproof.running.pipeline import RunResult
@@ -15,7 +16,7 @@ from wheelproof.workspace import shown
 
 
 def conclude(
-    result: RunResult, args: argparse.Namespace, out: Terminal, advice: RepairAdvice | None = None
+    result: RunResult, args: argparse.Namespace, out: Terminal, advice: Repair | None = None
 ) -> int:
     """Print how the run ended, with any advice on a repair last, and return 0 or 1.
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from wheelproof.backends import backend_of
 from wheelproof.cli.commands import _options
 from wheelproof.cli.commands._conclusion import conclude
-from wheelproof.cli.commands._consent import ask_to_install, refuse_if_unsafe, show_contents
 from wheelproof.cli.commands._evidence import find_record, warn_of_faults
 from wheelproof.cli.commands._host_warnings import warn_of_host
+from wheelproof.cli.commands._wheels import ask_to_install, refuse_if_unsafe, show_contents
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput

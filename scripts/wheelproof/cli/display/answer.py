@@ -7,8 +7,8 @@ from wheelproof.cli.terminal import Terminal
 from wheelproof.pages.answer import Answer, SetView
 from wheelproof.pages.cautions import Caution
 from wheelproof.pages.cells import Tone
-from wheelproof.pages.recipe import install_commands, with_uv_as
 from wheelproof.platforms import PLATFORMS
+from wheelproof.sets.installing.commands import install_commands
 from wheelproof.sets.uv import uv_command
 
 _MAX_AVOIDED = 3
@@ -74,7 +74,7 @@ def _print_commands(pick: SetView, recipes: dict[str, str], out: Terminal) -> No
     if pick.session is None:
         return
     out.say("\nWithout wheelproof", "bold")
-    out.verbatim(f"\n{with_uv_as(uv_command(), install_commands(pick.session))}\n")
+    out.verbatim(f"\n{install_commands(pick.session, uv_command())}\n")
     out.say(f"For a project of your own, or for pip: `wheelproof export {pick.name}`")
     if "playground" in pick.session.pins and not PLATFORMS[pick.session.platform].runs_warp:
         out.say(
