@@ -13,13 +13,13 @@ from wheelproof.evidence.advice import recommend
 from wheelproof.hunting.findings import FindingsFolder
 from wheelproof.hunting.generator import generate
 from wheelproof.hunting.trials import Trial
-from wheelproof.installing.export import as_pyproject
 from wheelproof.pages.answer import answer_from
 from wheelproof.pages.bug_report import bug_report
-from wheelproof.pages.recipe import install_commands, settings
 from wheelproof.records.attempts import Verdict
 from wheelproof.records.redaction import Redactor
 from wheelproof.sets.files import discover
+from wheelproof.sets.installing.commands import install_commands, settings
+from wheelproof.sets.installing.export import as_pyproject
 from wheelproof.sets.model import Index
 from wheelproof.sets.validation import load
 

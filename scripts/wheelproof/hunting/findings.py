@@ -20,8 +20,8 @@ from wheelproof.records import store
 from wheelproof.records.attempts import fold, untried
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import Redactor
-from wheelproof.records.variables import can_paste
 from wheelproof.running.recorder import log_text
+from wheelproof.sets.variables import can_paste
 from wheelproof.stages import GENERATED
 from wheelproof.stages.generated import REPRODUCER_MARK
 from wheelproof.text import one_line

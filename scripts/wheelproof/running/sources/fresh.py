@@ -19,7 +19,7 @@ from wheelproof.platforms import PLATFORMS
 from wheelproof.records import withheld
 from wheelproof.records.attempts import Verdict
 from wheelproof.records.model import Record
-from wheelproof.records.redaction import STAND_IN, Redactor
+from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
 from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import new_record
@@ -31,6 +31,7 @@ from wheelproof.sets.failures import InstallFailed
 from wheelproof.sets.install import Installer
 from wheelproof.sets.model import Changes, Package, WheelSet
 from wheelproof.sets.pythons import find_python
+from wheelproof.sets.variables import STAND_IN
 from wheelproof.stages import INSTALL
 
 

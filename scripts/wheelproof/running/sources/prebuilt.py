@@ -15,8 +15,6 @@ import msgspec
 from msgspec.structs import replace
 
 from wheelproof.errors import BadInput, CannotJudge
-from wheelproof.installing import contents
-from wheelproof.installing.manifest import Manifest, read_manifest, without_credentials
 from wheelproof.records import store
 from wheelproof.records.model import Record
 from wheelproof.records.redaction import Redactor
@@ -27,6 +25,8 @@ from wheelproof.running.resume import cannot_resume
 from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.running.sources.inspection import DEFAULTS_SWITCH
 from wheelproof.sets.definition import is_same_definition
+from wheelproof.sets.installing import contents
+from wheelproof.sets.installing.contents import Manifest, read_manifest, without_credentials
 from wheelproof.sets.model import Changes, WheelSet
 from wheelproof.sets.moving import date_of
 from wheelproof.stages import INSTALL

@@ -5,6 +5,10 @@ import re
 from wheelproof.sets.environment import is_of_a_framework
 from wheelproof.sets.vendors import vendors
 
+VENV_CHANGED = "WHEELPROOF_VENV_CHANGED"
+"""Marks the set of a record whose venv was damaged, or changed while its stages ran."""
+STAND_IN = re.compile(r"<(secret|user|host|venv|scratch|tools|wheelproof)>|~/")
+"""What redaction leaves in place of a private part of a value."""
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(TOKEN|KEY|_PWD?)S?\d*($|_)"
     r"|(^|_)(AUTH|AUTHORIZATION|PAT|PASS|COOKIE|LICENSE)($|_)",
