@@ -1,4 +1,4 @@
-"""One session for each wheel set in sessions/, and the project's own checks."""
+"""`-l` lists this machine's sets; for others add `-t gfx1100`, rocm, cuda, apple."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,7 @@ import nox
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "scripts"))
 
-from wheelproof.cli.wiring.nox_sessions import run_tool, tags_of, test_set
+from wheelproof.cli.wiring.nox_sessions import run_set, run_tool, sets_to_offer, tags_of
 from wheelproof.cli.wiring.tool import protect_streams
 from wheelproof.sets.files import Session, discover
 from wheelproof.workspace import Workspace
@@ -17,25 +17,27 @@ nox.options.default_venv_backend = "none"  # wheelproof builds each venv itself.
 nox.options.error_on_missing_interpreters = True  # Or nox would skip the session, and exit with 0.
 
 SETS = {entry.name: entry for entry in discover(Workspace.find().folders("sessions")).values()}
+# One more than two cores, since several tests mostly wait for PyPI. A later -n overrides it.
+IN_PARALLEL = ["--numprocesses=3", "--dist=loadfile", "--no-loadscope-reorder"]
 
 
 @nox.session
 def best(session: nox.Session) -> None:
-    """Test the best set for this machine; with `-- --all`, compare all that fit it."""
-    test_set(session, None)
+    """Test the best set for this machine; `-- --all` compares all that fit."""
+    run_set(session, None)
 
 
 @nox.session(default=False)
 def tests(session: nox.Session) -> None:
     """Run the project's tests."""
-    # One more than two cores, since several tests mostly wait for PyPI.
-    in_parallel = ["--numprocesses=3", "--dist=loadfile", "--no-loadscope-reorder"]
-    run_tool(session, "pytest", *(session.posargs or in_parallel))
+    run_tool(session, "pytest", *IN_PARALLEL, *session.posargs)
 
 
 def quick(session: nox.Session) -> None:
-    """Run the project's tests that need no real wheels and no real processes."""
-    run_tool(session, "pytest", "-m", "not wheels and not processes", *session.posargs)
+    """Run the project's tests that need no real wheels or processes."""
+    run_tool(
+        session, "pytest", *IN_PARALLEL, "-m", "not wheels and not processes", *session.posargs
+    )
 
 
 if "quick" not in SETS:  # A set may have this name, and then it is the session.
@@ -59,11 +61,11 @@ def register(entry: Session) -> None:
     """Add the session that tests one set."""
 
     def run(session: nox.Session) -> None:
-        test_set(session, entry.name)
+        run_set(session, entry.name)
 
     run.__doc__ = entry.summary
     nox.session(name=entry.name, default=False, tags=tags_of(entry))(run)
 
 
-for entry in SETS.values():
+for entry in sets_to_offer(list(SETS.values()), sys.argv[1:]):
     register(entry)

@@ -1,5 +1,7 @@
 """The errors that users see. `cli` alone turns them into a message and an exit status."""
 
+import errno
+
 
 class WheelproofError(Exception):
     """A problem, and what the user can do about it."""
@@ -36,3 +38,13 @@ class Interrupted(BaseException):
     def __init__(self, signum: int) -> None:
         super().__init__(signum)
         self.signum = signum
+
+
+def with_remedy(error: WheelproofError | OSError) -> WheelproofError:
+    """Return `error` as one of ours, which has a remedy and an exit status."""
+    if isinstance(error, WheelproofError):
+        return error
+    problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    if error.errno in (errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENOENT, errno.ENAMETOOLONG):
+        return BadInput(problem, "Check the path.")
+    return CannotJudge(problem, "Check the free disk space and the permissions, then run again.")

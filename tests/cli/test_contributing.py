@@ -42,8 +42,9 @@ def test_submit_commits_only_the_session_the_record_and_its_logs(clone):
         "sessions/cpu-mine.toml",
     ]
     assert git(clone, "diff", "--cached", "--name-only") == "notes.txt"
-    assert stored.path.read_text() in done.stdout
-    assert clone.log("devices") in done.stdout
+    for name in git(clone, "diff", "--name-only", "main", "HEAD").splitlines():
+        assert f"{name} ({(clone.root / name).stat().st_size:,} bytes)" in done.stdout
+    assert f"`git show {git(clone, 'branch', '--show-current')}`" in done.stdout
     assert "no run that is not committed" in clone.run("submit", status=2).stderr
 
 

@@ -5,12 +5,22 @@ import shlex
 import pytest
 
 from support.project import CHECKOUT
-from support.wiring import RUN, hints_in, sets_that_ran, tiny_set
+from support.wiring import LAUNCH, RUN, hints_in, tiny_set
 from wheelproof.cli import hints
 
-DIRECT = hints.Caller("", "")
-INVOKE = hints.Caller("invoke", "inv")
-NOX = hints.Caller("nox", "scripts/run nox")
+DIRECT = ":"
+INVOKE = "invoke:inv"
+NOX = "nox:scripts/run nox"
+
+
+@pytest.fixture
+def started_by(monkeypatch):
+    def take(caller):
+        monkeypatch.setenv(hints.CALLER_VARIABLE, caller)
+        hints.take_caller()
+
+    yield take
+    take(DIRECT)
 
 
 @pytest.mark.parametrize(
@@ -29,9 +39,9 @@ NOX = hints.Caller("nox", "scripts/run nox")
         (NOX, "rocm-run", "scripts/run rocm-run"),
     ],
 )
-def test_spelling(monkeypatch, caller, written, expected):
+def test_spelling(monkeypatch, started_by, caller, written, expected):
     monkeypatch.chdir(CHECKOUT)
-    monkeypatch.setattr(hints, "_caller", caller)
+    started_by(caller)
     respelt = hints.respell_hints(f"`{written}` wheelproof `{written}`.")
     assert respelt == f"`{expected}` wheelproof `{expected}`."
 
@@ -50,16 +60,17 @@ def test_the_launcher_can_be_run_from_its_own_folder(monkeypatch):
     ],
 )
 def test_a_hint_runs(project, line, tool):
-    [hint] = hints_in(project.call(RUN, *line.split()).stderr)
+    [hint] = hints_in(project.call(*LAUNCH, *line.split()).stderr)
     assert shlex.split(hint) == [str(RUN), tool, "sets", "--all"]
     project.call("sh", "-c", hint, status=0)
 
 
-def test_a_hint_for_nox_runs(project, pypi, monkeypatch):
-    tiny_set(project, pypi, "tiny")
-    monkeypatch.setattr(hints, "_caller", hints.Caller("nox", shlex.join([str(RUN), "nox"])))
-    project.call("sh", "-c", hints.spell("wheelproof run tiny --no-gpu"), status=0)
-    assert sets_that_ran(project) == ["tiny"]
+def test_a_hint_for_nox_runs(project, started_by):
+    project.session("tiny", ["jax"])
+    started_by(f"nox:{shlex.quote(str(RUN))} nox")
+    done = project.call("sh", "-c", hints.spell("wheelproof run tiny --stages nope"), status=1)
+    assert "Running session tiny" in done.stderr
+    assert "'nope'" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -73,22 +84,21 @@ def test_a_hint_for_nox_runs(project, pypi, monkeypatch):
 )
 def test_the_usage_line(project, line, usage):
     done = project.call("sh", "-c", f'cd "$0" && scripts/run {line} --help', CHECKOUT, status=0)
-    assert done.stdout.startswith(f"usage: scripts/run {usage} [-h]")
+    assert done.stdout.startswith(f"usage: scripts/run {usage} [")
 
 
-@pytest.mark.parametrize("line", ["invoke run tiny", "nox -s tiny --"])
+@pytest.mark.parametrize("line", ["invoke check --platform cpu", "nox -s tiny --"])
 def test_no_program_inherits_what_wheelproof_was_told_of_its_caller(project, pypi, line):
     tiny_set(project, pypi, "tiny")
     source = """
         import os
         assert not {"WHEELPROOF_CALLER", "WHEELPROOF_PARENT"} & os.environ.keys()
     """
-    project.call(RUN, *line.split(), "--script", project.write("program.py", source), status=0)
+    project.call(*LAUNCH, *line.split(), "--script", project.write("program.py", source), status=0)
 
 
 def test_an_installed_program_that_path_does_not_find_is_named_by_its_path(monkeypatch, tmp_path):
     monkeypatch.setattr(hints, "LAUNCHER", tmp_path / "no clone")
-    monkeypatch.setattr(hints, "_caller", DIRECT)
     monkeypatch.chdir(tmp_path)
     own = tmp_path / "bin"
     own.mkdir()

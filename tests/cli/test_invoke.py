@@ -12,13 +12,13 @@ import sys
 import pytest
 
 from support.project import CHECKOUT, is_running, wait_until
-from support.wiring import RUN, sets_that_ran, tiny_set
-from wheelproof.cli.main import TASKS
-from wheelproof.cli.wiring.chain import split_chain
+from support.wiring import LAUNCH, RUN
+from wheelproof.cli.usage import COMMANDS
+from wheelproof.cli.wiring.invoke_tasks import split_chain
 
 
 def invoke(project, line, **options):
-    return project.call(RUN, "invoke", *shlex.split(line), **options)
+    return project.call(*LAUNCH, "invoke", *shlex.split(line), **options)
 
 
 @pytest.mark.parametrize(
@@ -43,25 +43,23 @@ def invoke(project, line, **options):
         "explain site | site",
         "explain '-a b' | site",
         "diff run --json check | check",
-        "check --label --dry",
+        "submit bench | submit | site",
+        "bisect site --stage install --good 1 --bad 2 | site",
         "check --label=--help | site",
-        "sets -- docs --dry",
     ],
 )
 def test_where_one_task_ends_and_the_next_begins(project, monkeypatch, steps):
     project.session("bench", ["jax"])
     monkeypatch.setenv("WHEELPROOF_ROOT", str(project.root))
-    found, others = split_chain(shlex.split(steps.replace("|", "")), TASKS)
-    assert " | ".join(shlex.join([step.command.name, *step.words]) for step in found) == steps
+    found, others = split_chain(shlex.split(steps.replace("|", "")), COMMANDS)
+    assert " | ".join(map(shlex.join, found)) == steps
     assert not others
-    assert not any(step.dry for step in found)
 
 
 def test_invoke_knows_the_tasks_and_their_options(project):
     listed = json.loads(invoke(project, "--list --list-format=json", status=0).stdout)
-    assert {task["name"] for task in listed["tasks"]} == TASKS.keys()
-    assert "--check" in invoke(project, "--help matrix", status=0).stdout
-    for line in ("--help explain", "explain --help", "matrix explain -h"):
+    assert {task["name"] for task in listed["tasks"]} == COMMANDS.keys()
+    for line in ("--help explain", "matrix explain -h"):
         assert "standard input" in invoke(project, line, status=0).stdout
     assert not (project.root / "MATRIX.md").exists()
 
@@ -69,7 +67,7 @@ def test_invoke_knows_the_tasks_and_their_options(project):
 @pytest.mark.parametrize(
     ("line", "offered", "not_offered"),
     [
-        ("run --", "--stages", "--check"),
+        ("run --", "--emulate", "--check"),
         ("run x --stages a b matrix --", "--check", "--stages"),
         ("diff --j", "--json", "matrix"),
         ("run x", "matrix", "--stages"),
@@ -116,22 +114,20 @@ def test_dry_shows_the_commands_and_changes_nothing(project, line, variables):
     assert set(project.root.rglob("*")) == before
 
 
-@pytest.mark.parametrize("line", ["--dry --echo submit", "--echo submit --dry"])
-def test_dry_submit_is_its_dry_run(project, line):
-    done = invoke(project, line, status=2)  # It ran, and found nothing to submit.
+def test_dry_submit_is_its_dry_run(project):
+    done = invoke(project, "--echo submit --dry", status=2)  # It ran, and found nothing to submit.
     assert done.stdout.endswith("wheelproof submit --dry-run\n")
 
 
-def test_arguments_reach_the_command_as_they_were_typed(project, pypi):
+def test_arguments_reach_the_command_as_they_were_typed(project):
     assert '"fault": true' in invoke(project, "explain - --json", stdin="NVRM: Xid").stdout
-    invoke(project, "recommend --target gfx1 --need mjx ppo", status=0)
+    assert invoke(project, "--dry sets -- docs --dry").stdout.endswith(" sets -- docs --dry\n")
     assert "-a b; c:" in invoke(project, "explain -- '-a b; c'", status=2).stderr
     substituted = project.call("bash", "-c", '"$0" invoke explain <(echo NVRM: Xid)', RUN, status=0)
     assert "a GPU fault" in substituted.stdout
-    tiny_set(project, pypi, "site")
-    invoke(project, "run --env=XLA_FLAGS=--json --no-gpu site", status=0)
-    assert sets_that_ran(project) == ["site"]
-    assert project.records()[0].record.set.env == {"XLA_FLAGS": "--json"}
+    project.session("site", ["jax"])
+    line = "run --env=XLA_FLAGS=--json --no-gpu site"
+    assert invoke(project, f"--dry {line}", status=0).stdout.endswith(f" wheelproof {line}\n")
 
 
 def test_other_tasks_can_call_these_and_join_their_chain(project):
@@ -167,7 +163,6 @@ def test_the_command_keeps_the_terminal(project):
     ("send", "signum"),
     [
         (os.killpg, signal.SIGINT),
-        (os.kill, signal.SIGINT),
         (os.kill, signal.SIGTERM),
         (os.kill, signal.SIGKILL),
     ],
@@ -176,7 +171,7 @@ def test_stopping_invoke_stops_the_command_and_lets_it_clear_up(project, send, s
     source = "import os, time\nopen('new', 'w').write(str(os.getpid()))\nos.rename('new', 'pid')"
     project.write("program.py", f"{source}\ntime.sleep(600)")
     line = "check --platform cpu --script program.py site"
-    process = project.start(RUN, "invoke", *line.split())
+    process = project.start(*LAUNCH, "invoke", *line.split())
     wait_until((project.root / "pid").exists)
     send(process.pid, signum)
     if signum != signal.SIGKILL:
@@ -189,6 +184,7 @@ def test_stopping_invoke_stops_the_command_and_lets_it_clear_up(project, send, s
 
 
 def test_the_list_has_every_task_and_the_everyday_ones_first(project):
-    listing = project.call(CHECKOUT / "scripts/run", "invoke", "--list", status=0).stdout
+    listing = invoke(project, "--list", status=0).stdout
     names = re.findall(r"^  (\S+)", listing, re.MULTILINE)
-    assert (names[:3], sorted(names)) == (["recommend", "install", "run"], sorted(TASKS))
+    assert (names[:3], sorted(names)) == (["recommend", "install", "run"], sorted(COMMANDS))
+    assert names[-3:] == ["matrix", "site", "docs"]

@@ -1,16 +1,18 @@
 """The sessions, as nox offers them."""
 
 import json
+import re
 import shlex
 
 import pytest
 
+from support.machines import amd_gpu, put
 from support.project import PYTHON
-from support.wiring import RUN, sets_that_ran, tiny_set
+from support.wiring import LAUNCH, sets_that_ran, tiny_set
 
 
 def nox(project, line, **options):
-    return project.call(RUN, "nox", *shlex.split(line), **options)
+    return project.call(*LAUNCH, "nox", *shlex.split(line), **options)
 
 
 @pytest.fixture
@@ -31,8 +33,10 @@ def test_a_faulty_file_takes_no_other_session_down(project, pypi):
     project.write("sessions/garbled.toml", "[[[")
     listed = nox(project, "--list", status=0).stdout
     assert all(name in listed for name in ("sound", "typo", "garbled -> Faulty", "tests", "lint"))
-    nox(project, "-s sound -- --no-gpu", status=0)
-    assert "Did you mean 'platform'" in nox(project, "-s typo", status=1).stderr
+    done = nox(project, f"-s typo sound --force-python {PYTHON} -- --no-gpu", status=1)
+    assert "Did you mean 'platform'" in done.stderr
+    assert f"* sound-{PYTHON}: success" in done.stderr
+    assert sets_that_ran(project) == ["sound"]
 
 
 @pytest.mark.parametrize(
@@ -50,18 +54,37 @@ def test_tags(project, sets, tag, names):
     assert [session["name"] for session in listed] == names
 
 
+def listed_sets(project, line="--list", **variables):
+    listing = nox(project, line, status=0, **variables).stdout
+    return re.findall(r"^[*-] (\S+) \[", listing, re.MULTILINE)
+
+
+def test_the_list_shows_the_sets_that_fit_this_machine(project, sets):
+    assert listed_sets(project) == ["set-0.1", "set-0.10"]
+    amd_gpu(project.sysroot)
+    put(project.sysroot, "dev/nvidia0")
+    assert listed_sets(project, "-l") == ["cuda", "gfx1151", "set-0.1", "set-0.10"]
+
+
+def test_the_list_shows_other_sets_that_are_asked_for(project, sets):
+    assert listed_sets(project, "-l -t gfx1030") == ["gfx1030"]
+    assert "gfx1030" in listed_sets(project, "-l -k gfx1030")
+    assert "gfx1030" in listed_sets(project, NOXSESSION="gfx1030")
+
+
 @pytest.mark.parametrize(
-    ("line", "ran"),
+    ("line", "variables", "started"),
     [
-        ("-s set-0.10", ["set-0.10"]),
-        ("-s set-0.10 -t cpu", ["set-0.10"]),
-        (f"-s set-0.10 --force-python {PYTHON}", ["set-0.10"]),
-        ("-t cpu", ["set-0.1", "set-0.10"]),
+        ("-s gpu-0.10", {}, ["gpu-0.10"]),
+        ("-s gpu-0.10 -t cuda", {}, ["gpu-0.10"]),
+        ("-t cuda", {}, ["gpu-0.1", "gpu-0.10"]),
+        ("", {"NOXSESSION": "gpu-0.1"}, ["gpu-0.1"]),
     ],
 )
-def test_nox_runs_just_what_was_asked_for(project, sets, line, ran):
-    nox(project, f"{line} -- --no-gpu", status=0)
-    assert sets_that_ran(project) == ran
+def test_nox_runs_just_what_was_asked_for(project, line, variables, started):
+    for name in ("gpu-0.1", "gpu-0.10"):  # With no GPU, a run prints the set's name and ends.
+        project.session(name, ["jax"], platform="cuda")
+    assert nox(project, line, status=1, **variables).stdout.split() == started
 
 
 @pytest.mark.parametrize(
@@ -94,12 +117,12 @@ def test_what_cannot_be_honoured_is_refused(project, sets, line, reason):
     assert not project.records()
 
 
-def test_the_list_of_results_tells_cannot_judge_from_a_failure(project, sets):
+def test_cannot_judge_is_told_from_a_failure(project, sets):
     project.write("sessions/typo.toml", 'platfrom = "cpu"')
-    listed = nox(project, "-s gfx1151 typo", status=1).stderr
-    assert "* gfx1151 (cannot judge): aborted" in listed
-    assert "* typo: failed" in listed
-    assert "(cannot judge) aborted" in nox(project, "-s gfx1151", status=1).stderr
+    said = nox(project, "-s gfx1151 typo", status=1).stderr
+    assert "Session gfx1151 aborted: cannot judge" in said
+    assert "* gfx1151: aborted" in said
+    assert "* typo: failed" in said
 
 
 def test_quick_leaves_out_wheels_and_processes(project):
@@ -116,11 +139,13 @@ def test_quick_leaves_out_wheels_and_processes(project):
     """
     path = project.write("own/test_three.py", source)
     project.write("own/pytest.ini", "[pytest]\nmarkers =\n  wheels\n  processes")
-    done = project.call(RUN, "nox", "-R", "-s", "quick", "--", path, status=0)
-    assert "1 passed, 2 deselected" in done.stdout
+    done = project.call(*LAUNCH, "nox", "-R", "-s", "quick", "--", path, "-n", "1", status=0)
+    assert "1 worker [1 item]" in done.stdout
+    assert "1 passed" in done.stdout
 
 
-def test_a_set_that_is_called_quick_wins(project, pypi):
-    tiny_set(project, pypi, "quick")
-    assert "Warning" not in nox(project, "-s quick -- --no-gpu", status=0).stderr
-    assert sets_that_ran(project) == ["quick"]
+def test_a_set_that_is_called_quick_wins(project):
+    project.session("quick", ["jax"], platform="cuda")
+    said = nox(project, "-s quick", status=1).stderr
+    assert "no NVIDIA GPU" in said
+    assert "Warning" not in said

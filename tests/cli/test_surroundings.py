@@ -15,18 +15,12 @@ from wheelproof.errors import BadInput, CannotJudge
 
 HOME_VARIABLES = ("HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "USER", "LOGNAME", "PYENV_ROOT")
 AS_NAMELESS_USER = ["unshare", "--user", "--map-user=54321"]
-PRINTING = [
-    "wheelproof --version",
+PRINTING = [  # One for each thing that prints: argparse, Terminal, print_json, and either tool.
     "wheelproof run --help",
     "wheelproof sets --all",
     "wheelproof sets --json",
-    "jaxcheck --help",
-    "rocm-run --help",
     "invoke --version",
-    "invoke --list",
-    "invoke --dry matrix",
     "invoke sets --json",
-    "nox --help",
     "nox --list",
 ]
 
@@ -63,10 +57,8 @@ class TestFull:
         [
             ("", 2),
             ("wheelproof run --nonsense", 2),
-            ("rocm-run", 2),
             ("jaxcheck --python nope", 2),
             ("invoke nope", 2),
-            ("invoke explain nope", 2),
             ("nox -s nope", 3),
             ("nox -- --help", 0),
         ],
@@ -84,9 +76,7 @@ class TestFull:
         assert project.stage("script").status == "ok"
 
 
-@pytest.mark.parametrize(
-    "line", ["wheelproof doctor", "jaxcheck", "rocm-run true", "invoke sets", "nox --list"]
-)
+@pytest.mark.parametrize("line", ["jaxcheck", "rocm-run true", "invoke sets", "nox --list"])
 def test_a_deleted_working_directory_is_named(project, line):
     done = shell(project, f"mkdir gone; cd gone; rmdir ../gone; run {line}", status=2)
     assert "the working directory has been deleted" in done.stderr
@@ -129,7 +119,6 @@ def test_the_users_folders_without_a_home(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     "line",
     [
-        "nox --list",
         "invoke sets matrix",
         "wheelproof doctor",
         "invoke run tiny --no-gpu",

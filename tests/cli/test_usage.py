@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.cli.main import TASKS
-from wheelproof.cli.usage import COMMANDS, build_parser
+from wheelproof.cli.usage import COMMANDS, build_parser, format_task_list
 
 
 def parse(line):
@@ -15,12 +14,14 @@ def parse(line):
     return vars(build_parser(COMMANDS[task], task).parse_args(words))
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", COMMANDS)
 def test_every_task_has_a_module_help_and_json(task):
-    assert callable(importlib.import_module(TASKS[task]).run)
+    assert callable(
+        importlib.import_module(f"wheelproof.cli.commands.{COMMANDS[task].__name__}").run
+    )
     text = build_parser(COMMANDS[task], task).format_help()
     assert "--json" in text
-    assert "{default}" not in text
+    assert "%(" not in text
 
 
 @pytest.mark.parametrize(
@@ -60,3 +61,17 @@ def test_bad_usage_is_status_2(line):
     with pytest.raises(SystemExit) as stop:
         parse(line)
     assert stop.value.code == 2
+
+
+def test_the_list_of_tasks_fits_one_screen():
+    lines = format_task_list("scripts/run wheelproof", {}).splitlines()
+    assert len(lines) < 24
+    assert max(map(len, lines)) <= 80
+
+
+@pytest.mark.parametrize(("task", "flag"), [("run", "--emulate"), ("check", "--script")])
+def test_the_everyday_flags_are_on_the_first_screen(monkeypatch, task, flag):
+    monkeypatch.setenv("COLUMNS", "80")
+    screen = " ".join(build_parser(COMMANDS[task], task).format_help().splitlines()[:23])
+    assert "--suite" in screen
+    assert flag in screen

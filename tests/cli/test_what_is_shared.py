@@ -8,8 +8,7 @@ import pytest
 
 from support.records import record, stage
 from wheelproof.cli.commands import submit
-from wheelproof.cli.usage.definitions import COMMANDS
-from wheelproof.cli.usage.parser import build_parser
+from wheelproof.cli.usage.definitions import COMMANDS, build_parser
 from wheelproof.errors import BadInput
 from wheelproof.records import store
 from wheelproof.records.sharing import private_in_session
@@ -263,3 +262,11 @@ def test_a_record_from_elsewhere_overwrites_none_in_the_clone(clone, tmp_path):
     with pytest.raises(BadInput, match="differs"):
         run(path)
     assert mine.read_text() == "mine"
+
+
+def test_the_summary_names_the_machine_and_the_variables(clone, capsys):
+    path = keep(clone, machine_label="node07", environment={"XLA_FLAGS": "--xla_a=1 --xla_b=2"})
+    assert run("--dry-run") == 0
+    said = capsys.readouterr().out
+    for fact in (path.name, "node07", "XLA_FLAGS='--xla_a=1 --xla_b=2'", "before you push"):
+        assert fact in said

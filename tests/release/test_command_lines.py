@@ -6,9 +6,8 @@ import sys
 import pytest
 
 from release.released import assert_kept, lines
-from support.project import CHECKOUT
+from support.wiring import LAUNCH
 
-RUN = CHECKOUT / "scripts/run"
 LINES = lines("command-lines.txt")
 COMMANDS = sorted({re.match(r"jaxcheck|wheelproof \S+", line)[0] for line in LINES})
 TASKS = [command.split()[1] for command in COMMANDS if command != "jaxcheck"]
@@ -38,7 +37,7 @@ def test_the_help_shows_the_released_flags(project, command):
 
 @pytest.mark.parametrize("listing", ["wheelproof --help", "wheelproof -h", "invoke --list"])
 def test_the_released_tasks_are_listed(project, listing):
-    shown = project.call(RUN, *listing.split(), status=0).stdout
+    shown = project.call(*LAUNCH, *listing.split(), status=0).stdout
     assert_kept(TASKS, re.findall(r"^ +(\S+)", shown, re.MULTILINE))
 
 
@@ -49,16 +48,16 @@ def test_version(project):
 @pytest.mark.parametrize("platform", ["cpu", "rocm", "cuda", "metal", "mps"])
 def test_jaxcheck_takes_a_released_platform(project, platform):
     script = project.write("p.py", "")
-    done = project.call(RUN, "jaxcheck", "--platform", platform, "--script", script)
+    done = project.run("check", "--platform", platform, "--script", script)
     assert done.returncode != 2, done.text
 
 
 def test_rocm_run_passes_on_the_arguments_and_the_status(project):
     program = [sys.executable, "-c", "import sys; print(*sys.argv[1:]); sys.exit(7)", "--help", "a"]
-    assert project.call(RUN, "rocm-run", *program, status=7).stdout == "--help a\n"
-    assert project.call(RUN, "rocm-run", "--", *program, status=7).stdout == "--help a\n"
+    assert project.call(*LAUNCH, "rocm-run", *program, status=7).stdout == "--help a\n"
+    assert project.call(*LAUNCH, "rocm-run", "--", *program, status=7).stdout == "--help a\n"
 
 
 @pytest.mark.parametrize(("arguments", "status"), [(["-h"], 0), (["--help"], 0), ([], 2)])
 def test_rocm_run_shows_its_usage(project, arguments, status):
-    assert "rocm-run COMMAND" in project.call(RUN, "rocm-run", *arguments, status=status).text
+    assert "rocm-run COMMAND" in project.call(*LAUNCH, "rocm-run", *arguments, status=status).text

@@ -1,12 +1,13 @@
 """The released names of sessions, stages, suites, causes and workarounds, and session-file keys."""
 
-import re
+import json
 
 import msgspec
 import pytest
 
 from release.released import RELEASE, assert_kept, data, leaves
 from support.project import CHECKOUT
+from support.wiring import LAUNCH
 from wheelproof.diagnosis import catalogue
 from wheelproof.running.plan import SELECTABLE
 from wheelproof.sets.validation import find_set, load_all
@@ -23,9 +24,9 @@ def test_the_released_sets_load():
 
 
 def test_nox_has_the_released_sessions(project):
-    nox = [CHECKOUT / "scripts/run", "nox", "--list"]
+    nox = [*LAUNCH, "nox", "--list", "--json", "-k", "not nothing"]  # That selects them all.
     listed = project.call(*nox, status=0, WHEELPROOF_ROOT=str(CHECKOUT)).stdout
-    sessions = re.findall(r"^[*-] (\S+)", listed, re.MULTILINE)
+    sessions = [session["name"] for session in json.loads(listed)]
     assert_kept(NAMES["sets"] + NAMES["other nox sessions"], sessions)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from support.canned import HANG, WRONG, CannedSource, raises
 from wheelproof.cli import main
-from wheelproof.cli.commands import _comparison, _set_request
+from wheelproof.cli.commands import _comparison, _options
 from wheelproof.errors import Interrupted
 from wheelproof.investigating.comparing.driver import Driver
 from wheelproof.running import pipeline
@@ -57,7 +57,7 @@ def call(canned, tmp_path, monkeypatch, capsys):
     run = functools.partial(pipeline.run, **parts)
     monkeypatch.setattr(pipeline, "run", run)
     monkeypatch.setattr(_comparison, "Driver", functools.partial(Driver, run_pipeline=run))
-    monkeypatch.setattr(_set_request, "FreshVenv", source)
+    monkeypatch.setattr(_options, "FreshVenv", source)
     monkeypatch.setattr("wheelproof.cli.commands.bench.FreshVenv", source)
     return CommandLine(canned, capsys)
 

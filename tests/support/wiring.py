@@ -1,10 +1,13 @@
 """What the tests of nox, invoke and the launcher share."""
 
 import re
+import sys
 
 from support.project import CHECKOUT
 
 RUN = CHECKOUT / "scripts/run"
+LAUNCH = [sys.executable, RUN]
+"""Its first line would look for Python on PATH, which can take longer than the command."""
 
 
 def tiny_set(project, index, name, rest="", platform="cpu"):

@@ -9,88 +9,70 @@ import re
 import shlex
 import shutil
 import sysconfig
-from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.workspace import shown
 
 LAUNCHER = Path(__file__).resolve().parents[2] / "run"
 """scripts/run, which exists only in a clone."""
+CALLER_VARIABLE = "WHEELPROOF_CALLER"
+"""Names the tool that started wheelproof, and what the user types for it: `nox:scripts/run nox`."""
 NOT_NAMED = "WHEELPROOF_NOT_NAMED"
 """The variable by which nox tells `run` that a tag or a keyword chose the set."""
 LEFT_OUT = 77
 """The exit status by which `run` answers that such a set is too dangerous to start."""
-_VARIABLE = "WHEELPROOF_CALLER"
 _HINT = re.compile(r"(?<=`)(?:wheelproof|jaxcheck|rocm-run)(?: [^`]*)?(?=`)")
 _UV_HINT = re.compile(r"(?<=`)uv(?= cache )")
 """Commands for the cache of the uv that comes with wheelproof, which may be the user's only one."""
 
-
-@dataclass(frozen=True)
-class Caller:
-    """The tool that started wheelproof for the user."""
-
-    tool: str
-    """`invoke`, `nox`, or empty if the user started wheelproof itself."""
-    typed: str
-    """What the user types to start that tool, such as `scripts/run nox`."""
-
-    def variables(self) -> dict[str, str]:
-        """Return the variables that tell a child's `take_caller` about this caller."""
-        return {_VARIABLE: f"{self.tool}:{self.typed}"}
-
-
-_caller = Caller("", "")
+_tool = _typed = ""
 
 
 def take_caller() -> None:
     """Learn the caller from the environment, and remove it so that no program inherits it."""
-    global _caller
-    tool, _, typed = os.environ.pop(_VARIABLE, "").partition(":")
-    _caller = Caller(tool, typed)
+    global _tool, _typed
+    _tool, _, _typed = os.environ.pop(CALLER_VARIABLE, "").partition(":")
 
 
 def respell_hints(text: str) -> str:
     """Return `text` with each command in backticks spelt for this user."""
     text = _HINT.sub(lambda hint: spell(hint[0]), text)
-    return _UV_HINT.sub(lambda hint: as_typed(hint[0]), text)
+    return _UV_HINT.sub(lambda hint: _installed_program(hint[0]), text)
 
 
 def spell(command: str) -> str:
     """Return `command`, which starts with wheelproof, jaxcheck or rocm-run, spelt for this user."""
     program, _, arguments = command.partition(" ")
     task, _, task_arguments = arguments.partition(" ")
-    if program != "wheelproof" or not task or not _caller.tool:
+    if program != "wheelproof" or not task or not _tool:
         return launched(command)
-    if _caller.tool == "nox" and task == "run":
+    if _tool == "nox" and task == "run":
         return _as_nox_session(task_arguments)
-    invoke = _caller.typed if _caller.tool == "invoke" else launched("invoke")
-    if task == "--help":
-        return f"{invoke} --list"
-    return f"{invoke} {arguments}"
+    invoke = _typed if _tool == "invoke" else launched("invoke")
+    return f"{invoke} {'--list' if task == '--help' else arguments}"
 
 
 def usage_of(task: str) -> str:
     """Return what stands before the options in the usage line of `task`."""
-    if _caller.tool == "nox" and task == "run":
-        return f"{_caller.typed} [-s NAME] --"
+    if _tool == "nox" and task == "run":
+        return f"{_typed} [-s NAME] --"
     return spell(f"wheelproof {task}")
 
 
 def launched(command: str) -> str:
     """Return `command` behind scripts/run, or where wheelproof is installed, as it can be typed."""
     if LAUNCHER.is_file():
-        return f"{as_program(LAUNCHER)} {command}"
+        return f"{shell_word(LAUNCHER)} {command}"
     program, blank, arguments = command.partition(" ")
-    return f"{as_typed(program)}{blank}{arguments}"
+    return f"{_installed_program(program)}{blank}{arguments}"
 
 
-def as_typed(program: str) -> str:
+def _installed_program(name: str) -> str:
     """Return the path of a program that is installed beside wheelproof, unless PATH leads to it."""
-    own, on_path = Path(sysconfig.get_path("scripts"), program), shutil.which(program)
+    own, on_path = Path(sysconfig.get_path("scripts"), name), shutil.which(name)
     if not own.is_file() or (on_path and own.samefile(on_path) and not _is_lent(on_path)):
-        return program
-    return as_program(own)
+        return name
+    return shell_word(own)
 
 
 def _is_lent(program: str) -> bool:
@@ -98,17 +80,15 @@ def _is_lent(program: str) -> bool:
     return any(folder.name.startswith("archive-v") for folder in Path(program).parents)
 
 
-def as_program(path: Path) -> str:
+def shell_word(path: Path) -> str:
     """Return the word that makes a shell in the working directory run the file at `path`."""
     word = shown(path)
-    if os.sep not in word:
-        word = f"./{word}"
-    return shlex.quote(word)
+    return shlex.quote(word if os.sep in word else f"./{word}")
 
 
 def _as_nox_session(arguments: str) -> str:
     """Return the nox command that does what `wheelproof run ARGUMENTS` does."""
-    words = [_caller.typed]
+    words = [_typed]
     flags = arguments
     if arguments and not arguments.startswith("-"):
         name, _, flags = arguments.partition(" ")

@@ -1,48 +1,24 @@
 """The entry points, and the one place where an error becomes a message and an exit status."""
 
-import errno
 import importlib
-import keyword
 import signal
 import sys
 from collections.abc import Callable
-from types import FrameType
 from typing import NoReturn
 
 from wheelproof import __version__
 from wheelproof.cli import hints, streams
-from wheelproof.cli.parent import stop_with_parent
+from wheelproof.cli.signals import on_stop_signals, stop_with_parent
 from wheelproof.cli.terminal import Terminal, print_json
-from wheelproof.cli.usage import COMMANDS, EVERYDAY, build_parser
-from wheelproof.errors import BadInput, CannotJudge, Interrupted, WheelproofError
+from wheelproof.cli.usage import COMMANDS, build_parser, format_task_list
+from wheelproof.errors import BadInput, CannotJudge, Interrupted, WheelproofError, with_remedy
 from wheelproof.text import did_you_mean
 from wheelproof.workspace import require_working_directory
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-def _module_of(task: str) -> str:
-    """Return the name of the module that carries `task` out."""
-    stem = task.replace("-", "_")
-    if keyword.iskeyword(stem):
-        stem += "_"
-    return f"wheelproof.cli.commands.{stem}"
-
-
-TASKS = {task: _module_of(task) for task in COMMANDS}
 
 
 def main() -> NoReturn:
     """Be the program `wheelproof`."""
     _exit_with(lambda: _dispatch(sys.argv[1:]))
-
-
-def call(argv: list[str]) -> int:
-    """Do what `wheelproof ARGV` does, but leave the process's signals and streams as they are."""
-    try:
-        return _dispatch(argv)
-    except (WheelproofError, OSError) as raised:
-        return _report(_with_remedy(raised))
 
 
 def jaxcheck() -> NoReturn:
@@ -52,33 +28,29 @@ def jaxcheck() -> NoReturn:
 
 def rocm_run() -> NoReturn:
     """Be the program `rocm-run`."""
-    _exit_with(lambda: _run_users_program(sys.argv[1:]))
+    _exit_with(_run_users_program)
+
+
+def call(argv: list[str]) -> int:
+    """Do what `wheelproof ARGV` does, but leave the process's signals and streams as they are."""
+    try:
+        return _dispatch(argv)
+    except (WheelproofError, OSError) as raised:
+        return _report(with_remedy(raised))
 
 
 def _dispatch(argv: list[str]) -> int:
-    if not argv:
-        _print_tasks()
-        return BadInput.exit_status
+    if not argv or argv[0] in ("-h", "--help"):
+        print(format_task_list(hints.spell("wheelproof"), {}))
+        return 0 if argv else BadInput.exit_status
     task = argv[0]
-    if task in TASKS:
-        return _run_task(hints.usage_of(task), task, argv[1:])
     if task == "--version":
         print(f"wheelproof {__version__}")
-    elif task in ("-h", "--help"):
-        _print_tasks()
-    else:
-        remedy = did_you_mean(task, TASKS, "`wheelproof --help` lists them.")
+        return 0
+    if task not in COMMANDS:
+        remedy = did_you_mean(task, COMMANDS, "`wheelproof --help` lists them.")
         raise BadInput(f"no task is called '{task}'", remedy)
-    return 0
-
-
-def _print_tasks() -> None:
-    print(f"usage: {hints.spell('wheelproof')} TASK [ARGUMENT ...]")
-    others = [name for name in COMMANDS if name not in EVERYDAY]
-    for heading, names in (("everyday tasks (each has --help)", EVERYDAY), ("other tasks", others)):
-        print(f"\n{heading}:")
-        for name in names:
-            print(f"  {name:<12} {COMMANDS[name].summary}")
+    return _run_task(hints.usage_of(task), task, argv[1:])
 
 
 def _run_task(program: str, task: str, argv: list[str]) -> int:
@@ -89,19 +61,20 @@ def _run_task(program: str, task: str, argv: list[str]) -> int:
         return int(stop.code or 0)
     try:
         require_working_directory()
-        return int(importlib.import_module(TASKS[task]).run(args))
+        module = importlib.import_module(f"wheelproof.cli.commands.{COMMANDS[task].__name__}")
+        return int(module.run(args))
     except (WheelproofError, OSError) as raised:
         if args.json:
-            error = _with_remedy(raised)
+            error = with_remedy(raised)
             print_json({"error": error.problem, "fix": error.remedy, **error.results})
         raise
 
 
-def _run_users_program(argv: list[str]) -> int:
+def _run_users_program() -> int:
     from wheelproof.cli.commands import _rocm_run
 
     require_working_directory()
-    return _rocm_run.run(argv)
+    return _rocm_run.run(sys.argv[1:])
 
 
 def _exit_with(command: Callable[[], int]) -> NoReturn:
@@ -109,7 +82,7 @@ def _exit_with(command: Callable[[], int]) -> NoReturn:
     streams.prepare()
     hints.take_caller()
     try:
-        _handle_stop_signals()
+        on_stop_signals(_interrupt)
         stop_with_parent()
         status = command()
         sys.stdout.flush()
@@ -118,7 +91,7 @@ def _exit_with(command: Callable[[], int]) -> NoReturn:
     except BrokenPipeError:
         status = 128 + signal.SIGPIPE
     except (WheelproofError, OSError) as raised:
-        status = _report(_with_remedy(raised))
+        status = _report(with_remedy(raised))
     _ignore_stop_signals()
     streams.flush_output()
     if status == 0 and (error := streams.lost_output()):
@@ -126,18 +99,11 @@ def _exit_with(command: Callable[[], int]) -> NoReturn:
     sys.exit(status)
 
 
-def _handle_stop_signals() -> None:
-    for signum in _STOP_SIGNALS:
-        if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # Mind nohup.
-            signal.signal(signum, _interrupt)
-
-
 def _ignore_stop_signals() -> None:
-    for signum in _STOP_SIGNALS:
-        signal.signal(signum, lambda *_: None)  # Unlike SIG_IGN, no child inherits this.
+    on_stop_signals(lambda _: None)  # Unlike SIG_IGN, no child inherits this.
 
 
-def _interrupt(signum: int, frame: FrameType | None) -> None:
+def _interrupt(signum: int) -> None:
     _ignore_stop_signals()  # Cleaning up is bounded, and a second signal must not cut it short.
     raise Interrupted(signum)
 
@@ -147,13 +113,3 @@ def _report(error: WheelproofError) -> int:
     label = "cannot judge" if isinstance(error, CannotJudge) else "error"
     Terminal(stderr=True).problem(error.problem, error.remedy, label)
     return error.exit_status
-
-
-def _with_remedy(error: WheelproofError | OSError) -> WheelproofError:
-    """Return `error` as one of ours, which has a remedy and an exit status."""
-    if isinstance(error, WheelproofError):
-        return error
-    problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    if error.errno in (errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENOENT, errno.ENAMETOOLONG):
-        return BadInput(problem, "Check the path.")
-    return CannotJudge(problem, "Check the free disk space and the permissions, then run again.")

@@ -3,13 +3,14 @@
 import codecs
 import contextlib
 import json
+import re
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -29,6 +30,8 @@ STYLES = {
     "skipped": "dim",
     "warning": "yellow",
 }
+_UNBREAKABLE = re.compile(r"""`[^`]*`|="[^"]*"|='[^']*'|/\S*(?: \S*/\S*)+""")
+"""What users copy: a command, a variable's quoted value, and a path with spaces."""
 
 
 class Terminal:
@@ -43,11 +46,12 @@ class Terminal:
 
         Only a terminal gets it wrapped, so that logs can be searched by line.
         """
-        line = Text(printable(respell_hints(text)), STYLES.get(style, style))
-        if indent and self.console.is_terminal:
-            self.console.print(Padding(line, (0, 0, 0, indent), expand=False))
+        text = printable(respell_hints(text))
+        if self.console.is_terminal:
+            text = "\n".join(_wrap(line, indent, self.console.width) for line in text.split("\n"))
         else:
-            self.console.print(Text(" " * indent) + line, soft_wrap=True)
+            text = " " * indent + text
+        self.console.print(Text(text, STYLES.get(style, style)), soft_wrap=True)
 
     def verbatim(self, text: str) -> None:
         """Print what is meant to be copied."""
@@ -88,9 +92,28 @@ class Terminal:
             self.verbatim("\n".join("".join(part.text for part in line).rstrip() for line in lines))
 
     def problem(self, problem: str, remedy: str, label: str = "error") -> None:
-        """Print what is wrong, and what to do about it."""
+        """Print what is wrong, and the remedy. In that, a blank line sets commands apart."""
+        advice, _, commands = remedy.partition("\n\n")
         self.say(f"{label}: {problem}", "warning" if label == "warning" else "fail")
-        self.say(f"fix: {remedy}")
+        self.say(f"fix: {advice}")
+        if commands:
+            self.verbatim(f"\n{commands}")
+
+
+def _wrap(line: str, indent: int, width: int) -> str:
+    """Break a line between words. The terminal folds what is still too long, so it copies whole."""
+    words = line.lstrip(" ")
+    margin = " " * (indent + len(line) - len(words))
+    glued = _UNBREAKABLE.sub(lambda match: match[0].replace(" ", "\0"), words)
+    wrapped = textwrap.fill(
+        glued,
+        width,
+        initial_indent=margin,
+        subsequent_indent=margin,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return wrapped.replace("\0", " ")
 
 
 def print_json(value: Any) -> None:

@@ -1,17 +1,48 @@
-"""How the tasks that run stages end: the summary, the JSON and the exit status."""
+"""How the tasks that run stages end: the summary, the JSON and the exit status.
+
+What the user asked for by name ran and passed, or the status is not 0.
+"""
+
+from __future__ import annotations
 
 import argparse
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from wheelproof.cli.commands._status import Ending, ending_of, named_defects_present
-from wheelproof.cli.display.comparison import Comparison
+from wheelproof.cli.commands._options import COMMAND_REMEDY
 from wheelproof.cli.display.repair import RepairAdvice, print_advice
 from wheelproof.cli.display.summary import summarise
 from wheelproof.cli.terminal import Terminal, print_json
-from wheelproof.errors import BadInput, CannotJudge
-from wheelproof.records.model import Record
+from wheelproof.errors import BadInput, CannotJudge, WheelproofError
+from wheelproof.evidence.defects import presence_of
+from wheelproof.records.model import FINAL_SKIPS, NO_RULES, NOT_INSTALLED, Record, StageResult
 from wheelproof.records.places import LINKED
 from wheelproof.running.pipeline import RunResult
+from wheelproof.stages import COMMAND, LOAD, role_of
+from wheelproof.text import one_line
 from wheelproof.workspace import shown
+
+if TYPE_CHECKING:  # jaxcheck would otherwise load all that compares sets.
+    from wheelproof.cli.display.comparison import Comparison
+
+_MAX_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What decides a run's exit status."""
+
+    failures: Sequence[StageResult] = ()
+    error: WheelproofError | None = None
+    """Why the run is no pass although nothing failed."""
+
+    @property
+    def status(self) -> int:
+        if self.failures:
+            return 1
+        return self.error.exit_status if self.error else 0
 
 
 def conclude(
@@ -39,7 +70,7 @@ def conclude(
             if obstacle and can_resume and "--resume" not in error.remedy:
                 error.remedy += " Add --resume to run the rest."
         raise error
-    _name_defects_present(record, out)
+    _print_asked_defects(record, out)
     if advice:
         print_advice(advice, out)
         results["repair"] = advice.as_json()
@@ -57,15 +88,12 @@ def comparison_status(comparison: Comparison, args: argparse.Namespace) -> int:
         return CannotJudge.exit_status
     out = Terminal(stderr=args.json)
     named = [name.strip().lower() for name in (args.name, *args.others) if name]
-    endings = [
-        (each, ending_of(each.record, each.error) if each.record else Ending(error=each.error))
-        for each in comparison.outcomes
-    ]
+    endings = [(each, ending_of(each.record, each.error)) for each in comparison.outcomes]
     some_set_passed = any(ending.status == 0 for _, ending in endings)
     statuses = [0]
     for outcome, ending in endings:
         if outcome.record:
-            _name_defects_present(outcome.record, out)
+            _print_asked_defects(outcome.record, out)
         if ending.error and not outcome.error:
             is_lacking = isinstance(ending.error, BadInput)
             if is_lacking and some_set_passed and outcome.name.lower() not in named:
@@ -75,6 +103,83 @@ def comparison_status(comparison: Comparison, args: argparse.Namespace) -> int:
     return 1 if 1 in statuses else max(statuses)
 
 
-def _name_defects_present(record: Record, out: Terminal) -> None:
-    if names := ", ".join(stage.name for stage in named_defects_present(record)):
+def _print_asked_defects(record: Record, out: Terminal) -> None:
+    if names := ", ".join(stage.name for stage in _asked_defects_present(record)):
         out.say(f"{record.set.name} has defects that were asked for: {names}", "fail")
+
+
+def ending_of(record: Record | None, stopped_by: WheelproofError | None = None) -> Ending:
+    """Judge a whole run. A failure outweighs whatever stopped the rest."""
+    if record is None:
+        return Ending(error=stopped_by)
+    if failures := [*record.set_failures, *_asked_defects_present(record)]:
+        return Ending(failures)
+    return Ending(error=stopped_by or _why_no_pass(record))
+
+
+def _asked_defects_present(record: Record) -> list[StageResult]:
+    defects = [stage for stage in _asked_stages(record) if role_of(stage.name).is_defect]
+    return [stage for stage in defects if presence_of(stage) == "present"]
+
+
+def _asked_stages(record: Record) -> list[StageResult]:
+    """Return the stages that were asked for by name, as a program and a benchmark always are."""
+    if record.is_benchmark:
+        return record.stages
+    return [
+        stage
+        for stage in record.stages
+        if stage.name in record.asked_for or not role_of(stage.name).published
+    ]
+
+
+def _why_no_pass(record: Record) -> WheelproofError | None:
+    command = record.stage(COMMAND.name)
+    if command and command.cause == NOT_INSTALLED:
+        return BadInput(f"--command: {command.error}", COMMAND_REMEDY)
+    if unjudged := [stage for stage in _asked_stages(record) if stage.status != "ok"]:
+        problem = f"asked for, but not judged: {_with_reasons(unjudged)}"
+        if any(stage.cause in (NOT_INSTALLED, NO_RULES) for stage in unjudged):
+            return BadInput(problem, "Test packages that have what it needs, or leave it out.")
+        if record.place.flag and not record.place.has_whole_set:
+            return CannotJudge(problem, f"Leave it out, or run it without {record.place.flag}.")
+        return CannotJudge(problem, "Leave it out, or run it where it can be judged.")
+    if _reached_nothing(record):
+        skipped = [stage for stage in record.stages if stage.status == "skipped"]
+        problem = f"none of what this run is for could run: {_with_reasons(skipped)}"
+        return BadInput(problem, "Choose other stages, or other packages.")
+    if record.venv_changed:
+        return CannotJudge(
+            "the venv changed during the run, so its passes count for no set",
+            "Let nothing write into a venv under test, and `wheelproof install` a new one.",
+        )
+    return None
+
+
+def _reached_nothing(record: Record) -> bool:
+    """Say whether the environment could run none of what the run was for.
+
+    An install alone is nothing. Nor is a link check, if stages on the device were asked for too.
+    """
+    ran, lacking = set(), set()
+    for stage in record.stages:
+        role = role_of(stage.name)
+        if stage.status != "skipped":
+            # To open an emulated device is only to load the plugin.
+            only_loads = role.group == LOAD and role.proves == "device" and record.compiled_for
+            ran.add("link" if only_loads else role.proves)
+        elif stage.cause in FINAL_SKIPS:
+            lacking.add(role.proves)
+    return record.tested_nothing or ("device" in lacking and "device" not in ran)
+
+
+def _with_reasons(stages: Sequence[StageResult]) -> str:
+    """Return "a, b: one reason; c: another"."""
+    by_reason = defaultdict(list)
+    for stage in stages:
+        by_reason[one_line(stage.error or "", 200)].append(stage.name)
+    phrases = []
+    for reason, names in by_reason.items():
+        more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+        phrases.append(f"{', '.join(names[:_MAX_NAMED])}{more}: {reason}")
+    return "; ".join(phrases)

@@ -1,4 +1,4 @@
-"""From the flags that several tasks share to the parts of a request."""
+"""From the flags that several tasks share to a request, or to its parts."""
 
 import argparse
 import math
@@ -7,22 +7,39 @@ import shutil
 from dataclasses import replace
 
 from wheelproof.backends import BACKENDS, DEVICE, Backend
-from wheelproof.cli.commands._status import COMMAND_REMEDY
+from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
+from wheelproof.host.gpu_choice import own_target
+from wheelproof.host.model import Host
 from wheelproof.limits import DEFAULT_TIMEOUT
-from wheelproof.running.plan import SELECTABLE, Job, command_job, named_jobs, script_job, suite_jobs
-from wheelproof.running.request import Options
+from wheelproof.platforms import CPU
+from wheelproof.running.fresh import FreshVenv
+from wheelproof.running.plan import (
+    SELECTABLE,
+    Job,
+    command_job,
+    job_for,
+    named_jobs,
+    script_job,
+    suite_jobs,
+)
+from wheelproof.running.prebuilt import PrebuiltVenv
+from wheelproof.running.request import Options, Request, VenvSource
 from wheelproof.sets.changes import Changes
-from wheelproof.stages import Framework
+from wheelproof.sets.model import WheelSet
+from wheelproof.stages import LINK, Framework
+from wheelproof.text import one_line
+from wheelproof.workspace import Workspace, expand_home
+
+COMMAND_REMEDY = "Name one in the venv's bin folder or on PATH, or give an executable's path."
+_MAX_LABEL = 60
 
 
 def backend_from(args: argparse.Namespace) -> Backend:
-    """Return where the flags say to run the stages."""
     return BACKENDS[args.backend] if args.backend else DEVICE
 
 
 def options_from(args: argparse.Namespace) -> Options:
-    """Return how the flags say to run the stages."""
     return Options(
         timeout=args.timeout,
         repeat=args.repeat,
@@ -85,9 +102,54 @@ def program_from(args: argparse.Namespace, backend: Backend) -> Job | None:
 
 
 def changes_from(args: argparse.Namespace) -> Changes:
-    """Return what the flags change in a set."""
-    env = {}
-    for setting in args.variables:
-        name, _, value = setting.partition("=")
-        env[name] = value
-    return Changes(args.python, env)
+    return Changes(args.python, dict(setting.split("=", 1) for setting in args.variables))
+
+
+def request_for(wheel_set: WheelSet, args: argparse.Namespace, workspace: Workspace) -> Request:
+    """Return the request that tests this set as the flags of `run` say."""
+    if args.no_gpu and names_stages(args):
+        remedy = "Drop --stages, --suite, --script and --command."
+        raise BadInput("--no-gpu runs only the link stage", remedy)
+    backend, framework = backend_from(args), wheel_set.framework
+    return Request(
+        source=_source(wheel_set, backend, args),
+        backend=backend,
+        jobs=[job_for(LINK)] if args.no_gpu else jobs_from(args, framework, backend),
+        results=workspace.results,
+        options=options_from(args),
+        resume=args.resume,
+        machine_label=_machine_label(args.label),
+    )
+
+
+def target_to_test(host: Host, backend: Backend, out: Terminal) -> str:
+    """Return the target whose sets to choose from, and say so unless it is this machine's GPU."""
+    own = own_target(host)
+    target = backend.default_target(own)
+    if target is None:
+        out.say("No GPU was found, so this tests on the CPU. `wheelproof doctor` says more.")
+        if host.wsl:
+            out.say("WSL hides which GPU it has: name a set to test that.")
+    elif target != own:
+        out.say(f"This tests {target} {backend.where}. Name a set to test another GPU.")
+    return target or CPU.default_target
+
+
+def _source(wheel_set: WheelSet, backend: Backend, args: argparse.Namespace) -> VenvSource:
+    changes = changes_from(args)
+    if args.venv is None:
+        return FreshVenv(wheel_set, changes)
+    if not backend.uses_device:
+        problem = f"{backend.flag} builds a venv of its own, with stand-ins for the GPU's libraries"
+        raise BadInput(problem, f"Drop --venv or {backend.flag}.")
+    return PrebuiltVenv.open(expand_home(args.venv).absolute(), wheel_set, changes)
+
+
+def _machine_label(given: str | None) -> str | None:
+    if given is None:
+        return None
+    label = one_line(given)
+    if not 0 < len(label) <= _MAX_LABEL:
+        problem = f"--label: a machine's name must have 1 to {_MAX_LABEL} characters"
+        raise BadInput(problem, "Give a short name, such as node07.")
+    return label

@@ -4,12 +4,10 @@ import argparse
 
 from wheelproof.cli.commands import _options
 from wheelproof.cli.commands._conclusion import conclude
-from wheelproof.cli.commands._evidence import warn_of_faults
-from wheelproof.cli.commands._host_warnings import warn_of_host
+from wheelproof.cli.commands._warnings import warn_of_risks
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
-from wheelproof.host.probe import probe_host
 from wheelproof.pages.words import rate_of, workload_of
 from wheelproof.records.model import Throughput
 from wheelproof.running import pipeline
@@ -24,15 +22,12 @@ _USUAL_SIZES = [1024, 4096, 8192]
 
 
 def run(args: argparse.Namespace) -> int:
-    """Measure the set, and print its figures."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     wheel_set = find_set(workspace, args.name)
     if "playground" not in wheel_set.pins:
         raise BadInput(f"{wheel_set.name} does not hold playground", "Benchmark a set that does.")
     sizes = _sizes(args.envs)
-    ppo_cpus = args.cpu_devices
-    if args.ppo and not ppo_cpus:
-        ppo_cpus = 1
+    ppo_cpus = args.cpu_devices or (1 if args.ppo else None)
     if ppo_cpus and sizes[0] % (MINIBATCHES * ppo_cpus):
         problem = f"PPO cannot share {sizes[0]} environments out evenly"
         raise BadInput(problem, f"Start --envs with a multiple of {MINIBATCHES * ppo_cpus}.")
@@ -44,8 +39,7 @@ def run(args: argparse.Namespace) -> int:
         tries_workarounds=False,
         is_benchmark=True,
     )
-    warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
-    warn_of_faults(workspace, wheel_set, out)
+    warn_of_risks(request, wheel_set, out)
     result = pipeline.run(request, Progress(out))
     out.say()
     rows = map(_table_row, result.stored.record.throughput)

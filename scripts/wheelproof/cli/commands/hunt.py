@@ -10,16 +10,14 @@ from typing import Any
 from wheelproof.backends import Backend
 from wheelproof.cli.commands import _options
 from wheelproof.cli.commands._evidence import record_folders, warn_of_faults
-from wheelproof.cli.commands._host_warnings import warn_of_host, warn_of_host_and_rocm
+from wheelproof.cli.commands._warnings import warn_of_host_and_rocm, warn_of_risks
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput, CannotJudge
-from wheelproof.host.probe import probe_host
 from wheelproof.hunting.driver import HuntResult, hunt
 from wheelproof.hunting.findings import Defect
 from wheelproof.hunting.search import HuntTally, follow_up_seconds
 from wheelproof.platforms import CPU
-from wheelproof.records.model import Record
 from wheelproof.running.existing import ExistingVenv
 from wheelproof.running.fresh import FreshVenv
 from wheelproof.running.plan import job_for
@@ -39,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     _require_usable_folder(args.out, workspace)
     backend = _options.backend_from(args)
-    source = _existing(args, backend, out) if args.python else _fresh(args, backend, workspace, out)
+    source = _existing_venv(args, backend, out) if args.python else _fresh_venv(args, out)
     request = Request(
         source=source,
         backend=backend,
@@ -47,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
         results=args.out.absolute(),
         options=Options(timeout=args.timeout, pause=args.pause, retry_faults=args.retry_faults),
     )
+    if isinstance(source, FreshVenv):
+        warn_of_risks(request, source.wheel_set, out)
     seed = secrets.randbelow(_SEEDS) if args.seed is None else args.seed
     out.say(
         f"Searching for {args.seconds:g} s with --seed {seed}. Confirming and shrinking may add "
@@ -63,24 +63,19 @@ def run(args: argparse.Namespace) -> int:
     return 1 if tally.findings else 0
 
 
-def _fresh(
-    args: argparse.Namespace, backend: Backend, workspace: Workspace, out: Terminal
-) -> VenvSource:
+def _fresh_venv(args: argparse.Namespace, out: Terminal) -> VenvSource:
     if not args.name:
         raise BadInput("there is nothing to hunt in", "Name a set, or give --python VENV.")
     if args.platform:
         raise BadInput("a set has its own platform", "Leave out --platform.")
-    wheel_set = find_set(workspace, args.name)
+    wheel_set = find_set(Workspace.find(), args.name)
     if wheel_set.framework is not JAX:
         raise BadInput(f"{wheel_set.name} is not a set for JAX", "Name one that is.")
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
-    if backend.uses_device:
-        warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
-        warn_of_faults(workspace, wheel_set, out)
     return FreshVenv(wheel_set, _options.changes_from(args))
 
 
-def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> VenvSource:
+def _existing_venv(args: argparse.Namespace, backend: Backend, out: Terminal) -> VenvSource:
     if args.name:
         raise BadInput("--python is a venv to hunt in, in place of a set", "Give only one of them.")
     if not backend.uses_device:
@@ -90,11 +85,10 @@ def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> Venv
     python = chosen_python(args.python)
     # A hunt vouches for no GPU, so unlike jaxcheck it can take the CPU, provided that it says so.
     source = ExistingVenv.inspect(python, args.platform, None, None, without_a_plugin=CPU)
-    out.say(
-        f"Hunting in {source.subject.venv.python} on {source.subject.wheel_set.platform}", "bold"
-    )
-    warn_of_host_and_rocm(source.host, of_existing_environment(source.subject.wheel_set), out)
-    warn_of_faults(Workspace.find(), source.subject.wheel_set, out)
+    wheel_set = source.subject.wheel_set
+    out.say(f"Hunting in {source.subject.venv.python} on {wheel_set.platform}", "bold")
+    warn_of_host_and_rocm(source.host, of_existing_environment(wheel_set), out)
+    warn_of_faults(Workspace.find(), wheel_set, out)
     return source
 
 
@@ -132,16 +126,13 @@ def _rate(tally: HuntTally) -> float:
     return round(tally.programs / tally.search_seconds, 1) if tally.search_seconds else 0.0
 
 
-def _done_to_them(record: Record) -> str:
-    if record.compiled_for:
-        return f"compiled for {record.compiled_for}, and not run,"
-    return f"tried on {record.set.platform}"
-
-
 def _print(result: HuntResult, out: Terminal) -> None:
     tally, record = result
+    done = f"tried on {record.set.platform}"
+    if record.compiled_for:
+        done = f"compiled for {record.compiled_for}, and not run,"
     out.say(
-        f"\n{count(tally.programs, 'program')} {_done_to_them(record)} in "
+        f"\n{count(tally.programs, 'program')} {done} in "
         f"{tally.search_seconds:.0f} s ({_rate(tally):g} a second): "
         f"{count(len(tally.findings), 'finding')}.",
         "bold",

@@ -7,12 +7,11 @@ from wheelproof.backends import backend_of
 from wheelproof.cli.commands import _options
 from wheelproof.cli.commands._conclusion import conclude
 from wheelproof.cli.commands._consent import ask_to_install, refuse_if_unsafe, show_contents
-from wheelproof.cli.commands._evidence import find_record, warn_of_faults
-from wheelproof.cli.commands._host_warnings import warn_of_host
+from wheelproof.cli.commands._evidence import find_record
+from wheelproof.cli.commands._warnings import warn_of_risks
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
-from wheelproof.host.probe import probe_host
 from wheelproof.records import withheld
 from wheelproof.running import pipeline
 from wheelproof.running.existing import without_defaults
@@ -51,10 +50,7 @@ def run(args: argparse.Namespace) -> int:
         for own in record.programs:
             out.say(f"That run's {own} is not replayed. Give it with --{own}.", "warning")
     show_contents(record, out)
-    if backend.uses_device:
-        warn_of_faults(workspace, record.set, out)
-    if request.uses_device:
-        warn_of_host(probe_host(), record.set.target, out, uses_system_rocm=record.set.system_rocm)
+    warn_of_risks(request, record.set, out)
     if not args.yes:
         ask_to_install(out)
     return conclude(pipeline.run(request, Progress(out)), args, out)

@@ -6,10 +6,9 @@ import os
 from wheelproof.cli import hints
 from wheelproof.cli.commands._comparison import compare_sets
 from wheelproof.cli.commands._conclusion import conclude
-from wheelproof.cli.commands._evidence import all_records, danger_in, gather, warn_of_danger
-from wheelproof.cli.commands._host_warnings import warn_of_host
-from wheelproof.cli.commands._options import backend_from
-from wheelproof.cli.commands._set_request import request_for, target_to_test
+from wheelproof.cli.commands._evidence import all_records, danger_in, gather
+from wheelproof.cli.commands._options import backend_from, request_for, target_to_test
+from wheelproof.cli.commands._warnings import warn_of_risks
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput, CannotJudge
@@ -31,23 +30,20 @@ def run(args: argparse.Namespace) -> int:
         problem = "--include-faulting is for --all, or for a set that you did not name"
         raise BadInput(problem, "Drop it: a named set is always tested.")
     tagged = find_set(workspace, args.name) if args.name and not is_named else None
-    if tagged and _leaves_out(tagged, args, workspace, out):
+    if tagged and _is_left_out(tagged, args, workspace, out):
         return hints.LEFT_OUT
     if args.all or args.others:
         return compare_sets(args, workspace, out)
     if args.restart:
         raise BadInput("--restart is for a comparison", "Drop it: one set starts afresh anyway.")
-    wheel_set = find_set(workspace, args.name or _best_set(args, workspace, out))
+    wheel_set = find_set(workspace, args.name or _choose_best_set(args, workspace, out))
     request = request_for(wheel_set, args, workspace)
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
-    if request.uses_device:
-        warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
-    if danger := danger_in(request, wheel_set, all_records(workspace)):
-        warn_of_danger(f"this set {danger}", out)
+    warn_of_risks(request, wheel_set, out)
     return conclude(pipeline.run(request, Progress(out)), args, out)
 
 
-def _leaves_out(
+def _is_left_out(
     wheel_set: WheelSet,
     args: argparse.Namespace,
     workspace: Workspace,
@@ -64,7 +60,7 @@ def _leaves_out(
     return danger is not None
 
 
-def _best_set(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> str:
+def _choose_best_set(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> str:
     """Name a set that can run here: the recommended one, else an untried one, else a failed one."""
     host, backend = probe_host(), backend_from(args)
     target = target_to_test(host, backend, out)
@@ -75,7 +71,7 @@ def _best_set(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> 
     }
     for found in [*advice.offered, *advice.avoid]:
         wheel_set = runnable.pop(found.name, None)
-        if wheel_set and not _leaves_out(wheel_set, args, workspace, out, found is advice.best):
+        if wheel_set and not _is_left_out(wheel_set, args, workspace, out, found is advice.best):
             return wheel_set.name
     raise why_no_set(host, target, evidence.sets) or CannotJudge(
         f"there is no set for {target} that can run here",

@@ -2,6 +2,7 @@
 
 import argparse
 import filecmp
+import shlex
 import shutil
 from pathlib import Path
 
@@ -10,23 +11,22 @@ from wheelproof.cli.repository import TITLE_PREFIX, Base, Repository
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput
 from wheelproof.evidence.matrix import collate
-from wheelproof.host.model import facts
+from wheelproof.host.model import facts, gibibytes
 from wheelproof.pages import markdown
 from wheelproof.pages.markup import escape
 from wheelproof.pages.row_view import RowView, row_view
 from wheelproof.pages.words import place_of
 from wheelproof.records import checks, live, store
+from wheelproof.records.model import Record
 from wheelproof.records.sharing import private_in_session, unfit_in_record
 from wheelproof.records.store import Stored
 from wheelproof.sets.files import discover
 from wheelproof.text import count
-from wheelproof.workspace import Workspace
-
-_SHOWN_LINES = 40
+from wheelproof.workspace import Workspace, shown
 
 
 def run(args: argparse.Namespace) -> int:
-    """Show all that would be shared, then commit it unless this is a dry run."""
+    """Say what would be shared, then commit it unless this is a dry run."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     workspace.require_checkout("submit")
     repository = Repository(workspace.root)
@@ -38,9 +38,13 @@ def run(args: argparse.Namespace) -> int:
     stored = _finished_record(args.record, workspace, unshared)
     files = _files_to_share(stored, workspace, unshared)
     rows = [row_view(row) for row in collate([stored]).rows]
-    _show_files(files, workspace, out)
-    _show_all_that_is_shared(files, base, workspace, out)
-    _show_rows(rows, out)
+    _print_files(files, workspace, out)
+    _print_contents(stored.record, out)
+    _print_history(base, out)
+    for row in rows:
+        out.say("\nThe row", "bold")
+        cells = [column.cell.text for column in row.columns.values()]
+        out.table(["Set", *row.columns], [[row.name, *cells]])
     title = f"{TITLE_PREFIX}{stored.record.set.name} {place_of(stored.record)}"
     body = _pull_request_body(stored, rows)
     branch = None
@@ -50,8 +54,8 @@ def run(args: argparse.Namespace) -> int:
     out.say("\nThe pull request", "bold")
     out.verbatim(f"{title}\n\n{body}\n")
     if branch:
-        push = f"git push -u YOUR-FORK {branch}"
-        out.say(f"Committed on {branch}; nothing was pushed. Next: `{push}`", "ok")
+        out.say(f"Committed on {branch}; nothing was pushed.", "ok")
+        out.say(f"Read it in full with `git show {branch}`, then `git push -u YOUR-FORK {branch}`")
     if args.json:
         shared = {"files": list(files), "history": {"commits": base.commits, "files": base.files}}
         print_json({"branch": branch, **shared, "title": title, "body": body})
@@ -111,39 +115,53 @@ def _copy_into_checkout(files: dict[Path, Path]) -> None:
             shutil.copyfile(source, destination)
 
 
-def _show_files(files: dict[Path, Path], workspace: Workspace, out: Terminal) -> None:
+def _print_files(files: dict[Path, Path], workspace: Workspace, out: Terminal) -> None:
+    out.say("A push would share", "bold")
     for destination, source in files.items():
+        origin = "" if source.absolute() == destination else f", a copy of {shown(source)}"
         name = destination.relative_to(workspace.root)
-        out.say(f"\n{name} ({source.stat().st_size:,} bytes)", "bold")
-        lines = source.read_text("utf-8", "replace").splitlines()
-        if source.suffix == ".log" and len(lines) > _SHOWN_LINES:
-            out.verbatim("\n".join(lines[-_SHOWN_LINES:]))
-            out.say(
-                f"Those are the last of its {len(lines):,} lines. Read the rest before you push.",
-                "warning",
-            )
-        else:
-            out.verbatim("\n".join(lines))
+        out.say(f"{name} ({source.stat().st_size:,} bytes{origin})", indent=2)
+    out.say("These are plain text, and only summed up here. Read them before you push.", "warning")
 
 
-def _show_all_that_is_shared(
-    files: dict[Path, Path], base: Base, workspace: Workspace, out: Terminal
-) -> None:
-    history = count(len(base.commits), "earlier commit")
+def _print_contents(record: Record, out: Terminal) -> None:
+    """Print what the record gives away about the machine and its user."""
+    host, variables = record.host, record.environment | record.set.env
+    details = {
+        "CPU": host.cpu,
+        "cores": host.cores,
+        "memory": host.memory and gibibytes(host.memory),
+        "id": record.machine,
+        "name": record.machine_label,
+        "label": record.label,
+        "image": record.image,
+    }
+    machine = [
+        f"{name} {fact}" for name, fact in (facts(host, record.gpu) | details).items() if fact
+    ]
+    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    out.say("\nThe record holds", "bold")
+    out.say(f"this machine: {'; '.join(machine)}", indent=2)
+    out.say(f"variables: {' '.join(settings) or 'none'}", indent=2)
+    out.say(
+        f"when it ran, the results of {count(len(record.stages), 'stage')}, and the versions and "
+        f"sources of {count(len(record.packages), 'package')}",
+        indent=2,
+    )
+
+
+def _print_history(base: Base, out: Terminal) -> None:
+    """Print all else that a push would send. None of it is left out, as it may be private."""
     if base.commits:
         out.say("\nThe files of the earlier commits below", "bold")
         for name in base.files:
             out.say(name, indent=2)
+        history = count(len(base.commits), "earlier commit")
         out.say(f"\nA push also sends {history}, with those files", "bold")
         for commit in base.commits:
             out.say(commit, indent=2)
-    out.say("\nA push would share:", "bold")
-    for destination in files:
-        out.say(str(destination.relative_to(workspace.root)), indent=2)
-    if base.commits:
-        out.say(f"{history}, listed above", indent=2)
     if base.upstream:
-        out.say(f"the history of {base.upstream}, which is taken to be the project's", indent=2)
+        out.say(f"\nA push also sends the history of {base.upstream}, taken to be the project's.")
     elif base.commits:
         out.say(
             "git cannot tell whether that history is public. If any of it is private, do not push: "
@@ -152,14 +170,7 @@ def _show_all_that_is_shared(
             "warning",
         )
     if not base.is_checked_out:
-        out.say("All other commits stay out of the branch, and your checkout stays as it is.")
-
-
-def _show_rows(rows: list[RowView], out: Terminal) -> None:
-    for row in rows:
-        out.say("\nThe row", "bold")
-        cells = [column.cell.text for column in row.columns.values()]
-        out.table(["Set", *row.columns], [[row.name, *cells]])
+        out.say("\nAll other commits stay out of the branch, and your checkout stays as it is.")
 
 
 def _pull_request_body(stored: Stored, rows: list[RowView]) -> str:

@@ -12,7 +12,6 @@ from wheelproof.workspace import Workspace
 
 
 def run(args: argparse.Namespace) -> int:
-    """Print every problem, and a count of what was read."""
     workspace = Workspace.find()
     sets, errors = load_all(workspace)
     for wheel_set in sets:

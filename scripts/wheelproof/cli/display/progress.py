@@ -19,18 +19,14 @@ _DEFECT_WIDTH = max(map(len, STAGES))
 
 
 class Progress(Observer):
-    """Prints what it hears."""
-
     def __init__(self, out: Terminal) -> None:
         self._out = out
         self._notes: set[str] = set()
 
     def heading(self, text: str) -> None:
-        """Print it in bold."""
         self._out.say(text, "bold")
 
     def note(self, text: str, *, once: bool = False) -> None:
-        """Print it, unless `once` is enough and it has been printed."""
         if not (once and text in self._notes):
             self._out.say(text)
         self._notes.add(text)
@@ -68,7 +64,6 @@ class Progress(Observer):
             yield write
 
     def stage_finished(self, stage: StageResult, record: Record) -> None:
-        """Print the stage's verdict on one line."""
         name = f"  {stage.name:<{_DEFECT_WIDTH if role_of(stage.name).is_defect else _WIDTH}}"
         if stage.status == "skipped":
             self._out.say(f"{name} skipped: {stage.error}", "skipped")

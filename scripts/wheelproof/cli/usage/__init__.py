@@ -1,13 +1,8 @@
-"""The one definition of each command, from which argparse and invoke both take theirs.
+"""What can be typed: the tasks and their flags.
 
 tasks.py imports this, so it uses the standard library alone.
 """
 
-from wheelproof.cli.usage.definitions import COMMANDS
-from wheelproof.cli.usage.model import Command, Option
-from wheelproof.cli.usage.parser import build_parser
+from wheelproof.cli.usage.definitions import COMMANDS, build_parser, format_task_list
 
-EVERYDAY = ("recommend", "install", "run", "check", "doctor", "explain")
-"""The tasks that most people need, in the order in which they do. Lists put them first."""
-
-__all__ = ["COMMANDS", "EVERYDAY", "Command", "Option", "build_parser"]
+__all__ = ["COMMANDS", "build_parser", "format_task_list"]

@@ -9,34 +9,19 @@ import sys
 from pathlib import Path
 
 from wheelproof.cli.wiring import tool
-from wheelproof.errors import CannotJudge, WheelproofError
+from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.workspace import require_working_directory
 
-
-def main() -> None:
-    """Run the tool that the first argument names, with the other arguments."""
-    del sys.argv[0]
-    tool.through_launcher = True
-    tool.protect_streams()
+del sys.argv[0]
+tool.through_launcher = True
+tool.protect_streams()
+if sys.argv[0] == "nox":
     try:
-        if sys.argv[0] == "nox":
-            require_working_directory()
-            _require_home()
-    except WheelproofError as error:
-        tool.report(error)
-        sys.exit(error.exit_status)
-    runpy.run_module(sys.argv[0], run_name="__main__")
-
-
-def _require_home() -> None:
-    """Refuse to start nox where it cannot even be imported."""
-    try:
+        require_working_directory()
         Path.home()
+    except BadInput as error:
+        sys.exit(tool.report(error))
     except RuntimeError:
-        raise CannotJudge(
-            "nox needs a home folder, and this user has none",
-            "Set HOME to a folder that you can write.",
-        ) from None
-
-
-main()
+        problem = "nox needs a home folder, and this user has none"
+        sys.exit(tool.report(CannotJudge(problem, "Set HOME to a folder that you can write.")))
+runpy.run_module(sys.argv[0], run_name="__main__")

@@ -1,82 +1,139 @@
-"""Make an invoke task of a command's definition."""
+"""Offer wheelproof's tasks through invoke, which only splits a chain and hands the words on.
 
+invoke's own parser has no lists (`--stages a b`) and no optional positional arguments, and exits
+with 1 on bad usage. It has no hook for that, so tasks.py puts `parse_tasks` in place of its method.
+"""
+
+import contextlib
+import io
 import os
+import re
 import shlex
 import signal
 import subprocess
-from collections.abc import Callable, Sequence
-from types import FrameType
+from collections.abc import Callable, Container, Sequence
+from typing import Any
 
 from invoke.context import Context
 from invoke.exceptions import Exit
-from invoke.parser.argument import Argument
+from invoke.program import Program
 from invoke.tasks import Task
 
 from wheelproof.cli import hints
-from wheelproof.cli.usage import Command, Option
+from wheelproof.cli.signals import STOP_SIGNALS, on_stop_signals
+from wheelproof.cli.usage import COMMANDS, build_parser, format_task_list
 from wheelproof.cli.wiring import tool
-from wheelproof.workspace import working_directory
+from wheelproof.errors import BadInput
+from wheelproof.sets.files import discover
+from wheelproof.stages import INSTALL, STAGES
+from wheelproof.text import did_you_mean
+from wheelproof.workspace import Workspace, working_directory
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_KINDS = {"nothing": bool, "one": str, "one each time": list, "several": list}
+_DRY_FLAGS = ("--dry", "-R")
+_invokes_parse_tasks = Program.parse_tasks
 
 
-class CommandTask(Task[Callable[..., None]]):
-    """The task of one command.
+def make_task(name: str) -> Task[Callable[..., None]]:
+    """Return a task that others can call too: `run(context, NAME, stages=["link"], json=True)`."""
 
-    Another task calls it with the positional arguments in order and the flags by name:
-    `run(context, "cpu-jax0.11.1", stages=["link", "devices"], json=True)`.
+    def body(context: Context, *words: object, typed: Sequence[str] = (), **flags: object) -> None:
+        _execute(context, name, [*typed, *map(str, words), *_as_words(flags)])
+
+    body.__doc__ = COMMANDS[name].__doc__
+    return Task(body, name=name, positional=[])
+
+
+def list_tasks(program: Program, pairs: Sequence[tuple[str, str | None]], extra: str = "") -> None:
+    """Print what `wheelproof --help` does. invoke itself would sort the tasks by name."""
+    print(format_task_list(_this_invoke(), dict(pairs)))
+
+
+def parse_tasks(program: Program) -> None:
+    """Set the tasks that `program` will execute. Tasks from elsewhere keep invoke's parser.
+
+    The whole chain is checked here, so that a mistake at its end shows before a long run.
     """
+    tool.protect_streams()
+    aliases = program.collection.task_names
+    task_names = set(aliases).union(*aliases.values())
+    words = program.core.unparsed
+    # invoke keeps the words after `--` only as one string.
+    rest = program.argv[program.argv.index("--") :] if "--" in program.argv else []
+    if program.args.complete.value:
+        _complete_flags(rest)
+    if program.args.help.value in COMMANDS:
+        words = [program.args.help.value, "--help"]
+    if any(word in _DRY_FLAGS for word in words):
+        program.args.dry.value = True
+        words = [word for word in words if word not in _DRY_FLAGS]
+    steps, others = split_chain(words, task_names)
+    if steps and not others:
+        steps[-1] += rest
+    for name, *arguments in steps:
+        build_parser(COMMANDS[name], f"{_this_invoke()} {name}").parse_args(arguments)
+    if others and others[0] not in task_names:
+        remedy = did_you_mean(others[0], task_names, f"`{_this_invoke()} --list` lists them.")
+        raise Exit(code=tool.report(BadInput(f"no task is called {others[0]!r}", remedy)))
+    program.core.unparsed = others
+    _invokes_parse_tasks(program)
+    calls: list[Any] = [(name, {"typed": arguments}) for name, *arguments in steps]
+    program.tasks[:0] = calls
 
-    def __init__(self, command: Command) -> None:
-        def body(
-            context: Context, *values: object, typed: Sequence[str] = (), **flags: object
-        ) -> None:
-            _execute(context, command, [*typed, *map(str, values), *_as_words(flags)])
 
-        body.__doc__ = _docstring(command)
-        super().__init__(body, name=command.name, positional=[])
-        self.command = command
-
-    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
-        """Return the flags, which invoke shows in its help and completes in the shell."""
-        arguments = []
-        for name, flag in self.command.flags.items():
-            kind = _KINDS[flag.takes]
-            text = flag.explanation
-            if kind is list:  # invoke shows these as if they took no value.
-                text = f"{_values_of(flag)}: {text}"
-            arguments.append(Argument(name.removeprefix("--"), kind=kind, help=text))
-        return arguments
+def split_chain(words: list[str], task_names: Container[str]) -> tuple[list[list[str]], list[str]]:
+    """Return each of wheelproof's tasks with its arguments, and the words from any other on."""
+    steps: list[list[str]] = []
+    for place, word in enumerate(words):
+        if steps and (word not in task_names or _is_argument(word, steps[-1])):
+            steps[-1].append(word)
+        elif word in COMMANDS:
+            steps.append([word])
+        else:
+            return steps, words[place:]
+    return steps, []
 
 
-def this_invoke() -> hints.Caller:
+def _is_argument(word: str, step: list[str]) -> bool:
+    """Say whether `word`, although it names a task, belongs to the step before it.
+
+    It does if the step is not whole without it, or takes a set or a stage there and it names one.
+    """
+    before, after = _try_parsing(step), _try_parsing([*step, word])
+    if before is None or after is None:
+        return before is None
+    changed = {key for key in after if after[key] != before[key]}
+    if changed & {"name", "names", "record"}:
+        return word in discover(Workspace.find().folders("sessions"))
+    return bool(changed & {"stages", "need"}) and word in (INSTALL, *STAGES)
+
+
+def _try_parsing(step: list[str]) -> dict[str, object] | None:
+    """Return what the step's task would get, or None if its parser would exit. Prints nothing."""
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
+        contextlib.suppress(SystemExit),
+    ):
+        return vars(build_parser(COMMANDS[step[0]], step[0]).parse_args(step[1:]))
+    return None
+
+
+def _complete_flags(line: list[str]) -> None:
+    """If the line ends in the start of a task's flag, print its flags for the shell, and exit."""
+    names = [word for word in line if word in COMMANDS]
+    if names and line[-1].startswith("-"):
+        text = build_parser(COMMANDS[names[-1]], names[-1]).format_help()
+        flags = re.findall(r"^  (--[\w-]+)", text, re.MULTILINE)
+        if line[-1] not in flags:  # After a whole flag, the shell offers files.
+            print("\n".join(flags))
+        raise Exit
+
+
+def _this_invoke() -> str:
     """Return invoke as the user would start it again. It looks for tasks.py upwards."""
     here = working_directory()
-    if here and here.is_relative_to(tool.ROOT):
-        return tool.as_typed("invoke", [])
-    return tool.as_typed("invoke", ["-r", str(tool.ROOT)])
-
-
-def _docstring(command: Command) -> str:
-    """Return the description, and the positional arguments, which invoke's help leaves out."""
-    lines = [command.description]
-    if command.positionals:
-        lines += ["", "Arguments:"]
-    for positional in command.positionals:
-        label = _values_of(positional)
-        if not positional.required:
-            label = f"[{label}]"
-        lines.append(f"{label}: {positional.explanation}")
-    return "\n".join(lines)
-
-
-def _values_of(option: Option) -> str:
-    """Return what stands for the values of `option` in help, such as `STAGE ...`."""
-    label = option.metavar or option.name.removeprefix("--").upper()
-    if option.takes == "several":
-        return f"{label} ..."
-    return label
+    is_inside = here and here.is_relative_to(tool.ROOT)
+    return tool.as_typed("invoke", [] if is_inside else ["-r", str(tool.ROOT)])
 
 
 def _as_words(flags: dict[str, object]) -> list[str]:
@@ -93,47 +150,36 @@ def _as_words(flags: dict[str, object]) -> list[str]:
     return words
 
 
-def _execute(context: Context, command: Command, words: list[str]) -> None:
-    """Run the command, or under `--dry` show it. A failure ends invoke with the same status."""
-    dry = context.config.run.dry
-    if dry and command.dry_flag:
-        words = [command.dry_flag, *words]
-    arguments = ["wheelproof", command.name, *words]
-    if dry and not command.dry_flag:
-        print(hints.launched(shlex.join(arguments)))
-        return
-    if context.config.run.echo:
-        print(hints.launched(shlex.join(arguments)))
-    status = _run_child(arguments)
-    if status != 0:
+def _execute(context: Context, name: str, words: list[str]) -> None:
+    """Run the task, or under `--dry` show it. A failure ends invoke with the same status."""
+    only_show = context.config.run.dry
+    if only_show and name == "submit":
+        only_show, words = False, ["--dry-run", *words]
+    command = ["wheelproof", name, *words]
+    if only_show or context.config.run.echo:
+        print(hints.launched(shlex.join(command)))
+    if not only_show and (status := _run_child(command)):
         raise Exit(code=status)
 
 
-def _run_child(arguments: list[str]) -> int:
+def _run_child(command: list[str]) -> int:
     """Run wheelproof to its end, pass on the signals that stop it, and return its exit status.
 
     `context.run` would put pipes between it and the terminal, and not wait for it on SIGTERM.
     """
-    child = subprocess.Popen(
-        tool.command_line(*arguments),
-        env=os.environ | tool.variables_for_wheelproof(this_invoke()),
-        close_fds=False,  # For `explain <(dmesg)`.
-    )
+    env = os.environ | tool.variables_for_wheelproof("invoke", _this_invoke())
+    child = subprocess.Popen([*tool.RUN, *command], env=env, close_fds=False)  # `explain <(dmesg)`
     received = []
 
-    def pass_on(signum: int, frame: FrameType | None) -> None:
+    def pass_on(signum: int) -> None:
         received.append(signum)
         child.send_signal(signum)
 
-    handlers = {signum: signal.getsignal(signum) for signum in _STOP_SIGNALS}
-    for signum in _STOP_SIGNALS:
-        if signum != signal.SIGHUP or handlers[signum] != signal.SIG_IGN:  # Mind nohup.
-            signal.signal(signum, pass_on)
+    handlers = {signum: signal.getsignal(signum) for signum in STOP_SIGNALS}
+    on_stop_signals(pass_on)
     status = child.wait()
     for signum, handler in handlers.items():
         signal.signal(signum, handler)
     if received:
         return 128 + received[0]
-    if status < 0:
-        return 128 - status
-    return status
+    return 128 - status if status < 0 else status

@@ -1,10 +1,12 @@
 """Run a nox session's commands, and refuse the options of nox that it could not honour.
 
 nox reports success for a session that ignored an option or was skipped, so each is checked here.
-It shows a session its options only through the private `_runner`.
+It shows a session its options only through the private `_runner`, which is only read.
 """
 
+import argparse
 import contextlib
+import os
 from pathlib import Path
 
 import nox
@@ -13,7 +15,8 @@ from nox.command import CommandFailed
 from wheelproof.cli import hints
 from wheelproof.cli.wiring import tool
 from wheelproof.errors import CannotJudge
-from wheelproof.platforms import PLATFORMS
+from wheelproof.host.devices import visible_targets
+from wheelproof.platforms import CPU, PLATFORMS
 from wheelproof.sets.files import Session
 from wheelproof.text import did_you_mean
 
@@ -31,7 +34,26 @@ def tags_of(entry: Session) -> list[str]:
     return list(dict.fromkeys(tags))
 
 
-def test_set(session: nox.Session, name: str | None) -> None:
+def sets_to_offer(sets: list[Session], argv: list[str]) -> list[Session]:
+    """Return all the sets, but for `nox -l` this machine's, and for `nox -l -t TAG` that tag's.
+
+    nox lists every session that it is offered. A faulty file has no tags, and is always listed.
+    """
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("-l", "--list", "--list-sessions", action="store_true")
+    parser.add_argument("-t", "--tags", nargs="*")
+    parser.add_argument("-f", "--noxfile")
+    try:
+        asked, other_words = parser.parse_known_args(argv)
+    except argparse.ArgumentError:
+        return sets
+    if not asked.list or other_words or os.environ.get("NOXSESSION"):
+        return sets
+    wanted = set(asked.tags or [CPU.name, *visible_targets()])
+    return [entry for entry in sets if not tags_of(entry) or wanted.intersection(tags_of(entry))]
+
+
+def run_set(session: nox.Session, name: str | None) -> None:
     """Test the set called `name`, or else the best one for this machine."""
     _check_selection(session)
     with contextlib.chdir(session.invoked_from):
@@ -46,24 +68,13 @@ def test_set(session: nox.Session, name: str | None) -> None:
     except CommandFailed as failure:
         # Older versions of nox give the exit status only in these words.
         if failure.reason == f"Returned code {CannotJudge.exit_status}":
-            _end_as_not_judged(session)
+            session.error("cannot judge: this machine is in the way, which counts against no set")
         if failure.reason == f"Returned code {hints.LEFT_OUT}":
             _left_out.append(session.name)
             if len(_left_out) == len(session._runner.manifest):
                 session.error("every set that was chosen is left out, so nothing was tested")
             session.skip("it is known to fault a GPU or take a machine down")
         raise
-
-
-def _end_as_not_judged(session: nox.Session) -> None:
-    """Abort the session, and have nox list it as "NAME (cannot judge): aborted".
-
-    nox's list gives a reason only for a skipped session, and that would make it exit with 0. So
-    the words go into the session's first signature, by which the list names it.
-    """
-    runner = session._runner
-    runner.signatures = [f"{runner.friendly_name} (cannot judge)", *runner.signatures]
-    session.error("this machine is in the way, which counts against no set")
 
 
 def run_tool(session: nox.Session, name: str, *arguments: str) -> None:
@@ -97,7 +108,7 @@ def _check_selection(session: nox.Session) -> None:
     for other, _ in runner.manifest.list_all_sessions():
         known_names.update([other.name, *other.signatures])
         known_tags.update(other.tags)
-    listing = "--list shows them all."
+    listing = "--list shows this machine's, and how to see the rest."
     for tag in runner.global_config.tags or []:
         if tag not in known_tags:
             session.error(
@@ -141,15 +152,10 @@ def _run_wheelproof(session: nox.Session, *arguments: str) -> None:
     if Path(session.invoked_from) != tool.ROOT:
         locating = ["-f", str(tool.ROOT / "noxfile.py")]
     with contextlib.chdir(session.invoked_from):
-        variables = tool.variables_for_wheelproof(tool.as_typed("nox", locating))
+        variables = tool.variables_for_wheelproof("nox", tool.as_typed("nox", locating))
         _run(session, ["wheelproof", *arguments], variables)
 
 
 def _run(session: nox.Session, arguments: list[str], variables: dict[str, str]) -> None:
-    session.run(
-        *tool.command_line(*arguments),
-        env=variables,
-        interrupt_timeout=_SECONDS_TO_STOP,
-        stderr=None,
-        log=False,
-    )
+    command = [*tool.RUN, *arguments]
+    session.run(*command, env=variables, interrupt_timeout=_SECONDS_TO_STOP, stderr=None, log=False)

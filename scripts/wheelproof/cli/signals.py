@@ -1,4 +1,4 @@
-"""Stop wheelproof when the nox or invoke that started it has ended.
+"""What stops wheelproof: a signal, or the end of the nox or invoke that started it.
 
 A child outlives a parent that is killed, and would keep the GPU with nobody watching.
 """
@@ -7,13 +7,18 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 
 PARENT_VARIABLE = "WHEELPROOF_PARENT"
+"""Holds the process id that `stop_with_parent` watches."""
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def watch_me() -> dict[str, str]:
-    """Return the variables that make a child's `stop_with_parent` watch this process."""
-    return {PARENT_VARIABLE: str(os.getpid())}
+def on_stop_signals(handler: Callable[[int], object]) -> None:
+    """Have `handler` called with each signal that asks this process to stop."""
+    for signum in STOP_SIGNALS:
+        if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # Mind nohup.
+            signal.signal(signum, lambda signum, _: handler(signum))
 
 
 def stop_with_parent() -> None:

@@ -1,13 +1,25 @@
-"""Say what is known to be bad about this machine, before a command opens its GPU."""
+"""Say what is known to be bad about this machine or a set, before a task opens the GPU."""
 
 from collections.abc import Sequence
 
+from wheelproof.cli.commands._evidence import all_records, danger_in, warn_of_danger
 from wheelproof.cli.terminal import Terminal
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.hardware import SYSTEM_ROCM, KnownBad, known_bad
 from wheelproof.host.model import Host
+from wheelproof.host.probe import probe_host
 from wheelproof.host.system_rocm import shortfall_for
+from wheelproof.running.request import Request
 from wheelproof.sets.model import WheelSet
+from wheelproof.workspace import Workspace
+
+
+def warn_of_risks(request: Request, wheel_set: WheelSet, out: Terminal) -> None:
+    """Warn of this machine's known problems, and of the harm that the set is known to do."""
+    if request.uses_device:
+        warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
+    if danger := danger_in(request, wheel_set, all_records(Workspace.find())):
+        warn_of_danger(f"this set {danger}", out)
 
 
 def warn_of_host(
