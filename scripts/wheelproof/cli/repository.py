@@ -37,8 +37,6 @@ class Base:
 
 @dataclass(frozen=True)
 class Repository:
-    """The clone."""
-
     root: Path
 
     def _git(self, *arguments: str | Path, **variables: str) -> str:
@@ -49,14 +47,11 @@ class Repository:
                 argv, capture_output=True, errors="replace", timeout=_SECONDS, env=env
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise BadInput(
-                f"git {arguments[0]} failed: {error}", "Check that git works here."
-            ) from None
+            problem = f"git {arguments[0]} failed: {error}"
+            raise BadInput(problem, "Check that git works here.") from None
         if done.returncode != 0:
             problem = f"git {arguments[0]} failed: {done.stderr.strip()}"
-            raise BadInput(
-                problem, "Put that right, and run this again. Your files are as they were."
-            )
+            raise BadInput(problem, "Put that right, and run this again. Your files are unchanged.")
         return done.stdout
 
     def changed_since(self, commit: str, *folders: str) -> set[Path]:
@@ -80,7 +75,7 @@ class Repository:
     def _refs(self, prefix: str) -> list[str]:
         return self._git("for-each-ref", "--format=%(refname:lstrip=2)", prefix).split()
 
-    def base(self) -> Base:
+    def find_base(self) -> Base:
         """Return HEAD, unless a push would then take commits with it that may be private."""
         if self._git("rev-parse", "--show-prefix").strip():
             problem = f"{self.root} is a folder of another repository, which a push would send"
@@ -122,7 +117,7 @@ class Repository:
         branch = self._free_branch(BRANCH_PREFIX + name)
         if not base.is_checked_out:  # Checking it out would take the user's work away.
             self._git("branch", "--no-track", branch, commit)
-            self._ignore(paths)
+            self._exclude_from_git(paths)
             return branch
         if earlier := self._submission_branch():
             branch = earlier
@@ -132,8 +127,8 @@ class Repository:
         self._git("reset", "--quiet", "--", *paths)
         return branch
 
-    def _ignore(self, paths: Sequence[Path]) -> None:
-        """Once they are merged, `git pull` would refuse to replace them if they were untracked."""
+    def _exclude_from_git(self, paths: Sequence[Path]) -> None:
+        """Once these are merged, `git pull` would refuse to replace them if they were untracked."""
         file = self.root / self._git("rev-parse", "--git-path", "info/exclude").strip()
         file.parent.mkdir(exist_ok=True)
         with file.open("a", encoding="utf-8") as lines:

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     _require_usable_folder(args.out, workspace)
     backend = _options.backend_from(args)
-    source = _existing_venv(args, backend, out) if args.python else _fresh_venv(args, out)
+    source = _existing(args, backend, out) if args.python else _fresh(args, out)
     request = Request(
         source=source,
         backend=backend,
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     return 1 if tally.findings else 0
 
 
-def _fresh_venv(args: argparse.Namespace, out: Terminal) -> VenvSource:
+def _fresh(args: argparse.Namespace, out: Terminal) -> VenvSource:
     if not args.name:
         raise BadInput("there is nothing to hunt in", "Name a set, or give --python VENV.")
     if args.platform:
@@ -75,7 +75,7 @@ def _fresh_venv(args: argparse.Namespace, out: Terminal) -> VenvSource:
     return FreshVenv(wheel_set, _options.changes_from(args))
 
 
-def _existing_venv(args: argparse.Namespace, backend: Backend, out: Terminal) -> VenvSource:
+def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> VenvSource:
     if args.name:
         raise BadInput("--python is a venv to hunt in, in place of a set", "Give only one of them.")
     if not backend.uses_device:
@@ -94,16 +94,15 @@ def _existing_venv(args: argparse.Namespace, backend: Backend, out: Terminal) ->
 
 def _require_usable_folder(folder: Path, workspace: Workspace) -> None:
     """Find out now, and not at the first finding, that it cannot be written there."""
+    remedy = "Choose another folder."
     for results in record_folders(workspace):
         if folder.resolve().is_relative_to(results.resolve()):
-            raise BadInput(
-                f"--out: {results} is for the matrix's records", "Choose another folder."
-            )
+            raise BadInput(f"--out: {results} is for the matrix's records", remedy)
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
-        raise BadInput(f"--out: {nearest} is not a folder", "Choose another folder.")
+        raise BadInput(f"--out: {nearest} is not a folder", remedy)
     if not os.access(nearest, os.W_OK | os.X_OK):
-        raise CannotJudge(f"--out: {nearest} cannot be written", "Choose another folder.")
+        raise CannotJudge(f"--out: {nearest} cannot be written", remedy)
 
 
 def _require_evidence(tally: HuntTally) -> None:

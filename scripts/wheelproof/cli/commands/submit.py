@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     workspace.require_checkout("submit")
     repository = Repository(workspace.root)
-    base = repository.base()
+    base = repository.find_base()
     unshared = repository.changed_since(base.pushed, "results")
     if not base.is_checked_out:
         unshared -= repository.submitted_on(base.commit)
@@ -84,9 +84,8 @@ def _files_to_share(
     """Map each file's place in the checkout to where it is now. Raises if any is unfit to share."""
     folder = workspace.results / stored.path.parent.name
     if (folder / stored.path.name).exists() and folder / stored.path.name not in uncommitted:
-        raise BadInput(
-            f"{stored.path}: it is committed already", "Push its branch, or make a new run."
-        )
+        problem = f"{stored.path}: it is committed already"
+        raise BadInput(problem, "Push its branch, or make a new run.")
     errors = [*checks.problems(stored), *unfit_in_record(stored)]
     files = {}
     entry = discover([workspace.root / "sessions"]).get(stored.record.set.name.lower())

@@ -1,21 +1,30 @@
-"""How a run ends: what failed and why, where the record is, and what to do next."""
+"""How a run ends: what failed and why, which workarounds helped, and what to do next."""
 
 import shlex
 from collections import Counter, defaultdict
 
-from wheelproof.cli.display.sweep import inconclusive, print_sweep
 from wheelproof.cli.terminal import Terminal
 from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.evidence.defects import DefectTally
 from wheelproof.host.hardware import known_bad
+from wheelproof.limits import MAX_BUDGET
 from wheelproof.pages.failures import Failure, failures_of
-from wheelproof.pages.words import caveats, defects_headline, defects_remark, listed, unproven_pass
+from wheelproof.pages.words import (
+    caveats,
+    defects_headline,
+    defects_remark,
+    listed,
+    title_of,
+    unproven_pass,
+)
 from wheelproof.records import places
+from wheelproof.records.chance import runs_to_decide
 from wheelproof.records.model import NOT_EMULATED, Record, StageResult
 from wheelproof.records.store import Stored
 from wheelproof.running.mixes import warning_of_a_mix
 from wheelproof.running.pipeline import RunResult
 from wheelproof.stages import COMMAND, INSTALL, role_of
+from wheelproof.text import count
 from wheelproof.workspace import Workspace, shown
 
 _STACK_LINES = 12
@@ -28,20 +37,15 @@ def summarise(result: RunResult, out: Terminal, *, sweep: bool, can_resume: bool
         out.say(f"{record.set.name}: nothing was tested, so there is no record.", "bold")
         return
     for stages in _grouped_failures(record):
-        _explain(stored, stages, out, sweep=sweep)
-    _list_defects(stored, out)
+        _print_failures(stored, stages, out, sweep=sweep)
+    _print_defects(record, out)
     if result.obstacle:
-        out.say()
-        out.problem(
-            f"not every stage was judged: {result.obstacle.problem}",
-            result.obstacle.remedy,
-            "warning",
-        )
+        problem = f"not every stage was judged: {result.obstacle.problem}"
+        _warn(problem, result.obstacle.remedy, out)
     _warn_of_a_mix(record, out)
     if record.set_failures:
         for rule in known_bad(record.host, record.gpu):
-            out.say()
-            out.problem(f"on this machine, {rule.problem}", rule.fix, "warning")
+            _warn(f"on this machine, {rule.problem}", rule.fix, out)
     out.say()
     out.say(f"{record.set.name}: {_tally(record)}", "fail" if record.set_failures else "bold")
     _print_caveats(record, out)
@@ -55,7 +59,12 @@ def summarise(result: RunResult, out: Terminal, *, sweep: bool, can_resume: bool
     if steps := _next_steps(result, can_resume):
         out.say("Next: " + "\n      ".join(steps))
     if sweep:
-        print_sweep(record, out)
+        _print_sweep(record, out)
+
+
+def _warn(problem: str, remedy: str, out: Terminal) -> None:
+    out.say()
+    out.problem(problem, remedy, "warning")
 
 
 def _warn_of_a_mix(record: Record, out: Terminal) -> None:
@@ -67,8 +76,7 @@ def _warn_of_a_mix(record: Record, out: Terminal) -> None:
         remedy = "Try them all at one version before you report a failure."
     elif record.place.computes and record.place is not places.CPU:
         remedy = "None is needed for what has passed here. If other work fails, suspect the mix."
-    out.say()
-    out.problem(mix, remedy, "warning")
+    _warn(mix, remedy, out)
 
 
 def _print_caveats(record: Record, out: Terminal) -> None:
@@ -106,16 +114,16 @@ def _tally(record: Record) -> str:
     return listed(*phrases)
 
 
-def _list_defects(stored: Stored, out: Terminal) -> None:
+def _print_defects(record: Record, out: Terminal) -> None:
     """Name the known defects that showed, and say why any could not be judged."""
-    defects = DefectTally.of_record(stored.record)
+    defects = DefectTally.of_record(record)
     if defects.present:
         out.say(
             "\nKnown defects. Every build has some, so they do not count against it:", "warning"
         )
     for sighting in defects.present:
         out.say(str(sighting), indent=2)
-    for stage in stored.record.stages:
+    for stage in record.stages:
         if stage.name in defects.not_judged and stage.status != "skipped":
             out.say(f"\n{stage.name} could not be judged: {stage.error}", "warning")
 
@@ -130,7 +138,9 @@ def _grouped_failures(record: Record) -> list[list[StageResult]]:
     return list(groups.values())
 
 
-def _explain(stored: Stored, stages: list[StageResult], out: Terminal, *, sweep: bool) -> None:
+def _print_failures(
+    stored: Stored, stages: list[StageResult], out: Terminal, *, sweep: bool
+) -> None:
     """Explain stages that failed alike, by the first of them."""
     first = stages[0]
     names = ", ".join(stage.name for stage in stages)
@@ -141,7 +151,7 @@ def _explain(stored: Stored, stages: list[StageResult], out: Terminal, *, sweep:
         for line in _details(first, failure):
             out.say(line.replace("report RECORD`", f"report {path}`"), indent=2)
         if log := stored.log_path(failure.log):
-            out.say(f"  log: {shown(log)}")
+            out.say(f"log: {shown(log)}", indent=2)
     for name in first.cures:
         if cure := workaround_named(name):
             counts = f"{first.count_without(name)} runs failed without it"
@@ -182,3 +192,58 @@ def _next_steps(result: RunResult, can_resume: bool) -> list[str]:
     if not path.resolve().is_relative_to(workspace.results.resolve()):
         submit += f" {shlex.quote(shown(path))}"
     return [*steps, f"`{submit}` shares this result."]
+
+
+def _print_sweep(record: Record, out: Terminal) -> None:
+    """Print what helped and what did harm, for each stage in which any run failed."""
+    swept = [stage for stage in record.stages if stage.workarounds]
+    title = record.place.qualified("Sweep")
+    if not record.failures:
+        runs = min((len(stage.plain_attempts) for stage in swept), default=1)
+        out.say(
+            f"\n{title}: every stage passed without a flag, in {count(runs, 'run')}, "
+            "so none helped. A rarer failure needs --repeat N."
+        )
+    for stage in swept:
+        if any(attempt.status != "ok" for attempt in stage.attempts):
+            out.say(f"\n{title}: {stage.name}: {_sweep_conclusion(stage)}")
+            rows = [["no flag", str(stage.count_with(None)), ""]]
+            for name in stage.workarounds:
+                rows.append(
+                    [title_of(name), str(stage.count_with(name)), _chance_of_luck(stage, name)]
+                )
+            out.table(["With", "Failed", ""], rows)
+
+
+def _sweep_conclusion(stage: StageResult) -> str:
+    if cures := list(filter(None, map(workaround_named, stage.cures))):
+        return "helped by " + "; ".join(f"{cure.title} {cure.xla_flag}".strip() for cure in cures)
+    if stage.passed_with:
+        return inconclusive(stage)
+    if stage.status != "ok":
+        return "no flag helped"
+    if stage.broken_by:
+        return f"broken by {'; '.join(map(title_of, stage.broken_by))}"
+    return "inconclusive: it failed only with a flag, and too seldom to blame that"
+
+
+def _chance_of_luck(stage: StageResult, name: str) -> str:
+    if name in stage.passed_with and not stage.is_cured_by_nature(name):
+        return f"chance of luck: {float(stage.chance_of_luck(name)):.1%}"
+    return ""
+
+
+def inconclusive(stage: StageResult) -> str:
+    """Say what the runs show of a workaround that passed but has no credit, and what would."""
+    name = stage.passed_with[0]
+    without, passes = stage.count_without(name), stage.count_with(name).runs
+    more = runs_to_decide(without, passes, stage.rivals_of(name))
+    more += (len(stage.passed_with) - 1) * (more // 2)
+    budget = len(stage.attempts) + 2 * more
+    remedy = f": add --resume --budget {min(budget, MAX_BUDGET)}"
+    if len(stage.attempts) + more > MAX_BUDGET:
+        remedy = ", which is beyond the largest --budget. Make the failure more frequent"
+    return (
+        f"inconclusive. It failed {without} runs without {title_of(name)} and 0 of {passes} with, "
+        f"which may be luck. About {count(more, 'more run')} would decide{remedy}."
+    )

@@ -84,11 +84,11 @@ def run_tool(session: nox.Session, name: str, *arguments: str) -> None:
     if options.extra_pythons:
         session.error(
             "it runs on the Python of the project's tools. For another, delete .tools and start "
-            f"scripts/run with it: `python{options.extra_pythons[0]} scripts/run nox`."
+            f"scripts/run with it: `python{options.extra_pythons[0]} scripts/run nox`"
         )
     if options.install_only:
         session.error(
-            "--install-only would check nothing. `scripts/run pytest --version` installs the tools."
+            "--install-only would check nothing. `scripts/run pytest --version` installs the tools"
         )
     if name == "wheelproof":
         _run_wheelproof(session, *arguments)
@@ -103,25 +103,24 @@ def _check_selection(session: nox.Session) -> None:
     And it ignores `-s` altogether beside `-t` or `-k`.
     """
     runner = session._runner
+    options = runner.global_config
     known_names: set[str] = set()
     known_tags: set[str] = set()
     for other, _ in runner.manifest.list_all_sessions():
         known_names.update([other.name, *other.signatures])
         known_tags.update(other.tags)
-    listing = "--list shows this machine's, and how to see the rest."
-    for tag in runner.global_config.tags or []:
+    listing = "--list shows this machine's, and how to see the rest"
+    for tag in options.tags or []:
         if tag not in known_tags:
-            session.error(
-                f"no session has the tag '{tag}'. {did_you_mean(tag, known_tags, listing)}"
-            )
-    asked = runner.global_config.sessions or []
+            remedy = did_you_mean(tag, known_tags, listing)
+            session.error(f"no session has the tag '{tag}'. {remedy}")
+    asked = options.sessions or []
     for name in asked:
         if name not in known_names:
-            session.error(
-                f"no session is called '{name}'. {did_you_mean(name, known_names, listing)}"
-            )
+            remedy = did_you_mean(name, known_names, listing)
+            session.error(f"no session is called '{name}'. {remedy}")
         if name not in runner.manifest:
-            session.error(f"-s asks for {name}, which -t or -k leaves out. Use only one of them.")
+            session.error(f"-s asks for {name}, which -t or -k leaves out. Use only one of them")
     if asked and {runner.name, *runner.signatures}.isdisjoint(asked):
         session.skip("it was not asked for")
 
@@ -133,17 +132,17 @@ def _check_options_of_set(session: nox.Session, name: str) -> None:
     if options.install_only:
         session.error(
             f"--install-only would keep nothing, as a run deletes its venv. `{install}` builds one "
-            "that stays, and `-- --no-gpu` only installs and links."
+            "that stays, and `-- --no-gpu` only installs and links"
         )
     if options.no_install or session._runner.reuse_existing_venv():
         session.error(
             "every run builds a fresh venv, so drop -r, -R and --no-install. To test one venv "
-            f"many times: `{install}`, then `{hints.launched('jaxcheck --python DIR')}`."
+            f"many times: `{install}`, then `{hints.launched('jaxcheck --python DIR')}`"
         )
     if options.extra_pythons and not options.force_pythons:
-        session.error("a set names one Python. Use --force-python in place of --extra-python.")
+        session.error("a set names one Python. Use --force-python in place of --extra-python")
     if session.python and any(word.partition("=")[0] == "--python" for word in session.posargs):
-        session.error("--force-python and `-- --python` both name a Python. Keep one of them.")
+        session.error("--force-python and `-- --python` both name a Python. Keep one of them")
 
 
 def _run_wheelproof(session: nox.Session, *arguments: str) -> None:
