@@ -383,7 +383,7 @@ def test_a_tag_or_a_keyword_takes_no_set_that_faults_unless_asked(strix):
     (strix.project.root / "sessions/b.toml").unlink()
     assert "nothing was tested" in strix.project.call(RUN, "nox", "-t", "gfx1151", status=1).stderr
     for words in (["-s", "a"], ["-t", "gfx1151", "--", "--include-faulting"]):
-        assert "(cannot judge)" in strix.project.call(RUN, "nox", *words, status=1).stderr
+        assert "aborted: cannot judge" in strix.project.call(RUN, "nox", *words, status=1).stderr
 
 
 @pytest.mark.parametrize("harm", [FAULT, WRONG])

@@ -10,7 +10,7 @@ import pytest
 from support.canned import FAULT, OK, WRONG, CannedSource, dies, raises
 from support.project import CHECKOUT
 from support.records import assess
-from wheelproof.cli.display.sweep import inconclusive
+from wheelproof.cli.display.summary import inconclusive
 from wheelproof.diagnosis import catalogue, workaround_named
 from wheelproof.evidence.matrix import collate
 from wheelproof.pages.words import outcome_of

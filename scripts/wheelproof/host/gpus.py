@@ -5,6 +5,7 @@ import shutil
 from typing import NamedTuple
 
 from wheelproof import guard
+from wheelproof.host.devices import amd_nodes, has_cuda_under_wsl, has_nvidia_nodes, kernel_target
 from wheelproof.host.hardware import hardware
 from wheelproof.host.model import Gpu
 from wheelproof.host.sysfs import may_open, read, read_number, system_path
@@ -34,30 +35,18 @@ def vendors_on_the_bus() -> list[str]:
 
 def amd_gpus() -> list[Gpu]:
     """Return AMD's GPUs, in the order in which the ROCm runtime numbers them."""
-    return [_amd_gpu(properties) for properties in _amd_nodes()]
+    return [_amd_gpu(properties) for properties in amd_nodes()]
 
 
 def amd_identities() -> list[Identity]:
     """Return the GPUs that the ROCm runtime can open, in its order."""
     identities = []
-    for properties in _amd_nodes():
+    for properties in amd_nodes():
         render = f"renderD{properties.get('drm_render_minor')}"
         if may_open(f"dev/dri/{render}"):
             uuid = f"GPU-{properties['unique_id']:016x}" if properties.get("unique_id") else ""
             identities.append(Identity(render, uuid, _amd_target(properties) or ""))
     return identities
-
-
-def _amd_nodes() -> list[dict[str, int]]:
-    """Return the properties that the kernel gives of each GPU."""
-    nodes = system_path("sys/class/kfd/kfd/topology/nodes").glob("[0-9]*")
-    gpus = []
-    for node in sorted(nodes, key=lambda path: (len(path.name), path.name)):
-        lines = re.findall(r"^(\w+) (\d+)\s*$", read(node / "properties") or "", re.MULTILINE)
-        properties = {key: int(value) for key, value in lines}
-        if properties.get("simd_count", 0) > 0:  # The CPU is a node too.
-            gpus.append(properties)
-    return gpus
 
 
 def _amd_gpu(properties: dict[str, int]) -> Gpu:
@@ -90,8 +79,8 @@ def _amd_gpu(properties: dict[str, int]) -> Gpu:
 
 def _amd_target(properties: dict[str, int]) -> str | None:
     """Return the target that the kernel gives, or else the one that the PCI device id implies."""
-    if number := properties.get("gfx_target_version"):
-        return f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}"
+    if stated := kernel_target(properties):
+        return stated
     for target, ids in hardware().device_ids.items():
         if properties.get("device_id") in ids:
             return target
@@ -109,9 +98,8 @@ def _amd_name(target: str | None, properties: dict[str, int]) -> str:
 
 def nvidia_gpus(timeout: float) -> list[Gpu]:
     """Return NVIDIA's GPUs. nvidia-smi gets only `timeout` seconds, as it hangs after a fault."""
-    has_nodes = any(system_path("dev").glob("nvidia[0-9]*"))
-    under_wsl = system_path("usr/lib/wsl/lib/libcuda.so.1").exists()
-    if not (has_nodes or under_wsl):
+    under_wsl = has_cuda_under_wsl()
+    if not (has_nvidia_nodes() or under_wsl):
         return []
     accessible = under_wsl or may_open("dev/nvidiactl")
     if gpus := _from_nvidia_smi(accessible, timeout):

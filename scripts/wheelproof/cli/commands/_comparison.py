@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 
 from wheelproof.cli.commands._conclusion import comparison_status
 from wheelproof.cli.commands._evidence import all_records, danger_in, gather, warn_of_danger
-from wheelproof.cli.commands._host_warnings import warn_of_host
-from wheelproof.cli.commands._options import backend_from
-from wheelproof.cli.commands._set_request import request_for, target_to_test
+from wheelproof.cli.commands._options import backend_from, request_for, target_to_test
+from wheelproof.cli.commands._warnings import warn_of_host
 from wheelproof.cli.display.comparison import Comparison, as_json, print_comparison
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.display.summary import summarise

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from wheelproof.backends import Backend
 from wheelproof.cli.commands import _options
-from wheelproof.cli.commands._host_warnings import warn_of_host
+from wheelproof.cli.commands._warnings import warn_of_host
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput

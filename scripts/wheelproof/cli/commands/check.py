@@ -11,7 +11,7 @@ from wheelproof.cli import hints
 from wheelproof.cli.commands import _options
 from wheelproof.cli.commands._conclusion import conclude
 from wheelproof.cli.commands._evidence import gather, warn_of_faults
-from wheelproof.cli.commands._host_warnings import warn_of_host_and_rocm
+from wheelproof.cli.commands._warnings import warn_of_host_and_rocm
 from wheelproof.cli.display.jaxcheck_files import ProgressWithFiles
 from wheelproof.cli.display.repair import RepairAdvice
 from wheelproof.cli.terminal import Terminal

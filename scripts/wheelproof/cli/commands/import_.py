@@ -4,7 +4,7 @@ import argparse
 
 from wheelproof.cli.commands._evidence import report
 from wheelproof.cli.terminal import Terminal, print_json
-from wheelproof.cli.usage.definitions import COMMANDS
+from wheelproof.cli.usage.definitions import DEFAULT_CREDIT
 from wheelproof.errors import BadInput
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records import copying, importing, store
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _import_records(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> int:
     """Copy each sound record, and name each other: one bad node must not hold up the rest."""
-    has_credit = args.credit != COMMANDS["import"].flags["--credit"].default
+    has_credit = args.credit != DEFAULT_CREDIT
     if args.set or args.target or args.url or has_credit:
         problem = f"{args.file}: wheelproof's own records are taken as they are"
         raise BadInput(problem, "Drop --set, --target, --credit and --url.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from wheelproof.cli.commands import _options
 from wheelproof.cli.commands._consent import ask_to_install, show_contents
 from wheelproof.cli.commands._evidence import gather, warn_of_faults
-from wheelproof.cli.commands._host_warnings import warn_of_host_and_rocm
+from wheelproof.cli.commands._warnings import warn_of_host_and_rocm
 from wheelproof.cli.commands._wheels import has_session_file, wheels_named
 from wheelproof.cli.display.answer import print_proof
 from wheelproof.cli.display.progress import Progress

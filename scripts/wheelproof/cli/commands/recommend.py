@@ -3,7 +3,7 @@
 import argparse
 
 from wheelproof.cli.commands._evidence import Evidence, gather
-from wheelproof.cli.commands._host_warnings import warn_of_host, warn_of_no_set
+from wheelproof.cli.commands._warnings import warn_of_host, warn_of_no_set
 from wheelproof.cli.display.answer import as_json, print_answer, print_details, print_sets_to_avoid
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.diagnosis import BRAX_SHIM, catalogue

@@ -3,7 +3,7 @@
 import argparse
 
 from wheelproof.cli.commands._evidence import gather
-from wheelproof.cli.commands._host_warnings import warn_of_no_set
+from wheelproof.cli.commands._warnings import warn_of_no_set
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import WheelproofError
 from wheelproof.evidence.assessment import Assessment

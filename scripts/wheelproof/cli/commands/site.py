@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from wheelproof.cli.commands._evidence import gather
 from wheelproof.cli.terminal import Terminal, print_json
-from wheelproof.cli.usage.values import matching
+from wheelproof.cli.usage.options import matching
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
 from wheelproof.pages import site, site_causes, site_files
