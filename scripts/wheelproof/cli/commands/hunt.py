@@ -10,16 +10,14 @@ from typing import Any
 from wheelproof.backends import Backend
 from wheelproof.cli.commands import _options
 from wheelproof.cli.commands._evidence import record_folders, warn_of_faults
-from wheelproof.cli.commands._host_warnings import warn_of_host, warn_of_host_and_rocm
+from wheelproof.cli.commands._warnings import warn_of_host_and_rocm, warn_of_risks
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput, CannotJudge
-from wheelproof.host.probe import probe_host
 from wheelproof.hunting.driver import HuntResult, hunt
 from wheelproof.hunting.findings import HuntFinding
 from wheelproof.hunting.search import HuntTally, follow_up_seconds
 from wheelproof.platforms import CPU
-from wheelproof.records.model import Record
 from wheelproof.running.jobs import job_for
 from wheelproof.running.request import Options, Request, VenvSource
 from wheelproof.running.sources.existing import ExistingVenv
@@ -39,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
     _require_usable_folder(args.out, workspace)
     backend = _options.backend_from(args)
-    source = _existing(args, backend, out) if args.python else _fresh(args, backend, workspace, out)
+    source = _existing(args, backend, out) if args.python else _fresh(args, out)
     request = Request(
         source=source,
         backend=backend,
@@ -47,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
         results=args.out.absolute(),
         options=Options(timeout=args.timeout, pause=args.pause, retry_faults=args.retry_faults),
     )
+    if isinstance(source, FreshVenv):
+        warn_of_risks(request, source.wheel_set, out)
     seed = secrets.randbelow(_SEEDS) if args.seed is None else args.seed
     out.say(
         f"Searching for {args.seconds:g} s with --seed {seed}. Confirming and shrinking may add "
@@ -63,20 +63,15 @@ def run(args: argparse.Namespace) -> int:
     return 1 if tally.findings else 0
 
 
-def _fresh(
-    args: argparse.Namespace, backend: Backend, workspace: Workspace, out: Terminal
-) -> VenvSource:
+def _fresh(args: argparse.Namespace, out: Terminal) -> VenvSource:
     if not args.name:
         raise BadInput("there is nothing to hunt in", "Name a set, or give --python VENV.")
     if args.platform:
         raise BadInput("a set has its own platform", "Leave out --platform.")
-    wheel_set = find_set(workspace, args.name)
+    wheel_set = find_set(Workspace.find(), args.name)
     if wheel_set.framework is not JAX:
         raise BadInput(f"{wheel_set.name} is not a set for JAX", "Name one that is.")
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
-    if backend.uses_device:
-        warn_of_host(probe_host(), wheel_set.target, out, uses_system_rocm=wheel_set.system_rocm)
-        warn_of_faults(workspace, wheel_set, out)
     return FreshVenv(wheel_set, _options.changes_from(args))
 
 
@@ -90,26 +85,24 @@ def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> Venv
     python = chosen_python(args.python)
     # A hunt vouches for no GPU, so unlike jaxcheck it can take the CPU, provided that it says so.
     source = ExistingVenv.inspect(python, args.platform, None, None, without_a_plugin=CPU)
-    out.say(
-        f"Hunting in {source.subject.venv.python} on {source.subject.wheel_set.platform}", "bold"
-    )
-    warn_of_host_and_rocm(source.host, of_existing_environment(source.subject.wheel_set), out)
-    warn_of_faults(Workspace.find(), source.subject.wheel_set, out)
+    wheel_set = source.subject.wheel_set
+    out.say(f"Hunting in {source.subject.venv.python} on {wheel_set.platform}", "bold")
+    warn_of_host_and_rocm(source.host, of_existing_environment(wheel_set), out)
+    warn_of_faults(Workspace.find(), wheel_set, out)
     return source
 
 
 def _require_usable_folder(folder: Path, workspace: Workspace) -> None:
     """Find out now, and not at the first finding, that it cannot be written there."""
+    remedy = "Choose another folder."
     for results in record_folders(workspace):
         if folder.resolve().is_relative_to(results.resolve()):
-            raise BadInput(
-                f"--out: {results} is for the matrix's records", "Choose another folder."
-            )
+            raise BadInput(f"--out: {results} is for the matrix's records", remedy)
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
-        raise BadInput(f"--out: {nearest} is not a folder", "Choose another folder.")
+        raise BadInput(f"--out: {nearest} is not a folder", remedy)
     if not os.access(nearest, os.W_OK | os.X_OK):
-        raise CannotJudge(f"--out: {nearest} cannot be written", "Choose another folder.")
+        raise CannotJudge(f"--out: {nearest} cannot be written", remedy)
 
 
 def _require_evidence(tally: HuntTally) -> None:
@@ -132,16 +125,13 @@ def _rate(tally: HuntTally) -> float:
     return round(tally.programs / tally.search_seconds, 1) if tally.search_seconds else 0.0
 
 
-def _done_to_them(record: Record) -> str:
-    if record.compiled_for:
-        return f"compiled for {record.compiled_for}, and not run,"
-    return f"tried on {record.set.platform}"
-
-
 def _print(result: HuntResult, out: Terminal) -> None:
     tally, record = result
+    done = f"tried on {record.set.platform}"
+    if record.compiled_for:
+        done = f"compiled for {record.compiled_for}, and not run,"
     out.say(
-        f"\n{count(tally.programs, 'program')} {_done_to_them(record)} in "
+        f"\n{count(tally.programs, 'program')} {done} in "
         f"{tally.search_seconds:.0f} s ({_rate(tally):g} a second): "
         f"{count(len(tally.findings), 'finding')}.",
         "bold",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wheelproof.cli.commands import _options
 from wheelproof.cli.commands._evidence import all_records, gather, warn_of_danger
-from wheelproof.cli.commands._host_warnings import warn_of_host_and_rocm
+from wheelproof.cli.commands._warnings import warn_of_host_and_rocm
 from wheelproof.cli.commands._wheels import (
     ask_to_install,
     has_session_file,
