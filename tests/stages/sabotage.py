@@ -15,11 +15,11 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "scripts"))
 
-from wheelproof.stages import STAGES, adam, elementary, language, matmul, mjx, ppo, training
+from wheelproof.stages import STAGES, elementary, language, linalg, mjx, ppo, training
 from wheelproof.stages.check import Check, StageFailure
 from wheelproof.stages.libs import jax
 
-# MJX's workspace and bookkeeping, and PPO's weights: docs/stages.md says why they are only finite.
+# MJX's workspace and bookkeeping, and PPO's weights: these are only checked to be finite.
 NO_REFERENCE = (".data._impl", ".info", ".metrics", "[1]['params']", "[2]['params']")
 # Their inputs depend on no damaged result, so each call's results can be kept and given again.
 REPLAYED = ("sort", "elementwise", "embedding", "transformer", "attention", "matmul_large")
@@ -148,9 +148,9 @@ def shortcuts(name):
         for part in (f"_{name}_inputs", f"_{name}_in_numpy"):
             yield patch.object(language, part, once(getattr(language, part)))
     if name == "optimiser":
-        yield patch.object(adam, "_adam_inputs", once(adam._adam_inputs))
+        yield patch.object(training, "_adam_inputs", once(training._adam_inputs))
     if name in ("matmul_tall", "matmul_large"):
-        yield patch.object(matmul, "product", once(matmul.product))
+        yield patch.object(linalg, "product", once(linalg.product))
     if name == "ppo":
         yield patch.object(ppo, "load_environment", once(ppo.load_environment))
         yield patch.object(ppo, "train_ppo", remembering(ppo.train_ppo))

@@ -49,7 +49,7 @@ def test_elementwise_names_a_slightly_wrong_f16_arcsin_of_one(reports):
 @pytest.mark.parametrize("name", ["mjx_reset", "mjx_step"])
 def test_mjx_notices_one_wrong_element_and_not_a_few_ulps(jax_venv, name):
     before = sorted(jax_venv.rglob("*"))
-    # Unoptimised, the step misses its tolerance: see "MJX" in docs/stages.md.
+    # Unoptimised, the step misses its tolerance: see docs/measurements.md.
     env = os.environ | QUICK_TO_COMPILE if name == "mjx_reset" else None
     report = sabotage(jax_venv, name, env=env)[name]
     fields = [f".data.{field}" for names in mjx.FIELDS.values() for field in names.split()]

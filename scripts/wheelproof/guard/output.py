@@ -36,6 +36,7 @@ class Log:
 
     def text(self) -> str:
         gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
+        # U+FFFD takes three bytes for each invalid one, which would break the bound on the size.
         return (self._head + gap + self._tail).decode(errors="replace").replace("\ufffd", "?")
 
 

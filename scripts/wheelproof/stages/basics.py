@@ -3,9 +3,8 @@
 from typing import Any
 
 from .check import Check, rounding
-from .inputs import indices, normal, shuffled, whole
 from .libs import jax, jnp, np
-from .reference import product
+from .reference import indices, normal, product, shuffled, whole
 from .registry import LOAD, Role, stage
 
 

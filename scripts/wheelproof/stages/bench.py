@@ -6,12 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from .check import Check
-from .inputs import normal
 from .libs import jax, np
-from .mjx import random_keys
+from .mjx import load_environment, random_keys
 from .ppo import PPO_IMPORTS, UNROLL, train_ppo
+from .reference import normal
 from .registry import Role, stage
-from .robot import load_environment
 
 ROUNDS = 5
 BENCH = Role("Bench", published=False, conditions=("meshes",))

@@ -65,7 +65,6 @@ def _report_of(stages: Any, error: Exception, details: dict[str, Any]) -> "Repor
 
 
 def main(argument: str) -> int:
-    """Carry out one order, and return the exit status."""
     stages = load_stages()
     protocol = stages.protocol
     order: Order = protocol.Order(**json.loads(argument))

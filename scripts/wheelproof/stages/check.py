@@ -10,7 +10,8 @@ from typing import Any
 from .libs import jax, jnp, np
 from .protocol import Phase, StageCause
 
-# AMD's GPUs up to CDNA 4 and RDNA 4 but for CDNA 3, and NVIDIA's before Ampere: see docs/stages.md.
+# AMD's GPUs up to CDNA 4 and RDNA 4 but for CDNA 3, and NVIDIA's before Ampere.
+# docs/measurements.md gives the sources.
 _WITHOUT_TF32 = re.compile(r"gfx(90.|950|1[01]..|120.)|[1-7]\.\d")
 
 
@@ -114,7 +115,6 @@ class Check:
             return jax.jit(function).lower(*args).compile(xla_options)
 
     def matmul_precision(self, precision: str | None) -> Any:
-        """Return a context in which programs compile at this precision."""
         return jax.default_matmul_precision(precision) if precision else contextlib.nullcontext()
 
     def naming_the_gpu(self) -> Any:
@@ -127,7 +127,6 @@ class Check:
         return self.fetch(compiled(*args))
 
     def run(self, function: Any, *args: Any, precision: str | None = "highest") -> Any:
-        """Compile a program, and call it once."""
         return self.call(self.compile(function, *args, precision=precision), *args)
 
     def runs(

@@ -77,7 +77,7 @@ class CompilingCheck(Check):
         return lambda *_: jax.tree.map(lambda out: np.zeros(out.shape, out.dtype), lowered.out_info)
 
     def naming_the_gpu(self) -> Any:
-        """Name it to Pallas, as the default device is the CPU. Before JAX 0.11 there is no need."""
+        """Tell Pallas which GPU to compile for. From JAX 0.11 on, it would ask the CPU."""
         if jax.__version_info__ < (0, 11):
             return super().naming_the_gpu()
         # It knows AMD's GPUs by their targets, and NVIDIA's by their models.
@@ -116,7 +116,6 @@ class CompilingCheck(Check):
             yield
 
     def fetch(self, results: Any) -> Any:
-        """Return the zeros as they are."""
         return results
 
     def close(self, what: str, got: Any, want: Any, tolerance: Any) -> None:

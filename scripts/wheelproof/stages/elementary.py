@@ -1,15 +1,14 @@
 """The functions of one and two numbers, over the whole range of f32, f16 and bf16.
 
-docs/stages.md compares the limits with the accuracy that the vendors, XLA and JAX publish.
+docs/measurements.md compares the limits with the accuracy that the vendors, XLA and JAX publish.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .check import Check
-from .inputs import indices, normal, shuffled
 from .libs import jax, jnp, np
-from .reference import erf, erf_inv, erfc, logistic
+from .reference import erf, erf_inv, erfc, indices, logistic, normal, shuffled
 from .registry import stage
 
 HALF_ULPS = 4

@@ -6,9 +6,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from .check import Check, NotOffered, architecture, rounding
-from .inputs import indices, whole
 from .libs import jax, jnp, np, pallas_api
-from .reference import product
+from .reference import indices, product, whole
 from .registry import EXTRAS, stage
 
 F64_FUNCTIONS = ("reciprocal", "sqrt", "exp", "log", "sin")

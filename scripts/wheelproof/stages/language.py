@@ -7,9 +7,8 @@ limits allow for either. Norms and softmax are in f32, as is usual, so no long s
 from typing import Any
 
 from .check import Check, rounding
-from .inputs import indices, normal
 from .libs import jax, jnp, np
-from .reference import logistic, softmax, typical_size
+from .reference import indices, logistic, normal, softmax, typical_size
 from .registry import stage
 
 VOCABULARY = 49_152

@@ -1,13 +1,51 @@
-"""What JAX hands to the vendor's solver and FFT libraries.
+"""Matrix products that take other kernels than the basic one; the vendor's solvers and FFTs.
 
-The matrices are well conditioned by construction, so the error is about that of one long sum.
+The solvers' matrices are well conditioned by construction, so the error is that of one long sum.
 """
 
+from typing import Any
+
 from .check import Check, rounding
-from .inputs import normal, shuffled
 from .libs import jax, jnp, np
-from .reference import lu_factors
+from .reference import lu_factors, normal, product, shuffled
 from .registry import stage
+
+
+def _check_product(
+    check: Check, rows: int, inner: int, columns: int, dtype: Any, calls: int = 3
+) -> None:
+    a, b = normal(rows, inner).astype(dtype), normal(inner, columns, seed=1).astype(dtype)
+    want, magnitude = product(a, b)
+    # Half types are summed in f32, but a kernel may round partial sums, which are about this size.
+    partial_sums = np.abs(want) + inner**0.5
+    eps = float(jnp.finfo(dtype).eps)
+    tolerance = rounding(np.float32, inner) * magnitude + 4 * eps * partial_sums
+    for got in check.runs(jnp.matmul, a, b, calls=calls):
+        check.close("a @ b", got, want, tolerance)
+
+
+@stage("Math")
+def matmul_tall(check: Check) -> None:
+    """An f32 product with more than 2^19 rows."""
+    _check_product(check, 2**19 + 1000, 16, 16, np.float32)
+
+
+@stage("Math")
+def matmul_bf16(check: Check) -> None:
+    """A 512 x 512 product in bf16."""
+    _check_product(check, 512, 512, 512, jnp.bfloat16)
+
+
+@stage("Math")
+def matmul_f16(check: Check) -> None:
+    """A 512 x 512 product in f16."""
+    _check_product(check, 512, 512, 512, np.float16)
+
+
+@stage("Math", suite="full")
+def matmul_large(check: Check) -> None:
+    """A 4096 x 4096 product in f32."""
+    _check_product(check, 4096, 4096, 4096, np.float32, calls=1)
 
 
 @stage("Math")

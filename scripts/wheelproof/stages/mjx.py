@@ -4,17 +4,22 @@ These compile the stock programs, at default precision and with the whole state 
 known fault lives in one fusion, and any change to the program can hide it.
 """
 
+import os
+import re
+import struct
+import tempfile
+from pathlib import Path
 from typing import Any
 
-from .check import Check
-from .libs import jax, mujoco, np
+from .check import Check, StageFailure
+from .libs import jax, mujoco, np, playground
 from .registry import Role, stage
-from .robot import load_environment
 
 ENVIRONMENTS = 16
+MJX_IMPORTS = ("jax", "mujoco", "mujoco_playground")
 MJX = Role("MJX", conditions=("meshes",))
 
-# For f32, and for a device that may use TF32. docs/stages.md has the measurements.
+# For f32, and for a device that may use TF32. docs/measurements.md shows the margins.
 TOLERANCES = {
     "pose": (2e-5, 1e-3),
     "velocity": (1e-3, 2e-2),
@@ -33,7 +38,7 @@ FIELDS = {
 }
 
 
-@stage(MJX, suite="default", imports=("jax", "mujoco", "mujoco_playground"))
+@stage(MJX, suite="default", imports=MJX_IMPORTS)
 def mjx_reset(check: Check) -> None:
     """`jit(vmap(reset))` of Playground's `Op3Joystick`, 16 environments."""
     env = load_environment(check, "Op3Joystick")
@@ -45,12 +50,7 @@ def mjx_reset(check: Check) -> None:
     _compare(check, env, state, engines, "after reset")
 
 
-@stage(
-    MJX,
-    suite="default",
-    needs=("devices", "mjx_reset"),
-    imports=("jax", "mujoco", "mujoco_playground"),
-)
+@stage(MJX, suite="default", needs=("devices", "mjx_reset"), imports=MJX_IMPORTS)
 def mjx_step(check: Check) -> None:
     """`jit(vmap(step))` of the same, one step at a time from fixed states: airborne, and standing
     still.
@@ -153,3 +153,41 @@ def _compare_observation(
     want[:, : newest.shape[1]] = newest
     allowed[:, : newest.shape[1] + env.mj_model.nu] = env._config.obs_noise + tolerance
     check.close(f"obs {when}", state.obs, want, allowed)
+
+
+def _tetrahedron_stl() -> bytes:
+    corners = [(0, 0, 0), (10, 0, 0), (0, 10, 0), (0, 0, 10)]
+    faces = [(0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3)]
+    triangles = [
+        struct.pack("<12fH", 0, 0, 0, *corners[a], *corners[b], *corners[c], 0) for a, b, c in faces
+    ]
+    return bytes(80) + struct.pack("<I", len(faces)) + b"".join(triangles)
+
+
+def write_stand_ins(models: Path, menagerie: Path) -> None:
+    """OP3's bodies have explicit inertia and no mesh collides, so any shape keeps the dynamics."""
+    for model in (models / "locomotion/op3/xmls").glob("*.xml"):
+        for name in re.findall(r'file="([^"]+\.stl)"', model.read_text()):
+            mesh = menagerie / "robotis_op3/assets" / name
+            mesh.parent.mkdir(parents=True, exist_ok=True)
+            mesh.write_bytes(_tetrahedron_stl())
+
+
+def load_environment(check: Check, name: str) -> Any:
+    """Load a Playground environment with no download and no write into the venv."""
+    check.devices()
+    mjx_env = playground._src.mjx_env
+    real = os.environ.get("MENAGERIE_ROOT")
+    meshless = playground.dm_control_suite.ALL_ENVS
+    if name not in playground.registry.ALL_ENVS:
+        raise StageFailure("bad-environment", f"Playground has no environment called {name!r}")
+    if not (real or name.startswith("Op3") or name in meshless):
+        raise StageFailure("bad-environment", f"there are no stand-in meshes for {name}")
+    with tempfile.TemporaryDirectory() as stand_ins:
+        if not real:
+            write_stand_ins(Path(mjx_env.ROOT_PATH), Path(stand_ins))
+        # Playground clones the whole menagerie unless this path exists.
+        mjx_env.MENAGERIE_PATH = type(mjx_env.MENAGERIE_PATH)(real or stand_ins)
+        if name not in meshless:
+            check.details["meshes"] = "real" if real else "stand-in"
+        return playground.registry.load(name, config_overrides={"impl": "jax"})

@@ -3,9 +3,8 @@
 from typing import Any
 
 from .check import Check, rounding
-from .inputs import normal
 from .libs import jax, jnp, np
-from .reference import convolved, softmax, typical_size, windows
+from .reference import convolved, normal, softmax, typical_size, windows
 from .registry import stage
 
 

@@ -6,9 +6,8 @@ import importlib.util
 from typing import Any
 
 from .check import Check, StageFailure
-from .inputs import normal, whole
 from .libs import np, onnx, ort
-from .reference import convolved, product
+from .reference import convolved, normal, product, whole
 from .registry import LOAD, Role, stage
 
 PLUGIN_PROVIDER = "MIGraphXExecutionProvider"

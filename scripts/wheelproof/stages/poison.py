@@ -68,7 +68,6 @@ class Scan:
     """The functions whose paths are too many, or of a form that is not understood."""
 
     def add(self, module: str) -> None:
-        """Scan the text of one LLVM module."""
         for header, name, body in _FUNCTION.findall(module):
             if "amdgpu_kernel" in header and _CODE_GENERATION_MARK in body:
                 self.kernels += 1

@@ -6,10 +6,10 @@ import os
 from typing import Any
 
 from .check import Check, StageFailure, rounding
-from .inputs import normal
 from .libs import brax_networks, brax_ppo, jax, jnp, locomotion_params, np, playground
+from .mjx import load_environment
+from .reference import normal
 from .registry import Role, stage
-from .robot import load_environment
 
 PPO_IMPORTS = ("jax", "mujoco_playground", "brax.training.agents.ppo.train")
 UNROLL = 10

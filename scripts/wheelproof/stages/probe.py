@@ -1,8 +1,8 @@
 """Does the device answer again after a fault?"""
 
 from .check import Check
-from .inputs import whole
 from .libs import jax, np
+from .reference import whole
 from .registry import LOAD, Role, stage
 
 _LEAST_BYTES, _MOST_BYTES = 64 << 20, 1 << 30

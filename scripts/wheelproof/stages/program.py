@@ -4,8 +4,8 @@ import importlib
 from typing import Any
 
 from .check import Check
-from .inputs import whole
 from .libs import jax, jnp, np
+from .reference import whole
 from .registry import stage
 
 
@@ -40,10 +40,8 @@ def loops(check: Check) -> None:
 
     def program(x: Any, steps: Any) -> Any:
         start = (jnp.zeros_like(steps), x)
-        x = jax.lax.while_loop(lambda c: c[0] < steps, lambda c: (c[0] + 1, advance(c[1])), start)[
-            1
-        ]
-        return jax.lax.scan(lambda x, _: (advance(x), x), x, length=20)[1]
+        end = jax.lax.while_loop(lambda c: c[0] < steps, lambda c: (c[0] + 1, advance(c[1])), start)
+        return jax.lax.scan(lambda x, _: (advance(x), x), end[1], length=20)[1]
 
     compiled = check.compile(program, whole(32, 32), np.int32(0))
     for steps in (10, 25):

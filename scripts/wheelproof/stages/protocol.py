@@ -13,7 +13,6 @@ from typing import Any, Literal, NamedTuple
 Phase = Literal["importing", "opening", "compiling", "running", "checking", "exiting"]
 IMPORTING: Phase = "importing"
 COMPILING: Phase = "compiling"
-CHECKING: Phase = "checking"
 EXITING: Phase = "exiting"
 OPENING: Phase = "opening"
 """The phase in which a framework loads its plugin and opens the device."""
@@ -26,7 +25,7 @@ def has_begun(phase: str | None) -> bool:
 
 def is_in_jax(phase: str | None) -> bool:
     """Say whether a process was busy with its program, and not with starting or with NumPy."""
-    return has_begun(phase) and phase not in (None, CHECKING)
+    return has_begun(phase) and phase not in (None, "checking")
 
 
 StageCause = Literal[

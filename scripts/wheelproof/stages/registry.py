@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from .check import Check
 
@@ -46,18 +46,28 @@ class Role:
 
 @dataclass(frozen=True)
 class Stage:
-    """A check that runs under the guard. `stage` explains the fields."""
+    """A check that runs under the guard."""
 
     function: StageFunction
     role: Role
-    suite: str | None
+    suite: str | None = "quick"
+    """The smallest suite that holds it, or None if only wheelproof itself calls for it."""
     needs: tuple[str, ...] = ("devices",)
+    """The stages whose failure skips it."""
     imports: tuple[str, ...] = ("jax",)
+    """Modules to import before its turn. It is skipped where one is not installed."""
     takes: tuple[str, ...] = ()
+    """Facts that it finds in `check.params`: `packages`, and the platform's `rules` or `provider`.
+    It is skipped where the platform has none."""
     is_program: bool = False
+    """It stands for the user's own program, inside which the function is called."""
     can_compile: bool = True
+    """All its programs go through `check.compile` or `check.run`, and none depends on the result
+    of another. Otherwise --compile-only skips it."""
     shares_process: bool = False
+    """It changes no setting, so it may run in a process in which others have passed."""
     time_factor: int = 1
+    """It gets this many times the time limit, which a healthy build could otherwise hit."""
     upstream: str | None = None
     """For a known defect, the address of its report."""
 
@@ -75,7 +85,6 @@ class Stage:
 
     @property
     def group(self) -> str:
-        """Its column in the matrix."""
         return self.role.group
 
     @property
@@ -97,74 +106,27 @@ DEFECT_PREFIX = "defect_"
 """By this a reader knows a defect's result even if its own collection lacks that defect."""
 
 
-def stage(
-    role: Role | str,
-    *,
-    suite: str | None = "quick",
-    needs: tuple[str, ...] = ("devices",),
-    imports: tuple[str, ...] = ("jax",),
-    takes: tuple[str, ...] = (),
-    is_program: bool = False,
-    can_compile: bool = True,
-    shares_process: bool = False,
-    time_factor: int = 1,
-) -> Callable[[StageFunction], StageFunction]:
+def stage(role: Role | str, **options: Any) -> Callable[[StageFunction], StageFunction]:
     """Register a function as a stage. The first paragraph of its docstring goes into the docs.
 
-    role: what its result means; or just its column, for an ordinary check on the device.
-    suite: the smallest suite that holds it, or None if only wheelproof itself calls for it.
-    needs: stages whose failure skips it.
-    imports: modules to import before its turn. It is skipped where one is not installed.
-    takes: facts that it finds in `check.params`: `packages`, and the platform's `rules` or
-        `provider`. It is skipped where the platform has none.
-    is_program: it stands for the user's own program, inside which the function is called.
-    can_compile: all its programs go through `check.compile` or `check.run`, and none depends on
-        the result of another. Otherwise --compile-only skips it.
-    shares_process: it changes no setting, so it may run in a process in which others have passed.
-    time_factor: it gets this many times the time limit, which a healthy build could otherwise hit.
+    For an ordinary check on the device, `role` is just its column. `options` are fields of `Stage`.
     """
-    declared = Role(role) if isinstance(role, str) else role
 
     def register(function: StageFunction) -> StageFunction:
-        STAGES[function.__name__] = Stage(
-            function,
-            declared,
-            suite,
-            needs,
-            imports,
-            takes,
-            is_program,
-            can_compile,
-            shares_process,
-            time_factor,
-        )
+        declared = Stage(function, Role(role) if isinstance(role, str) else role, **options)
+        STAGES[declared.name] = declared
         return function
 
     return register
 
 
-def defect(
-    upstream: str | None, *, can_compile: bool = True
-) -> Callable[[StageFunction], StageFunction]:
-    """Register a function that fails where a known defect is present. Its docstring says what
-    goes wrong, in one sentence.
+def defect(upstream: str | None, **options: Any) -> Callable[[StageFunction], StageFunction]:
+    """Register a function that fails where a known defect is present.
 
-    upstream: the address of the report, or None if wheelproof found it and no report is known.
+    Its docstring says in one sentence what goes wrong. `upstream` is the address of the report, or
+    None if wheelproof found the defect and no report is known.
     """
-
-    def register(function: StageFunction) -> StageFunction:
-        known = Stage(
-            function,
-            DEFECTS,
-            "defects",
-            can_compile=can_compile,
-            shares_process=True,
-            upstream=upstream,
-        )
-        STAGES[known.name] = known
-        return function
-
-    return register
+    return stage(DEFECTS, suite="defects", shares_process=True, upstream=upstream, **options)
 
 
 def role_of(name: str) -> Role:

@@ -5,13 +5,14 @@ from typing import Any
 
 from .check import Check
 from .libs import jax, mujoco, mujoco_mjx, np
+from .mjx import MJX_IMPORTS
 from .registry import stage
 
 ROLLOUT_ROBOTS = 128
 ROLLOUT_STEPS = 40
 ROLLOUT_CALLS = 3
 
-# For f32, and for a device that may use TF32. docs/stages.md has the measurements.
+# For f32, and for a device that may use TF32. docs/measurements.md shows the margins.
 ROLLOUT_TOLERANCES = {
     "qpos": (5e-4, 1e-3),
     "qvel": (1e-2, 5e-2),
@@ -57,7 +58,7 @@ _QUADRUPED_MJCF = """
 """
 
 
-@stage("MJX", suite="full", imports=("jax", "mujoco", "mujoco_playground"))
+@stage("MJX", suite="full", imports=MJX_IMPORTS)
 def mjx_rollout(check: Check) -> None:
     """40 steps of 128 quadrupeds under `scan` and `vmap`, each with its own masses, friction and
     damping, called three times: every position, velocity, and force and torque sensor.

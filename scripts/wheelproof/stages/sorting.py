@@ -1,4 +1,4 @@
-"""Sorts, at the sizes at which XLA changes its algorithm.
+"""Sorts, at the sizes at which XLA changes its algorithm; and random numbers.
 
 On a GPU, XLA sorts a row of up to 4,096 elements in one tile of shared memory, and merges the tiles
 of a longer one with further kernels. Above 16,384 elements in all it calls CUB's or hipCUB's radix
@@ -7,11 +7,11 @@ sort; recent NVIDIA GPUs have limits of their own, from 4,096 to 32,768 for one 
 
 from typing import Any
 
-from .check import Check
-from .inputs import shuffled, whole
+from .check import Check, rounding
 from .libs import jax, jnp, np
+from .reference import erf_inv, shuffled, whole
 from .registry import Role, stage
-from .threefry import threefry_key, threefry_permutation, use_partitionable_threefry
+from .threefry import threefry_bits, threefry_key, threefry_permutation, use_partitionable_threefry
 
 # A length that is no power of two takes long to compile for a GPU, so there are few.
 SORT_SHAPES = (
@@ -111,3 +111,27 @@ def _check_training_shuffle(check: Check) -> None:
         for name, array in unrolls.items():
             want = [in_batches(array[order]) for order in orders]
             check.equal(f"training's shuffle of {rows} {name}", got[name], want)
+
+
+@stage("Math")
+def random(check: Check) -> None:
+    """Random bits, uniforms and normals, against Threefry written in NumPy."""
+
+    def draw(data: Any) -> Any:
+        key = threefry_key(data)
+        return (
+            jax.random.bits(key, (10_000,), np.uint32),
+            jax.random.uniform(key, (10_000,), np.float32),
+            jax.random.normal(key, (10_000,), np.float32),
+        )
+
+    use_partitionable_threefry()
+    key = np.array([2026, 1151], np.uint32)
+    want = threefry_bits(key, 10_000)
+    fractions = (want >> 9) / 2**23
+    z = 2**0.5 * erf_inv(2 * fractions + 2**-24 - 1)
+    for bits, uniforms, normals in check.runs(draw, key):
+        check.equal("bits", bits, want)
+        check.equal("uniform", uniforms, fractions)
+        # In the tails, the inverse distribution function magnifies each rounding by this much.
+        check.close("normal", normals, z, 2 * rounding(np.float32) * np.exp(z**2 / 2))

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..check import Check
-from ..inputs import whole
 from ..libs import jax, jnp, np
+from ..reference import whole
 from ..registry import defect
 
 

@@ -4,8 +4,8 @@ import functools
 from typing import Any
 
 from ..check import Check, NotOffered, rounding
-from ..inputs import shuffled, whole
 from ..libs import jax, jnp, np
+from ..reference import shuffled, whole
 from ..registry import defect
 
 

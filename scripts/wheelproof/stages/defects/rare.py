@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..check import Check, rounding
-from ..inputs import indices, normal, whole
 from ..libs import jax, jnp, np
-from ..reference import softmax
+from ..reference import indices, normal, softmax, whole
 from ..registry import defect
 
 MOST_SECONDS = 60
