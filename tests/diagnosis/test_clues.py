@@ -16,7 +16,7 @@ from wheelproof.diagnosis import (
     recall,
     root_cause,
 )
-from wheelproof.diagnosis.symptoms import is_crash
+from wheelproof.diagnosis.ids import is_crash
 from wheelproof.guard import Outcome
 from wheelproof.verdict import judge
 

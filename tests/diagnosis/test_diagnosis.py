@@ -13,7 +13,7 @@ from wheelproof.diagnosis import (
     fault_finder,
     root_cause,
 )
-from wheelproof.diagnosis.scan import diagnose_stream
+from wheelproof.diagnosis.scan import scan
 from wheelproof.diagnosis.sieve import longest_literal
 from wheelproof.platforms import PLATFORMS
 from wheelproof.stages.protocol import StageCause
@@ -94,7 +94,7 @@ def test_it_does_not_matter_where_the_pieces_are_cut(text, size, padding):
         for at in range(0, len(data), max(size, padding // 50))
     ]
     assert any(map(fault_finder(), pieces))
-    assert diagnose_stream(pieces)[0].cause.fault
+    assert scan(pieces, lambda cause: cause.explains_a_failure)[0][0].cause.fault
 
 
 def test_the_root_cause_outranks_its_consequences_and_names_its_details():
@@ -117,6 +117,18 @@ def test_what_healthy_runs_print_does_not_explain_an_unrelated_error():
         root_cause("Backend 'rocm' is not in the list of known backends", noise).cause.id
         == "missing-library"
     )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "literal"),
+    [
+        (r"free\(\): (?:invalid pointer|double (free))", "free(): "),
+        (r"\bcolou?r \d+ is [a-z)|]+", "colo"),
+        (r"(?<!not really )ab{0,3}cd.e", "cd"),
+    ],
+)
+def test_a_patterns_literal_is_in_every_match(pattern, literal):
+    assert longest_literal(pattern) == literal
 
 
 def test_the_catalogue_is_whole():

@@ -1,5 +1,6 @@
 """A wrapped log reads as the unwrapped one, in `explain` and in the site's error box."""
 
+import functools
 import json
 import shutil
 import subprocess
@@ -50,6 +51,7 @@ def advice(findings):
     ]
 
 
+@functools.cache
 def answer(text):
     return advice(explain_log([text.encode()]))
 

@@ -15,14 +15,9 @@ from wheelproof.diagnosis.catalogue import (
     workaround_named,
 )
 from wheelproof.diagnosis.ids import CauseId
-from wheelproof.diagnosis.ranking import may_be_noise
+from wheelproof.diagnosis.ranking import explain_log, may_be_noise, root_cause
 from wheelproof.diagnosis.recall import recall
-from wheelproof.diagnosis.scan import (
-    diagnose,
-    explain_log,
-    fault_finder,
-    root_cause,
-)
+from wheelproof.diagnosis.scan import diagnose, fault_finder
 
 __all__ = [
     "BRAX_SHIM",

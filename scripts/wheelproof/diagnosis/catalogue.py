@@ -154,6 +154,10 @@ class Cause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     otherwise: str | None = None
 
     @property
+    def explains_a_failure(self) -> bool:
+        return not (self.harmless or self.vague)
+
+    @property
     def is_the_machines(self) -> bool:
         """Whether it says nothing about the wheels, if it is true."""
         return self.layer == "host" and not self.fault

@@ -1,10 +1,83 @@
-"""Put the causes that one log shows in order, when nothing is known of how its process ended."""
+"""Choose the root cause among those that a text shows: for a run, and for a user's log."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 
 from wheelproof.diagnosis.catalogue import Finding
+from wheelproof.diagnosis.ids import CauseId
+from wheelproof.diagnosis.scan import as_shown, diagnose, scan
+from wheelproof.diagnosis.words import MAX_TYPED_BYTES, causes_with_words
+from wheelproof.text import one_line
 
 _IMPORT_ERRORS = ("ImportError: ", "ModuleNotFoundError: ")
+
+
+def root_cause(error: str, log: str, *, machine_is_sound: bool = False) -> Finding | None:
+    """Why a process failed with `error`. The log counts when the error is only a symptom.
+
+    With `machine_is_sound`, complaints about the machine are passed over.
+    """
+
+    def causes_in(text: str) -> list[Finding]:
+        return [f for f in diagnose(text) if not (machine_is_sound and f.cause.is_the_machines)]
+
+    direct = causes_in(error)
+    if direct and not direct[0].cause.symptom:
+        return _with_details_from(log, direct[0])
+    found = causes_in(f"{log}\n{error}")
+    if any(f.cause.layer == "load" and not f.cause.noisy for f in found):
+        return _noise_last(found)[0]
+    # Nothing failed to load, so what healthy runs also print explains nothing; and a complaint
+    # about the machine may come from any library that looked for another vendor's GPU.
+    named = {f.cause.id for f in direct}
+    stray = (f for f in found if f.cause.noisy or (f.cause.layer == "host" and f.cause.symptom))
+    doubtful = {f.cause.id for f in stray} - named
+    return next((f for f in found if f.cause.id not in doubtful), None)
+
+
+def _with_details_from(log: str, found: Finding) -> Finding:
+    """Add the log's clues, and its details if the finding has none, such as the refused GPU."""
+    logged, clues = scan([log.encode(errors="replace")], lambda cause: cause is found.cause)
+    found.clues |= clues
+    if logged and not found.details:
+        found.details = logged[0].details
+    return found
+
+
+def explain_log(pieces: Iterable[bytes]) -> list[Finding]:
+    """Return the causes that a log shows, the root cause first and possible noise last.
+
+    A person gives this text, so it may be wrapped, or just a few words of an error. Harmless
+    causes come only if there is no other.
+    """
+    pieces, start = iter(pieces), b""
+    for piece in pieces:
+        start += piece
+        if len(start) > MAX_TYPED_BYTES:
+            break
+    seen, _ = scan(itertools.chain([start], pieces), lambda cause: True, may_be_wrapped=True)
+    findings = [found for found in seen if not found.cause.harmless] or seen
+    if not findings and len(start) <= MAX_TYPED_BYTES:
+        typed = as_shown(start).decode("utf-8-sig", errors="replace")
+        causes = causes_with_words(typed)
+        return [Finding(cause, one_line(typed), is_from_words=True) for cause in causes]
+    return _noise_last(_without_vague([found for found in findings if not _is_full_memory(found)]))
+
+
+def _without_vague(findings: list[Finding]) -> list[Finding]:
+    """Drop the vague findings. If all others may be noise, keep the first that is new."""
+    exact = [found for found in findings if not found.cause.vague]
+    if not all(may_be_noise(found, findings) for found in exact):
+        return exact
+    vague = [found for found in findings if found.cause.vague and not diagnose(found.line)]
+    return exact + vague[:1] or findings
+
+
+def _is_full_memory(found: Finding) -> bool:
+    """Say whether ROCm shut a queue down only because device memory was full, which is no fault."""
+    if found.cause.id != CauseId.QUEUE_ABORTED:
+        return False
+    return any(other.cause.id == CauseId.OUT_OF_MEMORY for other in diagnose(found.line))
 
 
 def may_be_noise(found: Finding, findings: Sequence[Finding]) -> bool:
@@ -22,6 +95,5 @@ def may_be_noise(found: Finding, findings: Sequence[Finding]) -> bool:
     return found.cause.noisy or (found.cause.symptom and found.cause.layer == "host")
 
 
-def noise_last(findings: Sequence[Finding]) -> list[Finding]:
-    """Return the findings in their order, but with those that may be noise at the end."""
+def _noise_last(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda found: may_be_noise(found, findings))

@@ -22,7 +22,7 @@ from wheelproof.diagnosis.catalogue import (
     hinted_findings,
 )
 from wheelproof.diagnosis.ids import CauseId
-from wheelproof.diagnosis.scan import clues_in, diagnose_stream
+from wheelproof.diagnosis.scan import scan
 
 _NAME = re.compile(r"[\w.+-]{1,200}", re.ASCII)
 _MAX_TEXT = 4000
@@ -50,7 +50,9 @@ def recall(
     if not _NAME.fullmatch(setting.target or ""):
         setting = replace(setting, target=None)
     error = (error or "")[:_MAX_TEXT]
-    seen = diagnose_stream([error.encode(errors="replace")], only=cause)
+    seen, clues = scan(
+        [error.encode(errors="replace")], lambda other: other is cause and cause.explains_a_failure
+    )
     # What the patterns capture is plain already. The scan's error lists its kernels in one piece.
     details = {
         detail: list(dict.fromkeys(", ".join(values).split(", ")))
@@ -63,7 +65,6 @@ def recall(
             if match := wording.pattern.fullmatch(text[:_MAX_TEXT]):
                 held.add(wording.when)
                 details |= _names_in(wording, match, setting)
-    clues = clues_in(error) if cause.hints or cause.candidates else frozenset()
     hints = []
     for hint in cause.hints:
         decided = _as_decided(hint, fix)

@@ -28,7 +28,7 @@ def causes_with_words(typed: str) -> list[Cause]:
         cause
         for cause in catalogue().causes
         if cause.patterns
-        and not (cause.harmless or cause.vague)
+        and cause.explains_a_failure
         and any(sought in phrase for phrase in phrases_of(cause))
     ]
     if named := [cause for cause in causes if phrases_of(cause)[0] == sought]:

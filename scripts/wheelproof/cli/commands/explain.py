@@ -27,7 +27,6 @@ _UNPACKERS = {
 
 
 def run(args: argparse.Namespace) -> int:
-    """Print the root cause that the text shows, and then any others."""
     seen = _diagnose_file(args.file)
     findings = [found for found in seen if not found.cause.harmless]
     harmless = [found for found in seen if found.cause.harmless]
@@ -74,7 +73,7 @@ def _print_findings(findings: list[Finding], out: Terminal) -> None:
     elif others:
         out.say("\nAlso seen, perhaps as consequences:")
     for found in others:
-        out.say(_in_brief(found, findings), indent=2)
+        out.say(_secondary_line(found, findings), indent=2)
 
 
 def _print_root(root: Finding, out: Terminal) -> None:
@@ -97,8 +96,7 @@ def _print_root(root: Finding, out: Terminal) -> None:
     out.say(f"source: {root.source}", indent=2)
 
 
-def _in_brief(found: Finding, findings: list[Finding]) -> str:
-    """Return one line for a finding that is not the root cause."""
+def _secondary_line(found: Finding, findings: list[Finding]) -> str:
     if may_be_noise(found, findings):
         advice = "Healthy runs can print this too."
     elif found.cause.symptom and not found.is_from_words:
