@@ -1,6 +1,5 @@
 """Read files as people save them, and write files so that a crash loses nothing."""
 
-import codecs
 import fcntl
 import os
 import stat
@@ -10,26 +9,21 @@ from wheelproof.errors import BadInput
 
 
 def read_text(path: Path, limit: int) -> str:
-    """Read at most `limit` bytes of UTF-8 or UTF-16, with or without a BOM, with any line ends."""
+    """Read UTF-8, with or without a BOM, with any line ends. Raises BadInput over `limit` bytes."""
     try:
-        # Opening a named pipe would wait for ever.
         status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(status.st_mode):  # Opening a named pipe would wait for ever.
             raise BadInput(f"{path}: not a regular file", "Give the path of a file.")
-        with path.open("rb") as file:
+        with path.open(encoding="utf-8-sig") as file:
             # Python allocates all that it is asked for. Files in /proc claim to be empty.
-            data = file.read(min(status.st_size or limit, limit) + 1)
+            text = file.read(min(status.st_size or limit, limit) + 1)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}", "Check the path and its permissions.") from None
-    if len(data) > limit:
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: it is not UTF-8", "Save the file as UTF-8.") from None
+    if max(status.st_size, len(text)) > limit:
         raise BadInput(f"{path}: over the limit of {limit:,} bytes", "Shorten it or remove it.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}: line {line} is not UTF-8", "Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

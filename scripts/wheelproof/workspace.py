@@ -47,7 +47,6 @@ class Workspace:
         return (self.root / mark).is_dir()
 
     def require_checkout(self, task: str) -> None:
-        """Refuse `task` unless this is a clone."""
         if not self.is_checkout:
             raise BadInput(
                 f"{task} works on a clone of wheelproof, and {self.root} is not one",
@@ -132,6 +131,4 @@ def shown(path: Path) -> str:
     if here is None:
         return str(path)
     path = here / path
-    if path.is_relative_to(here):
-        return str(path.relative_to(here))
-    return str(path)
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
