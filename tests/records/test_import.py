@@ -40,6 +40,14 @@ def test_lines_become_reported_records_once(project):
     project.run("validate", status=0)
 
 
+def test_a_file_gets_the_ids_that_the_first_release_gave_it(project):
+    """Otherwise importing it again would count its results twice."""
+    project.write("in.jsonl", line())
+    project.run("import", "in.jsonl", "--credit", "A. Tester", status=0)
+    ((_, record),) = project.records()
+    assert (record.run_id, record.machine) == ("20260911T093047Z-ffadcb4f", "2a52a568591d")
+
+
 def test_the_gpu_is_not_guessed(project):
     project.write("in.jsonl", line(label="mine"))
     assert "does not say which GPU" in project.run("import", "in.jsonl", status=0).stdout

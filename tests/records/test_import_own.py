@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from support.records import record, wheel_set
 from wheelproof.errors import BadInput
 from wheelproof.host.model import Host
-from wheelproof.records import copying, live, store
+from wheelproof.records import importing, live, store
 
 
 def on_a_node(folder, name="as mailed.json", log=None, **fields):
@@ -45,7 +45,7 @@ def test_a_folder_is_taken_in_once_and_a_damaged_record_holds_up_no_other(projec
 def test_an_unsound_record_writes_nothing(tmp_path, fields, problem):
     source = on_a_node(tmp_path / "node", **fields)
     with pytest.raises(BadInput, match=problem):
-        copying.copy_record(source, tmp_path / "results")
+        importing.copy_record(source, tmp_path / "results")
     assert [path.name for path in tmp_path.iterdir()] == ["node"]
 
 
@@ -53,20 +53,20 @@ def test_a_record_needs_its_logs_and_its_run_to_have_ended(tmp_path):
     source = on_a_node(tmp_path)
     next(tmp_path.glob("*/*.log")).unlink()
     with pytest.raises(BadInput, match=r"matmul-1\.log is missing"):
-        copying.copy_record(source, tmp_path / "results")
+        importing.copy_record(source, tmp_path / "results")
     with live.Marker(*store.read(source)), pytest.raises(BadInput, match="still under way"):
-        copying.copy_record(source, tmp_path / "results")
+        importing.copy_record(source, tmp_path / "results")
 
 
 def test_a_different_record_or_log_is_never_overwritten(tmp_path):
     source = on_a_node(tmp_path / "node")
-    path, _ = copying.copy_record(source, tmp_path / "results")
+    path, _ = importing.copy_record(source, tmp_path / "results")
     original = store.read(source).record
     next(source.parent.glob("*/*.log")).write_text("other words")
     with pytest.raises(BadInput, match=r"matmul-1\.log exists already, and differs"):
-        copying.copy_record(source, tmp_path / "results")
+        importing.copy_record(source, tmp_path / "results")
     store.write(source, replace(original, stages=[]))
     with pytest.raises(BadInput, match=r"\.json exists already, and differs"):
-        copying.copy_record(source, tmp_path / "results")
+        importing.copy_record(source, tmp_path / "results")
     assert store.read(path).record == original
     assert (path.with_suffix("") / "matmul-1.log").read_text() == "last words"

@@ -1,4 +1,8 @@
-"""Read the results.jsonl of strix-halo-jax, or of jaxcheck, as reported results."""
+"""Take in results from elsewhere.
+
+wheelproof's own records are copied as they are, with their logs. The results.jsonl of
+strix-halo-jax or of jaxcheck becomes records of the kind `reported`.
+"""
 
 import hashlib
 import json
@@ -13,25 +17,22 @@ from msgspec.structs import replace
 
 from wheelproof.diagnosis import CauseId, diagnose, finding
 from wheelproof.errors import BadInput
-from wheelproof.files import read_text
+from wheelproof.files import read_text, write_atomically
 from wheelproof.host.model import Host
+from wheelproof.records import checks, live, store
 from wheelproof.records.attempts import FullAttempt, fold
-from wheelproof.records.model import (
-    FORMAT,
-    Amount,
-    Attempt,
-    Record,
-    Source,
-    StageResult,
-    Status,
-)
+from wheelproof.records.model import FORMAT, Amount, Attempt, Record, Source, StageResult, Status
+from wheelproof.records.store import Stored
 from wheelproof.sets.model import WheelSet
 from wheelproof.text import one_line, slug
 
-MAX_BYTES = 1_000_000
+_FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,199}")
+_AS_WRITTEN = "Give the record as wheelproof wrote it, with its folder of logs beside it."
 
 
-class JsonlLine(msgspec.Struct, kw_only=True):
+class Line(msgspec.Struct, kw_only=True):
+    """A line of a results.jsonl. Run ids are digests of its repr, so rename nothing here."""
+
     label: str
     stage: str
     status: Status
@@ -43,11 +44,106 @@ class JsonlLine(msgspec.Struct, kw_only=True):
     workaround: str | None = None
 
 
-def read_lines(path: Path) -> list[JsonlLine]:
+def holds_records(path: Path) -> bool:
+    """Say whether a path is a folder or a record, even a damaged one, and not lines of JSON."""
+    if path.is_dir():
+        return True
+    text = read_text(path, store.MAX_RECORD_BYTES)
+    try:
+        whole = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return text.lstrip().startswith("{\n")
+    return isinstance(whole, dict) and "format" in whole and "stage" not in whole
+
+
+def records_at(path: Path) -> list[Path]:
+    """Return the records that a path stands for: itself, a set's, or all of a results folder's."""
+    if not path.is_dir():
+        return [path]
+    if (path / "results").is_dir():
+        path = path / "results"
+    found = [*sorted(path.glob("[!.]*.json")), *store.record_paths([path])]
+    if not found:
+        remedy = "Give a record, a results/ folder or one set's folder in it, or a results.jsonl."
+        raise BadInput(f"{path}: it holds no records", remedy)
+    return found
+
+
+def copy_record(source: Path, results: Path) -> tuple[Path, bool]:
+    """Copy a record with its logs, and return its new path and whether it was not there before.
+
+    Raises BadInput, and writes nothing, if `validate` would refuse it or another is in its place.
+    """
+    stored = store.read(source)
+    _require_finished(source)
+    _require_valid(stored)
+    path = store.record_path(results, stored.record)
+    is_new = not path.exists()
+    if not is_new and store.read(path).record != stored.record:
+        raise _conflict(source, path)
+    missing = {}
+    for name in _files_named_by(stored.record):
+        if original := stored.log_path(name):
+            with original.open("rb") as file:
+                content = file.read(store.MAX_LOG_BYTES + 1)  # Enough to show an excess.
+            destination = path.parent / name
+            if not destination.exists():
+                missing[destination] = content
+            elif destination.read_bytes() != content:
+                raise _conflict(source, destination)
+    for destination, content in missing.items():
+        write_atomically(destination, content)
+    if is_new:  # Last, so that it is never there without its logs; and as text, with unknown keys.
+        write_atomically(path, read_text(source, store.MAX_RECORD_BYTES))
+    return path, is_new
+
+
+def _require_finished(source: Path) -> None:
+    """Refuse a record that has a run's marker. Its open attempt would read as a frozen machine."""
+    marker = live.marker_path(source)
+    if marker.exists():
+        raise BadInput(
+            f"{source}: that run is still under way, or was killed",
+            "Wait for it to end, or finish it with --resume on its machine. Only if that "
+            f"machine went down, delete {marker.name} beside the record, and import again.",
+        )
+
+
+def _require_valid(stored: Stored) -> None:
+    """Refuse a record that would write outside its own folder, or that `validate` would refuse."""
+    source, record = stored
+    for name in (record.set.name, record.run_id):
+        if not _FILE_NAME.fullmatch(name):
+            raise BadInput(f"{source}: {name[:60]!r} cannot be the name of a file", _AS_WRITTEN)
+    for name in _files_named_by(record):
+        if not name.startswith(f"{record.run_id}/"):
+            raise BadInput(f"{source}: {name} is not in that run's own folder", _AS_WRITTEN)
+    for error in checks.content_problems(stored):
+        raise BadInput(error.problem, _AS_WRITTEN)
+
+
+def _files_named_by(record: Record) -> Iterator[str]:
+    for stage in record.stages:
+        for attempt in stage.attempts:
+            if attempt.log:
+                yield attempt.log
+            if attempt.script and attempt.script.file:
+                yield attempt.script.file
+
+
+def _conflict(source: Path, existing: Path) -> BadInput:
+    return BadInput(
+        f"{source}: {existing} exists already, and differs",
+        "If the run was resumed since, delete the older record and its logs, and import again.",
+    )
+
+
+def read_lines(path: Path) -> list[Line]:
     lines = []
-    for number, text in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
+    for number, text in enumerate(read_text(path, store.MAX_RECORD_BYTES).split("\n"), 1):
         try:
-            lines += [_line(text)] if text.strip() else []
+            if text.strip():
+                lines.append(_parse_line(text))
         except (ValueError, OverflowError, RecursionError) as error:
             remedy = "Correct or delete that line. Each needs label, stage, status and time."
             raise BadInput(f"{path}: line {number}: {error}", remedy) from None
@@ -56,7 +152,7 @@ def read_lines(path: Path) -> list[JsonlLine]:
     return lines
 
 
-def _line(text: str) -> JsonlLine:
+def _parse_line(text: str) -> Line:
     raw = json.loads(text.strip())
     if not isinstance(raw, dict):
         raise ValueError("not a JSON object")
@@ -65,24 +161,20 @@ def _line(text: str) -> JsonlLine:
     if isinstance(fields.get("time"), str):
         time = datetime.fromisoformat(fields["time"])
         fields["time"] = time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
-    return msgspec.convert(fields, JsonlLine, strict=False)
+    return msgspec.convert(fields, Line, strict=False)
 
 
 def unnamed_set(label: str, target: str | None) -> WheelSet:
     """The file does not say which wheels or GPU it is about, so take only what the label says."""
     named = re.search(r"gfx[0-9a-f]{3,4}|(?<![a-z])(cpu|cuda)(?![a-z])", (target or label).lower())
     where = named[0] if named else None
-    platforms: dict[str | None, str] = {"cpu": "cpu", "cuda": "cuda"}
-    return WheelSet(
-        name=slug(label),
-        platform=platforms.get(where, "rocm"),
-        target=None if where in platforms else where,
-        python="unknown",
-    )
+    if where in ("cpu", "cuda"):
+        return WheelSet(name=slug(label), platform=where, python="unknown")
+    return WheelSet(name=slug(label), platform="rocm", target=where, python="unknown")
 
 
 def to_records(
-    lines: list[JsonlLine], source: Source, set_for: Callable[[str], WheelSet]
+    lines: list[Line], source: Source, set_for: Callable[[str], WheelSet]
 ) -> Iterator[Record]:
     """One record for each label and choice of flags. The same lines always get the same run id."""
     groups = defaultdict(list)
@@ -90,6 +182,8 @@ def to_records(
         groups[line.label, line.xla_flags or ""].append(line)
     for (label, flags), group in groups.items():
         wheel_set = set_for(label)
+        if flags:
+            wheel_set = replace(wheel_set, env=wheel_set.env | {"XLA_FLAGS": flags})
         started = min(line.time for line in group)
         by_stage = defaultdict(list)
         for line in group:
@@ -101,9 +195,7 @@ def to_records(
             started=started,
             machine=_digest(source),
             source=source,
-            set=replace(wheel_set, env=wheel_set.env | {"XLA_FLAGS": flags})
-            if flags
-            else wheel_set,
+            set=wheel_set,
             variant=f"XLA_FLAGS={flags}" if flags else None,
             existing_environment=not wheel_set.requirements,
             label=label if label != wheel_set.name else None,
@@ -116,7 +208,7 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
-def _stage(name: str, lines: list[JsonlLine]) -> StageResult:
+def _stage(name: str, lines: list[Line]) -> StageResult:
     ran = [line for line in lines if line.status != "skipped"]
     if not ran:
         error = one_line(lines[0].error or "") or None
@@ -128,7 +220,7 @@ def _stage(name: str, lines: list[JsonlLine]) -> StageResult:
     return fold(name, [_attempt(line, line.workaround if has_plain else None) for line in ran])
 
 
-def _attempt(line: JsonlLine, workaround: str | None) -> FullAttempt:
+def _attempt(line: Line, workaround: str | None) -> FullAttempt:
     attempt = Attempt(
         status=line.status,
         seconds=line.seconds or 0,

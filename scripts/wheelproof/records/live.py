@@ -36,7 +36,7 @@ class _Claim(msgspec.Struct):
     """The stages that were incomplete before this run resumed the record."""
 
 
-def _marker_path(record_path: Path) -> Path:
+def marker_path(record_path: Path) -> Path:
     return record_path.with_name(f".{record_path.stem}{_SUFFIX}")
 
 
@@ -47,7 +47,7 @@ class Marker:
         """Lock and write the marker. Raises BadInput if another run holds it."""
         self._record_path = record_path
         record_path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = _marker_path(record_path).open("ab", buffering=0)
+        self._file = marker_path(record_path).open("ab", buffering=0)
         if not try_lock(self._file.fileno()):
             self._file.close()
             raise _still_running(record_path)
@@ -62,7 +62,6 @@ class Marker:
             raise
 
     def free_reserve(self) -> None:
-        """Give the reserved space back to the disk."""
         self._file.truncate(len(self._claim))
 
     def __enter__(self) -> Self:
@@ -76,7 +75,7 @@ class Marker:
 
 def refuse_if_live(record_path: Path) -> None:
     """Raise BadInput if a run is writing this record now."""
-    with contextlib.suppress(FileNotFoundError), _marker_path(record_path).open("rb+") as file:
+    with contextlib.suppress(FileNotFoundError), marker_path(record_path).open("rb+") as file:
         if not try_lock(file.fileno()):
             raise _still_running(record_path)
 
@@ -125,7 +124,7 @@ def _settle(record_path: Path) -> None:
             shutil.rmtree(record_path.with_suffix(""), ignore_errors=True)
         elif settled != stored:
             store.write(*settled)
-    _marker_path(record_path).unlink()
+    marker_path(record_path).unlink()
     if not any(record_path.parent.iterdir()):
         record_path.parent.rmdir()
 
@@ -136,7 +135,7 @@ def _has_open_attempt(attempts: list[Attempt]) -> bool:
 
 def _read_claim(record_path: Path) -> _Claim | None:
     try:
-        with _marker_path(record_path).open("rb") as file:
+        with marker_path(record_path).open("rb") as file:
             return msgspec.json.decode(file.readline(RESERVE_BYTES), type=_Claim)
     except (OSError, msgspec.DecodeError):
         return None

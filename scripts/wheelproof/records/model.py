@@ -96,7 +96,7 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     @property
     def workarounds(self) -> list[str]:
-        """Those that were tried, in order."""
+        """The workarounds that were tried, in order."""
         return [name for name in dict.fromkeys(a.workaround for a in self.attempts) if name]
 
     @property
@@ -129,11 +129,11 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         return Count(len(statuses) - statuses.count("ok"), len(statuses))
 
     def count_without(self, workaround: str) -> Count:
-        """Count the attempts to compare it with: the plain ones, or those it was put on top of."""
+        """Count a workaround's baseline: the plain attempts, or those of the one beneath it."""
         return self.count_with(base_workaround(workaround))
 
     def is_cured_by_nature(self, workaround: str) -> bool:
-        """Say whether it is the fix for a cause that comes every time, and that did."""
+        """Say whether it is the known fix for a deterministic cause, and one pass is proof."""
         cause, without = self._cause_without(workaround), self.count_without(workaround)
         is_its_fix = workaround.rpartition("+")[2] in cause.workarounds
         return cause.deterministic and is_its_fix and without.failures == without.runs
@@ -258,7 +258,6 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def place(self) -> places.Place:
-        """Where its results were obtained."""
         match self.kind:
             case "run" | "bench" | "reported":
                 return places.CPU if self.set.platform == CPU.name else places.GPU
@@ -302,7 +301,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
         return VENV_CHANGED in self.set.env
 
     def mark_venv_changed(self) -> None:
-        """Readers tell sets apart by their definitions, so this one has to differ."""
+        """Change the set's definition, so that its results are not pooled with the real set's."""
         self.set = msgspec.structs.replace(self.set, env=self.set.env | {VENV_CHANGED: "on"})
         self.variant = ", ".join(filter(None, [self.set_variant, CHANGED_VENV]))
 

@@ -128,32 +128,19 @@ EMULATED = Place(
     passed="passed in emulation",
     passed_title="Passed in emulation",
 )
-LINKED = Place(
+LINKED = replace(
+    GPU,
     name="linked",
     flag="--no-gpu",
     proves=False,
     computes=False,
-    has_whole_set=True,
     # The user's own program, which is never published, may pass without opening a device.
     can_pass=lambda stage: role_of(stage).proves != "device" or not role_of(stage).published,
-    failures=_ANY_FAILURE,
-    tone="ok",
     result="loads",
     result_title="Installs or links, not run",
-    qualifier="",
-    where="on {device}",
     whereabouts="with no GPU",
     note="link only, no GPU",
     caveat="No GPU was used, so this says only whether the set {loads}.",
-    found_by=None,
-    ok="ok",
-    fail="fail",
-    fault="a GPU fault",
-    installed="ok",
-    ran="ran",
-    passes="passes",
-    passed="passed",
-    passed_title="Passed",
 )
 COMPILED = Place(
     name="compiled",

@@ -14,9 +14,9 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-from wheelproof.records import private_text
+from wheelproof.records import privacy
 from wheelproof.records.model import Record
-from wheelproof.records.variables import is_named_like_a_secret, is_public
+from wheelproof.records.privacy import is_named_like_a_secret, is_public
 from wheelproof.sets.digests import digest_of
 from wheelproof.sets.index import public_url
 from wheelproof.workspace import home
@@ -57,12 +57,12 @@ class Redactor:
         `env` holds variables that the stages get, besides our own, and that may be secret.
         """
         variables = {**os.environ, **(env or {})}
-        self._secrets = private_text.named_as_secrets(variables)
+        self._secrets = privacy.known_secrets(variables)
         for name, value in (env or {}).items():
             is_given = os.environ.get(name) != value and not is_public(name, value)
-            if is_given and len(value) >= private_text.LONG:
+            if is_given and len(value) >= privacy.LONG:
                 self._secrets.add(value)
-        self._maybe_secrets = private_text.in_variables(variables)
+        self._possible_secrets = privacy.possible_secrets(variables)
         folders = {Path(__file__).parents[1]: "<wheelproof>", **(places or {})}
         if own_home := home():
             folders.setdefault(own_home, "~")
@@ -82,49 +82,51 @@ class Redactor:
         ]
 
     def for_command(self, argv: Sequence[str]) -> Self:
-        """Return one that also hides a command's arguments, wherever a program prints them."""
+        """Return a redactor that also hides a command's arguments, wherever they are printed."""
         wider = copy.copy(self)
-        wider._maybe_secrets = self._maybe_secrets | private_text.in_command(argv)
+        wider._possible_secrets = self._possible_secrets | privacy.private_arguments(argv)
         return wider
 
     def without_guesses(self) -> Self:
-        """Return one for old text, which a variable of today matches only by chance."""
+        """Return a redactor for old text, which today's variables match only by chance."""
         narrower = copy.copy(self)
-        narrower._maybe_secrets = set()
+        narrower._possible_secrets = set()
         return narrower
 
     def text(self, text: str, *, names: bool = True) -> str:
         """Return the text as it may be shared. Without `names`, only paths and addresses change."""
         if names:
-            text = _without(self._secrets | self._maybe_secrets, text)
-        return self._without_places(text, names)
+            text = _hide(self._secrets | self._possible_secrets, text)
+        return self._hide_places(text, names)
 
     def stated(self, text: str) -> str:
         """Return a label, a flag or a fact as it may be shared.
 
         It stays even if some variable holds the same text, as in `--image $IMAGE`.
         """
-        return self._without_places(_without(self._secrets, text), names=True)
+        return self._hide_places(_hide(self._secrets, text), names=True)
 
-    def _without_places(self, text: str, names: bool) -> str:
+    def _hide_places(self, text: str, names: bool) -> str:
         for pattern, stand_in in (*self._folders, *_ANYWHERE):
             text = pattern.sub(stand_in, text)
         text = _WEB_ADDRESS.sub(lambda address: public_url(address[0]), text)
         if names:
-            text = self._without_names(text)
+            text = self._hide_names(text)
         else:
-            text = _FILE_ADDRESS.sub(lambda address: self._without_names(address[0]), text)
+            text = _FILE_ADDRESS.sub(lambda address: self._hide_names(address[0]), text)
         return text.encode(errors="replace").decode()  # Arguments can hold undecodable bytes.
 
-    def _without_names(self, text: str) -> str:
+    def _hide_names(self, text: str) -> str:
         for pattern, stand_in in self._names:
             text = pattern.sub(stand_in, text)
         return text
 
     def record(self, record: Record) -> Record:
-        """Return the record as it may be shared."""
+        """Return the record as it may be shared, with a digest of each withheld value."""
         only_paths = functools.partial(self.text, names=False)
-        shared = msgspec.convert(self._value(msgspec.to_builtins(record), only_paths), Record)
+        shared = msgspec.convert(
+            self._redact_value(msgspec.to_builtins(record), only_paths), Record
+        )
         digests = {}
         for name, value in record.set.env.items():
             if SECRET in value and name in record.set.withheld:
@@ -133,7 +135,7 @@ class Redactor:
                 digests[name] = digest_of(value)
         return replace(shared, set=replace(shared.set, withheld=digests))
 
-    def _value(self, value: Any, redact: Callable[[str], str], key: str = "") -> Any:
+    def _redact_value(self, value: Any, redact: Callable[[str], str], key: str = "") -> Any:
         if key in _PRINTED:
             redact = self.text
         elif key in _STATED:
@@ -141,9 +143,9 @@ class Redactor:
         if isinstance(value, dict) and key in ("env", "environment"):
             return {k: self.stated(v) if is_public(k, v) else SECRET for k, v in value.items()}
         if isinstance(value, dict):
-            return {k: self._value(v, redact, k) for k, v in value.items()}
+            return {k: self._redact_value(v, redact, k) for k, v in value.items()}
         if isinstance(value, list):
-            return [self._value(item, redact) for item in value]
+            return [self._redact_value(item, redact) for item in value]
         if not isinstance(value, str):
             return value
         if key == "command":
@@ -159,8 +161,8 @@ def program_of(command_line: str) -> str:
     return first[0]
 
 
-def _without(secrets: set[str], text: str) -> str:
+def _hide(secrets: set[str], text: str) -> str:
     if found := [secret for secret in secrets if secret in text]:
         longest_first = sorted([SECRET, *found], key=len, reverse=True)
-        return re.sub("|".join(map(private_text.pattern_for, longest_first)), SECRET, text)
+        return re.sub("|".join(map(privacy.pattern_for, longest_first)), SECRET, text)
     return text

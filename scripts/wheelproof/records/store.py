@@ -78,27 +78,25 @@ def read(path: Path) -> Stored:
         return Stored(path, _DECODER.decode(text))
     except (msgspec.DecodeError, RecursionError) as error:
         problem = str(error)
-    try:
-        header = msgspec.json.decode(text, type=_Header)
-    except (msgspec.DecodeError, RecursionError):
-        header = _Header(FORMAT)
-    if header.format > FORMAT:
-        problem = f"{path}: its format, {header.format}, is newer than this wheelproof's, {FORMAT}"
-        raise BadInput(problem, "Update wheelproof.")
-    if unknown := _unknown_part(header):
-        problem = f"{path}: this wheelproof does not know its {unknown}"
-        raise UnknownRecord(problem, "Update wheelproof to read it.")
+    _refuse_if_newer(path, text)
     raise BadInput(f"{path}: damaged record: {problem}", "Restore it with git, or delete it.")
 
 
-def _unknown_part(header: _Header) -> str | None:
-    """Name a record's kind or its platform, if this version has none of that name."""
-    if isinstance(header.kind, str) and header.kind not in get_args(Kind):
-        return f"kind, '{one_line(header.kind, 60)}'"
+def _refuse_if_newer(path: Path, text: str) -> None:
+    """Raise for a format, a kind or a platform that this version does not have."""
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+    except (msgspec.DecodeError, RecursionError):
+        return
+    if header.format > FORMAT:
+        problem = f"{path}: its format, {header.format}, is newer than this wheelproof's, {FORMAT}"
+        raise BadInput(problem, "Update wheelproof.")
     platform = header.set.get("platform") if isinstance(header.set, dict) else None
-    if isinstance(platform, str) and platform not in PLATFORMS:
-        return f"platform, '{one_line(platform, 60)}'"
-    return None
+    named = [("kind", header.kind, get_args(Kind)), ("platform", platform, tuple(PLATFORMS))]
+    for key, name, known in named:
+        if isinstance(name, str) and name not in known:
+            problem = f"{path}: this wheelproof does not know its {key}, '{one_line(name, 60)}'"
+            raise UnknownRecord(problem, "Update wheelproof to read it.")
 
 
 def record_paths(folders: Iterable[Path], name: str = "*") -> list[Path]:

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from wheelproof.errors import CannotJudge
 from wheelproof.records.model import Record
+from wheelproof.records.privacy import is_named_like_a_secret, is_public
 from wheelproof.records.redaction import SECRET
 from wheelproof.records.store import Stored
-from wheelproof.records.variables import is_named_like_a_secret, is_public
 from wheelproof.text import slug
 from wheelproof.workspace import state_path
 
@@ -31,7 +31,7 @@ def _write(record: Record, suffix: str, content: object) -> None:
 
 
 def keep(record: Record) -> None:
-    """Keep them from a record that is not yet redacted. If that fails, `replay` asks for them."""
+    """Save the private values of a record before it is redacted. Without them, `replay` asks."""
     values = {}
     for name, value in record.set.env.items():
         if not (is_public(name, value) or is_named_like_a_secret(name)):
@@ -45,7 +45,7 @@ def keep_command(record: Record, line: str) -> None:
 
 
 def values_of(record: Record) -> dict[str, str]:
-    """Return those that this machine has for a record."""
+    """Return the withheld values that this machine has saved for a record."""
     try:
         kept = msgspec.json.decode(_path(record, ".json").read_bytes(), type=dict[str, str])
     except (OSError, CannotJudge, msgspec.DecodeError):
@@ -62,7 +62,7 @@ def command_of(record: Record) -> str | None:
 
 
 def restored(stored: Stored) -> Stored:
-    """Return a record with them put back."""
+    """Return a record with its withheld values put back."""
     record = stored.record
     wheel_set = replace(record.set, env=record.set.env | values_of(record), withheld={})
     return Stored(stored.path, replace(record, set=wheel_set))

@@ -7,7 +7,7 @@ from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.cli.usage.definitions import COMMANDS
 from wheelproof.errors import BadInput
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records import copying, importing, store
+from wheelproof.records import importing, store
 from wheelproof.records.model import Source
 from wheelproof.records.redaction import Redactor
 from wheelproof.sets.model import WheelSet
@@ -18,9 +18,8 @@ _NOTE = "Imported from another checker's results.jsonl, which may not have compa
 
 
 def run(args: argparse.Namespace) -> int:
-    """Add what the file or the folder holds to the workspace's results."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
-    if copying.holds_records(args.file):
+    if importing.holds_records(args.file):
         return _import_records(args, workspace, out)
     return _import_lines(args, workspace, out)
 
@@ -32,9 +31,9 @@ def _import_records(args: argparse.Namespace, workspace: Workspace, out: Termina
         problem = f"{args.file}: wheelproof's own records are taken as they are"
         raise BadInput(problem, "Drop --set, --target, --credit and --url.")
     paths, errors = [], []
-    for source in copying.records_at(args.file):
+    for source in importing.records_at(args.file):
         try:
-            path, is_new = copying.copy_record(source, workspace.results)
+            path, is_new = importing.copy_record(source, workspace.results)
         except BadInput as error:
             errors.append(error)
         else:

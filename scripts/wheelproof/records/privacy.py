@@ -1,4 +1,7 @@
-"""The pieces of the caller's variables and arguments that may be secret."""
+"""What is private: which variables may be published, and which texts may be secrets.
+
+redaction.py takes those texts out of logs and records.
+"""
 
 import builtins
 import functools
@@ -9,11 +12,20 @@ from itertools import pairwise
 from pathlib import Path
 
 from wheelproof import diagnosis
-from wheelproof.records.variables import is_named_like_a_secret, is_public
+from wheelproof.sets.environment import is_of_a_framework
+from wheelproof.sets.vendors import vendors
 from wheelproof.stages import STAGES
 
 LONG = 8
 """From this length, a text does not turn up in a log by chance."""
+_SECRET_NAME = re.compile(
+    r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(TOKEN|KEY|_PWD?)S?\d*($|_)"
+    r"|(^|_)(AUTH|AUTHORIZATION|PAT|PASS|COOKIE|LICENSE)($|_)",
+    re.IGNORECASE,
+)
+_SWITCH = re.compile(r"-?\d\d?|true|false|on|off|yes|no", re.IGNORECASE)
+_INSTALLED_FOLDER = re.compile(r"(/opt|/usr|/lib|/lib64|<venv>)(/\w[\w .+-]*)*/?")
+
 _SHORTEST_ARGUMENT = 3
 _SHORTEST_PASSWORD = 4
 _ORDINARY_WORD = re.compile(r"(c?python|pypy)[\d.]*")
@@ -26,7 +38,30 @@ _ORDINARY_VARIABLE = re.compile(
 _BETWEEN_WORDS = re.compile(r"""[\s=,;&|'"()\\]+""")
 
 
-def named_as_secrets(env: Mapping[str, str]) -> set[str]:
+def is_named_like_a_secret(name: str) -> bool:
+    """Say whether a name alone shows that its value is a secret. Many secrets have other names."""
+    return _SECRET_NAME.search(name) is not None
+
+
+def is_public(name: str, value: str) -> bool:
+    """Say whether a value is known to be safe: that of a listed variable, or a mere switch."""
+    if not value or name in vendors().public:
+        return True
+    return _SWITCH.fullmatch(value) is not None and not is_named_like_a_secret(name)
+
+
+def can_paste(name: str, value: str) -> bool:
+    """Say whether a recipe may set this variable, which a stranger may have chosen.
+
+    Quoting is not enough. A shell evaluates some variables, such as OPTIND, and others, such as
+    LD_PRELOAD, run code in the next command. A terminal acts on control characters within quotes.
+    """
+    if name == "LD_LIBRARY_PATH":
+        return all(map(_INSTALLED_FOLDER.fullmatch, value.split(":")))
+    return is_of_a_framework(name) and is_public(name, value) and value.isprintable()
+
+
+def known_secrets(env: Mapping[str, str]) -> set[str]:
     """Return the values, and their pieces, of the variables that are named like secrets."""
     values = [v for k, v in env.items() if is_named_like_a_secret(k) and not is_public(k, v)]
     long = {value for value in values if len(value) >= LONG}
@@ -35,7 +70,8 @@ def named_as_secrets(env: Mapping[str, str]) -> set[str]:
     return long | words | _private_pieces(values, LONG)
 
 
-def in_variables(env: Mapping[str, str]) -> set[str]:
+def possible_secrets(env: Mapping[str, str]) -> set[str]:
+    """Return the values, and their pieces, of all variables that are not known to be harmless."""
     values = [
         value
         for name, value in env.items()
@@ -44,8 +80,8 @@ def in_variables(env: Mapping[str, str]) -> set[str]:
     return _private_pieces(values, LONG)
 
 
-def in_command(argv: Sequence[str]) -> set[str]:
-    """Return all but a module's name and small numbers, without which errors say little."""
+def private_arguments(argv: Sequence[str]) -> set[str]:
+    """Return a command's arguments, less a module's name and small numbers, which errors need."""
     arguments = [*argv[0].split()[1:], *(word for last, word in pairwise(argv) if last != "-m")]
     words = [word for argument in arguments for word in _BETWEEN_WORDS.split(argument)]
     attached = [word[2:] for word in words if re.match(r"-\w", word)]  # As in -pPASSWORD.
@@ -72,7 +108,7 @@ def _private_pieces(values: Iterable[str], shortest: int) -> set[str]:
 
 
 def _parts_of(word: str) -> list[str]:
-    """Split an address, less its host, which errors need to name; or else a list."""
+    """Split a list at its colons, or an address into all but its host, which errors need."""
     if address := re.search(r"://(?:([^/]*)@)?[^/?]*(.*)", word):
         return re.split("[/:?#]", "/".join(address.groups("")))
     return word.split(":")
