@@ -137,7 +137,7 @@ def test_a_flood_keeps_head_tail_and_the_fault_in_bounded_memory(project):
     source = f"""
         print("the first line")
         block = b"\\xff a line of noise, and no more than that\\n" * 25_000
-        for _ in range(1000): os.write(1, block)
+        for _ in range(120): os.write(1, block)  # More than the bound on memory.
         print({FAULT!r})
         while True: os.write(1, block)
     """
@@ -228,5 +228,6 @@ def test_a_fault_is_on_disk_before_the_kill_so_ctrl_c_cannot_erase_it(project, f
     checker = project.start(*project.script(source))
     wait_until(lambda: project.records() and project.stage("script").status == "fault")
     checker.send_signal(signal.SIGINT)
+    (freezer / "freezer.state").write_text("THAWED")  # Or the keeper would wait for it in vain.
     assert checker.wait(60) == 130
     assert FAULT in project.log()
