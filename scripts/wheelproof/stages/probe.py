@@ -5,7 +5,8 @@ from .libs import jax, np
 from .reference import whole
 from .registry import LOAD, Role, stage
 
-_LEAST_BYTES, _MOST_BYTES = 64 << 20, 1 << 30
+_LEAST_BYTES = 64 << 20
+_MOST_BYTES = 1 << 30
 _FLOATS_A_PAGE = 1024
 
 
