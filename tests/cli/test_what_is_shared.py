@@ -12,7 +12,7 @@ from wheelproof.cli.usage.definitions import COMMANDS
 from wheelproof.cli.usage.parser import build_parser
 from wheelproof.errors import BadInput
 from wheelproof.records import store
-from wheelproof.records.sharing import private_in_session
+from wheelproof.records.checks import private_in_session
 from wheelproof.sets.files import discover
 
 

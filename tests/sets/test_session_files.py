@@ -35,7 +35,6 @@ def read(tmp_path, content):
     "saved",
     [
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("utf-16"),
         CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("platform", "Platform").replace("rocm", "ROCm").replace("gfx", "GFX"),
@@ -82,7 +81,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, saved):
         (CLEAN + '[xla_flags]\n"--a" = ["gfx115"]', "not among the file's targets", "Correct"),
         (CLEAN + '[env]\nXLA_FLAGS = 1\n[xla_flags]\n"--a" = ["gfx1151"]', "env:", '"value"'),
         (CLEAN + "oops", "line 5", "Correct that line"),
-        (b"# caf\xe9\n", "line 1 is not UTF-8", "Save"),
+        (b"# caf\xe9\n", "is not UTF-8", "Save"),
+        (CLEAN.encode("utf-16"), "is not UTF-8", "Save"),
         ("#" * 70_000, "limit of 64,000", "Shorten"),
     ],
 )

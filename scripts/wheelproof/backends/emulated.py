@@ -10,7 +10,7 @@ from wheelproof import emulator
 from wheelproof.backends.base import Backend, not_offered
 from wheelproof.compiling import stand_ins, subset
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
-from wheelproof.diagnosis.symptoms import UNEXPLAINED
+from wheelproof.diagnosis.ids import UNEXPLAINED
 from wheelproof.emulator import requirements
 from wheelproof.emulator.messages import Messages, messages_in
 from wheelproof.errors import CannotJudge, CannotJudgeSet

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wheelproof.diagnosis import CauseId
-from wheelproof.diagnosis.symptoms import LEAST_HANG_SECONDS, is_crash
+from wheelproof.diagnosis.ids import LEAST_HANG_SECONDS, is_crash
 from wheelproof.records.model import Attempt, Record, StageResult, severity
 from wheelproof.records.places import GPU, Place
 from wheelproof.stages import STAGES, role_of

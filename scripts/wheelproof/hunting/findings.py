@@ -18,8 +18,8 @@ from wheelproof.hunting.source import source_of
 from wheelproof.hunting.trials import Symptom, Trial
 from wheelproof.records import store
 from wheelproof.records.model import Record
+from wheelproof.records.privacy import can_paste
 from wheelproof.records.redaction import Redactor
-from wheelproof.records.variables import can_paste
 from wheelproof.running.history import History, ended_attempt
 from wheelproof.running.recorder import log_text
 from wheelproof.stages import GENERATED

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from wheelproof.diagnosis import CauseId, finding
-from wheelproof.diagnosis.symptoms import LEAST_HANG_SECONDS, UNEXPLAINED, is_crash
+from wheelproof.diagnosis.ids import LEAST_HANG_SECONDS, UNEXPLAINED, is_crash
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.hunting.program import Program

@@ -25,9 +25,9 @@ from wheelproof.pages.words import (
 )
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import Record, StageResult
+from wheelproof.records.privacy import is_public
 from wheelproof.records.redaction import SECRET
 from wheelproof.records.store import Stored
-from wheelproof.records.variables import is_public
 from wheelproof.sets.definition import definition_of
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.parameters import parameters_for

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Mapping
 
 from wheelproof.records.model import VENV_CHANGED
+from wheelproof.records.privacy import can_paste
 from wheelproof.records.redaction import STAND_IN
-from wheelproof.records.variables import can_paste
 from wheelproof.text import VARIABLE
 
 _VENV = "<venv>"

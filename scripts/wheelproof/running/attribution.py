@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
-from wheelproof.diagnosis.symptoms import UNEXPLAINED
+from wheelproof.diagnosis.ids import UNEXPLAINED
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.stages.protocol import OPENING

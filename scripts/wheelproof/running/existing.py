@@ -17,9 +17,9 @@ from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.platforms import Platform
 from wheelproof.records.model import CHANGED_VENV, VENV_CHANGED, Record
+from wheelproof.records.privacy import is_public
 from wheelproof.records.redaction import Redactor
 from wheelproof.records.store import Stored
-from wheelproof.records.variables import is_public
 from wheelproof.running.observer import Observer
 from wheelproof.running.platform_choice import platform_to_test
 from wheelproof.running.recorder import new_record

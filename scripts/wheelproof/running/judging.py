@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from wheelproof.diagnosis import CauseId, Finding, Setting, finding
-from wheelproof.diagnosis.symptoms import UNEXPLAINED
+from wheelproof.diagnosis.ids import UNEXPLAINED
 from wheelproof.guard import Outcome
 from wheelproof.host.kernel_log import fault_of, from_first_fault
 from wheelproof.host.obstacles import Obstacle

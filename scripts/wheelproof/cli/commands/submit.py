@@ -16,7 +16,7 @@ from wheelproof.pages.markup import escape
 from wheelproof.pages.row_view import RowView, row_view
 from wheelproof.pages.words import place_of
 from wheelproof.records import checks, live, store
-from wheelproof.records.sharing import private_in_session, unfit_in_record
+from wheelproof.records.checks import private_in_session, unfit_in_record
 from wheelproof.records.store import Stored
 from wheelproof.sets.files import discover
 from wheelproof.text import count
