@@ -11,7 +11,7 @@ from wheelproof.cli.commands import submit
 from wheelproof.cli.usage.definitions import COMMANDS, build_parser
 from wheelproof.errors import BadInput
 from wheelproof.records import store
-from wheelproof.records.sharing import private_in_session
+from wheelproof.records.checks import private_in_session
 from wheelproof.sets.files import discover
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from wheelproof import emulator
 from wheelproof.backends.base import WithoutGpu
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
-from wheelproof.diagnosis.symptoms import UNEXPLAINED
+from wheelproof.diagnosis.ids import UNEXPLAINED
 from wheelproof.emulator import requirements
 from wheelproof.emulator.messages import Messages, messages_in
 from wheelproof.errors import CannotJudge, CannotJudgeSet

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from wheelproof.diagnosis import CauseId, Finding, Setting, diagnose, finding, root_cause
-from wheelproof.diagnosis.symptoms import UNEXPLAINED
+from wheelproof.diagnosis.ids import UNEXPLAINED
 from wheelproof.guard import Outcome
 from wheelproof.host.kernel_log import cause_of_fault
 from wheelproof.host.obstacles import Obstacle

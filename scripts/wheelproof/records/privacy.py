@@ -1,4 +1,4 @@
-"""The pieces of the caller's variables and arguments that may be secret."""
+"""Which texts may be secrets. redaction.py takes them out of logs and records."""
 
 import builtins
 import functools
@@ -26,7 +26,7 @@ _ORDINARY_VARIABLE = re.compile(
 _BETWEEN_WORDS = re.compile(r"""[\s=,;&|'"()\\]+""")
 
 
-def named_as_secrets(env: Mapping[str, str]) -> set[str]:
+def known_secrets(env: Mapping[str, str]) -> set[str]:
     """Return the values, and their pieces, of the variables that are named like secrets."""
     values = [v for k, v in env.items() if is_named_like_a_secret(k) and not is_public(k, v)]
     long = {value for value in values if len(value) >= LONG}
@@ -35,7 +35,8 @@ def named_as_secrets(env: Mapping[str, str]) -> set[str]:
     return long | words | _private_pieces(values, LONG)
 
 
-def in_variables(env: Mapping[str, str]) -> set[str]:
+def possible_secrets(env: Mapping[str, str]) -> set[str]:
+    """Return the values, and their pieces, of all variables that are not known to be harmless."""
     values = [
         value
         for name, value in env.items()
@@ -44,8 +45,8 @@ def in_variables(env: Mapping[str, str]) -> set[str]:
     return _private_pieces(values, LONG)
 
 
-def in_command(argv: Sequence[str]) -> set[str]:
-    """Return all but a module's name and small numbers, without which errors say little."""
+def private_arguments(argv: Sequence[str]) -> set[str]:
+    """Return a command's arguments, less a module's name and small numbers, which errors need."""
     arguments = [*argv[0].split()[1:], *(word for last, word in pairwise(argv) if last != "-m")]
     words = [word for argument in arguments for word in _BETWEEN_WORDS.split(argument)]
     attached = [word[2:] for word in words if re.match(r"-\w", word)]  # As in -pPASSWORD.
@@ -72,7 +73,7 @@ def _private_pieces(values: Iterable[str], shortest: int) -> set[str]:
 
 
 def _parts_of(word: str) -> list[str]:
-    """Split an address, less its host, which errors need to name; or else a list."""
+    """Split a list at its colons, or an address into all but its host, which errors need."""
     if address := re.search(r"://(?:([^/]*)@)?[^/?]*(.*)", word):
         return re.split("[/:?#]", "/".join(address.groups("")))
     return word.split(":")
