@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from support.advice import names, record, wheel_set
+from support.advice import names, record, session_file, wheel_set
 from support.machines import amd_gpu
 from support.project import CHECKOUT, PYTHON
 from support.records import HEALTHY, matrix_of, stage
@@ -120,3 +120,17 @@ def test_sets_says_what_is_known_of_an_onnx_runtime_set(project):
     stages = dict.fromkeys(["ort_provider", *stages_in("ONNX")], "ok")
     project.keep(record(stages=stages, set=ort, gpu=None))
     assert project.json("sets", status=0)["sets"][0]["known"].startswith("works")
+
+
+@pytest.mark.parametrize(
+    ("is_tested", "mark"), [(True, "recommended;"), (False, "try this first;")]
+)
+def test_sets_marks_the_set_that_recommend_names(project, is_tested, mark):
+    session_file(project, "a", "preferred = true")
+    b = session_file(project, "b")
+    if is_tested:
+        project.keep(record(set=b))
+    name = project.json("recommend", "--target", "gfx1151", status=0)["answer"]["set"]
+    table = project.run("sets", "--all", status=0).stdout.splitlines()
+    assert [line.split()[0] for line in table if mark in line] == [name]
+    assert name == ("b" if is_tested else "a")

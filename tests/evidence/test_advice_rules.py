@@ -1,4 +1,4 @@
-"""The rules of docs/advice.md: what one record can do to the advice, and what it cannot."""
+"""The rules of docs/evidence.md: what one record can do to the advice, and what it cannot."""
 
 import re
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from wheelproof.cli.display.answer import as_json
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.summary import Standing
 from wheelproof.host.model import Gpu
-from wheelproof.pages.answer import answer_from
+from wheelproof.pages.answer import Answer
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.reasons import reasons_for
 from wheelproof.pages.recipe import install_commands
@@ -254,7 +254,7 @@ def test_no_text_of_a_record_reaches_what_people_paste(changed):
     records = [replace(run, set=replace(session, **how), source=source) for run, how in changed]
     rows = matrix_of(*records).rows
     found = recommend("gfx1151", rows, [session])
-    answer = as_json(answer_from(found))
+    answer = as_json(Answer(found))
     for each in filter(None, [answer["answer"], *answer["avoid"], *answer["without_session"]]):
         assert each["commands"] in (install_commands(session), None)
     pasted = re.findall("```sh\n(.*?)\n```", matrix_page(matrix_of(*records), [session]), re.S)

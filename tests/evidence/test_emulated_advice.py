@@ -5,7 +5,7 @@ import pytest
 from support.advice import compiled, emulated, known, names, record, session_file, wheel_set, why
 from support.records import HEALTHY, matrix_of, outlook_of, stage
 from wheelproof.evidence.advice import recommend
-from wheelproof.pages.answer import set_view
+from wheelproof.pages.proof import training_note_for
 from wheelproof.pages.reasons import flaws_of, reasons_for
 from wheelproof.records.model import Source
 
@@ -102,7 +102,7 @@ def test_a_pass_with_a_workaround_proves_no_more_than_a_plain_one():
 def test_a_failure_in_training_is_no_gpus():
     records = [record("a"), emulated("a", {"ppo": "fault"})]
     assert outlook_of(*records) is None
-    assert set_view(advice(*records).best).training_note.startswith("Training is untested")
+    assert training_note_for(advice(*records).best).startswith("Training is untested")
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,8 @@
 """What a column means after --need."""
 
 from support.advice import why
-from support.records import HEALTHY, matrix_of, record, wheel_set
+from support.records import HEALTHY, cell, matrix_of, record, wheel_set
 from wheelproof.evidence.advice import recommend
-from wheelproof.pages.cells import cell
 
 
 def advice_on(stages, need):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from support.advice import names, why
 from support.records import (
     HEALTHY,
+    cell,
     compiled,
     emulated,
     matrix_of,
@@ -15,10 +16,11 @@ from support.records import (
     wheel_set,
 )
 from wheelproof.evidence.advice import recommend
-from wheelproof.pages.answer import answer_from
-from wheelproof.pages.cells import cell
-from wheelproof.pages.reasons import known_danger, reasons_for
-from wheelproof.pages.row_view import row_view
+from wheelproof.pages.answer import Answer
+from wheelproof.pages.cautions import known_danger
+from wheelproof.pages.cells import stage_cell
+from wheelproof.pages.reasons import reasons_for
+from wheelproof.pages.rows import RowView
 from wheelproof.records import places
 from wheelproof.sets.model import Index, Package
 
@@ -43,7 +45,7 @@ def danger(of, *records):
 
 
 def test_a_pass_speaks_for_a_set_with_another_rocm():
-    answer = answer_from(advice(emulated(set=SYSTEM)))
+    answer = Answer(advice(emulated(set=SYSTEM)))
     assert (answer.verb, answer.pick.name) == ("try", "own")
     assert answer.pick.proofs["Simulation"].text == "passes in emulation"
     assert [origin.name for origin in answer.pick.origins] == ["system"]
@@ -101,7 +103,7 @@ def test_a_gpus_pass_overrules_the_emulator_for_all_sets_with_the_plugin():
     records = emulated(stages=FAULTING, set=SYSTEM), record(set=OWN)
     assert (advice(*records).avoid, danger(SYSTEM, *records)) == ([], None)
     row = next(row for row in matrix_of(*records).rows if not row.place.proves)
-    assert row_view(row).stages["mjx_reset"].note == "but it passes on a GPU"
+    assert stage_cell(row, row.stages["mjx_reset"]).note == "but it passes on a GPU"
     in_a_venv = record(set=replace(OWN, index=[], name="env"), existing_environment=True)
     assert "own" in names(advice(records[0], in_a_venv).avoid)
 
@@ -154,7 +156,7 @@ def test_a_hit_of_the_scan_rules_no_set_out_and_is_named_until_a_run_settles_it(
 def test_a_pass_shows_the_alarm_to_be_false(run):
     records = compiled(stages={"mjx_reset": "miscompile"}, set=SYSTEM), run(set=OWN)
     assert not any("miscompile" in reason for reason in why(advice(*records)).values())
-    (trouble,) = row_view(matrix_of(*records).rows[1]).troubles
+    (trouble,) = RowView(matrix_of(*records).rows[1]).troubles
     assert (trouble.cell.text, trouble.problems) == ("compiles", [])
     assert "false alarm" in trouble.cell.note
 

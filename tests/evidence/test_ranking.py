@@ -5,8 +5,7 @@ from msgspec.structs import replace
 
 from support.advice import compiled, emulated, names, record, wheel_set
 from support.records import HEALTHY, matrix_of, stage
-from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.ranking import Rank, rank_of
+from wheelproof.evidence.advice import Rank, rank_of, recommend
 from wheelproof.host.model import Gpu, Host
 
 A, B = wheel_set("a"), wheel_set("b", preferred=True)

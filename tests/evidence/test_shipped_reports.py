@@ -6,7 +6,7 @@ from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.matrix import collate
 from wheelproof.evidence.needs import Needs
 from wheelproof.evidence.summary import Standing
-from wheelproof.pages.answer import answer_from
+from wheelproof.pages.answer import Answer
 from wheelproof.records import store
 from wheelproof.sets.validation import load_all
 from wheelproof.workspace import Workspace
@@ -27,7 +27,7 @@ def test_each_report_of_wheels_has_the_definition_of_a_session_file():
 
 def test_the_reports_warn_of_training_on_strix_halo_and_not_on_the_r9700():
     rows = collate(reports()).rows
-    strix_halo, r9700 = (answer_from(recommend(each, rows, [])) for each in ("gfx1151", "gfx1201"))
+    strix_halo, r9700 = (Answer(recommend(each, rows, [])) for each in ("gfx1151", "gfx1201"))
     assert strix_halo.outlook == (
         "MJX training is reported to crash on gfx1151 with JAX 0.10.2 and 0.11.0, "
         "and no success on a GPU is known."

@@ -1,9 +1,8 @@
 """A run that hit a time limit far below the default says nothing against the plain set."""
 
 from support.advice import names, session_file
-from support.records import HEALTHY, matrix_of, record, wheel_set
+from support.records import HEALTHY, cell, matrix_of, record, wheel_set
 from wheelproof.evidence.advice import recommend
-from wheelproof.pages.cells import cell
 from wheelproof.pages.reasons import reasons_for
 from wheelproof.records.model import Throughput
 

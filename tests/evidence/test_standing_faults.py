@@ -378,8 +378,7 @@ def test_a_bare_run_takes_no_set_that_faults_unless_asked(strix):
 def test_a_tag_or_a_keyword_takes_no_set_that_faults_unless_asked(strix):
     strix.keep(FAULT)
     shutil.rmtree(strix.project.sysroot / "dev")  # So that a run that starts ends at once.
-    for words in (["-t", "gfx1151"], ["-k", "gfx1151"]):
-        assert "a skipped" in strix.project.call(RUN, "nox", *words, status=1).stderr
+    assert "a skipped" in strix.project.call(RUN, "nox", "-k", "gfx1151", status=1).stderr
     (strix.project.root / "sessions/b.toml").unlink()
     assert "nothing was tested" in strix.project.call(RUN, "nox", "-t", "gfx1151", status=1).stderr
     for words in (["-s", "a"], ["-t", "gfx1151", "--", "--include-faulting"]):

@@ -5,7 +5,7 @@ import pytest
 from support.advice import names, record, wheel_set
 from support.records import HEALTHY, matrix_of, stage
 from wheelproof.evidence.advice import recommend
-from wheelproof.pages.answer import answer_from
+from wheelproof.pages.answer import Answer
 
 TRAINS = HEALTHY | {"ppo": "ok", "ppo_robot": "ok"}
 TRAINING_NEEDS = ["ppo", "training", "ppo_robot", "mjx ppo_robot"]
@@ -30,14 +30,14 @@ def test_a_report_of_training_needs_no_result_for_sort(need):
 def test_the_answer_for_simulation_keeps_the_set_and_says_not_to_train_on_it():
     stages = TRAINS | {"sort": "fail"}
     assert advice(stages, "mjx").best.name == "gfx1151-a"
-    answer = answer_from(advice(stages))
+    answer = Answer(advice(stages))
     assert answer.pick.name == "gfx1151-a"
     assert names(answer.avoid_to_train) == ["gfx1151-a"]
 
 
 def test_training_is_not_said_to_work_where_sort_fails():
     proofs = [
-        answer_from(advice(TRAINS | {"sort": status})).pick.proofs["Training"]
+        Answer(advice(TRAINS | {"sort": status})).pick.proofs["Training"]
         for status in ("ok", "fail")
     ]
     assert [str(each).startswith("works") for each in proofs] == [True, False]

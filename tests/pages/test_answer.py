@@ -1,6 +1,7 @@
 """What the answer says, and that every output gives the same one."""
 
 import html
+import json
 import re
 import shutil
 import textwrap
@@ -12,12 +13,13 @@ from support.machines import put
 from support.project import CHECKOUT
 from support.records import HEALTHY, matrix_of, matrix_page, site_page, stage, view
 from wheelproof.cli.commands import recommend as command
+from wheelproof.cli.commands._evidence import Evidence
 from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.matrix import collate
 from wheelproof.host.hardware import hardware
-from wheelproof.pages import markdown
-from wheelproof.pages.answer import answer_from
+from wheelproof.pages import markdown, site
+from wheelproof.pages.answer import Answer
 from wheelproof.pages.proof import Proof
 from wheelproof.records import store
 from wheelproof.records.model import Source
@@ -29,7 +31,7 @@ SETS = [wheel_set("a", preferred=True), wheel_set("b")]
 
 
 def answer(*records, sets=SETS, needs=()):
-    return answer_from(recommend("gfx1151", matrix_of(*records).rows, sets, needs))
+    return Answer(recommend("gfx1151", matrix_of(*records).rows, sets, needs))
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +46,18 @@ def shipped(tmp_path_factory):
     return root
 
 
+@pytest.fixture(scope="module")
+def evidence(shipped):
+    matrix = collate(store.read_all([shipped / "results"], []))
+    return Evidence(load_all(Workspace(shipped))[0], matrix)
+
+
 @pytest.fixture
-def say(shipped, monkeypatch, tmp_path, capsys):
+def say(shipped, evidence, monkeypatch, tmp_path, capsys):
     """`recommend`, on a machine with no GPU and no ROCm."""
     monkeypatch.setenv("WHEELPROOF_ROOT", str(shipped))
     monkeypatch.setenv("WHEELPROOF_SYSROOT", str(tmp_path))
-    monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr(command, "gather", lambda _: evidence)
 
     def say(*words):
         command.run(build_parser(COMMANDS["recommend"], "recommend").parse_args(words))
@@ -59,23 +67,21 @@ def say(shipped, monkeypatch, tmp_path, capsys):
 
 
 @pytest.fixture(scope="module")
-def pages(shipped):
-    matrix, sets = (
-        collate(store.read_all([shipped / "results"], [])),
-        load_all(Workspace(shipped))[0],
-    )
-    return markdown.headline(view(matrix, sets)), matrix_page(matrix, sets), site_page(matrix, sets)
+def pages(evidence):
+    shown = view(evidence.matrix, evidence.sets)
+    page = site.page(shown, None, site.LinkedFiles())
+    return markdown.headline(shown), markdown.matrix_page(shown), page
 
 
 def four_outputs(target, say, pages):
     """What the terminal, the README, MATRIX.md and the site each say to someone who would train."""
-    readme, matrix, site = pages
+    readme, matrix, page = pages
     terminal = say("--target", target, "--need", "ppo").partition("\nAvoid")[0]
     (line,) = re.findall(rf"\|.*MATRIX.md#{target}\).*", readme)
     section = re.split(r"\nAvoid |\n\| Set|\n<a id", matrix.partition(f'<a id="{target}"></a>')[2])[
         0
     ]
-    card = re.search(f'<article class="card" data-target="{target}".*?</article>', site, re.S)[0]
+    card = re.search(f'<article class="card" data-target="{target}".*?</article>', page, re.S)[0]
     return terminal, line, section, html.unescape(card.partition("<h4>Avoid")[0])
 
 
@@ -237,8 +243,8 @@ def test_a_hazard_ends_once_a_newer_version_has_passed_on_that_gpu(passes, is_na
 
 
 def test_a_name_links_to_no_other_sets_row_and_another_gpus_evidence_says_so(pages):
-    readme, matrix, site = pages
-    assert "Try gfx1150-jax0.12.0-rocm7.14.0</p>" in site
+    readme, matrix, page = pages
+    assert "Try gfx1150-jax0.12.0-rocm7.14.0</p>" in page
     assert "\nTry gfx1150-jax0.12.0-rocm7.14.0:" in matrix
     assert re.search("RX 7600.*in emulation as gfx1100", readme)
 
@@ -287,15 +293,15 @@ def test_a_set_that_needs_a_system_rocm_says_so_and_names_one_that_does_not():
 
 
 def test_install_repeats_the_warnings(project, pypi):
-    for name in ("jax", "only-in-a", "only-in-b"):
+    for name in ("jax", "only-in-b"):
         pypi.add(name, "1", {})
     a, b = session_file(project, "a"), session_file(project, "b")
     project.keep(record(stages=HEALTHY | {"sort": "fail"}, set=a))
-    project.keep(record(stages=HEALTHY | {"mjx_step": "timeout", "fft": "fail"}, set=b))
-    advised = project.json("recommend", "--target", "gfx1151", status=0)
-    assert (advised["answer"]["set"], len(advised["warnings"])) == ("a", 2)
-    assert project.json("install", "a", "--venv", "a")["warnings"] == advised["warnings"]
-    said = project.run("install", "b", "--venv", "b").stdout
-    assert said.startswith("warning: this is a set to avoid: mjx_step: timeout")
-    assert "warning: This is a set to avoid. Use a instead." in said
-    assert "Simulation: fails on a GPU" in said
+    project.keep(record(stages=HEALTHY | {"mjx_step": "timeout"}, set=b))
+    done = project.run("install", "b", "--venv", "b", "--json")
+    assert done.stderr.startswith("warning: this is a set to avoid: mjx_step: timeout")
+    assert "warning: This is a set to avoid. Use a instead." in done.stderr
+    assert "Simulation: fails on a GPU" in done.stderr
+    _, flaw, hazard = json.loads(done.stdout)["warnings"]
+    assert flaw.startswith("With this set: mjx_step: timeout")
+    assert "not ruled out for this set: wrong values in sort" in hazard

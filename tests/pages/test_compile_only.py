@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support.records import (
+    cell,
     compiled,
     matrix_of,
     matrix_page,
@@ -15,8 +16,8 @@ from support.records import (
     wheel_set,
 )
 from wheelproof.pages.bug_report import bug_report
-from wheelproof.pages.cells import cell, columns, provenance, results_of
 from wheelproof.pages.markdown import SYMBOLS
+from wheelproof.pages.rows import RowView, provenance, results_of
 from wheelproof.pages.words import caveats, outcome_of, place_of
 from wheelproof.stages import role_of
 
@@ -60,7 +61,7 @@ def test_results_that_disagree_are_shown_and_never_called_ok():
 
 
 def test_only_a_failing_install_is_a_result():
-    assert "Load" not in columns(*matrix_of(compiled()).rows)
+    assert "Load" not in RowView(*matrix_of(compiled()).rows).columns
     assert matrix_of(compiled(stages={"matmul": "skipped"})).rows == []
     (row,) = matrix_of(compiled(stages={"install": "fail"})).rows
     assert (cell(row, "Load").tone, cell(row, "Load").text) == ("bad", "fail")

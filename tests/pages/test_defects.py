@@ -3,12 +3,13 @@
 import pytest
 
 from support.advice import compiled, names, record, session_file, wheel_set
-from support.records import HEALTHY, matrix_of, matrix_page, site_page, stage
+from support.records import HEALTHY, cell, matrix_of, matrix_page, site_page, stage
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.defects import DefectTally, presence_of
-from wheelproof.pages.cells import Cell, cell, results_of
+from wheelproof.pages.cells import Cell
 from wheelproof.pages.differences import changed_results, defect_changes
 from wheelproof.pages.reasons import reasons_for
+from wheelproof.pages.rows import results_of
 from wheelproof.records.model import Attempt
 from wheelproof.stages import STAGES
 

@@ -6,6 +6,7 @@ import pytest
 
 from support.records import (
     HEALTHY,
+    cell,
     compiled,
     emulated,
     matrix_of,
@@ -26,10 +27,10 @@ from wheelproof.investigating.comparing.advice import advise
 from wheelproof.investigating.comparing.outcome import SetOutcome
 from wheelproof.investigating.comparing.state import State
 from wheelproof.pages.bug_report import bug_report
-from wheelproof.pages.cells import Cell, cell, results_of
+from wheelproof.pages.cells import Cell
 from wheelproof.pages.differences import changed_results, defect_changes
 from wheelproof.pages.markdown import SYMBOLS
-from wheelproof.pages.row_view import row_view
+from wheelproof.pages.rows import RowView, results_of
 from wheelproof.pages.words import caveats, outcome_of
 from wheelproof.records.model import Attempt, Source, Throughput
 from wheelproof.records.store import Stored
@@ -96,7 +97,7 @@ def test_what_was_not_emulated_reads_as_no_failure():
     note = f"{tested} stages tested, 1 not emulated, 1 untested"
     assert cell(row, "Math") == Cell("emulated", "ok in emulation", note)
     assert cell(row, "Load") == Cell("emulated", "ok in emulation", "link not emulated")
-    assert row_view(row).cell("Neural") == Cell("none", "not emulated")
+    assert RowView(row).cell("Neural") == Cell("none", "not emulated")
     assert results_of(row) == ["emulated"]
 
 

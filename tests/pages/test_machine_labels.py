@@ -1,8 +1,7 @@
 """`run --label` names machines within a row."""
 
 from support.records import HEALTHY, matrix_of, matrix_page, record, site_page
-from wheelproof.pages.cells import provenance
-from wheelproof.pages.row_view import row_view
+from wheelproof.pages.rows import RowView, provenance
 
 
 def pages(matrix):
@@ -17,7 +16,7 @@ def test_labels_say_where_a_stage_fails_and_split_no_row():
         record(stages=HEALTHY | {"matmul": "fail"}, machine="m3", machine_label="node2"),
     )
     (row,) = matrix.rows
-    assert (row.machines, row_view(row).labels) == (3, ["node2", "node9", "node10"])
+    assert (row.machines, RowView(row).labels) == (3, ["node2", "node9", "node10"])
     assert "node" not in provenance(row)
     for page in pages(matrix):
         assert "Machines: node2, node9, node10." in page

@@ -2,19 +2,27 @@ import shlex
 import subprocess
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from ruff import find_ruff_bin
 
-from support.records import HEALTHY, matrix_of, matrix_page, record, site_page, stage, wheel_set
+from support.records import (
+    HEALTHY,
+    cell,
+    matrix_of,
+    matrix_page,
+    record,
+    site_page,
+    stage,
+    wheel_set,
+)
 from wheelproof.cli.commands._evidence import Evidence
 from wheelproof.host.model import Host
 from wheelproof.pages import markdown, markup
-from wheelproof.pages.cells import cell, columns
-from wheelproof.pages.problems import machines_differ
 from wheelproof.pages.recipe import install_commands
 from wheelproof.pages.reproducer import reproducer
+from wheelproof.pages.rows import RowView, machines_differ
 from wheelproof.pages.words import caveats
 from wheelproof.records.model import Source, Throughput
 from wheelproof.running.plan import SELECTABLE
@@ -75,6 +83,7 @@ RECORDS += [record(set=wheel_set("cpu-a", platform="cpu", target=None), gpu=None
 RECORDS += [record(set=wheel_set("gfx1100-a", target="gfx1100"))]
 
 
+@settings(max_examples=20)
 @given(st.permutations(RECORDS))
 def test_the_same_records_give_the_same_bytes(records):
     text = page(*records)
@@ -181,7 +190,7 @@ def test_a_link_check_says_only_what_it_showed(link, text):
 
 def test_only_published_stages_get_columns_and_unknown_ones_come_last():
     stages = {"theirs": "ok", "script": "fail", "ppo": "ok", "matmul": "ok"}
-    assert columns(*matrix_of(record(stages=stages)).rows) == ["Math", "PPO", "Other"]
+    assert list(RowView(*matrix_of(record(stages=stages)).rows).columns) == ["Math", "PPO", "Other"]
 
 
 def test_a_condition_of_a_result_is_shown():

@@ -8,7 +8,7 @@ from support.records import HEALTHY, matrix_of, outlook_of, record, record_in, s
 from wheelproof.cli.commands._evidence import Evidence
 from wheelproof.evidence.advice import recommend
 from wheelproof.installing.wheels import newest_passing_run
-from wheelproof.pages.cells import RESULTS, results_of
+from wheelproof.pages.rows import RESULTS, results_of
 from wheelproof.records.model import Kind
 from wheelproof.records.places import GPU, PLACES
 from wheelproof.records.store import Stored

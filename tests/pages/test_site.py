@@ -28,6 +28,7 @@ REPORT = "https://forge.invalid/owner/upstream/issues/1"
 PACKAGES = ["jax==1", "a-package-with-a-name-that-is-far-wider-than-the-screen-of-any-phone==1"]
 INSTALL = "scripts/run invoke install gfx1151-good --venv jax-env"
 UV = "https://docs.astral.sh/uv/getting-started/installation/"
+NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # Emulating one is slow.
 PHONE = {"width": 360, "height": 700}
 
 pytestmark = [
@@ -103,14 +104,14 @@ def server(built):
 def tab():
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=CHROMIUM) as browser,
+        playwright.chromium.launch(executable_path=CHROMIUM, args=NO_GPU) as browser,
     ):
         yield browser.new_page(permissions=["clipboard-read", "clipboard-write"])
 
 
 @pytest.fixture
-def page(tab, server):
-    """The page, freshly loaded. It must raise no error, and ask no other host for anything."""
+def watched(tab, server):
+    """The tab. It must raise no error, and ask no other host for anything."""
     requests, errors = [], []
     listeners = {
         "request": lambda request: requests.append(request.url),
@@ -120,12 +121,17 @@ def page(tab, server):
         tab.on(event, listener)
     tab.set_viewport_size({"width": 1280, "height": 720})
     tab.emulate_media(color_scheme="light")
-    tab.goto(f"{server}/linked/index.html")
     yield tab
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert errors == []
     assert [url for url in requests if not url.startswith((server, "file:"))] == []
+
+
+@pytest.fixture
+def page(watched, server):
+    watched.goto(f"{server}/linked/index.html")
+    return watched
 
 
 def row(page, name):
@@ -149,6 +155,12 @@ def test_the_recommendation_comes_first_with_the_outlook_for_training(page):
     expect(page.locator("#install pre").first).to_contain_text(f"git clone {REPOSITORY} ")
     assert "uv pip install" not in page.content()
     expect(page.locator(".set > summary").first).to_contain_text("gfx1151-good recommended")
+
+
+def test_a_partly_tested_column_names_what_is_untested(page):
+    cell = row(page, "gfx1151-good").locator(".cell", has_text="mjx_step")
+    expect(cell.locator("summary")).to_contain_text("2 stages tested, 1 untested")
+    expect(cell).to_contain_text("Untested: mjx_rollout")
 
 
 def test_a_link_under_avoid_opens_on_the_cause_the_fix_and_the_set_to_use_instead(page):
@@ -178,12 +190,13 @@ def test_a_cell_leads_to_its_log_its_record_and_its_report_which_stay_text(page)
     assert page.title().startswith("wheelproof")
 
 
-@pytest.mark.parametrize("folder", ["linked", "bare"])
-def test_every_internal_link_leads_somewhere(page, server, folder):
-    home = f"{server}/{folder}/index.html"
-    page.goto(home)
-    addresses = set(page.locator("a").evaluate_all("links => links.map(link => link.href)"))
-    internal = {address for address in addresses if address.startswith(f"{server}/{folder}/")}
+def addresses_in(page):
+    return set(page.locator("a").evaluate_all("links => links.map(link => link.href)"))
+
+
+def test_every_internal_link_leads_somewhere(page, server):
+    home, addresses = page.url, addresses_in(page)
+    internal = {address for address in addresses if address.startswith(f"{server}/linked/")}
     places = {urldefrag(address).fragment for address in internal if address.startswith(home)}
     files = {address for address in internal if not address.startswith(home)}
     assert {"add", "stages", "stages-Math"} <= places
@@ -207,8 +220,11 @@ def test_every_internal_link_leads_somewhere(page, server, folder):
     external = addresses - internal - {REPORT, UV, *sources}
     documents = ["CONTRIBUTING.md#a-row", "docs/stages.md", "docs/troubleshooting.md"]
     in_the_repository = {REPOSITORY, *(f"{REPOSITORY}/blob/HEAD/{name}" for name in documents)}
-    assert external == (in_the_repository if folder == "linked" else set())
+    assert external == in_the_repository
     assert all((Path(__file__).parents[2] / urldefrag(name).url).exists() for name in documents)
+    page.goto(f"{server}/bare/index.html")
+    as_if_linked = {address.replace("/bare/", "/linked/") for address in addresses_in(page)}
+    assert as_if_linked == addresses - in_the_repository
 
 
 def test_a_gpu_is_chosen_by_its_cards_name_and_one_without_results_gets_what_to_try(page):
@@ -235,21 +251,6 @@ def test_only_what_ran_on_a_gpu_has_passed_on_one(page):
         assert visible(page, ".row") == [name]
 
 
-def test_a_pass_in_emulation_has_a_colour_of_its_own(page):
-    colours = set()
-    for name in ("gfx1151-good", "gfx1151-compiled", "gfx1151-emulated"):
-        summary = row(page, name).locator(".cell > summary", has_text="Math")
-        colours.add(summary.evaluate("each => getComputedStyle(each).backgroundColor"))
-    expect(summary).to_contain_text("≈ ok in emulation")
-    assert len(colours) == 3
-
-
-def test_a_partly_tested_column_names_what_is_untested(page):
-    cell = row(page, "gfx1151-good").locator(".cell", has_text="mjx_step")
-    expect(cell.locator("summary")).to_contain_text("2 stages tested, 1 untested")
-    expect(cell).to_contain_text("Untested: mjx_rollout")
-
-
 def test_filters_live_in_the_address_and_back_undoes_each(page):
     everything = visible(page, ".row")
     page.select_option("[name=gpu]", "gfx1151")
@@ -267,13 +268,14 @@ def test_filters_live_in_the_address_and_back_undoes_each(page):
     assert visible(page, ".row") == everything
 
 
-@pytest.mark.parametrize("scrolled", [0, 1200])
-def test_the_filters_stay_put(page, scrolled):
-    page.evaluate("y => scrollTo(0, y)", scrolled)
-    before = page.locator("[name=gpu]").bounding_box()
-    assert before["y"] >= 0
-    page.select_option("[name=gpu]", "Radeon RX 5700")
-    assert page.locator("[name=gpu]").bounding_box() == before
+def test_the_filters_stay_put(page):
+    for scrolled in (0, 1200):
+        page.select_option("[name=gpu]", "")
+        page.evaluate("y => scrollTo(0, y)", scrolled)
+        before = page.locator("[name=gpu]").bounding_box()
+        assert before["y"] >= 0
+        page.select_option("[name=gpu]", "Radeon RX 5700")
+        assert page.locator("[name=gpu]").bounding_box() == before
 
 
 def test_typing_in_the_set_box_scrolls_nothing(page):
@@ -313,13 +315,10 @@ def test_typing_in_the_list_of_gpus_is_one_step_back(page):
     assert page.url.endswith("index.html")
 
 
-@pytest.mark.parametrize(
-    ("words", "rows"),
-    [("strix", 5), ("8060s Broken", 1), ("max+395", 5), ("7900", 0), ("CPU a", 1)],
-)
-def test_the_set_box_knows_a_gpus_names_and_takes_words_in_any_order(page, words, rows):
-    page.fill("[name=q]", words)
-    assert len(visible(page, ".row")) == rows
+def test_the_set_box_knows_a_gpus_names_and_takes_words_in_any_order(page):
+    for words, rows in {"strix": 5, "8060s Broken": 1, "max+395": 5, "7900": 0, "CPU a": 1}.items():
+        page.fill("[name=q]", words)
+        assert len(visible(page, ".row")) == rows, words
 
 
 def test_a_name_that_two_targets_share_keeps_its_target(page):
@@ -328,11 +327,6 @@ def test_a_name_that_two_targets_share_keeps_its_target(page):
     page.select_option("[name=gpu]", "Radeon 840M (gfx1153)")
     page.reload()
     expect(page.locator(".card:visible h3")).to_have_text("gfx1153")
-
-
-def test_the_pages_own_words_are_explained(page):
-    terms = page.locator("#words dt").all_text_contents()
-    assert {"Model-labelled", "Stand-in meshes"} <= set(terms)
 
 
 def test_a_row_and_an_open_cell_can_be_linked_even_past_a_filter(page):
@@ -389,13 +383,15 @@ def test_each_tone_has_a_colour_of_its_own_in_both_schemes(page):
     colours = set()
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
-        for tone in ("ok", "compiled", "bad"):
+        for tone in ("ok", "emulated", "compiled", "bad"):
             cell = page.locator(f".{tone} > summary").first
             colours.add(cell.evaluate("cell => getComputedStyle(cell).backgroundColor"))
-    assert len(colours) == 6
+    assert len(colours) == 8
+    expect(page.locator(".emulated > summary").first).to_contain_text("≈ ok in emulation")
 
 
-def test_a_pasted_error_gets_its_cause_even_from_a_file_on_disk(page, built):
+def test_a_pasted_error_gets_its_cause_even_from_a_file_on_disk(watched, built):
+    page = watched
     page.goto((built / "bare/index.html").as_uri())
     answer = page.locator("#answer")
     page.fill("#error-text", f"libamdhip64.so.7: cannot open shared object file {HOSTILE}")

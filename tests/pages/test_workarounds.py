@@ -6,13 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from support.advice import record, session_file, wheel_set
-from support.records import HEALTHY, assess, matrix_of, matrix_page, site_page, stage
+from support.records import HEALTHY, assess, cell, matrix_of, matrix_page, site_page, stage
 from wheelproof.diagnosis import catalogue, finding
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.matrix import collate
 from wheelproof.evidence.summary import Standing
 from wheelproof.pages.bug_report import bug_report, program_for
-from wheelproof.pages.cells import cell
 from wheelproof.pages.differences import compare
 from wheelproof.pages.failures import advice_for, failures_of
 from wheelproof.pages.reasons import reasons_for

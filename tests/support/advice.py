@@ -3,7 +3,7 @@
 from support import records
 from wheelproof.cli.commands import sets
 from wheelproof.cli.display.answer import as_json
-from wheelproof.pages.answer import answer_from
+from wheelproof.pages.answer import Answer
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace
 
@@ -30,7 +30,7 @@ def names(assessments):
 
 def why(advice):
     """The sets to try, in order, with their reasons as --json gives them."""
-    return as_json(answer_from(advice))["why_try"]
+    return as_json(Answer(advice))["why_try"]
 
 
 def known(wheel_set, *kept):

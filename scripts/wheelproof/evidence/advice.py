@@ -1,51 +1,91 @@
-"""Which set to install, from the evidence. docs/advice.md states the rules."""
+"""Rank a target's sets, and say which to install. docs/evidence.md states the rules."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from wheelproof.evidence import danger
 from wheelproof.evidence.assessment import Assessment
-from wheelproof.evidence.needs import Needs, framework_for, needs_of, parse_needs
+from wheelproof.evidence.needs import (
+    Needs,
+    framework_for,
+    needs_of,
+    parse_needs,
+    real_work_stages,
+    training_stages,
+)
 from wheelproof.evidence.pooling import Pool, pools_for
-from wheelproof.evidence.ranking import ranked
+from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row
-from wheelproof.evidence.summary import Standing
+from wheelproof.evidence.summary import StageSummary, Standing
 from wheelproof.evidence.targets import target_of
+from wheelproof.host.hardware import SYSTEM_ROCM, known_bad
 from wheelproof.host.model import Host
+from wheelproof.host.system_rocm import system_rocm_problem
 from wheelproof.sets.model import WheelSet
-from wheelproof.stages import role_of
+from wheelproof.stages import LOAD, STAGES, Framework, role_of
+from wheelproof.text import natural
+
+_SEVERAL_MACHINES = 2
 
 
-@dataclass(frozen=True)
 class Recommendation:
     """A target's sets, judged for some needs on some machine."""
 
-    target: str
-    needs: Needs
-    host: Host | None
-    pools: list[Pool]
-    """Those of all frameworks."""
-    offered: list[Assessment]
-    """The sets that can be installed and are not ruled out, the best first."""
-    avoid: list[Assessment]
-    without_session: list[Assessment]
-    """What works, but cannot be offered, because no session file says how to install it."""
+    def __init__(self, target: str, pools: list[Pool], needs: Needs, host: Host | None) -> None:
+        self.target, self.pools, self.host = target, pools, host
+        self.framework = framework_for(needs.required)
+        self.needs = _with_what_is_in_doubt(needs, pools)
+        self.offered: list[Assessment] = []
+        """The sets that can be installed and are not ruled out, the best first."""
+        self.avoid: list[Assessment] = []
+        self.without_session: list[Assessment] = []
+        """What works, but cannot be offered, because no session file says how to install it."""
 
-    @property
-    def answer(self) -> Assessment | None:
+        judged = [Assessment(pool, self.needs) for pool in self._pools_of(self.framework)]
+        for found in _ranked(judged, host):
+            if found.standing == Standing.BROKEN:
+                self.avoid.append(found)
+            elif found.session is None:
+                if found.works:
+                    self.without_session.append(found)
+            # A set that follows the latest release is there to be watched, not installed.
+            elif not (found.session.does_not_resolve or found.session.latest):
+                self.offered.append(found)
+        self.avoid.sort(key=lambda found: found.row not in found.pool.own_rows)
+
+        self.answer = self.offered[0] if self.offered else None
         """The set to install: the one that works best, or else the most promising."""
-        return self.offered[0] if self.offered else None
-
-    @property
-    def best(self) -> Assessment | None:
+        self.best = self.answer if self.answer and self.answer.works else None
         """The answer, if a device has shown that it works."""
-        return self.answer if self.answer and self.answer.works else None
-
-    @property
-    def to_try(self) -> list[Assessment]:
-        return self.offered[1:] if self.best else self.offered
+        self.to_try = self.offered[1:] if self.best else self.offered
 
     def for_needs(self, needs: Needs) -> "Recommendation":
-        return _advise(self.target, self.pools, needs, self.host)
+        return Recommendation(self.target, self.pools, needs, self.host)
+
+    def outlook(self, framework: Framework) -> danger.Outlook | None:
+        if not training_stages(framework):
+            return None
+        return danger.training_outlook(self._stages_on_a_device(framework))
+
+    def hazards_for(self, found: Assessment) -> list[Observation]:
+        """Return other sets' harms in the stages that no GPU has run with this one.
+
+        A pass in emulation lifts none: the cause may lie in the driver or in AMD's libraries.
+        """
+        ran = {name for name, stage in found.stages.items() if stage.place.proves}
+        stages = self._stages_on_a_device(found.framework)
+        return danger.hazards_for(found.pool.wheel_set, [s for s in stages if s.name not in ran])
+
+    def _pools_of(self, framework: Framework) -> list[Pool]:
+        return [pool for pool in self.pools if pool.wheel_set.framework is framework]
+
+    def _stages_on_a_device(self, framework: Framework) -> list[StageSummary]:
+        """Return each set's stages that a device has run with that very set."""
+        found = []
+        for pool in self._pools_of(framework):
+            ran = {name for row in pool.own_rows if row.place.proves for name in row.stages}
+            found += [stage for name, stage in pool.stages.items() if name in ran]
+        return found
 
 
 def recommend(
@@ -56,7 +96,7 @@ def recommend(
     host: Host | None = None,
 ) -> Recommendation:
     """Rank a target's sets. `needs` holds the words after --need."""
-    return _advise(target, pools_for(target, rows, sets), parse_needs(needs), host)
+    return Recommendation(target, pools_for(target, rows, sets), parse_needs(needs), host)
 
 
 def advice_on(
@@ -67,7 +107,7 @@ def advice_on(
     others = [each for each in sets if each.name != wheel_set.name]
     pools = pools_for(target, rows, [*others, wheel_set])
     own = next(pool for pool in pools if pool.wheel_set is wheel_set)
-    return Assessment(own, needs), _advise(target, pools, needs, host)
+    return Assessment(own, needs), Recommendation(target, pools, needs, host)
 
 
 def _with_what_is_in_doubt(needs: Needs, pools: list[Pool]) -> Needs:
@@ -81,17 +121,117 @@ def _with_what_is_in_doubt(needs: Needs, pools: list[Pool]) -> Needs:
     return needs._replace(required=list(dict.fromkeys([*needs.required, *doubted])))
 
 
-def _advise(target: str, pools: list[Pool], needs: Needs, host: Host | None) -> Recommendation:
-    framework, needs = framework_for(needs.required), _with_what_is_in_doubt(needs, pools)
-    judged = [Assessment(pool, needs) for pool in pools]
-    offered, avoid, without_session = [], [], []
-    for found in ranked([each for each in judged if each.framework is framework], host):
-        session = found.session
-        if found.standing == Standing.BROKEN:
-            avoid.append(found)
-        elif session is None:
-            without_session += [found] if found.works else []
-        elif not (session.does_not_resolve or session.latest):  # The latter is there to be watched.
-            offered.append(found)
-    avoid.sort(key=lambda found: found.row not in found.pool.own_rows)
-    return Recommendation(target, needs, host, pools, offered, avoid, without_session)
+class Rank(NamedTuple):
+    """The greater is the better, and the first difference decides."""
+
+    is_at_hand: bool
+    """It needs no ROCm that the machine lacks, or a GPU has shown that it is worth getting one."""
+    works: bool
+    simulates: int
+    """MJX or training works on several machines, on one, or in emulation. -1 if it does none of
+    that, is not known to work, and has failed something."""
+    flawless: tuple[int, int, bool]
+    """The standing of its worst stage that counts, then how many others fail, both negated; then
+    whether its ROCm is here."""
+    proof: tuple[list[int], list[int]]
+    """Where what is needed has passed, or else training; then where each column has."""
+    absent_defects: int
+    tie_break: tuple[object, ...]
+
+
+def _ranked(sets: Sequence[Assessment], host: Host | None) -> list[Assessment]:
+    """Sort the sets of one target, the best first. With no host, there is no system ROCm."""
+    passed = set()
+    for found in sets:
+        if found.session and found.standing != Standing.BROKEN:
+            passed |= {name for name, stage in found.pool.working.items() if stage.place.computes}
+    return sorted(sets, key=lambda found: rank_of(found, passed, host), reverse=True)
+
+
+def rank_of(found: Assessment, passed_by_some_set: set[str], host: Host | None) -> Rank:
+    wheel_set, machines = found.pool.wheel_set, _machines_that_simulate(found)
+    is_shown_on_a_gpu = machines > 0 or (found.works and bool(found.needs.required))
+    defects, has_rocm = found.pool.defects_row, has_its_rocm(wheel_set, host)
+    return Rank(
+        is_at_hand=is_shown_on_a_gpu or has_rocm,
+        works=found.works,
+        simulates=1 + min(machines, _SEVERAL_MACHINES) if machines else _promise(found),
+        flawless=(*_flawless(found, passed_by_some_set), has_rocm),
+        proof=_proof(found),
+        absent_defects=len(defects.defect_tally.absent) if defects else 0,
+        tie_break=(
+            wheel_set.preferred,
+            not wheel_set.system_rocm,
+            not wheel_set.is_moving,
+            any(row.name == found.name for row in found.pool.own_rows),  # Not a copy of it.
+            natural(wheel_set.name),
+            wheel_set.fingerprint,
+        ),
+    )
+
+
+def has_its_rocm(wheel_set: WheelSet, host: Host | None) -> bool:
+    """Say whether a set brings its ROCm, or this machine has one that fits and is not bad."""
+    if not wheel_set.system_rocm:
+        return True
+    if host is None or system_rocm_problem(host, wheel_set):
+        return False
+    gpus = [gpu for gpu in host.gpus if gpu.target == wheel_set.target]
+    return all(rule.fact != SYSTEM_ROCM for gpu in gpus for rule in known_bad(host, gpu))
+
+
+def _machines_that_simulate(found: Assessment) -> int:
+    """Count them. Each on which it fails cancels one."""
+    machines = 0
+    for name in real_work_stages(found.framework):
+        if (stage := found.stages.get(name)) and stage.works:
+            against = 0 if stage.is_lone_accident else len(stage.failing)
+            machines = max(machines, stage.passing - against, 1)
+    return machines
+
+
+def _promise(found: Assessment) -> int:
+    working = found.pool.working
+    real_work = [working[name] for name in real_work_stages(found.framework) if name in working]
+    if any(stage.place.computes for stage in real_work):
+        return 1
+    has_failed = found.pool.suspicions or any(stage.failing for stage in found.stages.values())
+    return -1 if has_failed and not found.works else 0
+
+
+def _flawless(found: Assessment, passed_by_some_set: set[str]) -> tuple[int, int]:
+    flawed = [stage for stage in found.stages.values() if _is_a_flaw(stage)]
+    worst = max((each.standing for each in flawed if each.name in found.counted), default=0)
+    uncounted = [each for each in flawed if each.failures and each.name not in found.counted]
+    others = [each for each in uncounted if _costs_rank(each, passed_by_some_set)]
+    # Until a set is known to work, needing a workaround must not put it behind the untested.
+    return -worst if found.works else 0, -len(others)
+
+
+def _costs_rank(failing: StageSummary, passed_by_some_set: set[str]) -> bool:
+    """To test more must cost no rank, so a failure counts only if a rival is known to do better.
+
+    Harm counts anyway in what training relies on, and in a report's own work, which no rival ran.
+    """
+    role = role_of(failing.name)
+    if failing.harm_stands and (role.underlies_training or failing.name not in STAGES):
+        return True
+    return failing.name in passed_by_some_set and not role.trains
+
+
+def _is_a_flaw(stage: StageSummary) -> bool:
+    is_excused = stage.is_lone_accident or stage.needs_only_the_shim
+    return stage.standing != Standing.WORKS and not is_excused
+
+
+def _proof(found: Assessment) -> tuple[list[int], list[int]]:
+    """A pass is worth 2 on a device, 1 in emulation and 0 if only compiled. To load is 1 less."""
+    worth = {}
+    columns: dict[str, int] = {}
+    for name, stage in found.pool.working.items():
+        group = role_of(name).group
+        worth[name] = stage.place.proves + stage.place.computes - (group == LOAD)
+        columns[group] = max(worth[name], columns.get(group, -1))
+    wanted = found.needs.required or training_stages(found.framework)
+    computed = [worth[name] for name in wanted if worth.get(name, 0) > 0]
+    return sorted(computed, reverse=True), sorted(columns.values(), reverse=True)

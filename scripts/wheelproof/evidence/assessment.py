@@ -1,6 +1,5 @@
-"""Judge the evidence about one set against the stages that a user needs. See docs/advice.md."""
+"""Judge the evidence about one set against the stages that a user needs. See docs/evidence.md."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from wheelproof.diagnosis import CauseId
@@ -8,33 +7,19 @@ from wheelproof.evidence.needs import Needs, training_stages, workload_stages
 from wheelproof.evidence.pooling import Pool
 from wheelproof.evidence.rows import Row
 from wheelproof.evidence.summary import StageSummary, Standing, unsafe_workarounds
-from wheelproof.sets.model import WheelSet
-from wheelproof.stages import EXTRAS, LOAD, Framework, role_of
+from wheelproof.stages import EXTRAS, LOAD, role_of
 
 
-@dataclass(eq=False)
 class Assessment:
     """A set's standing, which is that of the worst stage that counts."""
 
-    pool: Pool
-    needs: Needs
-
-    @property
-    def name(self) -> str:
+    def __init__(self, pool: Pool, needs: Needs) -> None:
+        self.pool, self.needs = pool, needs
+        self.name = pool.wheel_set.name
         """The name of the set today. Its records may have an earlier one."""
-        return self.pool.wheel_set.name
-
-    @property
-    def session(self) -> WheelSet | None:
-        return self.pool.wheel_set if self.pool.has_session else None
-
-    @property
-    def stages(self) -> dict[str, StageSummary]:
-        return self.pool.stages
-
-    @cached_property
-    def framework(self) -> Framework:
-        return self.pool.wheel_set.framework
+        self.session = pool.wheel_set if pool.has_session else None
+        self.framework = pool.wheel_set.framework
+        self.stages = pool.stages
 
     @cached_property
     def counted(self) -> dict[str, Standing]:

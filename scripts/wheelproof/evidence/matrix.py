@@ -1,4 +1,4 @@
-"""Collate records into rows."""
+"""Collate records into rows, and mark the failures that other rows overrule."""
 
 import functools
 from collections import defaultdict
@@ -11,15 +11,15 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from wheelproof.evidence.machines import MachineKey, is_the_machines_failure, machines_of
-from wheelproof.evidence.overruling import mark_overruled
-from wheelproof.evidence.results import recency
+from wheelproof.evidence.matching import holds_for
+from wheelproof.evidence.results import Observation, recency
 from wheelproof.evidence.rows import Row, RowKey, Run
 from wheelproof.evidence.targets import target_order
-from wheelproof.records.model import Throughput
+from wheelproof.records.model import Record, Throughput
 from wheelproof.records.places import Place
 from wheelproof.records.store import Stored
 from wheelproof.sets.vendors import is_notable
-from wheelproof.stages import role_of
+from wheelproof.stages import INSTALL, LINK, role_of
 from wheelproof.stages.registry import DEFECT_PREFIX
 from wheelproof.text import natural
 
@@ -27,8 +27,6 @@ _ending = attrgetter("status", "cause", "phase", "exit_code", "workaround")
 
 
 class Measurement(NamedTuple):
-    """A benchmark's figure, and the record that holds it."""
-
     figure: Throughput
     stored: Stored
 
@@ -55,7 +53,7 @@ def collate(records: Iterable[Stored]) -> Matrix:
                     runs[key].append(run)
     rows = [Row(key, each) for key, each in runs.items()]
     rows = sorted((row for row in rows if row.stages), key=_row_order)
-    mark_overruled(rows)
+    _mark_overruled(rows)
     return Matrix(rows, [measurements[where] for where in sorted(measurements)])
 
 
@@ -142,10 +140,43 @@ def _add_measurements(
 
 
 def _row_order(row: Row) -> tuple[object, ...]:
-    return (
-        target_order(row.target),
-        natural(row.name),
-        row.key.short_timeout != "" or row.key.on_bad_machine,
-        row.record.started,
-        row.key,
-    )
+    is_set_aside = row.key.short_timeout != "" or row.key.on_bad_machine
+    return target_order(row.target), natural(row.name), is_set_aside, row.record.started, row.key
+
+
+def _mark_overruled(rows: list[Row]) -> None:
+    """Fill in each row's `overruled`, from the rows that have its plugin or its definition."""
+    alike = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.fullness, reverse=True):
+        if row.counts_for_its_set:
+            alike[row.plugin or row.definition].append(row)
+    for group in alike.values():
+        for row in (row for row in group if not row.place.has_whole_set):
+            for failure in row.failed_runs:
+                if other := next((each for each in group if _overrules(each, failure, row)), None):
+                    row.overruled[failure] = other.place
+
+
+def _overrules(row: Row, failure: Observation, failing_row: Row) -> bool:
+    """Say whether `row` passes the very program that failed, in a way that says more."""
+    name, failed = failure.stage.name, failure.stored.record
+    if name not in row.stages or not row.stages[name].works:
+        return False
+    if failure.lacks_kernels and name == LINK.name:
+        return False  # An older wheelproof passed `link` without looking for kernels.
+    if row.definition != failing_row.definition and not holds_for(name, failed, row.record.set):
+        return False
+    results = row.stages[name].results
+    newer = [each for each in results if each.recency > failure.recency]
+    # Wheels can vanish from an index, so only a newer install counts.
+    passes = [each for each in (newer if name == INSTALL else results) if each.overrules(failure)]
+    if failure.stage.status not in ("fail", "fault"):  # The machine may have been slow.
+        passes += [each for each in newer if each.speaks_against(failure)]
+    return any(not _has_other_versions(each.stored.record, failed) for each in passes)
+
+
+def _has_other_versions(a: Record, b: Record) -> bool:
+    """Say whether two records differ in a package that the set names, as unpinned ones can."""
+    named = a.set.pins
+    in_a = {package.name: package.version for package in a.packages if package.name in named}
+    return any(in_a.get(package.name, package.version) != package.version for package in b.packages)

@@ -25,7 +25,6 @@ def suite_stages() -> list[str]:
 
 
 def stages_in(group: str) -> list[str]:
-    """Return the stages that make up a column."""
     return [name for name in suite_stages() if role_of(name).group == group]
 
 
@@ -36,8 +35,6 @@ def parse_needs(needs: Sequence[str]) -> Needs:
     A column that only the full suite tests, such as training, is required whole. What training
     relies on counts only if it was tested, since a report of training has no result for it.
     """
-    if not needs:
-        return Needs([], [])
     selectable = [stage for stage in STAGES.values() if stage.suite and not stage.role.is_defect]
     groups = {stage.group.lower(): stage.group for stage in selectable}
     names = [stage.name for stage in selectable]
@@ -60,6 +57,9 @@ def parse_needs(needs: Sequence[str]) -> Needs:
     if any(STAGES[name].role.trains for name in found.required):
         found.if_tested.extend(name for name in names if STAGES[name].role.underlies_training)
     return found
+
+
+TRAINING = parse_needs(["training"])
 
 
 def framework_for(needed: Sequence[str]) -> Framework:

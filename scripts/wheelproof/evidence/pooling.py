@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from wheelproof.evidence.danger import has_the_wheels, standing_harms
+from wheelproof.evidence.danger import standing_harms
 from wheelproof.evidence.machines import count_others
-from wheelproof.evidence.overruling import standing_failures
-from wheelproof.evidence.plugins import Plugin, holds_for, is_the_plugins, plugin_of
+from wheelproof.evidence.matching import has_the_wheels, holds_for, is_the_plugins, plugin_of
 from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row, summarise_together
 from wheelproof.evidence.summary import StageSummary
@@ -97,9 +96,11 @@ class Pool:
 
     @cached_property
     def _failures_elsewhere(self) -> list[Observation]:
+        """Newer results replace none of these: what a compiler makes of a program is fixed."""
         failures = list(self.borrowed)
         for row in (row for row in self.rows if not row.place.has_whole_set):
-            standing = standing_failures(row)
+            uncured = [each for each in row.failed_runs if not each.works]
+            standing = [each for each in uncured if each not in row.overruled]
             if row in self.plugin_rows:
                 standing = [each for each in standing if is_the_plugins(each.stage)]
             failures += [each for each in standing if self.holds(each.stage.name, row)]
@@ -114,7 +115,7 @@ def pools_for(target: str, rows: Iterable[Row], sets: Sequence[WheelSet]) -> lis
     sessions = {each.name: each for each in sets if target_of(each) == target}
     definitions = {name: definition_of(each) for name, each in sessions.items()}
     by_definition = defaultdict(list)
-    by_plugin: dict[Plugin | None, list[Row]] = defaultdict(list)
+    by_plugin: dict[object, list[Row]] = defaultdict(list)
     for row in (row for row in rows if row.counts_for_its_set):
         if row.target == target:
             is_a_sessions = row.name in sessions and has_definition(row, sessions[row.name])
@@ -143,6 +144,15 @@ def pools_for(target: str, rows: Iterable[Row], sets: Sequence[WheelSet]) -> lis
     return pools
 
 
+def pool_of(row: Row, pools: list[Pool]) -> Pool | None:
+    """Return the pool of a row's set: of several session files, the one with the row's name."""
+    if row.counts_for_its_set:
+        own = [pool for pool in pools if row in pool.own_rows]
+    else:
+        own = [pool for pool in pools if pool.has_session and has_definition(row, pool.wheel_set)]
+    return max(own, key=lambda pool: pool.wheel_set.name == row.name, default=None)
+
+
 def has_definition(row: Row, session: WheelSet) -> bool:
     """Say whether a row is evidence about the set that a session file defines."""
     if row.definition == definition_of(session):
@@ -162,7 +172,7 @@ def _faults_in(row: Row) -> list[Observation]:
 def _faults_of_its_wheels(
     session: WheelSet, own: list[Row], faulting: list[list[Row]]
 ) -> dict[Observation, Row]:
-    """Find them, or one more package in a copy of a session file would clear a fault."""
+    """Return other sets' faults with the same wheels, so that adding a package clears none."""
     others = []
     for rows in (rows for rows in faulting if rows is not own):
         record = rows[0].record

@@ -5,10 +5,9 @@ from operator import attrgetter
 
 import msgspec
 
-from wheelproof.diagnosis import BRAX_SHIM, CauseId
+from wheelproof.diagnosis import BRAX_SHIM, CauseId, finding
 from wheelproof.evidence.machines import MachineKey
-from wheelproof.evidence.workarounds import overriding_attempt
-from wheelproof.records.model import Attempt, StageResult
+from wheelproof.records.model import Attempt, StageResult, severity
 from wheelproof.records.places import Place
 from wheelproof.records.store import Stored
 from wheelproof.stages import INSTALL, role_of
@@ -28,18 +27,15 @@ class Observation(msgspec.Struct, eq=False, gc=False):
     stage: StageResult
     stored: Stored
     machine: MachineKey
-    _cures: list[str] | None = None
 
     @property
     def cures(self) -> list[str]:
         """Those of its stage, which take long to work out and are asked for often."""
-        if self._cures is None:
-            stage = self.stage
-            ending = stage.status, stage.cause, *map(_ending_of, stage.attempts)
-            if ending not in _CURES:
-                _CURES[ending] = stage.cures
-            self._cures = _CURES[ending]
-        return self._cures
+        stage = self.stage
+        ending = stage.status, stage.cause, *map(_ending_of, stage.attempts)
+        if ending not in _CURES:
+            _CURES[ending] = stage.cures
+        return _CURES[ending]
 
     @property
     def place(self) -> Place:
@@ -96,9 +92,17 @@ class Observation(msgspec.Struct, eq=False, gc=False):
         """Whether its conditions were all as in real work, as far as they are stated."""
         return all(value == REAL for value in stated_conditions(self.stage).values())
 
-    def is_as_real_as(self, failure: "Observation") -> bool:
-        """A pass on stand-ins says nothing against a failure in real work."""
-        return self.is_real or not failure.is_real
+    def overrules(self, failure: "Observation") -> bool:
+        """Say whether it is a pass that shows more than an emulated or compiled failure does.
+
+        A device overrules both. Emulation overrules only a suspicion.
+        """
+        shows_more = self.place.proves or (self.place.computes and failure.is_suspicion)
+        return shows_more and self.speaks_against(failure)
+
+    def speaks_against(self, failure: "Observation") -> bool:
+        """Say whether it passed as built, and not on stand-ins if the failure was in real work."""
+        return self.works_as_built and (self.is_real or not failure.is_real)
 
 
 def recency(stored: Stored) -> Recency:
@@ -117,3 +121,29 @@ def stated_conditions(stage: StageResult) -> dict[str, str]:
         return {}
     names = role_of(stage.name).conditions
     return {name: str(stage.details[name]) for name in names if name in stage.details}
+
+
+def failed_workarounds(stage: StageResult) -> set[str]:
+    """Return the workarounds with which the stage failed, in its own way or in a new one."""
+    failed = [attempt for attempt in stage.attempts if attempt.status not in ("ok", "skipped")]
+    return {attempt.workaround for attempt in failed if attempt.workaround}
+
+
+def new_failures(stage: StageResult) -> list[Attempt]:
+    """Return the tries with a workaround that ran, and failed in a new way; the worst first."""
+    return [attempt for attempt in stage.workaround_failures if attempt.status != "skipped"]
+
+
+def overriding_attempt(stage: StageResult) -> Attempt | None:
+    """Return the try with a workaround that matters more than the stage's own failure, if any.
+
+    A worse status matters more. So does an equal one under the workaround that users would be told
+    to apply, because that failure is the one that they would be left with.
+    """
+    advised = finding(stage.cause).cause.workarounds if stage.cause else []
+    for attempt in new_failures(stage):
+        if severity(attempt) > severity(stage):
+            return attempt
+        if attempt.status == stage.status and attempt.workaround in advised:
+            return attempt
+    return None

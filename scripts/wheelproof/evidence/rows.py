@@ -2,23 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
 from wheelproof.evidence.defects import DefectTally, weight_of
 from wheelproof.evidence.machines import MachineKey, count_others
-from wheelproof.evidence.plugins import Plugin, plugin_in
+from wheelproof.evidence.matching import plugin_in
+from wheelproof.evidence.needs import suite_stages
 from wheelproof.evidence.results import Observation, recency
-from wheelproof.evidence.summary import StageSummary, summarise
+from wheelproof.evidence.summary import StageSummary, Standing, summarise
 from wheelproof.evidence.targets import target_of
-from wheelproof.records.model import Record, StageResult
+from wheelproof.records.model import NOT_EMULATED, Record, StageResult
 from wheelproof.records.places import PLACES, Place
 from wheelproof.records.store import Stored
 from wheelproof.sets.definition import definition_of
 from wheelproof.stages import INSTALL, role_of
-from wheelproof.text import slug
+from wheelproof.text import natural, slug
 
 
 class RowKey(NamedTuple):
@@ -67,7 +67,6 @@ def device_of(record: Record) -> str:
     return target_of(record.set)
 
 
-@dataclass(eq=False)
 class Row:
     """One set on one kind of GPU.
 
@@ -75,32 +74,18 @@ class Row:
     machine's get rows of their own.
     """
 
-    key: RowKey
-    runs: list[Run]
-    """The newest first."""
-    overruled: dict[Observation, Place] = field(default_factory=dict)
-    """Its emulated or compiled failures that a pass elsewhere has overruled, with that place."""
-
-    @property
-    def newest(self) -> Stored:
-        return self.runs[0].stored
-
-    @property
-    def record(self) -> Record:
-        """The newest record, which describes the row."""
-        return self.newest.record
-
-    @property
-    def place(self) -> Place:
-        return self.record.place
-
-    @property
-    def name(self) -> str:
-        return self.key.name
-
-    @property
-    def target(self) -> str:
-        return self.key.target
+    def __init__(self, key: RowKey, runs: list[Run]) -> None:
+        """`runs` starts with the newest, whose record describes the row."""
+        self.key, self.runs = key, runs
+        self.name, self.target = key.name, key.target
+        self.newest = runs[0].stored
+        self.record = self.newest.record
+        self.place = self.record.place
+        self.definition = definition_of(self.record.set)
+        self.plugin = plugin_in(self.record)
+        self.machines = count_others({run.machine for run in runs})
+        self.overruled: dict[Observation, Place] = {}
+        """Its emulated or compiled failures that a pass has overruled, with that pass's place."""
 
     @property
     def anchor(self) -> str:
@@ -112,15 +97,6 @@ class Row:
         if key.on_bad_machine:
             anchor += "-bad-machine"
         return anchor.replace(".", "-").replace("+", "-")
-
-    @cached_property
-    def definition(self) -> str:
-        """The key that it shares with every row and session file of the same set."""
-        return definition_of(self.record.set)
-
-    @cached_property
-    def plugin(self) -> Plugin | None:
-        return plugin_in(self.record)
 
     @cached_property
     def counts_for_its_set(self) -> bool:
@@ -145,10 +121,38 @@ class Row:
                 results[INSTALL] = failed
         return summarise(dict(results))
 
+    def is_overruled(self, stage: StageSummary) -> bool:
+        return bool(stage.failures) and all(each in self.overruled for each in stage.failures)
+
+    def standing_of(self, stage: StageSummary) -> Standing:
+        """Judge a stage for the matrix, where machines that disagree are never outvoted."""
+        if not stage.failures:
+            return stage.standing
+        worst = stage.failures[0]
+        if self.is_overruled(stage):
+            return Standing.WORKS if worst.is_suspicion else Standing.DISPUTED
+        if stage.passing_plainly or worst.works or worst.is_suspicion:
+            return Standing.DISPUTED
+        return Standing.BROKEN
+
+    @property
+    def failed_runs(self) -> list[Observation]:
+        """Every failure, even one that a newer result has replaced."""
+        return [each for stage in self.stages.values() for each in stage.failed_runs]
+
     @cached_property
     def failing(self) -> list[Observation]:
         """The failures of all its stages that stand, and that no workaround cures."""
         return [each for stage in self.stages.values() for each in stage.failing]
+
+    @cached_property
+    def not_emulated(self) -> list[str]:
+        """The stages that have no result because they were beyond the emulator."""
+        if self.place.has_whole_set:
+            return []
+        stages = (stage for run in self.runs for stage in run.stored.record.stages)
+        left = {stage.name for stage in stages if stage.cause == NOT_EMULATED} - self.stages.keys()
+        return [name for name in suite_stages() if name in left and not role_of(name).is_defect]
 
     @cached_property
     def defects(self) -> dict[str, Observation]:
@@ -168,10 +172,6 @@ class Row:
         return DefectTally.of([each.stage for each in self.defects.values()], self.place)
 
     @cached_property
-    def machines(self) -> int:
-        return count_others({run.machine for run in self.runs})
-
-    @cached_property
     def evidence(self) -> list[Stored]:
         """The records that its cells rest on, newest first."""
         if len({run.machine for run in self.runs}) == len(self.runs):
@@ -184,11 +184,10 @@ class Row:
         used = {id(each.stored) for each in results}
         return [run.stored for run in self.runs if id(run.stored) in used]
 
-    @cached_property
-    def labels(self) -> dict[MachineKey, str]:
-        """What their owners call the machines."""
-        given = ((run.machine, run.stored.record.machine_label) for run in self.runs)
-        return {machine: label for machine, label in given if label}
+    def labels_of(self, machines: set[MachineKey]) -> list[str]:
+        """Return what their owners call these machines."""
+        given = (run.stored.record.machine_label for run in self.runs if run.machine in machines)
+        return sorted({label for label in given if label}, key=natural)
 
     @property
     def fullness(self) -> tuple[object, ...]:
@@ -212,7 +211,6 @@ def summarise_together(
 
 
 def group_by_target(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    """Group rows by their target, keeping their order."""
     grouped = defaultdict(list)
     for row in rows:
         grouped[row.target].append(row)

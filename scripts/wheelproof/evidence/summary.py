@@ -9,8 +9,7 @@ from operator import attrgetter
 from wheelproof.diagnosis import BRAX_SHIM
 from wheelproof.evidence.machines import MachineKey, count_others, would_excuse_a_fault
 from wheelproof.evidence.needs import suite_stages
-from wheelproof.evidence.results import Observation
-from wheelproof.evidence.workarounds import failed_workarounds, new_failures
+from wheelproof.evidence.results import Observation, failed_workarounds, new_failures
 from wheelproof.records.model import Attempt, severity
 from wheelproof.records.places import PLACES, Place
 from wheelproof.stages import INSTALL, LOAD, role_of
@@ -89,10 +88,13 @@ class StageSummary:
             machines |= self._machines_that_computed()  # Reports seldom list the steps before.
         return count_others(machines, {each.machine for each in self.failing})
 
+    @cached_property
+    def passing_plainly(self) -> int:
+        """How many other machines passed with no workaround, whether or not they get a vote."""
+        return count_others(self.by_machine.keys(), {each.machine for each in self.failures})
+
     def _machines_that_computed(self) -> set[MachineKey]:
-        work = (
-            results for name, results in self._all_stages.items() if role_of(name).group != LOAD
-        )
+        work = [found for name, found in self._all_stages.items() if role_of(name).group != LOAD]
         return {each.machine for results in work for each in results if each.stage.status == "ok"}
 
     @property

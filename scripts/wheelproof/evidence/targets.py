@@ -8,13 +8,12 @@ from wheelproof.host.hardware import hardware
 from wheelproof.platforms import PLATFORMS, platform_for_target
 from wheelproof.sets.model import WheelSet
 
-FIRST_TARGET = "gfx1151"
+_FIRST_TARGET = "gfx1151"
 """Most readers come for this one, so every list starts with it."""
 _ASK_DOCTOR = "`wheelproof doctor` shows the target of this machine's GPU."
 
 
 def target_of(wheel_set: WheelSet) -> str:
-    """Return the target that a set names, or else its platform's default one."""
     return wheel_set.target or PLATFORMS[wheel_set.platform].default_target
 
 
@@ -75,9 +74,9 @@ def target_title(target: str) -> str:
 
 
 def target_order(target: str) -> tuple[int, str]:
-    """Return a sort key: `FIRST_TARGET`, other kinds of GPU, whole platforms, and last no GPU."""
+    """Return a sort key: `_FIRST_TARGET`, other kinds of GPU, whole platforms, and last no GPU."""
     platform = platform_for_target(target)
-    if target == FIRST_TARGET:
+    if target == _FIRST_TARGET:
         return 0, target
     if platform and platform.has_target(target):
         return 1, target

@@ -1,21 +1,22 @@
-"""What to say beside a set that someone is about to install."""
+"""What to warn of when someone is about to install a set, or to run one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from wheelproof.evidence.advice import Recommendation
+from wheelproof.evidence.advice import Recommendation, has_its_rocm
 from wheelproof.evidence.assessment import Assessment
-from wheelproof.evidence.hazards import Outlook, hazards_for, training_outlook
-from wheelproof.evidence.needs import training_stages
-from wheelproof.evidence.ranking import has_its_rocm
+from wheelproof.evidence.danger import Outlook, standing_harms
 from wheelproof.evidence.results import Observation
 from wheelproof.host.model import Host
+from wheelproof.host.probe import machine_id
 from wheelproof.host.system_rocm import shortfall_for
 from wheelproof.pages.reasons import flaws_of
 from wheelproof.pages.words import listed
+from wheelproof.records.places import PLACES
+from wheelproof.records.store import Stored
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.rocm import rocm_need
-from wheelproof.stages import role_of
+from wheelproof.stages import STAGES, role_of
 from wheelproof.text import count, natural, one_line
 
 _MAX_OF_A_KIND = 3
@@ -35,22 +36,48 @@ def cautions_for(found: Assessment, advice: Recommendation) -> list[Caution]:
     """Return what the set needs of the machine, its own flaws, and the target's hazards."""
     target, cautions = advice.target, _of_system_rocm(found.pool.wheel_set, advice.host)
     flaws = [Caution(flaw, f"With this set: {flaw}.") for flaw in flaws_of(found)]
-    cautions += _first_few(flaws, "flaw")
-    peers = [pool for pool in advice.pools if pool.wheel_set.framework is found.framework]
-    hazards = hazards_for(found.pool, peers)
-    if training_stages(found.framework) and (outlook := training_outlook(peers)):
-        cautions.append(
-            Caution("training crashed", outlook_in_words(target, outlook), is_of_the_target=True)
-        )
+    cautions += _capped(flaws, "flaw")
+    hazards = advice.hazards_for(found)
+    if outlook := advice.outlook(found.framework):
+        text = outlook_in_words(target, outlook)
+        cautions.append(Caution("training crashed", text, is_of_the_target=True))
         told = {each.stage.name for each in outlook.failures}
         hazards = [each for each in hazards if each.stage.name not in told]
-    if any(role_of(each.stage.name).underlies_training for each in hazards):
-        # Training's wrong values follow from that one.
-        hazards = [h for h in hazards if h.stage.faulted or not role_of(h.stage.name).trains]
-    return cautions + _first_few([_hazard(each, target) for each in hazards], "hazard")
+    return cautions + _capped([_hazard(each, target) for each in hazards], "hazard")
 
 
-def _first_few(cautions: list[Caution], noun: str) -> list[Caution]:
+def known_danger(
+    wheel_set: WheelSet,
+    records: Iterable[Stored],
+    asked: Collection[str] = (),
+    *,
+    only_if_asked: bool = False,
+) -> str | None:
+    """Say what harm the set is known to do, in words that follow its name.
+
+    `only_if_asked` passes over the suite's other stages, but not work that only a report describes.
+    """
+    harms = standing_harms(wheel_set, records, asked, machine_id())
+    if only_if_asked:
+        not_asked = STAGES.keys() - asked
+        harms = [each for each in harms if each.stage.name not in not_asked]
+    if not harms:
+        return None
+
+    def kind(harm: Observation) -> tuple[int, bool]:
+        return PLACES.index(harm.place), not harm.stage.faulted
+
+    worst = min(harms, key=kind)
+    stages = ", ".join(sorted({harm.stage.name for harm in harms if kind(harm) == kind(worst)}))
+    place = worst.place
+    if not worst.stage.faulted:
+        return f"is known to take a machine down, in {stages}"
+    if place.proves:
+        return f"is known to fault the GPU, in {stages}"
+    return f"{place.qualified(f'fails {stages}')} with {place.fault}, so it may fault a GPU"
+
+
+def _capped(cautions: list[Caution], noun: str) -> list[Caution]:
     if len(cautions) <= _MAX_OF_A_KIND:
         return cautions
     more = count(len(cautions) - _MAX_OF_A_KIND, f"lesser {noun}")

@@ -1,22 +1,22 @@
 """Each way in which a stage failed, with its explanation and its fix."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from wheelproof.diagnosis import CauseId, Finding, Setting, finding, recall
-from wheelproof.evidence.workarounds import (
-    failed_workarounds,
-    new_failures,
-    overriding_attempt,
-)
+from wheelproof.evidence.results import failed_workarounds, new_failures, overriding_attempt
+from wheelproof.evidence.summary import StageSummary, unsafe_workarounds
+from wheelproof.pages.markup import web_address
 from wheelproof.pages.words import title_of, with_workaround
 from wheelproof.records.model import Attempt, Record, StageResult, Status
+from wheelproof.records.store import Stored
 
 _REPEATED_NAME = re.compile(r"\b(\w+)(?:, \1\b)+")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Failure:
     """One way in which a stage failed, with all that is needed to explain it."""
 
@@ -50,6 +50,47 @@ class Failure:
         """How it ended: "fail", or "fault with the Brax shim"."""
         return with_workaround(self.verdict, self.workaround)
 
+    @property
+    def circumstances(self) -> str:
+        return f"With {title_of(self.workaround)}" if self.workaround else "Without a workaround"
+
+    @property
+    def upstream(self) -> str | None:
+        """The address of the public report from which the catalogue knows its cause."""
+        source = finding(self.cause).cause.source if self.cause else ""
+        return None if " " in source else web_address(source)
+
+
+class Problem(NamedTuple):
+    """A failure, and the record that holds it and its log."""
+
+    failure: Failure
+    stored: Stored
+
+    @property
+    def log_link(self) -> str | None:
+        return self.failure.log and f"results/{self.stored.path.parent.name}/{self.failure.log}"
+
+
+def problems_of(stages: Mapping[str, StageSummary], stage: StageSummary) -> list[Problem]:
+    """Return the failures to explain for a stage, starting with the one that its cell names.
+
+    These are all of the worst machine's, and each further way in which a workaround failed on any
+    machine: a GPU fault must not hide behind another machine's result.
+    """
+    unsafe = unsafe_workarounds(stages, stage)
+    problems = []
+    for worst in stage.failures[:1]:
+        failures = failures_of(worst.stage, worst.stored.record, unsafe)
+        failures.sort(key=lambda failure: failure.workaround != worst.workaround)
+        problems += [Problem(failure, worst.stored) for failure in failures]
+    for result, attempt in stage.workaround_failures:
+        if result not in stage.failures[:1]:
+            failures = failures_of(result.stage, result.stored.record, unsafe)
+            its = (each for each in failures if each.workaround == attempt.workaround)
+            problems += [Problem(failure, result.stored) for failure in its]
+    return problems
+
 
 def failures_of(
     stage: StageResult, record: Record, failed_elsewhere: Collection[str] = ()
@@ -66,7 +107,7 @@ def failures_of(
         failures.append(_own_failure(stage, setting, failed))
     overriding = overriding_attempt(stage)
     for attempt in new_failures(stage):
-        failure = _workaround_failure(stage, attempt, setting, failed)
+        failure = _failure(stage, attempt, recall(attempt.cause, setting, attempt.error), failed)
         if attempt is overriding:
             failures.insert(0, failure)
         else:
@@ -93,45 +134,33 @@ def _own_failure(stage: StageResult, setting: Setting, failed: set[str]) -> Fail
     reboot = f"{finding(CauseId.UNKILLABLE).fix} "
     stored_fix = (stage.fix or "").removeprefix(reboot)
     found = recall(stage.cause, setting, stage.error, stage.explanation, stored_fix)
+    failure = _failure(stage, stage, found, failed)
     is_known = stage.cause in (None, found.cause.id)
-    explanation = found.explanation
     if stage.explanation and (found.lacks_a_name or not is_known):
-        explanation = stage.explanation.replace("`", "")
-    fix = _replacement_fix(stage, found, failed) or found.fix
-    if found.cause.id != CauseId.UNKILLABLE and any(
-        attempt.outlived_sigkill for attempt in stage.plain_attempts
-    ):
-        fix = reboot + fix
-    quoted = None if is_known else stage.fix
-    error = stage.error
-    if error and stage.cause == CauseId.MISCOMPILE:  # Some records name a kernel once for each hit.
-        error = _REPEATED_NAME.sub(r"\1", error)
-    return Failure(
-        stage=stage.name,
-        workaround=None,
-        status=stage.status,
-        cause=stage.cause,
-        error=error,
-        explanation=explanation,
-        fix=quoted or fix,
-        log=stage.log,
-        fix_is_quoted=bool(quoted),
-    )
+        failure.explanation = stage.explanation.replace("`", "")
+    outlived = any(attempt.outlived_sigkill for attempt in stage.plain_attempts)
+    if stage.fix and not is_known:
+        failure.fix, failure.fix_is_quoted = stage.fix, True
+    elif outlived and found.cause.id != CauseId.UNKILLABLE:
+        failure.fix = reboot + failure.fix
+    if stage.error and stage.cause == CauseId.MISCOMPILE:
+        # Some records name a kernel once for each hit.
+        failure.error = _REPEATED_NAME.sub(r"\1", stage.error)
+    return failure
 
 
-def _workaround_failure(
-    stage: StageResult, attempt: Attempt, setting: Setting, failed: set[str]
+def _failure(
+    stage: StageResult, ending: StageResult | Attempt, found: Finding, failed: set[str]
 ) -> Failure:
-    found = recall(attempt.cause, setting, attempt.error)
     return Failure(
         stage=stage.name,
-        workaround=attempt.workaround,
-        status=attempt.status,
-        cause=attempt.cause,
-        error=attempt.error,
+        workaround=ending.workaround if isinstance(ending, Attempt) else None,
+        status=ending.status,
+        cause=ending.cause,
+        error=ending.error,
         explanation=found.explanation,
         fix=_replacement_fix(stage, found, failed) or found.fix,
-        log=attempt.log,
+        log=ending.log,
     )
 
 

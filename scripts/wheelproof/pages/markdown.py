@@ -5,18 +5,17 @@ from collections.abc import Collection, Sequence
 
 from wheelproof.pages.answer import TO_TRAIN, SetView
 from wheelproof.pages.cautions import Caution, in_brief
-from wheelproof.pages.cells import Cell, Tone, in_column_order
-from wheelproof.pages.failures import Failure
+from wheelproof.pages.cells import Cell, Tone
+from wheelproof.pages.failures import Failure, Problem
 from wheelproof.pages.markup import escape, fenced, link, prose, table, web_address
-from wheelproof.pages.problems import Problem
-from wheelproof.pages.proof import Proof
-from wheelproof.pages.row_view import RowView, Trouble
-from wheelproof.pages.throughput import Benchmark
+from wheelproof.pages.rows import RowView, Trouble, in_column_order
+from wheelproof.pages.throughput import Benchmark, rate_of, workload_of
 from wheelproof.pages.view import JudgedRow, Section, View
-from wheelproof.pages.words import rate_of, some_labels, title_of, with_remark, workload_of
+from wheelproof.pages.words import with_remark
 from wheelproof.records.model import Source
+from wheelproof.records.store import Stored
 from wheelproof.stages import DEFECTS
-from wheelproof.text import slug
+from wheelproof.text import first_few, slug
 
 # GitHub stops rendering a large file, and nobody reads a long table. The site has more.
 MAX_ROWS = 120
@@ -80,24 +79,21 @@ def _headline_cells(pick: SetView, cautions: list[Caution]) -> list[str]:
     name = f"{'' if pick.works else 'try '}`{pick.name}`"  # A session's name holds no markup.
     if cautions:
         name = _with_small_print(name, f"⚠️ {escape(in_brief(cautions))}")
-    return [name, *map(_proof_text, pick.proofs.values()), escape(pick.evidence)]
+    proofs = [_cell_text(proof) or escape(proof.text) for proof in pick.proofs.values()]
+    return [name, *proofs, escape(pick.evidence)]
 
 
-def _proof_text(proof: Proof) -> str:
-    return _cell_text(Cell(proof.tone, proof.text, proof.note)) or escape(proof.text)
-
-
-def rows_table(rows: Sequence[RowView], page: str, recommended: Collection[str] = ()) -> str:
+def rows_table(rows: Sequence[RowView], page: str) -> str:
     """Return a table of these rows. Each set links to its evidence on `page`."""
     groups = in_column_order(group for row in rows for group in row.columns)
     lines = []
     for row in rows:
         name = link(row.name[:60], f"{page}#{row.anchor}")
         origin = escape(row.provenance, 120).replace("reported,", "**reported**,", 1)
-        if row.anchor in recommended:
+        if row.is_recommended:
             name, origin = f"⭐ **{name}**", f"**recommended**, {origin}"
         if row.labels:
-            origin += f"<br>on {escape(some_labels(row.labels, 3))}"
+            origin += f"<br>on {escape(first_few(row.labels, 3))}"
         lines.append([_with_small_print(name, origin), *(_cell_text(row.cell(g)) for g in groups)])
     return table(["Set", *map(escape, groups)], lines)
 
@@ -132,23 +128,24 @@ def _section(section: Section, anchors: Collection[str]) -> list[str]:
     answer = section.answer
     parts = [f'<a id="{slug(answer.target)}"></a>', f"## {escape(answer.title)}"]
     if section.card_names:
-        parts.append(f"{escape(some_labels(section.card_names, 5))}.")
+        parts.append(f"{escape(first_few(section.card_names, 5))}.")
     if pick := answer.pick:
         parts += [f"{answer.verb.capitalize()} {_set_link(pick, anchors)}:", _install(pick)]
-        items = [f"{title}: {_proof_in_a_line(each)}" for title, each in pick.proofs.items()]
+        items = []
+        for title, proof in pick.proofs.items():
+            marked = f"{SYMBOLS[proof.tone]} {escape(str(proof))}".strip()
+            items.append(f"{title}: {marked}")
         shown = [f"#{each.anchor}" for each in pick.origins if each.anchor in anchors]
-        items.append(
-            f"Evidence: {link(pick.evidence, shown[0]) if shown else escape(pick.evidence)}"
-        )
+        evidence = link(pick.evidence, shown[0]) if shown else escape(pick.evidence)
+        items.append(f"Evidence: {evidence}")
         items += [f"⚠️ {escape(each.text)}" for each in answer.cautions]
         for when, (other, _) in answer.otherwise.items():
             items.append(f"{when}: {_set_link(other, anchors)} ({escape(other.gist)})")
         parts.append("\n".join(f"- {item}" for item in items))
     else:
-        parts += [
-            prose(section.without_a_set),
-            *([escape(answer.outlook)] if answer.outlook else []),
-        ]
+        parts.append(prose(section.without_a_set))
+        if answer.outlook:
+            parts.append(escape(answer.outlook))
     if answer.avoid:
         more = answer.avoided - len(answer.avoid)
         names = ", ".join(_set_link(each, anchors) for each in answer.avoid)
@@ -157,8 +154,7 @@ def _section(section: Section, anchors: Collection[str]) -> list[str]:
         names = ", ".join(_set_link(each, anchors) for each in answer.avoid_to_train)
         parts.append(f"For training, also avoid {names}.")
     if section.entries:
-        recommended = [entry.row.anchor for entry in section.entries if entry.is_recommended]
-        parts.append(rows_table([entry.row for entry in section.entries], "", recommended))
+        parts.append(rows_table(section.entries, ""))
     if section.hidden:
         parts.append(f"Rows left out: {section.hidden:,}. `invoke matrix --json` has them all.")
     return parts
@@ -172,10 +168,6 @@ def _set_link(found: SetView, anchors: Collection[str]) -> str:
 
 def _install(found: SetView) -> str:
     return fenced(f"scripts/run invoke {found.install}", "sh")
-
-
-def _proof_in_a_line(proof: Proof) -> str:
-    return f"{SYMBOLS[proof.tone]} {escape(str(proof))}".strip()
 
 
 def _throughput(benchmarks: list[Benchmark]) -> list[str]:
@@ -203,7 +195,7 @@ def _evidence(entry: JudgedRow) -> list[str]:
     """Return the paragraphs on one row: where it comes from, what fails, and what to install."""
     row, record = entry.row, entry.row.record
     preposition = "On" if record.place.has_whole_set else "For"
-    origin = f"{preposition} {escape(row.device)}: {escape(row.provenance)}."
+    origin = f"{preposition} {escape(row.key.device)}: {escape(entry.provenance)}."
     if record.set.description:
         origin = f"{escape(record.set.description)}. {origin}"
     parts = [f'<a id="{row.anchor}"></a>', f"### {escape(row.name, 100)}"]
@@ -215,22 +207,22 @@ def _evidence(entry: JudgedRow) -> list[str]:
     parts.append(origin)
     if record.source:
         parts.append(_credit(record.source))
-    parts += [escape(note, 3000) for note in [*row.notes, *entry.notes]]
-    parts.append(_record_links(row))
-    if items := [_problem_item(alike) for alike in _troubles_alike(row)[:_MAX_PROBLEMS]]:
+    parts += [escape(note, 3000) for note in entry.notes]
+    parts.append(_record_links(row.evidence))
+    if items := [_problem_item(alike) for alike in _troubles_alike(entry)[:_MAX_PROBLEMS]]:
         parts.append("\n".join(items))
-    if row.defects:
-        parts += _known_defects(row)
+    if row.defect_tally:
+        parts += _known_defects(entry)
     if entry.offered:
         parts += [*(f"⚠️ {escape(each.text)}" for each in entry.cautions), _install(entry.offered)]
     return parts
 
 
-def _known_defects(row: RowView) -> list[str]:
-    cell = row.cell(DEFECTS.group)
+def _known_defects(entry: RowView) -> list[str]:
+    cell = entry.cell(DEFECTS.group)
     headline = with_remark(cell.text, cell.note)
     items = []
-    for sighting in row.defects.present[:_MAX_DEFECTS]:
+    for sighting in entry.row.defect_tally.present[:_MAX_DEFECTS]:
         name = escape(sighting.stage, 60)
         if sighting.upstream:
             name = link(sighting.stage, sighting.upstream)
@@ -244,9 +236,9 @@ def _credit(source: Source) -> str:
     return f"Reported by {credit}. {escape(source.note or '', 1200)}".strip()
 
 
-def _record_links(row: RowView) -> str:
-    links = [link(stored.record.run_id[:40], stored.link) for stored in row.records[:_MAX_LINKS]]
-    if more := len(row.records) - len(links):
+def _record_links(records: list[Stored]) -> str:
+    links = [link(stored.record.run_id[:40], stored.link) for stored in records[:_MAX_LINKS]]
+    if more := len(records) - len(links):
         links.append(f"and {more:,} more")
     return f"Records: {', '.join(links)}."
 
@@ -269,12 +261,8 @@ def _problem_item(alike: list[Trouble]) -> str:
         lines.append(f"  - {_fix(main.failure)}")
     for problem in first.problems[1 : 1 + _MAX_FURTHER_PROBLEMS]:
         failure = problem.failure
-        if failure.workaround:
-            how = f"With {escape(title_of(failure.workaround), 50)}"
-        else:
-            how = "Without a workaround"
         verdict = escape(with_remark(failure.verdict, failure.cause), 120)
-        lines.append(f"  - {how}: {verdict}. {_explanation(problem)}")
+        lines.append(f"  - {escape(failure.circumstances, 55)}: {verdict}. {_explanation(problem)}")
         lines.append(f"    - {_fix(failure)}")
     return "\n".join([*lines, *(f"  - {escape(note, 2000)}" for note in first.notes)])
 
@@ -287,6 +275,4 @@ def _fix(failure: Failure) -> str:
 
 def _explanation(problem: Problem) -> str:
     text = prose(problem.failure.explanation)
-    if problem.log_link:
-        text += f" {link('Log', problem.log_link)}."
-    return text
+    return f"{text} {link('Log', problem.log_link)}." if problem.log_link else text

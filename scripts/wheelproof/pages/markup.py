@@ -32,15 +32,12 @@ def prose(text: str) -> str:
 
 
 def link(text: str, address: str) -> str:
-    """Return a link, with its text escaped and its address quoted."""
     return f"[{escape(text)}]({quote(address, safe='/:#')})"
 
 
 def web_address(url: str | None) -> str | None:
     """Return the address if it is http or https. Other schemes can run code when clicked."""
-    if url and re.match(r"https?://", url):
-        return url
-    return None
+    return url if url and re.match(r"https?://", url) else None
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -54,7 +51,4 @@ def fenced(text: str, language: str = "") -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Return a table. Its cells must be Markdown already, since they are not escaped here."""
     rule = ["---"] * len(header)
-    lines = []
-    for row in [header, rule, *rows]:
-        lines.append(f"| {' | '.join(row)} |")
-    return "\n".join(lines)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])

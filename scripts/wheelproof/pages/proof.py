@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from wheelproof.evidence.assessment import Assessment
-from wheelproof.evidence.needs import parse_needs, stages_in, training_stages
+from wheelproof.evidence.needs import TRAINING, stages_in, training_stages
 from wheelproof.evidence.pooling import Pool
 from wheelproof.evidence.summary import StageSummary, Standing
-from wheelproof.pages.cells import Tone, name_and_cause
+from wheelproof.pages.cells import Cell, Tone, name_and_cause
 from wheelproof.pages.reasons import stage_reason
-from wheelproof.pages.words import conditions_of, listed, title_of, with_remark
-from wheelproof.records.places import PLACES
+from wheelproof.pages.words import conditions_of, listed, title_of, training_note, with_remark
+from wheelproof.records.places import EMULATED, PLACES
 from wheelproof.stages import role_of
 from wheelproof.stages.ppo import ROBOT_SIZES, ppo_robot
 from wheelproof.text import count
@@ -19,10 +19,7 @@ _PATCHED = "ppo_patched"
 
 
 @dataclass(frozen=True)
-class Proof:
-    tone: Tone
-    text: str
-    note: str = ""
+class Proof(Cell):
     aids: str = ""
     """What the pass leaned on: "the Brax shim and stand-in meshes"."""
 
@@ -37,8 +34,18 @@ def proofs_of(found: Assessment) -> dict[str, Proof]:
         return {}
     return {
         "Simulation": _proof(found, stages_in(role_of(workload).group), [workload, training[-1]]),
-        "Training": _proof(found, parse_needs(["training"]).if_tested, training[::-1]),
+        "Training": _proof(found, TRAINING.if_tested, training[::-1]),
     }
+
+
+def training_note_for(found: Assessment) -> str | None:
+    """Say how far training was tested on a device, or that it passes only in emulation."""
+    working = [found.pool.working.get(name) for name in training_stages(found.framework)]
+    places = {stage.place for stage in working if stage and stage.place.computes}
+    if places == {EMULATED} and not _in_doubt(found, TRAINING.if_tested):
+        return f"Training is untested on a GPU, and {proofs_of(found)['Training']}."
+    ran = [name for name, stage in found.stages.items() if stage.place.proves]
+    return training_note(found.framework, ran)
 
 
 def kind_of_evidence(found: Assessment) -> str:
@@ -64,10 +71,10 @@ def kind_of_evidence(found: Assessment) -> str:
 
 def _proof(found: Assessment, column: list[str], showing: list[str]) -> Proof:
     """A failure of any stage in `column` speaks first. Then the best-shown of `showing` does."""
-    counting = [found.stages[name] for name in column if name in found.stages]
-    if broken := [stage for stage in counting if stage.standing == Standing.BROKEN]:
+    doubted = _in_doubt(found, column)
+    if broken := [stage for stage in doubted if stage.standing == Standing.BROKEN]:
         return _failure(broken[0], found.pool)
-    doubts = [stage_reason(each) for each in counting if each.standing >= Standing.DISPUTED]
+    doubts = [stage_reason(each) for each in doubted]
     working = [found.pool.working[name] for name in showing if name in found.pool.working]
     computed = [stage for stage in working if stage.place.computes]
     if not computed:
@@ -88,6 +95,11 @@ def _proof(found: Assessment, column: list[str], showing: list[str]) -> Proof:
     return Proof(tone, text, listed(*notes, *doubts), " and ".join(filter(None, aids)))
 
 
+def _in_doubt(found: Assessment, names: list[str]) -> list[StageSummary]:
+    tested = [found.stages[name] for name in names if name in found.stages]
+    return [stage for stage in tested if stage.standing >= Standing.DISPUTED]
+
+
 def _failure(stage: StageSummary, pool: Pool) -> Proof:
     worst = stage.failures[0]
     text = f"fails {worst.place.whereabouts}" if worst.place.computes else worst.place.fail
@@ -101,9 +113,7 @@ def _what_was_trained(stage: StageSummary, showing: list[str], computed: list[St
         if (largest := computed[0]).name != showing[0]:
             return only
         return f"{only}, and {role_of(largest.name).learner} {largest.place.whereabouts}"
-    is_by_this_suite = any(
-        not each.stored.record.is_reported for each in stage.results if each.works
-    )
-    if stage.name == ppo_robot.__name__ and is_by_this_suite:
+    passes = [each.stored.record for each in stage.results if each.works]
+    if stage.name == ppo_robot.__name__ and not all(record.is_reported for record in passes):
         return f"at {' and '.join(f'{size:,}' for size in ROBOT_SIZES)} environments"
     return ""

@@ -1,21 +1,15 @@
 """Why a set stands as it does, in words."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from wheelproof.evidence.assessment import Assessment
-from wheelproof.evidence.danger import standing_harms
 from wheelproof.evidence.needs import real_work_stages
 from wheelproof.evidence.pooling import Pool
-from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row, device_of
 from wheelproof.evidence.summary import StageSummary, Standing
-from wheelproof.host.probe import machine_id
-from wheelproof.pages.cells import stage_cell, stage_verdict, try_outcome
-from wheelproof.pages.words import listed, status_of, title_of, with_cause, with_remark
+from wheelproof.pages.cells import stage_verdict, stage_words
+from wheelproof.pages.words import listed, status_of, title_of, try_outcome, with_cause, with_remark
 from wheelproof.records.places import PLACES
-from wheelproof.records.store import Stored
-from wheelproof.sets.model import WheelSet
-from wheelproof.stages import STAGES
 from wheelproof.text import count
 
 _MAX_FLAWS_IN_A_LINE = 2
@@ -66,10 +60,9 @@ def what_is_known(found: Assessment) -> str:
         return "; ".join(_distinct([_borrowed_from(found), *flaws])) or "works with the Brax shim"
     phrases = []
     if ran := next((row for row in found.pool.rows if row.place.has_whole_set), None):
-        untested = [
-            _untested(name, found.pool) for name in found.counted if name not in found.stages
-        ]
-        on_a_device = listed(f"has results on {device_of(ran.record)}", *untested[:1])
+        missing = [name for name in found.counted if name not in found.stages]
+        untested = _untested(missing[0], found.pool) if missing else None
+        on_a_device = listed(f"has results on {device_of(ran.record)}", untested)
         phrases.append(on_a_device if ran.place.proves else "was checked with no GPU")
     return "; ".join(_distinct([*phrases, _what_passes_with_no_gpu(found), *flaws])) or "untested"
 
@@ -77,7 +70,8 @@ def what_is_known(found: Assessment) -> str:
 def stage_reason(stage: StageSummary) -> str | None:
     """Say what is wrong with a stage, if anything."""
     if not stage.failures:
-        return f"{stage.name} {stage_cell(stage).note}" if stage.failed_before else None
+        _, note = stage_words(stage)
+        return f"{stage.name} {note}" if stage.failed_before else None
     if not stage.failing:
         reason = f"{stage.name} needs {title_of(stage.cures[0])}"
         is_erratic = stage.standing == Standing.DISPUTED
@@ -89,37 +83,6 @@ def stage_reason(stage: StageSummary) -> str | None:
     if stage.standing == Standing.BROKEN and is_close:
         return f"{reason}, which stands until passes on other machines outnumber it"
     return reason
-
-
-def known_danger(
-    wheel_set: WheelSet,
-    records: Iterable[Stored],
-    asked: Collection[str] = (),
-    *,
-    only_if_asked: bool = False,
-) -> str | None:
-    """Say what harm the set is known to do, in words that follow its name.
-
-    `only_if_asked` passes over the suite's other stages, but not work that only a report describes.
-    """
-    harms = standing_harms(wheel_set, records, asked, machine_id())
-    if only_if_asked:
-        not_asked = STAGES.keys() - asked
-        harms = [each for each in harms if each.stage.name not in not_asked]
-    if not harms:
-        return None
-
-    def kind(harm: Observation) -> tuple[int, bool]:
-        return PLACES.index(harm.place), not harm.stage.faulted
-
-    worst = min(harms, key=kind)
-    stages = ", ".join(sorted({harm.stage.name for harm in harms if kind(harm) == kind(worst)}))
-    place = worst.place
-    if not worst.stage.faulted:
-        return f"is known to take a machine down, in {stages}"
-    if place.proves:
-        return f"is known to fault the GPU, in {stages}"
-    return f"{place.qualified(f'fails {stages}')} with {place.fault}, so it may fault a GPU"
 
 
 def _untested(stage: str, pool: Pool) -> str:
@@ -148,7 +111,8 @@ def _asides(pool: Pool) -> list[str]:
             if stage.failures and attempt is stage.failures[0].verdict:
                 asides.append(f"{name}: {stage_verdict(stage)}")  # It says on how many machines.
             else:
-                asides.append(f"{name}: {with_remark(try_outcome(result, attempt), attempt.cause)}")
+                outcome = try_outcome(attempt, result.place)
+                asides.append(f"{name}: {with_remark(outcome, attempt.cause)}")
     for name, stage in pool.working.items():
         if stage.cures and not (stage.place.has_whole_set or stage.needs_only_the_shim):
             asides.append(f"{name} needs {title_of(stage.cures[0])} {stage.place.whereabouts}")

@@ -100,7 +100,6 @@ def _schema_file(schema: dict[str, Any]) -> str:
 
 
 def record_schema() -> str:
-    """Return the JSON Schema of a record."""
     return _schema_file(msgspec.json.schema(Record))
 
 

@@ -1,19 +1,24 @@
-"""The view as a static page, and the files that it links. Jinja escapes every value."""
+"""The view as a static page, and the records and logs that are published beside it.
+
+None of them is trusted. Jinja escapes every value.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 
 from wheelproof.evidence.targets import target_of
 from wheelproof.host.hardware import hardware
-from wheelproof.pages import cells, site_causes, words
+from wheelproof.pages import rows, site_causes, throughput, words
+from wheelproof.pages.failures import Problem
 from wheelproof.pages.markup import web_address
-from wheelproof.pages.site_files import LinkedFiles
 from wheelproof.pages.view import View
+from wheelproof.records.store import MAX_LOG_BYTES, Stored
 from wheelproof.stages import INSTALL, STAGES
-from wheelproof.text import natural, printable
+from wheelproof.text import first_few, natural, printable
 
 MAX_ROWS = 400
 MAX_MEASUREMENTS = 80
@@ -24,6 +29,59 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+FOLDER = "evidence"
+_ALL_FILES_BYTES = 200_000_000
+_EXCERPT_BYTES = 3000
+_ALL_EXCERPTS_BYTES = 1_000_000
+_ERROR_LENGTH = 600
+
+
+class LinkedFiles:
+    """Gives the page the address of each file that it links, and keeps the list of them."""
+
+    def __init__(self) -> None:
+        self._sources: dict[str, Path] = {}
+        self._file_allowance = _ALL_FILES_BYTES
+        self._excerpt_allowance = _ALL_EXCERPTS_BYTES
+
+    def record(self, stored: Stored) -> str | None:
+        """Return the address of a record's copy; None if it gets none."""
+        if not stored.path.is_file() or _is_behind_a_link(stored):
+            return None
+        return self._add(f"{stored.path.parent.name}/{stored.path.name}", stored.path)
+
+    def log(self, problem: Problem) -> str | None:
+        """Return the address of the copy of a problem's log; None if it gets none."""
+        path = _log_path(problem)
+        if path is None:
+            return None
+        return self._add(f"{problem.stored.path.parent.name}/{problem.failure.log}", path)
+
+    def excerpt(self, problem: Problem) -> str:
+        """Return the end of a problem's log while the page has room, or else its error text."""
+        text = ""
+        if self._excerpt_allowance > 0 and _log_path(problem):
+            text = problem.stored.log_tail(problem.failure.log, _EXCERPT_BYTES)
+            self._excerpt_allowance -= len(text)
+        return text or (problem.failure.error or "")[:_ERROR_LENGTH]
+
+    def copies(self) -> Iterator[tuple[str, str]]:
+        """Yield the name and the text of each file that belongs beside the page."""
+        yield site_causes.FILE_NAME, site_causes.causes_script()
+        for name, path in self._sources.items():
+            with path.open("rb") as file:
+                file.seek(max(path.stat().st_size - MAX_LOG_BYTES, 0))
+                yield name, printable(file.read(MAX_LOG_BYTES).decode(errors="replace"))
+
+    def _add(self, place: str, path: Path) -> str | None:
+        # As .txt, a server sends it as text and a browser runs nothing in it.
+        name = f"{FOLDER}/{place}.txt"
+        if name not in self._sources:
+            if self._file_allowance <= 0:
+                return None
+            self._file_allowance -= min(path.stat().st_size, MAX_LOG_BYTES)
+            self._sources[name] = path
+        return quote(name, errors="surrogateescape")
 
 
 def page(view: View, repository: str | None, files: LinkedFiles) -> str:
@@ -37,20 +95,18 @@ def page(view: View, repository: str | None, files: LinkedFiles) -> str:
         files=files,
         causes_file=site_causes.FILE_NAME,
         card_names=_card_names(),
-        results=cells.RESULTS,
-        stages_by_column=cells.stages_by_column(),
+        results=rows.RESULTS,
+        stages_by_column=rows.stages_by_column(),
         summaries=summaries,
         target_of=target_of,
         web_address=web_address,
+        first_few=first_few,
+        results_of=rows.results_of,
+        provenance=rows.provenance,
         words=words,
+        throughput=throughput,
     )
     return printable(html)
-
-
-def companions(files: LinkedFiles) -> Iterator[tuple[str, str]]:
-    """Yield the name and the text of each file that belongs beside a page that used `files`."""
-    yield site_causes.FILE_NAME, site_causes.causes_script()
-    yield from files.copies()
 
 
 def _card_names() -> dict[str, str]:
@@ -59,3 +115,15 @@ def _card_names() -> dict[str, str]:
     uses = Counter(name for name, _ in pairs)
     named = {(name if uses[name] == 1 else f"{name} ({target})"): target for name, target in pairs}
     return dict(sorted(named.items(), key=lambda pair: natural(pair[0].lower())))
+
+
+def _is_behind_a_link(stored: Stored) -> bool:
+    return stored.path.is_symlink() or stored.path.parent.is_symlink()
+
+
+def _log_path(problem: Problem) -> Path | None:
+    """Return a problem's log, unless a link leads out of its folder or to a copy of a script."""
+    path = problem.stored.log_path(problem.failure.log)
+    if path is None or path.resolve().suffix != ".log" or _is_behind_a_link(problem.stored):
+        return None
+    return path

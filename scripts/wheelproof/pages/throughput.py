@@ -1,29 +1,23 @@
 """Benchmarks as the pages show them: by run, with the machine and what qualifies the figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from wheelproof.evidence.matrix import Measurement
+from wheelproof.evidence.results import recency
 from wheelproof.evidence.rows import device_of
-from wheelproof.pages.selection import recent_measurements
 from wheelproof.pages.words import listed
-from wheelproof.records.model import Record, Throughput
+from wheelproof.records.model import Throughput
 from wheelproof.records.store import Stored
 from wheelproof.stages import BENCHMARKS
 from wheelproof.text import count, one_line
 
 
-@dataclass
 class Benchmark:
     """The figures of one record. They come from one machine, so they can be compared."""
 
-    stored: Stored
-    figures: list[Throughput] = field(default_factory=list)
-
-    @property
-    def record(self) -> Record:
-        """The record that holds the figures."""
-        return self.stored.record
+    def __init__(self, stored: Stored) -> None:
+        self.stored, self.record = stored, stored.record
+        self.figures: list[Throughput] = []
 
     @property
     def machine(self) -> str:
@@ -62,7 +56,26 @@ class Benchmark:
 
 def benchmarks(measurements: Sequence[Measurement], most: int) -> list[Benchmark]:
     """Group the `most` newest measurements by their record."""
+    positions = sorted(range(len(measurements)), key=lambda at: recency(measurements[at].stored))
     by_record: dict[str, Benchmark] = {}
-    for figure, stored in recent_measurements(measurements, most):
+    for position in sorted(positions[-most:]):
+        figure, stored = measurements[position]
         by_record.setdefault(stored.link, Benchmark(stored)).figures.append(figure)
     return list(by_record.values())
+
+
+def rate_of(figure: Throughput) -> str:
+    """Return a benchmark's median with its range, or else why there is none."""
+    if figure.median is None:
+        return figure.cause or "no result"
+    if figure.low is None or figure.high is None:
+        return f"{figure.median:,.0f}"
+    return f"{figure.median:,.0f} ({figure.low:,.0f} to {figure.high:,.0f})"
+
+
+def workload_of(figure: Throughput) -> str:
+    """Say what a benchmark measured: "Op3Joystick step, 1,024 environments"."""
+    workload = figure.workload.replace("ppo", "PPO")  # An abbreviation, so in capitals.
+    if figure.environments:
+        return f"{figure.env} {workload}, {figure.environments:,} environments"
+    return f"{figure.env} {workload}"

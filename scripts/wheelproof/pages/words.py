@@ -5,15 +5,12 @@ from collections.abc import Collection, Iterable
 
 from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.evidence.defects import DefectTally, presence_of, symptom_in_words
-from wheelproof.evidence.results import stated_conditions
+from wheelproof.evidence.results import new_failures, stated_conditions
 from wheelproof.evidence.rows import device_of
-from wheelproof.evidence.workarounds import (
-    new_failures,
-)
-from wheelproof.records.model import NOT_EMULATED, Record, StageResult, Throughput
+from wheelproof.records.model import NOT_EMULATED, Attempt, Record, StageResult
 from wheelproof.records.places import GPU, Place
 from wheelproof.stages import INSTALL, Framework, role_of
-from wheelproof.text import count, one_line
+from wheelproof.text import count, first_few
 
 _MAX_NAMED = 40
 _NO_KERNELS = "no kernels for this GPU"
@@ -28,27 +25,17 @@ def title_of(workaround: str) -> str:
 
 def with_workaround(words: str, workaround: str | None) -> str:
     """Add a workaround, if there is one, to a status or a name: "fault with the Brax shim"."""
-    if workaround is None:
-        return words
-    return f"{words} with {title_of(workaround)}"
+    return f"{words} with {title_of(workaround)}" if workaround else words
 
 
 def with_remark(words: str, remark: str | None) -> str:
     """Add a remark in brackets, if there is one: "fault (page-fault)"."""
-    if not remark:
-        return words
-    return f"{words} ({remark})"
+    return f"{words} ({remark})" if remark else words
 
 
 def listed(*phrases: str | None) -> str:
     """Join phrases with commas, leaving out the empty ones."""
     return ", ".join(phrase for phrase in phrases if phrase)
-
-
-def some_labels(labels: list[str], most: int = 12) -> str:
-    """List the first few of some names that users gave, and count the rest."""
-    text = ", ".join(one_line(label, 60) for label in labels[:most])
-    return f"{text} and {len(labels) - most:,} more" if len(labels) > most else text
 
 
 def place_of(record: Record) -> str:
@@ -65,17 +52,12 @@ def defects_headline(tally: DefectTally, place: Place) -> str:
 
 
 def defects_remark(tally: DefectTally) -> str:
-    """Say what the headline leaves out, if anything."""
     return f"{len(tally.not_judged)} not judged" if tally.not_judged else ""
-
-
-def _place_of(record: Record | None) -> Place:
-    return record.place if record else GPU
 
 
 def status_of(stage: StageResult, record: Record | None) -> str:
     """Return a stage's status, in the words of its record's place."""
-    place = _place_of(record)
+    place = record.place if record else GPU
     if stage.status == "skipped":
         return stage.status
     if role_of(stage.name).is_defect and (place.computes or stage.status != "ok"):
@@ -100,30 +82,31 @@ def with_cause(words: str, cause: str | None) -> str:
     return with_remark(words, cause)
 
 
-def outcome_of(stage: StageResult, record: Record | None = None) -> str:
+def outcome_of(stage: StageResult, record: Record | None = None, *, cause: bool = False) -> str:
     """Return a stage's verdict in a few words, then each new way in which a workaround failed.
 
     A workaround never makes it a plain ok. Give the stage's record, unless it ran on a device.
     """
-    return "; ".join([_own_outcome(stage, record), *_workaround_outcomes(stage, record)])
+    place = record.place if record else GPU
+    statuses = [attempt.status for attempt in stage.plain_attempts]
+    own = status_of(stage, record)
+    if len(statuses) > 1:
+        own += f" {statuses.count(stage.status)} of {len(statuses)} times"
+    if stage.cures:
+        own += f"; {with_workaround(place.qualified('ok'), stage.cures[0])}"
+    elif unproven := unproven_pass(stage):
+        own += f"; {unproven}"
+    tries = [with_remark(try_outcome(each, place), each.cause) for each in new_failures(stage)]
+    return "; ".join([with_cause(own, stage.cause) if cause else own, *tries])
 
 
 def outcome_and_cause_of(stage: StageResult, record: Record) -> str:
-    """Return what `outcome_of` does, with the cause of the stage's own failure as well."""
-    own = with_cause(_own_outcome(stage, record), stage.cause)
-    return "; ".join([own, *_workaround_outcomes(stage, record)])
+    return outcome_of(stage, record, cause=True)
 
 
-def _own_outcome(stage: StageResult, record: Record | None) -> str:
-    statuses = [attempt.status for attempt in stage.plain_attempts]
-    words = status_of(stage, record)
-    if len(statuses) > 1:
-        words += f" {statuses.count(stage.status)} of {len(statuses)} times"
-    if stage.cures:
-        words += f"; {with_workaround(_place_of(record).qualified('ok'), stage.cures[0])}"
-    elif unproven := unproven_pass(stage):
-        words += f"; {unproven}"
-    return words
+def try_outcome(attempt: Attempt, place: Place) -> str:
+    """Say how a try with a workaround ended: "fault with the Brax shim"."""
+    return with_workaround(place.qualified(attempt.status), attempt.workaround)
 
 
 def unproven_pass(stage: StageResult) -> str | None:
@@ -135,23 +118,13 @@ def unproven_pass(stage: StageResult) -> str | None:
     return with_workaround("passed once" if runs == 1 else f"passed {runs} times", name)
 
 
-def _workaround_outcomes(stage: StageResult, record: Record | None) -> list[str]:
-    outcomes = []
-    for attempt in new_failures(stage):
-        outcome = with_workaround(_place_of(record).qualified(attempt.status), attempt.workaround)
-        outcomes.append(with_remark(outcome, attempt.cause))
-    return outcomes
-
-
 def conditions_of(stages: Iterable[StageResult]) -> str:
     """Say under which conditions these stages ran, if any: "real and stand-in meshes"."""
     values = defaultdict(set)
     for stage in stages:
         for condition, value in stated_conditions(stage).items():
             values[condition].add(value)
-    phrases = []
-    for condition in sorted(values):
-        phrases.append(f"{' and '.join(sorted(values[condition]))} {condition}")
+    phrases = [f"{' and '.join(sorted(values[name]))} {name}" for name in sorted(values)]
     return listed(*phrases)
 
 
@@ -160,45 +133,34 @@ def caveats(record: Record) -> list[str]:
     by_group = defaultdict(list)
     for stage in record.stages:
         by_group[role_of(stage.name).group].append(stage)
-    notes = []
+    notes: list[str | None] = []
     place = record.place
     for group, stages in by_group.items():
         if conditions := conditions_of(stages):
             notes.append(f"{group} {place.ran} with {conditions}.")
     for stage in record.stages:
         notes += _program_caveats(stage)
-    if left_out := [stage.name for stage in record.stages if stage.cause == NOT_EMULATED]:
-        notes.append(not_emulated_note(left_out))
-    if note := host_calls_note(record.stages):
-        notes.append(note)
+    notes.append(not_emulated_note([s.name for s in record.stages if s.cause == NOT_EMULATED]))
+    notes.append(host_calls_note(record.stages))
     if place.caveat:
-        loads = "installs and links" if _checked_linking(record) else "installs"
+        checked = {role_of(s.name).proves for s in record.stages if s.status != "skipped"}
+        loads = "installs and links" if "link" in checked else "installs"
         notes.append(place.caveat.format(device=record.compiled_for, loads=loads))
     if place.proves and not record.is_benchmark:
         tested = [stage.name for stage in record.stages if stage.attempts]
-        if note := training_note(record.set.framework, tested):
-            notes.append(note)
-    return notes
+        notes.append(training_note(record.set.framework, tested))
+    return [note for note in notes if note]
 
 
-def not_emulated_note(stages: Collection[str]) -> str:
-    """Say that these stages were beyond the emulator."""
-    return f"Not emulated, which counts neither for nor against the set: {_some(stages)}."
+def not_emulated_note(stages: list[str]) -> str | None:
+    note = "Not emulated, which counts neither for nor against the set"
+    return f"{note}: {first_few(stages, _MAX_NAMED)}." if stages else None
 
 
 def host_calls_note(stages: Iterable[StageResult]) -> str | None:
-    """Say which library calls of these stages ran on the host, if any did."""
-    calls = sorted({call for stage in stages for call in stage.host_calls})
-    if not calls:
-        return None
-    return f"These library calls ran on the host, so AMD's own are untested: {_some(calls)}."
-
-
-def _some(names: Collection[str]) -> str:
-    """List names from a record, which may hold any number of any length."""
-    shown = [one_line(name, 60) for name in list(names)[:_MAX_NAMED]]
-    more = len(names) - len(shown)
-    return listed(*shown, f"and {more:,} more" if more else None)
+    calls = first_few(sorted({call for stage in stages for call in stage.host_calls}), _MAX_NAMED)
+    note = f"These library calls ran on the host, so AMD's own are untested: {calls}."
+    return note if calls else None
 
 
 def _program_caveats(stage: StageResult) -> list[str]:
@@ -215,13 +177,6 @@ def _program_caveats(stage: StageResult) -> list[str]:
     return notes
 
 
-def _checked_linking(record: Record) -> bool:
-    for stage in record.stages:
-        if role_of(stage.name).proves == "link" and stage.status != "skipped":
-            return True
-    return False
-
-
 def training_note(framework: Framework, tested: Collection[str]) -> str | None:
     """Say which kinds of training are among these stages, and which are not."""
     done: list[str] = []
@@ -236,30 +191,3 @@ def training_note(framework: Framework, tested: Collection[str]) -> str | None:
     if left:
         note += f", but not with {' or '.join(left)}"
     return f"{note}."
-
-
-def without_commands(record: Record) -> str:
-    """Say why a page gives no commands for a record's set, and which versions the set held."""
-    if record.existing_environment:
-        reason = "This ran in an existing environment, so there are no commands to install it."
-    else:
-        reason = "No session file defines the set as it ran, so there are no commands for it."
-    pins = [f"{name} {version}" for name, version in record.set.pins.items() if version]
-    return f"{reason} It held {one_line(listed(*pins))}." if pins else reason
-
-
-def rate_of(figure: Throughput) -> str:
-    """Return a benchmark's median with its range, or else why there is none."""
-    if figure.median is None:
-        return figure.cause or "no result"
-    if figure.low is None or figure.high is None:
-        return f"{figure.median:,.0f}"
-    return f"{figure.median:,.0f} ({figure.low:,.0f} to {figure.high:,.0f})"
-
-
-def workload_of(figure: Throughput) -> str:
-    """Say what a benchmark measured: "Op3Joystick step, 1,024 environments"."""
-    workload = figure.workload.replace("ppo", "PPO")  # An abbreviation, so in capitals.
-    if figure.environments:
-        return f"{figure.env} {workload}, {figure.environments:,} environments"
-    return f"{figure.env} {workload}"

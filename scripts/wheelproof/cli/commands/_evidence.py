@@ -8,7 +8,7 @@ from pathlib import Path
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
 from wheelproof.evidence.matrix import Matrix, collate
-from wheelproof.pages.reasons import known_danger
+from wheelproof.pages.cautions import known_danger
 from wheelproof.records import live, store
 from wheelproof.records.store import Stored
 from wheelproof.running.request import Request
@@ -50,7 +50,6 @@ def gather(workspace: Workspace, *, strict: bool = False) -> Evidence:
 
 
 def report(errors: list[BadInput], label: str) -> None:
-    """Print each error and its remedy on standard error."""
     for error in errors:
         Terminal(stderr=True).problem(error.problem, error.remedy, label)
 

@@ -8,9 +8,11 @@ from wheelproof.cli.commands import _generated
 from wheelproof.cli.commands._evidence import gather
 from wheelproof.cli.terminal import print_json
 from wheelproof.errors import BadInput
+from wheelproof.evidence.rows import Row
 from wheelproof.pages import markdown
-from wheelproof.pages.row_view import RowView, row_view
-from wheelproof.pages.view import view_of
+from wheelproof.pages.cells import stage_cell
+from wheelproof.pages.rows import RowView
+from wheelproof.pages.view import View
 from wheelproof.workspace import Workspace, shown
 
 _SIGNATURE = b"`invoke matrix` writes this file"
@@ -20,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     """Write the files that are stale; or with --check, return 1 if there are any."""
     workspace = Workspace.find()
     evidence = gather(workspace, strict=True)
-    view = view_of(evidence.matrix, evidence.sets, markdown.MAX_ROWS, markdown.MAX_MEASUREMENTS)
+    view = View(evidence.matrix, evidence.sets, markdown.MAX_ROWS, markdown.MAX_MEASUREMENTS)
     page = workspace.root / "MATRIX.md"
     if not args.check and page.exists() and _SIGNATURE not in page.read_bytes():
         problem = f"{shown(page)}: it exists already, and is not wheelproof's"
@@ -31,31 +33,31 @@ def run(args: argparse.Namespace) -> int:
         files[readme] = _generated.with_section(readme, "matrix", markdown.headline(view))
     stale = _generated.update(files, args)
     if args.json:
-        rows = [_as_json(row_view(row)) for row in evidence.matrix.rows]
+        rows = [_as_json(row) for row in evidence.matrix.rows]
         print_json({"stale": stale, "rows": rows})
     return 1 if args.check and stale else 0
 
 
-def _as_json(row: RowView) -> dict[str, Any]:
-    workaround_failures = []
-    for problem in (each for trouble in row.troubles for each in trouble.problems):
+def _as_json(row: Row) -> dict[str, Any]:
+    view, workaround_failures = RowView(row), []
+    for problem in (each for trouble in view.troubles for each in trouble.problems):
         if problem.failure.workaround:
             places = {"log": problem.log_link, "record": problem.stored.link}
             workaround_failures.append(dataclasses.asdict(problem.failure) | places)
     return {
         "set": row.name,
         "target": row.target,
-        "device": row.device,
+        "device": row.key.device,
         "kind": row.record.kind,
         "compiled_for": row.record.compiled_for,
-        "host_calls": row.host_calls,
+        "host_calls": sorted({call for stage in view.on_the_host for call in stage.host_calls}),
         "not_emulated": row.not_emulated,
         "variant": row.record.variant,
-        "machine_labels": row.labels,
+        "machine_labels": view.labels,
         "machines": row.machines,
-        "columns": {group: column.cell for group, column in row.columns.items()},
-        "stages": row.stages,
+        "columns": {group: column.cell for group, column in view.columns.items()},
+        "stages": {name: stage_cell(row, stage) for name, stage in row.stages.items()},
         "workaround_failures": workaround_failures,
-        "defects": row.defects,
-        "records": [stored.link for stored in row.records],
+        "defects": row.defect_tally,
+        "records": [stored.link for stored in row.evidence],
     }

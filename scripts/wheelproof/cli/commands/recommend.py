@@ -8,12 +8,12 @@ from wheelproof.cli.display.answer import as_json, print_answer, print_details, 
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.diagnosis import BRAX_SHIM, catalogue
 from wheelproof.errors import BadInput
-from wheelproof.evidence.advice import Recommendation, recommend
+from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.summary import unsafe_workarounds
 from wheelproof.evidence.targets import could_be_target, target_meant_by, target_of
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
-from wheelproof.pages.answer import Answer, answer_from
+from wheelproof.pages.answer import Answer, SetView
 from wheelproof.platforms import CPU
 from wheelproof.stages import role_of
 from wheelproof.text import did_you_mean
@@ -23,7 +23,6 @@ _MAX_LISTED = 20
 
 
 def run(args: argparse.Namespace) -> int:
-    """Print the advice for the target that was asked for, or else for this machine's."""
     evidence, host = gather(Workspace.find()), probe_host()
     target = target_meant_by(args.target or own_target(host) or CPU.default_target)
     _require_known_target(target, evidence)
@@ -32,20 +31,19 @@ def run(args: argparse.Namespace) -> int:
     on_system_rocm = advice.answer is not None and advice.answer.pool.wheel_set.system_rocm
     warn_of_host(host, target, out, uses_system_rocm=on_system_rocm)
     if args.json:
-        print_json(as_json(answer_from(advice)))
+        print_json(as_json(Answer(advice)))
         return 0
-    answer = answer_from(advice, _MAX_LISTED)
+    answer = Answer(advice, _MAX_LISTED)
     if answer.pick:
         print_answer(answer, answer.pick, args.need, out)
     else:
         if not warn_of_no_set(host, target, evidence.sets, out):
-            out.say(
-                f"No set is left to try on {answer.title}: `wheelproof new-session` starts one."
-            )
+            where = answer.title
+            out.say(f"No set is left to try on {where}: `wheelproof new-session` starts one.")
         if answer.outlook:
             out.say(answer.outlook, "warning")
     if args.details or not answer.pick:
-        print_details(answer, _recipes(advice, answer), out)
+        print_details(answer, _recipes(answer.pick) if answer.pick else {}, out)
     print_sets_to_avoid(answer, out, details=args.details or not answer.pick)
     if answer.pick and not args.details:
         out.say("\n--details adds the evidence, other sets, and the commands without wheelproof.")
@@ -60,15 +58,13 @@ def _require_known_target(target: str, evidence: Evidence) -> None:
         raise BadInput(f"--target: unknown target '{target}'", remedy)
 
 
-def _recipes(advice: Recommendation, answer: Answer) -> dict[str, str]:
+def _recipes(pick: SetView) -> dict[str, str]:
     """Return what to paste besides the commands. Brax needs its shim, unless that has failed."""
-    if advice.answer is None or answer.pick is None:
-        return {}
-    recipes, stages = dict(answer.pick.workarounds), advice.answer.stages
+    recipes, stages = pick.workarounds, pick.found.stages
     training = [stage for name, stage in stages.items() if role_of(name).trains]
     has_failed = any(BRAX_SHIM in unsafe_workarounds(stages, each) for each in training)
-    is_wanted = any(role_of(name).trains for name in advice.needs.required)
-    if (is_wanted or "playground" in advice.answer.pool.wheel_set.pins) and not has_failed:
+    is_wanted = any(role_of(name).trains for name in pick.found.needs.required)
+    if (is_wanted or "playground" in pick.found.pool.wheel_set.pins) and not has_failed:
         shim = catalogue().workarounds[BRAX_SHIM]
         recipes[shim.title] = shim.recipe
     return recipes

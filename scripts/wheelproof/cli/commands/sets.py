@@ -2,10 +2,11 @@
 
 import argparse
 
-from wheelproof.cli.commands._evidence import gather
+from wheelproof.cli.commands._evidence import Evidence, gather
 from wheelproof.cli.commands._host_warnings import warn_of_no_set
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import WheelproofError
+from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.needs import needs_of
 from wheelproof.evidence.pooling import Pool, pools_for
@@ -16,8 +17,8 @@ from wheelproof.host.coverage import targets_to_compute_on
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
-from wheelproof.pages.cells import provenance
 from wheelproof.pages.reasons import what_is_known
+from wheelproof.pages.rows import provenance
 from wheelproof.pages.words import with_remark
 from wheelproof.platforms import CPU, PLATFORMS
 from wheelproof.running.plan import suite_jobs
@@ -33,11 +34,11 @@ from wheelproof.workspace import Workspace
 def run(args: argparse.Namespace) -> int:
     """List the chosen sets; or with --resolve, check each and return the worst exit status."""
     workspace, out = Workspace.find(), Terminal(stderr=args.json)
-    evidence = gather(workspace)
+    evidence, host = gather(workspace), probe_host()
     if args.names:
         chosen = [find_set(workspace, name) for name in args.names]
     else:
-        chosen = _fitting_sets(evidence.sets, args, out)
+        chosen = _fitting_sets(evidence.sets, args, host, out)
     pools = _pools_by_name(chosen, evidence.matrix.rows)
     entries = [_entry(wheel_set, pools[wheel_set.name]) for wheel_set in chosen]
     worst_status = 0
@@ -47,7 +48,10 @@ def run(args: argparse.Namespace) -> int:
             worst_status = max(worst_status, status)
             out.say(f"{wheel_set.name}: {entry['resolution']}", "fail" if status else "ok")
     elif not args.json:
-        lines = [[entry["name"], entry["tested"] or "-", entry["known"]] for entry in entries]
+        marks, lines = _marks(chosen, evidence, host), []
+        for entry in entries:
+            known = marks.get(entry["name"], "") + entry["known"]
+            lines.append([entry["name"], entry["tested"] or "-", known])
         out.table(["Set", "Tested", "Known"], lines)
         if not args.names and len(chosen) < len(evidence.sets):
             out.say(f"\n--all adds the {len(evidence.sets) - len(chosen)} sets for other machines.")
@@ -56,27 +60,34 @@ def run(args: argparse.Namespace) -> int:
     return worst_status
 
 
-def _fitting_sets(sets: list[WheelSet], args: argparse.Namespace, out: Terminal) -> list[WheelSet]:
+def _fitting_sets(
+    sets: list[WheelSet], args: argparse.Namespace, host: Host, out: Terminal
+) -> list[WheelSet]:
     """Return the sets for every target, for the one that was asked for, or for this machine's.
 
     Warn of each such GPU on which no set runs JAX.
     """
     if args.all:
         return sorted(sets, key=_set_order)
-    host = probe_host()
     gpus = [target_meant_by(args.target)] if args.target else targets_to_compute_on(host)
     for target in gpus:
         warn_of_no_set(host, target, sets, out)
-    targets = gpus if args.target else _own_targets(host)
+    own = [CPU.default_target, own_target(host), *(gpu.target for gpu in host.gpus)]
+    targets = gpus if args.target else own
     return sorted((each for each in sets if target_of(each) in targets), key=_set_order)
-
-
-def _own_targets(host: Host) -> list[str | None]:
-    return [CPU.default_target, own_target(host), *(gpu.target for gpu in host.gpus)]
 
 
 def _set_order(wheel_set: WheelSet) -> tuple[object, ...]:
     return target_order(target_of(wheel_set)), natural(wheel_set.name)
+
+
+def _marks(sets: list[WheelSet], evidence: Evidence, host: Host) -> dict[str, str]:
+    """Return the words that mark the set which `recommend` names, for each target of these."""
+    marks = {}
+    for target in {*map(target_of, sets)}:
+        if answer := recommend(target, evidence.matrix.rows, evidence.sets, host=host).answer:
+            marks[answer.name] = "recommended; " if answer.works else "try this first; "
+    return marks
 
 
 def _entry(wheel_set: WheelSet, pool: Pool) -> dict[str, str]:

@@ -11,8 +11,8 @@ from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.cli.usage.values import matching
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
-from wheelproof.pages import site, site_causes, site_files
-from wheelproof.pages.view import view_of
+from wheelproof.pages import site, site_causes
+from wheelproof.pages.view import View
 from wheelproof.workspace import Workspace, shown
 
 _TITLE = "<title>wheelproof: "
@@ -22,13 +22,12 @@ _ADDRESS = matching(r"https?://[\w.:-]+(/[\w.~%+-]*)*", "https://HOST/OWNER/NAME
 
 
 def run(args: argparse.Namespace) -> int:
-    """Write index.html and its companions, and say where it is."""
     repository = _repository(args.repository)
     workspace = Workspace.find()
     evidence = gather(workspace, strict=True)
     folder = args.out or workspace.root / "site"
-    files = site_files.LinkedFiles()
-    view = view_of(evidence.matrix, evidence.sets, site.MAX_ROWS, site.MAX_MEASUREMENTS)
+    files = site.LinkedFiles()
+    view = View(evidence.matrix, evidence.sets, site.MAX_ROWS, site.MAX_MEASUREMENTS)
     html = site.page(view, repository, files)
     path = folder / "index.html"
     earlier = _files_of_earlier_build(path)
@@ -37,10 +36,10 @@ def run(args: argparse.Namespace) -> int:
             problem = f"{shown(new)}: it exists already, and is no part of an earlier site"
             raise BadInput(problem, "Move it away, or choose another --out.")
     # A withdrawn record must not stay public.
-    for old in earlier.intersection(folder.glob(f"{site_files.FOLDER}/**/*.txt")):
+    for old in earlier.intersection(folder.glob(f"{site.FOLDER}/**/*.txt")):
         old.unlink()
     write_atomically(path, html)
-    for name, text in site.companions(files):
+    for name, text in files.copies():
         # There may be thousands, and all can be written again, so none is synced.
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
@@ -74,5 +73,5 @@ def _files_of_earlier_build(page: Path) -> set[Path]:
 
 
 def _linked_copies(html: str, folder: Path) -> list[Path]:
-    addresses = re.findall(rf'href="({site_files.FOLDER}/[^"]+)"', html)
+    addresses = re.findall(rf'href="({site.FOLDER}/[^"]+)"', html)
     return [folder / unquote(address, errors="surrogateescape") for address in addresses]

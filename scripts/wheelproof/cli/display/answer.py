@@ -7,7 +7,9 @@ from wheelproof.cli.terminal import Terminal
 from wheelproof.pages.answer import Answer, SetView
 from wheelproof.pages.cautions import Caution
 from wheelproof.pages.cells import Tone
+from wheelproof.pages.proof import training_note_for
 from wheelproof.pages.recipe import install_commands, with_uv_as
+from wheelproof.pages.rows import provenance
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.uv import uv_command
 
@@ -46,7 +48,7 @@ def print_sets_to_avoid(answer: Answer, out: Terminal, *, details: bool) -> None
         if not details:
             out.say(f"{found.title}: {found.ruled_out_by}", indent=2)
             continue
-        out.say(f"{found.name} ({found.origins[0].provenance})", indent=2)
+        out.say(f"{found.name} ({provenance(found.origins[0])})", indent=2)
         explanation = found.failure.explanation if found.failure else ""
         out.say(f"{'; '.join(found.reasons[:3])}. {explanation}", indent=4)
     if more := answer.avoided - len(shown):
@@ -58,16 +60,15 @@ def print_details(answer: Answer, recipes: dict[str, str], out: Terminal) -> Non
     if answer.pick:
         _print_commands(answer.pick, recipes, out)
         _print_evidence(answer.pick, out)
-    if others := [
-        each for each in answer.to_try if not answer.pick or each.name != answer.pick.name
-    ]:
+    others = [each for each in answer.to_try if not answer.pick or each.name != answer.pick.name]
+    if others:
         out.say("\nOther sets to try, in order", "bold")
         for found in others[:_MAX_LISTED]:
             out.say(f"{found.name}: {found.why_try}", indent=2)
     if answer.without_session:
         out.say("\nNo session file says how to install these", "bold")
     for found in answer.without_session[:_MAX_LISTED]:
-        out.say(f"{found.title}: {found.known} ({found.origins[0].provenance})", indent=2)
+        out.say(f"{found.title}: {found.known} ({provenance(found.origins[0])})", indent=2)
 
 
 def _print_commands(pick: SetView, recipes: dict[str, str], out: Terminal) -> None:
@@ -89,10 +90,11 @@ def _print_commands(pick: SetView, recipes: dict[str, str], out: Terminal) -> No
 def _print_evidence(pick: SetView, out: Terminal) -> None:
     if pick.origins:
         out.say("\nEvidence", "bold")
-    for origin in pick.origins[:_MAX_LISTED]:
-        by = f"; by {origin.source.credit} {origin.source.url or ''}" if origin.source else ""
-        out.say(f"{origin.provenance}{by}".strip(), indent=2)
-        for stored in origin.records[:_MAX_LISTED]:
+    for row in pick.origins[:_MAX_LISTED]:
+        source = row.record.source
+        by = f"; by {source.credit} {source.url or ''}" if source else ""
+        out.say(f"{provenance(row)}{by}".strip(), indent=2)
+        for stored in row.evidence[:_MAX_LISTED]:
             out.say(f"    {stored.link}")
     for reason in pick.reasons if pick.origins else []:
         out.say(f"Note: {reason}.", indent=2)
@@ -118,21 +120,22 @@ def as_json(answer: Answer) -> dict[str, Any]:
     }
 
 
-def _set_as_json(found: SetView) -> dict[str, Any]:
-    kind = found.origins[0].kind if found.origins else None
+def _set_as_json(view: SetView) -> dict[str, Any]:
+    found = view.found
+    kind = found.row.record.kind if found.row else None
     return {
-        "set": found.name,
-        "install": found.install and spell(f"wheelproof {found.install}"),
-        "proof": {title.lower(): proof for title, proof in found.proofs.items()},
-        "standing": found.standing,
-        "reasons": found.reasons,
+        "set": view.name,
+        "install": view.install and spell(f"wheelproof {view.install}"),
+        "proof": {title.lower(): proof for title, proof in view.proofs.items()},
+        "standing": found.standing.name.lower(),
+        "reasons": view.reasons,
         "except": found.exceptions,
-        "commands": found.session and install_commands(found.session),
-        "workarounds": found.workarounds,
+        "commands": view.session and install_commands(view.session),
+        "workarounds": view.workarounds,
         "kind": kind,
         "reported": kind == "reported",
-        "machines": found.machines,
-        "defects": found.defects,
-        "training": found.training_note,
-        "evidence": [stored.link for origin in found.origins for stored in origin.records],
+        "machines": found.pool.machines,
+        "defects": view.defects,
+        "training": training_note_for(found),
+        "evidence": [stored.link for row in view.origins for stored in row.evidence],
     }

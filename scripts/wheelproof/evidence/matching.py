@@ -1,6 +1,11 @@
-"""Emulation and the compiler test only a set's plugin, so they speak for all sets that have it."""
+"""Which sets a record speaks for, besides the one that it names.
+
+Emulation and the compiler test only a set's plugin, so they speak for all sets with that plugin.
+A fault speaks for all sets with the same wheels.
+"""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -74,3 +79,35 @@ def holds_for(stage: str, record: Record, wheel_set: WheelSet) -> bool:
     ours, theirs = wheel_set.pins, record.set.pins
     tested = theirs | {each.name: each.version for each in record.packages}
     return all(ours.get(name) == tested.get(name) for name in ours | theirs if is_simulator(name))
+
+
+def is_for_its_target(wheel_set: WheelSet, record: Record) -> bool:
+    target = (record.gpu and record.gpu.target) or record.set.target
+    has_its_code = record.compiled_for == (wheel_set.runs_as or wheel_set.target)
+    fits = wheel_set.target in (None, target) or has_its_code
+    return record.set.platform == wheel_set.platform and fits
+
+
+def has_the_wheels(wheel_set: WheelSet, record: Record) -> bool:
+    """Say whether a record had a set's pins.
+
+    A set names fewer packages than a venv holds, so either side may know more than the other. Only
+    ROCm must be in both or in neither, since a plugin without it loads the system's.
+    """
+    pins, theirs = wheel_set.pins, record.set.pins
+    if pins == theirs:
+        return True
+    held = {each.name: each.version for each in record.packages if not is_simulator(each.name)}
+    held |= {name: version for name, version in theirs.items() if version}
+    shared = [name for name in held if pins.get(name)]
+    if not shared or any(pins[name] != held[name] for name in shared):
+        return False
+    names = held.keys() | theirs.keys()
+    if _brings_rocm(pins) != _brings_rocm(names):
+        return False
+    only_ours, only_theirs = pins.keys() - names, theirs.keys() - pins.keys()
+    return all(map(is_simulator, only_ours)) or all(map(is_simulator, only_theirs))
+
+
+def _brings_rocm(packages: Collection[str]) -> bool:
+    return "rocm" in packages or "rocm-sdk-core" in packages
