@@ -14,7 +14,7 @@ from wheelproof.cli.commands._evidence import all_records
 from wheelproof.errors import CannotJudge
 from wheelproof.host.probe import probe_host
 from wheelproof.investigating.comparing.choice import reason_it_cannot_run
-from wheelproof.pages.reasons import known_danger
+from wheelproof.pages.cautions import known_danger
 from wheelproof.records import store
 from wheelproof.records.model import FINAL_SKIPS, StageResult
 from wheelproof.sets.validation import find_set

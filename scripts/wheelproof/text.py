@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 PYTHON = r"3\.\d{1,2}(\.\d{1,3})?t?"
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -37,6 +37,12 @@ def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def first_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    """List up to `most` names and count the rest: "a, b and 3 more". Long names are cut."""
+    text = separator.join(one_line(name, 60) for name in names[:most])
+    return f"{text} and {len(names) - most:,} more" if len(names) > most else text
 
 
 def natural(name: str) -> list[tuple[int, str]]:

@@ -15,7 +15,7 @@ from wheelproof.hunting.findings import Folder
 from wheelproof.hunting.generator import generate
 from wheelproof.hunting.trials import Trial
 from wheelproof.installing.export import as_pyproject
-from wheelproof.pages.answer import answer_from
+from wheelproof.pages.answer import Answer
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.pages.recipe import install_commands, settings
 from wheelproof.records.redaction import Redactor
@@ -37,7 +37,7 @@ def report_of(run):
 
 
 def in_the_advice(env):
-    answer = as_json(answer_from(recommend("gfx1151", [], [wheel_set(env=env)])))
+    answer = as_json(Answer(recommend("gfx1151", [], [wheel_set(env=env)])))
     return answer["answer"]["commands"]
 
 

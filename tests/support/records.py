@@ -11,10 +11,10 @@ from wheelproof.evidence.needs import Needs
 from wheelproof.evidence.pooling import Pool
 from wheelproof.host.model import Gpu, Host
 from wheelproof.pages import markdown, site
-from wheelproof.pages.answer import answer_from
-from wheelproof.pages.row_view import row_view
-from wheelproof.pages.site_files import LinkedFiles
-from wheelproof.pages.view import view_of
+from wheelproof.pages.answer import Answer
+from wheelproof.pages.rows import RowView
+from wheelproof.pages.site import LinkedFiles
+from wheelproof.pages.view import View
 from wheelproof.records import places
 from wheelproof.records.model import SEVERITY, Attempt, Record, StageResult
 from wheelproof.records.store import Stored
@@ -108,7 +108,7 @@ def matrix_of(*records):
 
 
 def view(matrix, sets=(), most_rows=markdown.MAX_ROWS):
-    return view_of(matrix, sets, most_rows, markdown.MAX_MEASUREMENTS)
+    return View(matrix, sets, most_rows, markdown.MAX_MEASUREMENTS)
 
 
 def matrix_page(matrix, sets=()):
@@ -120,7 +120,7 @@ def site_page(matrix, sets=()):
 
 
 def table_of(matrix):
-    return markdown.rows_table([row_view(row) for row in matrix.rows], "")
+    return markdown.rows_table([RowView(row) for row in matrix.rows], "")
 
 
 def shown_rows(matrix, most, sets=()):
@@ -133,4 +133,8 @@ def assess(row, needed):
 
 
 def outlook_of(*records):
-    return answer_from(recommend("gfx1151", matrix_of(*records).rows, [])).outlook
+    return Answer(recommend("gfx1151", matrix_of(*records).rows, [])).outlook
+
+
+def cell(row, group):
+    return RowView(row).cell(group)

@@ -16,7 +16,8 @@ from wheelproof.cli.display.summary import summarise
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.evidence.advice import recommend
-from wheelproof.evidence.danger import is_for_its_target, stages_harmed, standing_harms
+from wheelproof.evidence.danger import stages_harmed, standing_harms
+from wheelproof.evidence.matching import is_for_its_target
 from wheelproof.evidence.targets import target_of
 from wheelproof.host.coverage import why_no_set
 from wheelproof.host.model import Host

@@ -8,7 +8,7 @@ from wheelproof.errors import BadInput, CannotJudge, WheelproofError
 from wheelproof.evidence.defects import presence_of
 from wheelproof.records.model import FINAL_SKIPS, NO_RULES, NOT_INSTALLED, Record, StageResult
 from wheelproof.stages import COMMAND, LOAD, role_of
-from wheelproof.text import one_line
+from wheelproof.text import first_few, one_line
 
 COMMAND_REMEDY = (
     "Name one that is in the venv's bin folder or on PATH, or give an executable's path."
@@ -101,6 +101,5 @@ def _with_reasons(stages: Sequence[StageResult]) -> str:
         by_reason[one_line(stage.error or "", 200)].append(stage.name)
     phrases = []
     for reason, names in by_reason.items():
-        more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-        phrases.append(f"{', '.join(names[:_MAX_NAMED])}{more}: {reason}")
+        phrases.append(f"{first_few(names, _MAX_NAMED)}: {reason}")
     return "; ".join(phrases)

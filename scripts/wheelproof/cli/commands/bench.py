@@ -10,7 +10,7 @@ from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
 from wheelproof.host.probe import probe_host
-from wheelproof.pages.words import rate_of, workload_of
+from wheelproof.pages.throughput import rate_of, workload_of
 from wheelproof.records.model import Throughput
 from wheelproof.running import pipeline
 from wheelproof.running.fresh import FreshVenv

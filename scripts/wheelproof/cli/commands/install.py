@@ -29,7 +29,7 @@ from wheelproof.installing.manifest import (
 )
 from wheelproof.installing.training import FULL_TRAINING, training_command
 from wheelproof.installing.wheels import Wheels
-from wheelproof.pages.answer import SetView, set_view
+from wheelproof.pages.answer import SetView
 from wheelproof.pages.cautions import Caution, cautions_for
 from wheelproof.pages.recipe import settings
 from wheelproof.platforms import PLATFORMS
@@ -124,7 +124,7 @@ def _advice_on(
     """Return what `recommend` says beside this set. Of one to avoid, warn before the download."""
     evidence = gather(workspace)
     found, advice = advice_on(wheel_set, evidence.matrix.rows, evidence.sets, host)
-    view, cautions = set_view(found), cautions_for(found, advice)
+    view, cautions = SetView(found), cautions_for(found, advice)
     if view.ruled_out_by:
         instead = f"Use {advice.answer.name} instead." if advice.answer else "No other is left."
         out.problem(f"this is a set to avoid: {view.ruled_out_by}", instead, "warning")

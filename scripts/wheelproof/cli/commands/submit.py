@@ -13,7 +13,7 @@ from wheelproof.evidence.matrix import collate
 from wheelproof.host.model import facts
 from wheelproof.pages import markdown
 from wheelproof.pages.markup import escape
-from wheelproof.pages.row_view import RowView, row_view
+from wheelproof.pages.rows import RowView
 from wheelproof.pages.words import place_of
 from wheelproof.records import checks, live, store
 from wheelproof.records.sharing import private_in_session, unfit_in_record
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     unshared |= repository.changed_since(base.commit, "sessions")
     stored = _finished_record(args.record, workspace, unshared)
     files = _files_to_share(stored, workspace, unshared)
-    rows = [row_view(row) for row in collate([stored]).rows]
+    rows = [RowView(row) for row in collate([stored]).rows]
     _show_files(files, workspace, out)
     _show_all_that_is_shared(files, base, workspace, out)
     _show_rows(rows, out)

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from packaging.requirements import Requirement
 
 from wheelproof.diagnosis import Workaround, workaround_named
-from wheelproof.evidence.advice import recommend
+from wheelproof.evidence.advice import has_its_rocm, recommend
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.needs import stages_asking_for
-from wheelproof.evidence.ranking import has_its_rocm
 from wheelproof.evidence.rows import Row
 from wheelproof.host.model import Host
 from wheelproof.platforms import PLATFORMS
