@@ -13,7 +13,7 @@ from wheelproof.evidence.advice import recommend
 from wheelproof.hunting.findings import FindingsFolder
 from wheelproof.hunting.generator import generate
 from wheelproof.hunting.trials import Trial
-from wheelproof.pages.answer import answer_from
+from wheelproof.pages.answer import Answer
 from wheelproof.pages.bug_report import bug_report
 from wheelproof.records.attempts import Verdict
 from wheelproof.records.redaction import Redactor
@@ -36,7 +36,7 @@ def report_of(run):
 
 
 def in_the_advice(env):
-    answer = as_json(answer_from(recommend("gfx1151", [], [wheel_set(env=env)])))
+    answer = as_json(Answer(recommend("gfx1151", [], [wheel_set(env=env)])))
     return answer["answer"]["commands"]
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.advice import record, session_file, wheel_set
-from support.records import HEALTHY, assess, matrix_of, matrix_page, site_page, stage
+from support.records import HEALTHY, assess, cell, matrix_of, matrix_page, site_page, stage
 from wheelproof.cli.commands.diff import stages_in_words
 from wheelproof.diagnosis import catalogue, finding
 from wheelproof.evidence.advice import recommend
@@ -14,7 +14,6 @@ from wheelproof.evidence.diff import Diff
 from wheelproof.evidence.matrix import collate
 from wheelproof.evidence.summary import Standing
 from wheelproof.pages.bug_report import bug_report
-from wheelproof.pages.cells import cell
 from wheelproof.pages.failures import advice_for, failures_of
 from wheelproof.pages.reasons import reasons_for
 from wheelproof.pages.report_steps import program_for

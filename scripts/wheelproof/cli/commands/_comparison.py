@@ -12,7 +12,7 @@ from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.display.summary import summarise
 from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.errors import BadInput, Interrupted
-from wheelproof.evidence.danger import is_for_its_target
+from wheelproof.evidence.matching import is_for_its_target
 from wheelproof.evidence.targets import target_of
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host

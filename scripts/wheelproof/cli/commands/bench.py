@@ -8,7 +8,7 @@ from wheelproof.cli.commands._warnings import warn_of_risks
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
-from wheelproof.pages.words import rate_of, workload_of
+from wheelproof.pages.throughput import rate_of, workload_of
 from wheelproof.records.model import Throughput
 from wheelproof.running import pipeline
 from wheelproof.running.request import Options, Request

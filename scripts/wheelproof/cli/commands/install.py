@@ -21,9 +21,8 @@ from wheelproof.cli.terminal import Terminal, print_json
 from wheelproof.evidence.advice import advice_on
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
-from wheelproof.pages.answer import SetView, set_view
-from wheelproof.pages.cautions import Caution, cautions_for
-from wheelproof.pages.reasons import known_danger
+from wheelproof.pages.answer import SetView
+from wheelproof.pages.cautions import Caution, cautions_for, known_danger
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import Record
 from wheelproof.running.sources.inspection import with_checked_menagerie
@@ -122,7 +121,7 @@ def _advice_on(
     """Return what `recommend` says beside this set. Of one to avoid, warn before the download."""
     evidence = gather(workspace)
     found, advice = advice_on(wheel_set, evidence.matrix.rows, evidence.sets, host)
-    view, cautions = set_view(found), cautions_for(found, advice)
+    view, cautions = SetView(found), cautions_for(found, advice)
     if view.ruled_out_by:
         instead = f"Use {advice.answer.name} instead." if advice.answer else "No other is left."
         out.problem(f"this is a set to avoid: {view.ruled_out_by}", instead, "warning")
