@@ -1,5 +1,6 @@
 """The entry points, and the one place where an error becomes a message and an exit status."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -17,17 +18,14 @@ from wheelproof.workspace import require_working_directory
 
 
 def main() -> NoReturn:
-    """Be the program `wheelproof`."""
     _exit_with(lambda: _dispatch(sys.argv[1:]))
 
 
 def jaxcheck() -> NoReturn:
-    """Be the program `jaxcheck`, which is `wheelproof check`."""
     _exit_with(lambda: _run_task(hints.spell("jaxcheck"), "check", sys.argv[1:]))
 
 
 def rocm_run() -> NoReturn:
-    """Be the program `rocm-run`."""
     _exit_with(_run_users_program)
 
 
@@ -54,7 +52,6 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _run_task(program: str, task: str, argv: list[str]) -> int:
-    """Parse `argv` and carry the task out. Under --json, print an error as JSON too."""
     try:
         args = build_parser(COMMANDS[task], program).parse_args(argv)
     except SystemExit as stop:  # argparse has printed the help, or what is wrong.
@@ -78,7 +75,7 @@ def _run_users_program() -> int:
 
 
 def _exit_with(command: Callable[[], int]) -> NoReturn:
-    """Run `command`, report what it raises, and end the process with the right status."""
+    gc.set_threshold(100_000)  # Imports and records make many objects, and few cycles.
     streams.prepare()
     hints.take_caller()
     try:
@@ -96,6 +93,7 @@ def _exit_with(command: Callable[[], int]) -> NoReturn:
     streams.flush_output()
     if status == 0 and (error := streams.lost_output()):
         status = _report(error)
+    gc.freeze()  # Or Python would search all of them once more as it exits.
     sys.exit(status)
 
 
@@ -109,7 +107,6 @@ def _interrupt(signum: int) -> None:
 
 
 def _report(error: WheelproofError) -> int:
-    """Print `error` and its remedy, and return its exit status."""
     label = "cannot judge" if isinstance(error, CannotJudge) else "error"
     Terminal(stderr=True).problem(error.problem, error.remedy, label)
     return error.exit_status

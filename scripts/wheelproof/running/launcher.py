@@ -30,8 +30,6 @@ _BOOT = Path(stages.__file__).with_name("boot.py")
 
 @dataclass(frozen=True)
 class Launch:
-    """One process to start."""
-
     job: Job
     timeout: float
     workaround: Workaround | None = None
@@ -98,7 +96,7 @@ class Launcher:
                 self._waiting.append((launch, self._start(launch)))
 
     def run(self, launch: Launch, tick: Tick, before_kill: Callable[[Outcome], None]) -> Outcome:
-        """Give a launch its turn. If it must be killed, first tell `before_kill` what is known."""
+        """If the process must be killed, `before_kill` first hears what is known."""
         if launch.job.program:
             self._end_sharing()
             return self._run_program(launch, tick, before_kill)

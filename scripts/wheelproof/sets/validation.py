@@ -1,5 +1,6 @@
 """Turn a session into a wheel set, or say which key is wrong and how to put it right."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -216,7 +217,7 @@ def _requirement_problems(wheel_set: WheelSet) -> _Problems:
     for text, index in wheel_set.requirements:
         key = "index" if index else "packages"
         try:
-            url = Requirement(text).url
+            url = _url_of(text)
         except InvalidRequirement:
             yield key, f"{text!r} is not a requirement"
             continue
@@ -227,6 +228,11 @@ def _requirement_problems(wheel_set: WheelSet) -> _Problems:
         if package_name(text) in seen:
             yield key, f"'{package_name(text)}' is listed twice"
         seen.add(package_name(text))
+
+
+@functools.lru_cache(1024)  # The sets repeat a few pins, and parsing is most of their loading.
+def _url_of(requirement: str) -> str | None:
+    return Requirement(requirement).url
 
 
 def _source_problems(wheel_set: WheelSet) -> _Problems:

@@ -100,20 +100,27 @@ def inspect_venv(python: Path, env: Mapping[str, str], modules: Iterable[str] = 
             "Give the path of a venv, or of its bin/python.",
         )
     paths = [Path(entry) for entry in entries]
-    packages = {name: each.version for name, each in distributions_on(paths).items()}
+    packages = {name: version for name, (version, _) in _installed(paths).items()}
     return Venv(python, ".".join(map(str, version)), paths, frozenset(found), packages, defaults)
 
 
 def distributions_on(paths: list[Path]) -> dict[str, Distribution]:
     """Return the packages that Python would find on these paths, by canonical name, sorted."""
-    found: dict[str, Distribution] = {}
+    return {name: distribution for name, (_, distribution) in _installed(paths).items()}
+
+
+def _installed(paths: list[Path]) -> dict[str, tuple[str, Distribution]]:
+    """The version comes with each, since a Distribution parses its metadata at every use."""
+    found: dict[str, tuple[str, Distribution]] = {}
     for distribution in distributions(path=[str(path) for path in paths]):
         try:
             metadata = distribution.metadata
         except UnicodeDecodeError:
             continue  # Not valid, and so none of the packages that decide a verdict.
         if metadata and "Name" in metadata and "Version" in metadata:  # Not half uninstalled.
-            found.setdefault(canonicalize_name(metadata["Name"]), distribution)
+            found.setdefault(
+                canonicalize_name(metadata["Name"]), (metadata["Version"], distribution)
+            )
     return dict(sorted(found.items()))
 
 

@@ -6,6 +6,7 @@ kernels. So nothing is looked at until a stage fails, and then only what that st
 
 import contextlib
 import dataclasses
+import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -88,9 +89,8 @@ def changed_files(venv: Venv) -> list[ChangedFile]:
                     owners[root, name].append((package, size))
     changed = []
     for (root, name), claims in owners.items():
-        path = Path(root, name)
         try:
-            size = path.stat().st_size
+            size = os.stat(f"{root}/{name}").st_size  # noqa: PTH116  # A Path takes 5 times as long.
         except (FileNotFoundError, NotADirectoryError):
             size = None
         except (OSError, ValueError):
@@ -98,6 +98,7 @@ def changed_files(venv: Venv) -> list[ChangedFile]:
         is_anothers = any(size == recorded for _, recorded in claims) and size is not None
         for package, recorded in claims:
             if size is None or recorded not in (None, size):
+                path = Path(root, name)
                 file = ChangedFile(package, PurePosixPath(name), path, size, recorded, is_anothers)
                 changed.append(file)
     return changed
@@ -153,7 +154,7 @@ def _is_a_whole_binary(path: Path) -> bool:
 
 
 def _explains(file: ChangedFile, failure: StageResult, words: set[str]) -> bool:
-    """Say whether a broken file may be behind a failure, whose output holds these words."""
+    """`words` are those of the failure's output."""
     name = file.name
     module = ".".join(name.with_suffix("").parts).removesuffix(".__init__")
     if name.suffix != ".py":
