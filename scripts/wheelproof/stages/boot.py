@@ -38,11 +38,9 @@ def load_stages() -> Any:
 
 
 def _import_early(modules: list[str]) -> None:
-    # Imports make many objects and no garbage, so collecting only slows them, and the exit.
-    gc.disable()
     for module in modules:
         importlib.import_module(module)
-    gc.freeze()
+    gc.freeze()  # This also speeds the exit.
     gc.enable()
 
 
@@ -65,6 +63,7 @@ def _report_of(stages: Any, error: Exception, details: dict[str, Any]) -> "Repor
 
 
 def main(argument: str) -> int:
+    gc.disable()  # Imports make many objects and no garbage, so collecting only slows them.
     stages = load_stages()
     protocol = stages.protocol
     order: Order = protocol.Order(**json.loads(argument))
