@@ -41,7 +41,6 @@ class Interrupted(BaseException):
 
 
 def with_remedy(error: WheelproofError | OSError) -> WheelproofError:
-    """Return `error` as one of ours, which has a remedy and an exit status."""
     if isinstance(error, WheelproofError):
         return error
     problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)

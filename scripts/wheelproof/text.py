@@ -46,5 +46,5 @@ def first_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
 
 
 def natural(name: str) -> list[tuple[int, str]]:
-    """Return a sort key that compares numbers by size, so that jax0.9.2 precedes jax0.11.1."""
+    """A sort key that compares numbers by size, so that jax0.9.2 precedes jax0.11.1."""
     return [(len(part) if part.isdecimal() else 0, part) for part in re.split(r"(\d+)", name)]

@@ -24,7 +24,6 @@ class Workspace:
 
     @classmethod
     def find(cls) -> "Workspace":
-        """Return WHEELPROOF_ROOT, else the clone, or when installed the working directory."""
         if chosen := os.environ.get("WHEELPROOF_ROOT"):
             return cls(Path(chosen).absolute())
         if (_PACKAGE / "published").is_dir():
@@ -33,7 +32,6 @@ class Workspace:
 
     @property
     def results(self) -> Path:
-        """The folder that new records go into."""
         return self.root / "results"
 
     def folders(self, name: str) -> list[Path]:
@@ -67,7 +65,6 @@ def home() -> Path | None:
 
 
 def expand_home(path: Path) -> Path:
-    """Return a path that the user gave, with the home folder in place of `~` or `~USER`."""
     try:
         return path.expanduser()
     except RuntimeError:
@@ -75,34 +72,27 @@ def expand_home(path: Path) -> Path:
 
 
 def cache_path() -> Path:
-    """Return the folder for large, disposable things, without creating it.
-
-    It lies beside uv's cache, so that venvs are only hard links.
-    """
+    """For large, disposable things. It lies beside uv's cache, so venvs are only hard links."""
     import platformdirs
 
     return _user_folder(platformdirs.user_cache_path, "XDG_CACHE_HOME")
 
 
 def cache_folder(name: str) -> Path:
-    """Return the folder `name` in the cache, and create it."""
     folder = cache_path() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
 def state_path() -> Path:
-    """Return the folder for small things that outlast a run, without creating it."""
+    """For small things that outlast a run."""
     import platformdirs
 
     return _user_folder(platformdirs.user_state_path, "XDG_STATE_HOME")
 
 
 def _user_folder(locate: Callable[[str], Path], variable: str) -> Path:
-    """Return wheelproof's folder below `variable` or the home, and refuse if there is neither.
-
-    A shared temporary folder is no substitute: other users could put programs into it.
-    """
+    """A shared temporary folder is no fallback: other users could put programs into it."""
     with contextlib.suppress(RuntimeError):  # Older versions of platformdirs return "~/...".
         if (folder := locate("wheelproof")).is_absolute():
             return folder

@@ -22,8 +22,6 @@ from wheelproof.records.model import (
 from wheelproof.text import one_line
 
 _STACK_LINES = 25
-_ERROR_LENGTH = 120
-_QUOTED_LENGTH = 300
 _NO_PROCESS = Outcome("", 0.0, None)
 
 
@@ -59,10 +57,9 @@ class Verdict:
         return self.finding.cause.id if self.finding else None
 
     def quoted_after(self, reason: str, stage: str) -> str:
-        """Add the error, if there is one, to the reason why a stage was not judged."""
         if self.error is None:
             return reason
-        return f"{reason.rstrip('.')} ({stage} ended with: {one_line(self.error, _QUOTED_LENGTH)})"
+        return f"{reason.rstrip('.')} ({stage} ended with: {one_line(self.error, 300)})"
 
     def as_attempt(
         self,
@@ -71,7 +68,6 @@ class Verdict:
         log: str | None = None,
         script: ScriptCopy | None = None,
     ) -> Attempt:
-        """Return its stored form. `log` is the name of a file."""
         assert self.excuse is None
         attempt = Attempt(
             status=self.status,
@@ -84,7 +80,7 @@ class Verdict:
             log=log,
         )
         if self.finding:
-            attempt.error = one_line(self.error or "", _ERROR_LENGTH)
+            attempt.error = one_line(self.error or "", 120)
             attempt.phase = self.outcome.phase
             attempt.script = script
         return attempt
@@ -96,10 +92,7 @@ def untried(name: str) -> StageResult:
 
 
 def fold(stage: StageResult, attempt: Attempt, verdict: Verdict) -> StageResult:
-    """Return the stage with one more attempt, which is the stored form of the verdict.
-
-    The first worst attempt without a workaround decides the stage's result.
-    """
+    """Add a verdict's attempt. The first worst one without a workaround decides the result."""
     is_plain = attempt.workaround is None
     decides = is_plain and (not stage.plain_attempts or severity(attempt) > severity(stage))
     stage = _with_attempts(stage, [*stage.attempts, attempt])
@@ -125,8 +118,8 @@ def without_last_attempt(stage: StageResult) -> StageResult:
     worst = max(stage.plain_attempts, key=severity)
     if worst.status == stage.status:
         return stage
-    found = finding(worst.cause) if worst.cause else None
-    return _decided_by(stage, worst, Verdict(worst.status, found, worst.error))
+    verdict = Verdict(worst.status, finding(worst.cause) if worst.cause else None, worst.error)
+    return _decided_by(stage, worst, verdict)
 
 
 def _with_attempts(stage: StageResult, attempts: list[Attempt]) -> StageResult:

@@ -9,8 +9,6 @@ LEVEL = Fraction(1, 20)
 
 
 class Count(NamedTuple):
-    """How often something failed."""
-
     failures: int
     runs: int
 
@@ -45,11 +43,3 @@ def chance_of_passing(seen: Count, runs: int) -> Fraction:
     """
     passes = seen.runs - seen.failures
     return Fraction(math.perm(passes + runs, runs), math.perm(seen.runs + 1 + runs, runs))
-
-
-def repeats_for(seen: Count, steps: int) -> int:
-    """Return how many passes make a candidate good, so that luck misleads none of the steps."""
-    repeats = 1
-    while steps * chance_of_passing(seen, repeats) >= LEVEL:
-        repeats += 1
-    return repeats

@@ -29,11 +29,11 @@ _CLOCK_ERROR = timedelta(days=1)
 
 _PRIVATE = "a personal folder, a name or a secret"
 _DELETE = "Delete that from the file, or run the set again."
+_CHANGE = "Change it to one that other people can use, and run again."
 _SETTING = re.compile(r"""(#[# ]*(?:export +)?)?\b([A-Za-z]\w+) *= *(["']?)([^"'\s]*)""")
 
 
 def problems(stored: Stored) -> Iterator[BadInput]:
-    """Yield an error for each thing that makes a record in a results folder invalid."""
     path, record = stored
     if path.is_symlink() or path.parent.is_symlink():
         yield BadInput(f"{path}: it is reached through a symbolic link", _REDO)
@@ -44,7 +44,7 @@ def problems(stored: Stored) -> Iterator[BadInput]:
 
 
 def content_problems(stored: Stored) -> Iterator[BadInput]:
-    """Yield the errors that a record and its logs would have under any name, in any folder."""
+    """The problems that a record and its logs would have under any name, in any folder."""
     path, record = stored
     if record.started > datetime.now(UTC) + _CLOCK_ERROR:
         problem = f"{path}: it is dated {record.started.date()}, which is in the future"
@@ -100,7 +100,7 @@ def _stage_problems(stored: Stored, stage: StageResult) -> Iterator[str]:
 
 
 def private_in_session(entry: Session) -> Iterator[BadInput]:
-    """Yield an error for each private thing in a session file, which is shared as it is written."""
+    """A session file is shared as it is written, with no redaction."""
     wheel_set, redactor = load(entry), Redactor().without_guesses()
     yield from credentials_in(wheel_set)
     yield from commands_in(wheel_set)
@@ -112,41 +112,30 @@ def private_in_session(entry: Session) -> Iterator[BadInput]:
                 "it and it is no secret, add its name to `public` in sets/vendors.toml.",
             )
         elif redactor.text(value) != value:
-            yield _private_value(entry, f"the value of {name}")
-    yield from _private_in_comments(entry, wheel_set.description, redactor)
-    addresses = [index.url for index in wheel_set.index]
-    addresses += [text for text, _ in wheel_set.requirements]
-    if any(redactor.text(address, names=False) != address for address in addresses):
-        yield _private_value(entry, "an address")
-
-
-def _private_in_comments(
-    entry: Session, description: str, redactor: Redactor
-) -> Iterator[BadInput]:
-    """A line that is commented out is shared too."""
+            yield BadInput(f"{entry.path}: the value of {name} holds {_PRIVATE}", _CHANGE)
     text = entry.path.read_text(encoding="utf-8-sig", errors="replace")
+    for problem in _private_in_comments(text, wheel_set.description, redactor):
+        yield BadInput(f"{entry.path}: {problem}", "Delete that, and submit again.")
+    addresses = [index.url for index in wheel_set.index]
+    addresses += [requirement for requirement, _ in wheel_set.requirements]
+    if any(redactor.text(address, names=False) != address for address in addresses):
+        yield BadInput(f"{entry.path}: an address holds {_PRIVATE}", _CHANGE)
+
+
+def _private_in_comments(text: str, description: str, redactor: Redactor) -> Iterator[str]:
     for start, name, quote, value in _SETTING.findall("\n".join(re.findall("#.*", text))):
         is_a_variable = name.isupper() and (start or quote)
         if (is_a_variable or is_named_like_a_secret(name)) and not is_public(name, value):
-            problem = f"{entry.path}: a comment holds a value of {name}"
-            yield BadInput(problem, "Delete it, and submit again.")
+            yield f"a comment holds a value of {name}"
     for words in [description, *re.findall(r"(?m)(?:^|\s)#.*", text)]:
         if redactor.text(words, names=False).count("~") > words.count("~"):
-            problem = f"{entry.path}: its description or a comment names a personal folder"
-            yield BadInput(problem, "Delete that, and submit again.")
+            yield "its description or a comment names a personal folder"
         for address in re.findall(r"https?://[^\s\"'?]+", words):
             if public_url(address) != address:
-                problem = f"{entry.path}: an address in a comment holds credentials"
-                yield BadInput(problem, "Delete them, and submit again.")
-
-
-def _private_value(entry: Session, what: str) -> BadInput:
-    problem = f"{entry.path}: {what} holds {_PRIVATE}"
-    return BadInput(problem, "Change it to one that other people can use, and run again.")
+                yield "an address in a comment holds credentials"
 
 
 def unfit_in_record(stored: Stored) -> Iterator[BadInput]:
-    """Yield an error for each reason not to share a record or its logs."""
     path, record = stored
     if record.programs:
         yield BadInput(
@@ -163,7 +152,7 @@ def unfit_in_record(stored: Stored) -> Iterator[BadInput]:
 
 
 def _private_in_record(stored: Stored, redactor: Redactor) -> Iterator[BadInput]:
-    """Yield an error for each value that an older wheelproof recorded, and this one would hide."""
+    """An older wheelproof may have recorded values that this one would hide."""
     path, record = stored
     values = record.environment | record.set.env
     names = [name for name, v in values.items() if v != SECRET and not is_public(name, v)]
@@ -177,7 +166,7 @@ def _private_in_record(stored: Stored, redactor: Redactor) -> Iterator[BadInput]
 
 
 def _private_in_logs(stored: Stored, redactor: Redactor) -> Iterator[BadInput]:
-    logs = [stored.log_path(a.log) for stage in stored.record.stages for a in stage.attempts]
+    logs = [stored.log_path(attempt.log) for attempt in stored.record.attempts]
     for path in filter(None, logs):
         text = path.read_text("utf-8", "replace")
         if (redacted := redactor.text(text)) != text:

@@ -15,21 +15,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from wheelproof.diagnosis import CauseId, diagnose, finding
+from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text, write_atomically
 from wheelproof.host.model import Host
 from wheelproof.records import checks, live, store
 from wheelproof.records.attempts import Verdict, fold, untried
-from wheelproof.records.model import (
-    FORMAT,
-    Amount,
-    Attempt,
-    Record,
-    Source,
-    StageResult,
-    Status,
-)
+from wheelproof.records.model import FORMAT, Amount, Attempt, Record, Source, StageResult, Status
 from wheelproof.records.store import Stored
 from wheelproof.sets.model import WheelSet
 from wheelproof.text import one_line, slug
@@ -38,8 +30,9 @@ _FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,199}")
 _AS_WRITTEN = "Give the record as wheelproof wrote it, with its folder of logs beside it."
 
 
+# Run ids are digests of its repr: a new name or field would make old files import twice.
 class Line(msgspec.Struct, kw_only=True):
-    """A line of a results.jsonl. Run ids are digests of its repr, so rename nothing here."""
+    """A line of a results.jsonl."""
 
     label: str
     stage: str
@@ -65,16 +58,15 @@ def holds_records(path: Path) -> bool:
 
 
 def records_at(path: Path) -> list[Path]:
-    """Return the records that a path stands for: itself, a set's, or all of a results folder's."""
     if not path.is_dir():
         return [path]
     if (path / "results").is_dir():
         path = path / "results"
-    found = [*sorted(path.glob("[!.]*.json")), *store.record_paths([path])]
-    if not found:
+    paths = [*sorted(path.glob("[!.]*.json")), *store.record_paths([path])]
+    if not paths:
         remedy = "Give a record, a results/ folder or one set's folder in it, or a results.jsonl."
         raise BadInput(f"{path}: it holds no records", remedy)
-    return found
+    return paths
 
 
 def copy_record(source: Path, results: Path) -> tuple[Path, bool]:
@@ -83,14 +75,13 @@ def copy_record(source: Path, results: Path) -> tuple[Path, bool]:
     Raises BadInput, and writes nothing, if `validate` would refuse it or another is in its place.
     """
     stored = store.read(source)
-    _require_finished(source)
-    _require_valid(stored)
+    _require_importable(stored)
     path = store.record_path(results, stored.record)
     is_new = not path.exists()
     if not is_new and store.read(path).record != stored.record:
         raise _conflict(source, path)
     missing = {}
-    for name in _files_named_by(stored.record):
+    for name in _attached_files(stored.record):
         if original := stored.log_path(name):
             with original.open("rb") as file:
                 content = file.read(store.MAX_LOG_BYTES + 1)  # Enough to show an excess.
@@ -106,37 +97,32 @@ def copy_record(source: Path, results: Path) -> tuple[Path, bool]:
     return path, is_new
 
 
-def _require_finished(source: Path) -> None:
-    """Refuse a record that has a run's marker. Its open attempt would read as a frozen machine."""
+def _require_importable(stored: Stored) -> None:
+    source, record = stored
     marker = live.marker_path(source)
-    if marker.exists():
+    if marker.exists():  # Its open attempt would read as a frozen machine.
         raise BadInput(
             f"{source}: that run is still under way, or was killed",
             "Wait for it to end, or finish it with --resume on its machine. Only if that "
             f"machine went down, delete {marker.name} beside the record, and import again.",
         )
-
-
-def _require_valid(stored: Stored) -> None:
-    """Refuse a record that would write outside its own folder, or that `validate` would refuse."""
-    source, record = stored
+    # Nothing may be written outside the record's own folder.
     for name in (record.set.name, record.run_id):
         if not _FILE_NAME.fullmatch(name):
             raise BadInput(f"{source}: {name[:60]!r} cannot be the name of a file", _AS_WRITTEN)
-    for name in _files_named_by(record):
+    for name in _attached_files(record):
         if not name.startswith(f"{record.run_id}/"):
             raise BadInput(f"{source}: {name} is not in that run's own folder", _AS_WRITTEN)
     for error in checks.content_problems(stored):
         raise BadInput(error.problem, _AS_WRITTEN)
 
 
-def _files_named_by(record: Record) -> Iterator[str]:
-    for stage in record.stages:
-        for attempt in stage.attempts:
-            if attempt.log:
-                yield attempt.log
-            if attempt.script and attempt.script.file:
-                yield attempt.script.file
+def _attached_files(record: Record) -> Iterator[str]:
+    for attempt in record.attempts:
+        if attempt.log:
+            yield attempt.log
+        if attempt.script and attempt.script.file:
+            yield attempt.script.file
 
 
 def _conflict(source: Path, existing: Path) -> BadInput:
@@ -161,9 +147,7 @@ def read_lines(path: Path) -> list[Line]:
 
 
 def _parse_line(text: str) -> Line:
-    raw = json.loads(text.strip())
-    if not isinstance(raw, dict):
-        raise ValueError("not a JSON object")
+    raw = msgspec.convert(json.loads(text.strip()), dict)
     fields = {k.strip().lower(): v.strip() if isinstance(v, str) else v for k, v in raw.items()}
     fields |= {k: fields[k].lower() for k in ("stage", "status") if isinstance(fields.get(k), str)}
     if isinstance(fields.get("time"), str):
@@ -208,7 +192,7 @@ def to_records(
             existing_environment=not wheel_set.requirements,
             label=label if label != wheel_set.name else None,
             host=Host(system="unknown"),
-            stages=[_stage(name, tries) for name, tries in by_stage.items()],
+            stages=[_stage_result(name, tries) for name, tries in by_stage.items()],
         )
 
 
@@ -216,35 +200,29 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
-def _stage(name: str, lines: list[Line]) -> StageResult:
+def _stage_result(name: str, lines: list[Line]) -> StageResult:
     ran = [line for line in lines if line.status != "skipped"]
     if not ran:
-        error = one_line(lines[0].error or "") or None
-        return StageResult(
-            name=name, status="skipped", cause=None, seconds=0.0, error=error, attempts=[]
-        )
+        return replace(untried(name), cause=None, error=one_line(lines[0].error or "") or None)
     # A try with an XLA flag is alone in a record for that flag, where it is the plain attempt.
     has_plain = any(line.workaround is None for line in ran)
     stage = untried(name)
     for line in ran:
-        stage = fold(stage, *_attempt(line, line.workaround if has_plain else None))
+        verdict = Verdict(line.status, _diagnose_line(line), one_line(line.error or "") or None)
+        attempt = Attempt(
+            status=line.status,
+            cause=verdict.cause,
+            seconds=line.seconds or 0,
+            exit_code=line.exit_code,
+            workaround=line.workaround if has_plain else None,
+        )
+        stage = fold(stage, attempt, verdict)
     return stage
 
 
-def _attempt(line: Line, workaround: str | None) -> tuple[Attempt, Verdict]:
-    attempt = Attempt(
-        status=line.status,
-        seconds=line.seconds or 0,
-        exit_code=line.exit_code,
-        workaround=workaround,
-    )
-    error = one_line(line.error or "") or None
+def _diagnose_line(line: Line) -> Finding | None:
     if line.status == "ok":
-        return attempt, Verdict("ok", error=error)
+        return None
     if findings := diagnose(line.error or ""):
-        found = findings[0]
-    elif line.status == "timeout":
-        found = finding(CauseId.HANG)
-    else:
-        found = finding(CauseId.UNKNOWN)
-    return replace(attempt, cause=found.cause.id), Verdict(line.status, found, error)
+        return findings[0]
+    return finding(CauseId.HANG if line.status == "timeout" else CauseId.UNKNOWN)

@@ -7,7 +7,6 @@ while the run lives, and holding the id of the machine's boot.
 import contextlib
 import os
 import shutil
-from collections.abc import Collection
 from pathlib import Path
 from typing import Self
 
@@ -18,14 +17,13 @@ from wheelproof.files import try_lock
 from wheelproof.host.probe import boot_id
 from wheelproof.records import store
 from wheelproof.records.attempts import without_last_attempt
-from wheelproof.records.model import Attempt, Record
+from wheelproof.records.model import Record
 from wheelproof.records.store import Stored
 
-RESERVE_BYTES = 256_000
+_RESERVE_BYTES = 256_000
 """Disk space that a marker holds, and gives up so that a full disk cannot cost the record."""
-_SUFFIX = ".live"
-_RUN_ID = "????????T??????Z-????????"
-"""As a glob pattern. jaxcheck writes into any folder, where other files are not ours to remove."""
+_MARKERS = "*/.????????T??????Z-????????.live"
+"""Strict, since jaxcheck writes into any folder, where other files are not ours to remove."""
 
 
 class _Claim(msgspec.Struct):
@@ -37,7 +35,7 @@ class _Claim(msgspec.Struct):
 
 
 def marker_path(record_path: Path) -> Path:
-    return record_path.with_name(f".{record_path.stem}{_SUFFIX}")
+    return record_path.with_name(f".{record_path.stem}.live")
 
 
 class Marker:
@@ -51,12 +49,11 @@ class Marker:
         if not try_lock(self._file.fileno()):
             self._file.close()
             raise _still_running(record_path)
-        went_down = [stage.name for stage in record.stages if _has_open_attempt(stage.attempts)]
-        self._claim = msgspec.json.encode(_Claim(boot_id(), went_down)) + b"\n"
+        self._claim = msgspec.json.encode(_Claim(boot_id(), _open_stages(record))) + b"\n"
         try:
             self._file.truncate(0)
             # Random, because a file system may compress zeros to nothing.
-            self._file.write(self._claim + os.urandom(RESERVE_BYTES))
+            self._file.write(self._claim + os.urandom(_RESERVE_BYTES))
         except OSError:
             self.__exit__()
             raise
@@ -74,7 +71,6 @@ class Marker:
 
 
 def refuse_if_live(record_path: Path) -> None:
-    """Raise BadInput if a run is writing this record now."""
     with contextlib.suppress(FileNotFoundError), marker_path(record_path).open("rb+") as file:
         if not try_lock(file.fileno()):
             raise _still_running(record_path)
@@ -86,27 +82,23 @@ def as_it_stands(stored: Stored) -> Stored:
     Neither says anything about the wheels. One in which the machine went down does, and stays,
     unless nothing that ran in the record's place can bring a machine down.
     """
-    open_stages = [stage for stage in stored.record.stages if _has_open_attempt(stage.attempts)]
-    if not open_stages:
-        return stored
-    went_down: Collection[str] = ()
-    if "incomplete" in stored.record.place.failures:
-        claim = _read_claim(stored.path)
+    path, record = stored
+    cut_off = _open_stages(record)
+    if cut_off and "incomplete" in record.place.failures:
+        claim = _read_claim(path)
         if claim is None or claim.boot != boot_id():
             return stored
-        went_down = claim.went_down
+        cut_off = [name for name in cut_off if name not in claim.went_down]
+    if not cut_off:
+        return stored
     stages = []
-    for stage in stored.record.stages:
-        if stage in open_stages and stage.name not in went_down:
-            stages.append(without_last_attempt(stage))
-        else:
-            stages.append(stage)
-    return Stored(stored.path, msgspec.structs.replace(stored.record, stages=stages))
+    for stage in record.stages:
+        stages.append(without_last_attempt(stage) if stage.name in cut_off else stage)
+    return Stored(path, msgspec.structs.replace(record, stages=stages))
 
 
 def settle_dead_runs(results: Path) -> None:
-    """Rewrite the records of runs that were killed as they stand, and remove dead runs' markers."""
-    for marker in results.glob(f"*/.{_RUN_ID}{_SUFFIX}"):
+    for marker in results.glob(_MARKERS):
         record_path = marker.with_name(f"{marker.stem.removeprefix('.')}.json")
         # Another user's marker, or a damaged record, must not stop this run.
         with contextlib.suppress(OSError, BadInput), marker.open("rb+") as file:
@@ -129,14 +121,15 @@ def _settle(record_path: Path) -> None:
         record_path.parent.rmdir()
 
 
-def _has_open_attempt(attempts: list[Attempt]) -> bool:
-    return bool(attempts) and attempts[-1].status == "incomplete"
+def _open_stages(record: Record) -> list[str]:
+    tried = [stage for stage in record.stages if stage.attempts]
+    return [stage.name for stage in tried if stage.attempts[-1].status == "incomplete"]
 
 
 def _read_claim(record_path: Path) -> _Claim | None:
     try:
         with marker_path(record_path).open("rb") as file:
-            return msgspec.json.decode(file.readline(RESERVE_BYTES), type=_Claim)
+            return msgspec.json.decode(file.readline(_RESERVE_BYTES), type=_Claim)
     except (OSError, msgspec.DecodeError):
         return None
 

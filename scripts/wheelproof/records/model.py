@@ -69,7 +69,6 @@ class Attempt(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
 
 def severity(result: "Attempt | StageResult") -> int:
-    """Rank an attempt or a stage: the worse its status, the higher."""
     return SEVERITY.index(result.status)
 
 
@@ -95,19 +94,17 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
     @property
     def workarounds(self) -> list[str]:
-        """The workarounds that were tried, in order."""
         return [name for name in dict.fromkeys(a.workaround for a in self.attempts) if name]
 
     @property
     def passed_with(self) -> list[str]:
-        """The workarounds with which a stage that is not ok passed every time."""
         if self.status == "ok":
             return []
         return [name for name in self.workarounds if not self.count_with(name).failures]
 
     @property
     def cures(self) -> list[str]:
-        """The workarounds with which a stage that is not ok passed every time, and not by luck."""
+        """The workarounds in `passed_with` whose passes were not luck."""
         return [
             name
             for name in self.passed_with
@@ -123,12 +120,10 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         return [name for name in names if chance(self.count_with(name), passes, len(names)) < LEVEL]
 
     def count_with(self, workaround: str | None) -> Count:
-        """Count the attempts with a workaround, or with none, and the failures among them."""
         statuses = [a.status for a in self.attempts if a.workaround == workaround]
         return Count(len(statuses) - statuses.count("ok"), len(statuses))
 
     def count_without(self, workaround: str) -> Count:
-        """Count a workaround's baseline: the plain attempts, or those of the one beneath it."""
         return self.count_with(base_workaround(workaround))
 
     def is_cured_by_nature(self, workaround: str) -> bool:
@@ -138,7 +133,6 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         return cause.deterministic and is_its_fix and without.failures == without.runs
 
     def chance_of_luck(self, workaround: str) -> Fraction:
-        """Return the chance that some flag which does nothing would have passed as often."""
         passes = self.count_with(workaround).runs
         return chance(self.count_without(workaround), passes, self.rivals_of(workaround))
 
@@ -164,21 +158,19 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         Such a failure can matter more than the stage's: the workaround got past the first error,
         and then met a GPU fault.
         """
-        found: dict[str, Attempt] = {}
+        failures: dict[str, Attempt] = {}
         for attempt in sorted(self.attempts, key=severity, reverse=True):
             is_new = (attempt.status, attempt.cause) != (self.status, self.cause)
             if attempt.workaround and attempt.status != "ok" and is_new:
-                found.setdefault(attempt.workaround, attempt)
-        return list(found.values())
+                failures.setdefault(attempt.workaround, attempt)
+        return list(failures.values())
 
     @property
     def faulted(self) -> bool:
-        """Whether any attempt faulted, with a workaround or without."""
         return self.status == "fault" or any(a.status == "fault" for a in self.attempts)
 
     @property
     def timed_out(self) -> bool:
-        """Whether any attempt ran into the time limit, with a workaround or without."""
         return self.status == "timeout" or any(a.status == "timeout" for a in self.attempts)
 
     @property
@@ -216,6 +208,7 @@ class Throughput(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     cause: str | None = None
 
 
+# An imported record's machine id is a digest of its repr: a new name or field would change that.
 class Source(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Who reported a result that this suite did not run, and their `uv pip install` arguments."""
 
@@ -256,6 +249,14 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
         return next((stage for stage in self.stages if stage.name == name), None)
 
     @property
+    def attempts(self) -> list[Attempt]:
+        return [attempt for stage in self.stages for attempt in stage.attempts]
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {package.name: package.version for package in self.packages}
+
+    @property
     def place(self) -> places.Place:
         match self.kind:
             case "run" | "bench" | "reported":
@@ -274,20 +275,15 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def is_reported(self) -> bool:
-        """Whether it comes from someone else's checker."""
         return self.kind == "reported"
 
     @property
     def is_suite_run(self) -> bool:
-        """Whether this suite checked the set on its own device."""
         return self.place.proves and not (self.is_benchmark or self.is_reported)
 
     @property
     def was_cut_short(self) -> bool:
-        """Whether a stage ran into a time limit that was far below the default.
-
-        That does not show that the set hangs, so those stages get a row of their own.
-        """
+        """Whether a stage ran into a time limit far below the default, which shows no hang."""
         return self.short_timeout is not None and any(stage.timed_out for stage in self.stages)
 
     @property
@@ -306,7 +302,6 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def programs(self) -> list[str]:
-        """The names of its stages that are the user's own script or command."""
         return [name for name in (SCRIPT.name, COMMAND.name) if self.stage(name)]
 
     @property
@@ -323,5 +318,4 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def set_failures(self) -> list[StageResult]:
-        """The failures that count against the set, which known defects do not."""
         return [stage for stage in self.failures if not role_of(stage.name).is_defect]

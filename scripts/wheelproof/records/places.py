@@ -14,8 +14,6 @@ PassTone = Literal["ok", "emulated", "compiled"]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Place:
-    """A row of the table below."""
-
     name: str
     flag: str | None
     """The flag of `wheelproof run` that asks for it."""
@@ -67,7 +65,6 @@ class Place:
         return self.can_pass(stage) if status == "ok" else status in self.failures
 
     def qualified(self, words: str) -> str:
-        """Return a verdict with the qualifier, if there is one: "fault in emulation"."""
         return f"{words} {self.qualifier}" if self.qualifier else words
 
 

@@ -27,7 +27,6 @@ _BETWEEN_WORDS = re.compile(r"""[\s=,;&|'"()\\]+""")
 
 
 def known_secrets(env: Mapping[str, str]) -> set[str]:
-    """Return the values, and their pieces, of the variables that are named like secrets."""
     values = [v for k, v in env.items() if is_named_like_a_secret(k) and not is_public(k, v)]
     long = {value for value in values if len(value) >= LONG}
     short = {value for value in values if len(value) >= _SHORTEST_PASSWORD} - long
@@ -36,7 +35,6 @@ def known_secrets(env: Mapping[str, str]) -> set[str]:
 
 
 def possible_secrets(env: Mapping[str, str]) -> set[str]:
-    """Return the values, and their pieces, of all variables that are not known to be harmless."""
     values = [
         value
         for name, value in env.items()
@@ -55,7 +53,6 @@ def private_arguments(argv: Sequence[str]) -> set[str]:
 
 
 def pattern_for(text: str) -> str:
-    """Return a pattern for a long text anywhere, or for a short one as a word of its own."""
     if len(text) >= LONG:
         return re.escape(text)
     return rf"(?<![A-Za-z0-9]){re.escape(text)}(?![A-Za-z0-9])"
@@ -68,11 +65,11 @@ def _private_pieces(values: Iterable[str], shortest: int) -> set[str]:
         if not os.path.lexists(value):
             pieces.add(value)
             for word in _BETWEEN_WORDS.split(value):
-                pieces.update([word, *_parts_of(word)])
+                pieces.update([word, *_split_word(word)])
     return {piece for piece in pieces if len(piece) >= shortest and not _is_ordinary(piece)}
 
 
-def _parts_of(word: str) -> list[str]:
+def _split_word(word: str) -> list[str]:
     """Split a list at its colons, or an address into all but its host, which errors need."""
     if address := re.search(r"://(?:([^/]*)@)?[^/?]*(.*)", word):
         return re.split("[/:?#]", "/".join(address.groups("")))
@@ -80,7 +77,6 @@ def _parts_of(word: str) -> list[str]:
 
 
 def _is_ordinary(text: str) -> bool:
-    """Say whether it is a path on this machine, or a word of tracebacks and diagnoses."""
     top_folder = re.match(r"/[^/]+", text)
     if os.path.lexists(top_folder[0] if top_folder else text) or text in vars(builtins):
         return True

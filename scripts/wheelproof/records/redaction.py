@@ -22,6 +22,7 @@ from wheelproof.sets.variables import is_named_like_a_secret, is_public
 from wheelproof.workspace import home
 
 SECRET = "<secret>"
+_LONGEST_CACHED = 1000
 _NAME = r"[^/\\\s:\"']+"
 _NAME_WITH_BLANKS = rf"{_NAME}(?:(?: {_NAME}){{1,3}}(?=[/\\]))?"
 _PATH_START = r"(?:(?<=file://)|(?<=-[LI])|(?<![\w.>~/-]))"
@@ -79,9 +80,11 @@ class Redactor:
             for name, stand_in in names.items()
             if not _OUR_WORDS.fullmatch(name.lower())
         ]
+        # A run saves the same short strings again and again. Copies may share this memory,
+        # since they differ only in their secrets.
+        self._hide_places_cached = functools.lru_cache(maxsize=4096)(self._hide_places)
 
     def for_command(self, argv: Sequence[str]) -> Self:
-        """Return a redactor that also hides a command's arguments, wherever they are printed."""
         wider = copy.copy(self)
         wider._possible_secrets = self._possible_secrets | privacy.private_arguments(argv)
         return wider
@@ -93,17 +96,15 @@ class Redactor:
         return narrower
 
     def text(self, text: str, *, names: bool = True) -> str:
-        """Return the text as it may be shared. Without `names`, only paths and addresses change."""
+        """Without `names`, only paths and addresses change."""
         if names:
             text = _hide(self._secrets | self._possible_secrets, text)
-        return self._hide_places(text, names)
+        hide_places = self._hide_places if len(text) > _LONGEST_CACHED else self._hide_places_cached
+        return hide_places(text, names)
 
     def stated(self, text: str) -> str:
-        """Return a label, a flag or a fact as it may be shared.
-
-        It stays even if some variable holds the same text, as in `--image $IMAGE`.
-        """
-        return self._hide_places(_hide(self._secrets, text), names=True)
+        """For a label or a fact, which stays even if a variable holds it: `--image $IMAGE`."""
+        return self._hide_places_cached(_hide(self._secrets, text), names=True)
 
     def _hide_places(self, text: str, names: bool) -> str:
         for pattern, stand_in in (*self._folders, *_ANYWHERE):
@@ -121,12 +122,10 @@ class Redactor:
         return text
 
     def record(self, record: Record) -> Record:
-        """Return the record as it may be shared, with a digest of each withheld value."""
         only_paths = functools.partial(self.text, names=False)
-        shared = msgspec.convert(
-            self._redact_value(msgspec.to_builtins(record), only_paths), Record
-        )
-        digests = {}
+        fields = self._redact_value(msgspec.to_builtins(record), only_paths)
+        shared = msgspec.convert(fields, Record)
+        digests = {}  # So that runs with different withheld values are still told apart.
         for name, value in record.set.env.items():
             if SECRET in value and name in record.set.withheld:
                 digests[name] = record.set.withheld[name]
@@ -161,7 +160,7 @@ def program_of(command_line: str) -> str:
 
 
 def _hide(secrets: set[str], text: str) -> str:
-    if found := [secret for secret in secrets if secret in text]:
-        longest_first = sorted([SECRET, *found], key=len, reverse=True)
+    if present := [secret for secret in secrets if secret in text]:
+        longest_first = sorted([SECRET, *present], key=len, reverse=True)
         return re.sub("|".join(map(privacy.pattern_for, longest_first)), SECRET, text)
     return text

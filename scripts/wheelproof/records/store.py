@@ -33,7 +33,6 @@ class Stored(NamedTuple):
 
     @property
     def link(self) -> str:
-        """The record's place in a checkout."""
         return f"results/{self.path.parent.name}/{self.path.name}"
 
     def log_path(self, log: str | None) -> Path | None:
@@ -72,18 +71,17 @@ def write(path: Path, record: Record) -> None:
 
 
 def read(path: Path) -> Stored:
-    """Return the record in a file. Raises UnknownRecord, or BadInput if it is damaged."""
+    """Raises UnknownRecord, or BadInput if the file is damaged."""
     text = read_text(path, MAX_RECORD_BYTES)
     try:
         return Stored(path, _DECODER.decode(text))
     except (msgspec.DecodeError, RecursionError) as error:
-        problem = str(error)
-    _refuse_if_newer(path, text)
-    raise BadInput(f"{path}: damaged record: {problem}", "Restore it with git, or delete it.")
+        _refuse_if_newer(path, text)
+        remedy = "Restore it with git, or delete it."
+        raise BadInput(f"{path}: damaged record: {error}", remedy) from None
 
 
 def _refuse_if_newer(path: Path, text: str) -> None:
-    """Raise for a format, a kind or a platform that this version does not have."""
     try:
         header = msgspec.json.decode(text, type=_Header)
     except (msgspec.DecodeError, RecursionError):
@@ -100,12 +98,11 @@ def _refuse_if_newer(path: Path, text: str) -> None:
 
 
 def record_paths(folders: Iterable[Path], name: str = "*") -> list[Path]:
-    found = {p.parts[-2:]: p for folder in folders for p in folder.glob(f"{name}/[!.]*.json")}
-    return [found[key] for key in sorted(found)]
+    paths = {p.parts[-2:]: p for folder in folders for p in folder.glob(f"{name}/[!.]*.json")}
+    return [paths[key] for key in sorted(paths)]
 
 
 def read_all(folders: Iterable[Path], damaged: list[BadInput], name: str = "*") -> Iterator[Stored]:
-    """Yield the sound records one at a time, and add an error to `damaged` for each other."""
     for path in record_paths(folders, name):
         try:
             yield read(path)
@@ -114,7 +111,7 @@ def read_all(folders: Iterable[Path], damaged: list[BadInput], name: str = "*") 
 
 
 def newest(records: Iterable[Stored]) -> Stored | None:
-    """Return the record that was started last. One from the future counts as the oldest."""
+    """A record from the future counts as the oldest."""
     now = datetime.now(UTC)
     return max(records, key=lambda s: (s.record.started <= now, s.record.started), default=None)
 

@@ -45,7 +45,6 @@ def keep_command(record: Record, line: str) -> None:
 
 
 def values_of(record: Record) -> dict[str, str]:
-    """Return the withheld values that this machine has saved for a record."""
     try:
         kept = msgspec.json.decode(_path(record, ".json").read_bytes(), type=dict[str, str])
     except (OSError, CannotJudge, msgspec.DecodeError):
@@ -62,7 +61,6 @@ def command_of(record: Record) -> str | None:
 
 
 def restored(stored: Stored) -> Stored:
-    """Return a record with its withheld values put back."""
     record = stored.record
     wheel_set = replace(record.set, env=record.set.env | values_of(record), withheld={})
     return Stored(stored.path, replace(record, set=wheel_set))
