@@ -74,15 +74,16 @@ class Bisection:
         end = len(self.candidates) - 1
         records = {0: self._check_good_end(), end: self._check_bad_end(end)}
         is_good: dict[int, bool | None] = {0: True, end: False}
-        is_good |= {n: None for n, each in enumerate(self.candidates) if not each.wheel_set}
-        repeats = self._plan_repeats(end, _result_in(records[end]), search.steps_left(is_good))
+        is_good |= {n: None for n, (_, wheel_set) in enumerate(self.candidates) if not wheel_set}
+        failure = _deciding_stage(records[end])
+        repeats = self._plan_repeats(end, failure, search.steps_left(is_good))
 
         while (position := search.next_candidate(is_good)) is not None:
             label, left = self.candidates[position].label, search.steps_left(is_good)
             self._observer.heading(f"Trying {label} (about {count(left, 'step')} left)")
             try:
                 records[position] = self._test(self._step("try", position, repeats.each))
-                is_good[position] = _is_good(records[position], records[end])
+                is_good[position] = _is_good(records[position], failure)
             except CannotJudgeSet as error:
                 self._observer.note(f"  {error.problem}")
                 is_good[position] = None
@@ -94,13 +95,13 @@ class Bisection:
             label = self.candidates[position].label
             self._observer.heading(f"Confirming that {label} is {_WORDS[is_good[position]]}")
             again = self._test(self._step("confirm", position, repeats.each))
-            confirmed &= _is_good(again, records[end]) == is_good[position]
+            confirmed &= _is_good(again, failure) == is_good[position]
         self.investigation.require_gpu()  # The last run may have left it stuck.
         return self._conclude(good, bad, Diff(records[good], records[bad]), confirmed, repeats)
 
     def _check_good_end(self) -> Record:
         record = self._test_end("good", 0, self._good_end)
-        stage, label = _result_in(record), self.candidates[0].label
+        stage, label = _deciding_stage(record), self.candidates[0].label
         if stage.status != "ok":
             problem = f"the good end, {label}, is not good: {stage.name}: {stage.error}"
             raise BadInput(problem, "Give a --good that passes, or swap the two.")
@@ -109,7 +110,7 @@ class Bisection:
     def _check_bad_end(self, end: int) -> Record:
         runs = max(self.options.repeat, min(RUNS_TO_SEE_A_FAILURE, self.budget))
         record = self._test_end("bad", end, self._step("try", end, runs))
-        stage = _result_in(record)
+        stage = _deciding_stage(record)
         problem = f"the bad end, {self.candidates[end].label}, is not bad"
         remedy = "Give a --bad that fails. If the failure is rarer than that, add --repeat N."
         if stage.status == "ok":
@@ -122,7 +123,7 @@ class Bisection:
         label = self.candidates[position].label
         self._observer.heading(f"Checking the {side} end, {label}")
         record = self._test(step)
-        stage = _result_in(record)
+        stage = _deciding_stage(record)
         if stage.status == "skipped":
             raise BadInput(
                 f"the {side} end, {label}, cannot be judged {self.backend.where}: "
@@ -132,14 +133,13 @@ class Bisection:
         return record
 
     def _plan_repeats(self, end: int, failure: StageResult, steps: int) -> search.Repeats:
-        """Measure how often the bad end fails, and say at once what that means for the search."""
         seen, least = failure.count_with(None), self.options.repeat
         if seen.runs == 1 and finding(failure.cause or "").cause.deterministic:
             return search.Repeats(seen.failures, seen.runs, least, least, 0.0)
         if failure.status != "incomplete":  # That one has frozen the machine twice already.
             self._observer.heading(f"Measuring how often {self.candidates[end].label} fails")
             record = self._test(self._step("rate", end, self.budget, FURTHER_FAILURES))
-            more = _result_in(record).count_with(None)
+            more = _deciding_stage(record).count_with(None)
             seen = Count(seen.failures + more.failures, seen.runs + more.runs)
         repeats = search.plan_repeats(seen, steps, least, self.budget)
         passes = f"a candidate is good after {repeats.each} passes"
@@ -149,7 +149,6 @@ class Bisection:
         return repeats
 
     def _step(self, purpose: str, position: int, runs: int, failures: int = 1) -> RunStep:
-        """Return the step that runs a candidate this often, or until it has failed this often."""
         label, wheel_set = self.candidates[position]
         assert wheel_set
         key = f"{purpose}-{runs}-{label}"
@@ -171,7 +170,7 @@ class Bisection:
         if error := why_unfinished(result):
             raise error
         record = result.stored.record
-        stage = _result_in(record)
+        stage = _deciding_stage(record)
         try:
             # Too few passes would let a rare failure count as good.
             if stage.status == "ok" and has_runs_left(record, step.request.options):
@@ -187,9 +186,8 @@ class Bisection:
     def _conclude(
         self, good: int, bad: int, diff: Diff, confirmed: bool, repeats: search.Repeats
     ) -> Conclusion:
-        failure = _result_in(diff.new)
-        versions = {package.name: package.version for package in diff.new.packages}
-        explanation, fix = advice_for(failure, Setting(versions, diff.new.set.target))
+        failure = _deciding_stage(diff.new)
+        explanation, fix = advice_for(failure, Setting(diff.new.versions, diff.new.set.target))
         return Conclusion(
             last_good=self.candidates[good].label,
             first_bad=self.candidates[bad].label,
@@ -204,23 +202,22 @@ class Bisection:
         )
 
 
-def _result_in(record: Record) -> StageResult:
-    """Return the stage that decides, or `install` if that failed."""
+def _deciding_stage(record: Record) -> StageResult:
     return record.failures[0] if record.failures else record.stages[-1]
 
 
-def _is_good(record: Record, bad_end: Record) -> bool | None:
+def _is_good(record: Record, failure: StageResult) -> bool | None:
     """Return None for a candidate that was skipped, or that fails otherwise than the bad end."""
-    stage = _result_in(record)
+    stage = _deciding_stage(record)
     if stage.status == "ok":
         return True
-    if stage.status != "skipped" and _signature(stage) == _signature(_result_in(bad_end)):
+    if stage.status != "skipped" and _signature(stage) == _signature(failure):
         return False
     return None
 
 
 def _signature(failure: StageResult) -> str:
-    """Return a text that is equal for two failures with the same cause."""
+    """Equal for two failures with the same cause."""
     if failure.status == "fault":  # One bug faults in several ways.
         return "fault"
     if failure.cause == CauseId.UNKNOWN:

@@ -42,17 +42,17 @@ def candidates(wheel_set: WheelSet, good: str, bad: str, package: str | None) ->
     return _between(releases(wheel_set, package or wheel_set.framework.name, versions), *versions)
 
 
-def _between(found: Mapping[Point, WheelSet | None], good: Point, bad: Point) -> list[Revision]:
+def _between(published: Mapping[Point, WheelSet | None], good: Point, bad: Point) -> list[Revision]:
     if good == bad:
         raise BadInput(f"--good and --bad are both {good}", "Give two different ends.")
-    whole = [point for point in found if found[point]]
+    complete = [point for point in published if published[point]]
     for end in (good, bad):
-        if end not in whole:
-            position = bisect.bisect(whole, end)
-            near = whole[max(position - 1, 0) : position + 1]
+        if end not in complete:
+            position = bisect.bisect(complete, end)
+            near = complete[max(position - 1, 0) : position + 1]
             raise BadInput(
                 f"the indexes do not have all the wheels of {end}",
                 f"Use the nearest that they do: {' or '.join(map(str, near)) or 'there is none'}.",
             )
-    points = sorted(point for point in found if min(good, bad) <= point <= max(good, bad))
-    return [Revision(str(point), found[point]) for point in points[:: 1 if good < bad else -1]]
+    points = sorted(point for point in published if min(good, bad) <= point <= max(good, bad))
+    return [Revision(str(point), published[point]) for point in points[:: 1 if good < bad else -1]]

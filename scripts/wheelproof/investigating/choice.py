@@ -43,7 +43,7 @@ def sets_for(target: str, sets: Sequence[WheelSet]) -> list[WheelSet]:
 
 
 def reason_it_cannot_run(wheel_set: WheelSet, backend: Backend, host: Host) -> str | None:
-    """Say why this set cannot be tested here, if that is known before any download."""
+    """Only what is known before any download."""
     if wheel_set.does_not_resolve:
         return f"it does not resolve: {wheel_set.does_not_resolve}"
     if refusal := backend.refusal(wheel_set):
@@ -79,9 +79,9 @@ def choose_baseline(
     It is the one that the active venv holds, or else the first that `recommend` would name. It is
     never one that is left out, so at least one of `sets` must not be.
     """
-    advised = [found.name for found in [*advice.offered, *advice.avoid]]
-    place = {name: number for number, name in enumerate(dict.fromkeys(advised))}
-    in_order = sorted(sets, key=lambda wheel_set: place.get(wheel_set.name, len(place)))
+    ranking = [assessed.name for assessed in [*advice.offered, *advice.avoid]]
+    ranking += [wheel_set.name for wheel_set in sets]
+    in_order = sorted(sets, key=lambda wheel_set: ranking.index(wheel_set.name))
     held = _sets_held_by(venv, in_order) if venv else []
     for name in held:
         if name not in left_out:
@@ -98,7 +98,7 @@ def choose_baseline(
 
 
 def _active_venv() -> Venv | None:
-    """Return what the active venv holds; None if there is none, or its Python does not start."""
+    """None if there is none, or if its Python does not start."""
     if not os.environ.get("VIRTUAL_ENV"):
         return None
     try:

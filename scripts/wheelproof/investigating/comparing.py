@@ -39,7 +39,6 @@ class SetOutcome:
 
 
 def plan_to_continue(investigation: Investigation, resume: bool) -> ComparisonPlan | None:
-    """Return the plan of a comparison that was cut off, or with --resume of the last one."""
     plan = investigation.load("plan", ComparisonPlan)
     if plan is None and resume:
         raise BadInput(

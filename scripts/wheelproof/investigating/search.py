@@ -4,21 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wheelproof.limits import MAX_BUDGET
-from wheelproof.records.chance import Count, chance_of_passing, repeats_for
+from wheelproof.records.chance import LEVEL, Count, chance_of_passing
 
 Tried = Mapping[int, bool | None]
 """By position, whether a candidate is good; None if that cannot be told. The good end is 0."""
 
 
 def bounds(is_good: Tried) -> tuple[int, int]:
-    """Return the good and the bad position between which the change lies."""
     bad = min(position for position in is_good if is_good[position] is False)
     good = max(position for position in is_good if is_good[position] and position < bad)
     return good, bad
 
 
 def next_candidate(is_good: Tried) -> int | None:
-    """Return the middle one of those that could still tell us something, or None if none can."""
     untried = _untried(is_good)
     return untried[len(untried) // 2] if untried else None
 
@@ -48,7 +46,6 @@ class Repeats:
 
     @property
     def warning(self) -> str | None:
-        """What to tell the user if the budget is too small."""
         if self.each >= self.needed:
             return None
         remedy = f"--budget {self.needed} would bring it under 5%."
@@ -61,9 +58,10 @@ class Repeats:
 
 
 def plan_repeats(seen: Count, steps: int, least: int, budget: int) -> Repeats:
-    """Choose the repeats for a search of this many steps: at least `least`, else within budget."""
-    steps = max(steps, 1)
-    needed = repeats_for(seen, steps)
+    """`least`, which is --repeat, overrides the budget."""
+    steps, needed = max(steps, 1), 1
+    while steps * chance_of_passing(seen, needed) >= LEVEL:  # Luck may mislead none of the steps.
+        needed += 1
     each = max(min(needed, budget), least)
     risk = min(float(steps * chance_of_passing(seen, each)), 1.0)
     return Repeats(seen.failures, seen.runs, each, needed, risk)

@@ -17,8 +17,6 @@ from wheelproof.text import count, natural
 
 @dataclass(frozen=True)
 class Advice:
-    """What to do, and all that must be said beside it."""
-
     action: Literal["stay", "move", "none"]
     name: str | None
     """The set to stay on or to move to."""
@@ -31,7 +29,7 @@ class Advice:
 def advise(
     baseline: SetOutcome, others: Sequence[SetOutcome], records: Sequence[Stored] = ()
 ) -> Advice:
-    """Advise from the outcomes. Other `records` can speak against a move, but never for one."""
+    """Other `records` can speak against a move, but never for one."""
     old = baseline.record
     if old is None or old.tested_nothing or (baseline.error and not old.set_failures):
         text = f"No advice: there is no verdict on {baseline.name} to compare the others with."
@@ -46,7 +44,7 @@ def advise(
 
     better = [name for name in moves if _is_better(moves[name])]
     if not better:
-        text = f"Stay on {baseline.name}: {_why_stay(old, moves)}."
+        text = f"Stay on {baseline.name}: {_reason_to_stay(old, moves)}."
         notes += [*_trade_offs(moves), *caveats(old)]
         return Advice("stay", baseline.name, text, notes, moves)
     name = max(better, key=lambda name: _rank(moves[name]))
@@ -54,7 +52,7 @@ def advise(
     text = f"Move to {name}, which fixes {old.place.qualified(_gains(move))}."
     if costs := _costs(move):
         text += f" But it {costs}."
-    return Advice("move", name, text, [*_limits(move), *notes, *caveats(move.new)], moves)
+    return Advice("move", name, text, [*_remaining_doubts(move), *notes, *caveats(move.new)], moves)
 
 
 def why_not_comparable(old: Record, new: Record) -> str | None:
@@ -66,7 +64,6 @@ def why_not_comparable(old: Record, new: Record) -> str | None:
 
 
 def _is_usable(record: Record) -> bool:
-    """Say whether a set installed, and failed no basic stage beyond a workaround's help."""
     for name, stage in judged_stages(record).items():
         if (name == INSTALL or role_of(name).basic) and stage.status != "ok" and not stage.cures:
             return False
@@ -88,7 +85,6 @@ def _is_better(move: Diff) -> bool:
 
 
 def _rank(move: Diff) -> tuple[object, ...]:
-    """Return a sort key by which the better of two moves is the greater."""
     return (
         -len(move.breaks),
         len(move.fixes),
@@ -101,7 +97,7 @@ def _rank(move: Diff) -> tuple[object, ...]:
     )
 
 
-def _why_stay(old: Record, moves: dict[str, Diff]) -> str:
+def _reason_to_stay(old: Record, moves: dict[str, Diff]) -> str:
     if not moves:
         return "no other set could be compared with it"
     if any(_gains(move) for move in moves.values()):
@@ -118,7 +114,6 @@ def _gains(move: Diff) -> str:
 
 
 def _costs(move: Diff) -> str:
-    """Say all that is, or may be, worse after a move; nothing if nothing is."""
     costs = []
     if move.new_faults:
         uses_device = backend_of(move.old).uses_device
@@ -156,8 +151,7 @@ def _trade_offs(moves: dict[str, Diff]) -> list[str]:
     return notes
 
 
-def _limits(move: Diff) -> list[str]:
-    """Say what an advised move leaves as it is, and what the two runs cannot show."""
+def _remaining_doubts(move: Diff) -> list[str]:
     notes = []
     if names := move.unconfirmed:
         notes.append(

@@ -36,7 +36,7 @@ from wheelproof.workspace import state_path
 
 T = TypeVar("T")
 _GPU_IS_STUCK = (CauseId.GPU_UNRESPONSIVE, CauseId.UNKILLABLE)
-_CHANGE_NO_RESULT = ("json", "pause", "resume", "restart")
+_NEUTRAL_FLAGS = ("json", "pause", "resume", "restart")
 
 
 class StuckGpu(CannotJudge):
@@ -104,7 +104,7 @@ class Investigation:
 
     def record_of(self, step: RunStep) -> Stored | None:
         """Return the record that a step has left, and never one of another run of its set."""
-        state, request = self._state_of(step), step.request
+        state, request = self._saved_state(step), step.request
         if state is None:
             return None
         asked = {INSTALL, *(job.name for job in request.jobs)}
@@ -171,7 +171,7 @@ class Investigation:
         self._state = _InvestigationState()
 
     def load(self, name: str, shape: type[T]) -> T | None:
-        """Return what `save` kept under this name, if anything. Raises BadInput if damaged."""
+        """None if nothing was saved under this name. Raises BadInput if the file is damaged."""
         path = self.folder / f"{name}.json"
         try:
             return msgspec.json.decode(path.read_bytes(), type=shape) if path.exists() else None
@@ -181,7 +181,7 @@ class Investigation:
     def save(self, name: str, value: object) -> None:
         write_atomically(self.folder / f"{name}.json", msgspec.json.encode(value))
 
-    def _state_of(self, step: RunStep) -> _StepState | None:
+    def _saved_state(self, step: RunStep) -> _StepState | None:
         state = self._state.steps.get(step.key)
         return state if state and state.fingerprint == step.wheel_set.fingerprint else None
 
@@ -201,7 +201,7 @@ class Investigation:
         return None
 
     def _note_start(self, step: RunStep, has_frozen: bool) -> None:
-        earlier = self._state_of(step)
+        earlier = self._saved_state(step)
         freezes = earlier.earlier_freezes + has_frozen if earlier else 0
         older = store.record_paths([step.request.results], step.request.source.name)
         names = [path.name for path in older]
@@ -222,8 +222,7 @@ class Investigation:
 def open_investigation(
     kind: str, flags: Mapping[str, Any], observer: Observer
 ) -> Iterator[Investigation]:
-    """Lock and give the investigation that a command's flags ask for; a new one with --restart."""
-    question = {flag: value for flag, value in flags.items() if flag not in _CHANGE_NO_RESULT}
+    question = {flag: value for flag, value in flags.items() if flag not in _NEUTRAL_FLAGS}
     question["machine"] = machine_id()  # The machines of a cluster share a home folder.
     if flags["script"] and flags["script"].is_file():
         question["script"] = flags["script"].read_bytes()
@@ -247,7 +246,6 @@ def why_unfinished(result: RunResult) -> WheelproofError | None:
 
 
 def has_runs_left(record: Record, options: Options) -> bool:
-    """Say whether a stage is yet to run, or has passed less often than was asked."""
     for stage in record.stages:
         if stage.status == "skipped" and stage.cause not in FINAL_SKIPS:
             return True

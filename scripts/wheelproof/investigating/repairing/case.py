@@ -58,7 +58,6 @@ def case_of(
     rows: Sequence[Row],
     damaged: Sequence[ChangedFile] = (),
 ) -> Case:
-    """Describe a venv by the first failure in its record, if it has one."""
     venv, wheel_set = subject.venv, subject.wheel_set
     failure, failed_stage, unmet = None, None, []
     if stored and stored.record.set_failures:
@@ -81,9 +80,9 @@ def case_of(
         sets=sets,
         rows=rows,
         here=stored.record.machine if stored else None,
-        suspects={each.name for each in unmet},
+        suspects={requirement.name for requirement in unmet},
     )
-    sets = sorted(sets, key=lambda each: target_of(each) != target)
+    sets = sorted(sets, key=lambda other: target_of(other) != target)
     unfit_rocm = shortfall_for(host, of_existing_environment(wheel_set))
     return Case(
         venv, platform.name, subject.env, host, failure, unmet, nearest, damaged, sets, unfit_rocm
@@ -91,7 +90,6 @@ def case_of(
 
 
 def is_for_another_vendor(venv: Venv, host: Host) -> bool:
-    """Say whether the machine has a GPU, and the venv has plugins only for other makes."""
     platforms = venv.plugin_platforms()
     vendors = [*(gpu.vendor for gpu in host.gpus), *vendors_on_the_bus()]
     fits = any(platform.runs_on(vendor) for platform in platforms for vendor in vendors)
@@ -105,12 +103,10 @@ def is_worth_a_report(failure: StageResult) -> bool:
 
 
 def is_about_the_wheels(failure: StageResult) -> bool:
-    """Say whether other wheels could cure this failure."""
     if failure.cause in (CauseId.SYSTEM_ROCM, CauseId.UNKNOWN_XLA_FLAG, CauseId.OUT_OF_MEMORY):
         return False
     if role_of(failure.name).published or failure.status == "fault":
         return True
     # The user's own program can fail for any reason.
-    return finding(failure.cause or "").cause.layer in ("load", "compile") and (
-        failure.cause != CauseId.MISSING_MODULE
-    )
+    layer = finding(failure.cause or "").cause.layer
+    return layer in ("load", "compile") and failure.cause != CauseId.MISSING_MODULE

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from wheelproof.diagnosis import Workaround, workaround_named
+from wheelproof.errors import BadInput
 from wheelproof.evidence.advice import has_its_rocm, recommend
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.needs import stages_asking_for
 from wheelproof.evidence.rows import Row
 from wheelproof.host.model import Host
 from wheelproof.platforms import PLATFORMS
+from wheelproof.records import store
 from wheelproof.sets.model import WheelSet, package_name
 from wheelproof.sets.vendors import is_simulator, vendors
 from wheelproof.sets.venv import Venv
@@ -33,8 +35,6 @@ class Difference:
 
 @dataclass(frozen=True)
 class Nearest:
-    """A set to compare a venv with."""
-
     wheel_set: WheelSet
     evidence: str
     """What is known of it, as words that follow its name."""
@@ -60,38 +60,46 @@ def nearest_set(
     That is the first of those that work and differ least, or else the first of all. `here` is the
     id of this machine. `suspects` are packages to compare even if the set does not pin them.
     """
+    offered = recommend(target, rows, sets, stages_asking_for(framework), host).offered
     usable = [
-        found
-        for found in recommend(target, rows, sets, stages_asking_for(framework), host).offered
-        if _suits(found.pool.wheel_set, host) and not _is_known_to_fail(found, failed_stage, here)
+        candidate
+        for candidate in offered
+        if _is_pinned_and_runnable(candidate.pool.wheel_set, host)
+        and not _is_known_to_fail(candidate, failed_stage, here)
     ]
     if not usable:
         return None
-    working = [found for found in usable if found.works]
+    working = [candidate for candidate in usable if candidate.works]
     if not working:
         wheel_set = usable[0].pool.wheel_set
         words = f"which is the most promising: none is known to work on {target}"
-        return Nearest(wheel_set, words, differences(venv, wheel_set), _workarounds(usable[0]))
+        return Nearest(wheel_set, words, differences(venv, wheel_set), _needed_flags(usable[0]))
 
-    proven = [found for found in working if failed_stage in found.stages] or working
-    best = min(proven, key=lambda found: len(differences(venv, found.pool.wheel_set)))
+    proven = [candidate for candidate in working if failed_stage in candidate.stages] or working
+    best = min(proven, key=lambda candidate: len(differences(venv, candidate.pool.wheel_set)))
     wheel_set = best.pool.wheel_set
-    ran = [row.record for row in best.pool.rows if row.place.proves]
-    has_run = any(record.is_suite_run for record in ran)
+    ran = [row for row in best.pool.rows if row.place.proves]
+    has_run = any(row.record.is_suite_run for row in ran)
     words = f"which {'works' if has_run else 'is reported to work'} on {target}"
     if failed_stage and failed_stage not in best.pool.stages:
         words += f" but has no result for {failed_stage}"
     different = differences(venv, wheel_set)
-    for package in ran[0].packages:
-        installed = venv.packages.get(package.name)
-        is_suspect = package.name in suspects and package.name not in wheel_set.pins
-        if is_suspect and installed != package.version:
-            different.append(Difference(package.name, installed, package.version))
-    return Nearest(wheel_set, words, different, _workarounds(best))
+    if unpinned := set(suspects) - wheel_set.pins.keys():
+        for name, version in _tested_versions(ran[0]).items():
+            if name in unpinned and venv.packages.get(name) != version:
+                different.append(Difference(name, venv.packages.get(name), version))
+    return Nearest(wheel_set, words, different, _needed_flags(best))
 
 
-def _suits(wheel_set: WheelSet, host: Host) -> bool:
-    """Say whether a set has fixed versions, and the machine has the ROCm or driver for them."""
+def _tested_versions(row: Row) -> dict[str, str]:
+    """A row keeps only the notable packages. Its file has the others too, such as numpy."""
+    try:
+        return store.read(row.newest.path).record.versions
+    except BadInput:
+        return row.record.versions
+
+
+def _is_pinned_and_runnable(wheel_set: WheelSet, host: Host) -> bool:
     platform, names = PLATFORMS[wheel_set.platform], wheel_set.pins | _plugins_of_extras(wheel_set)
     needed = max((platform.least_driver.get(name, 0) for name in names), default=0)
     gpus = [gpu for gpu in host.gpus if platform.runs_on(gpu.vendor)]
@@ -100,23 +108,22 @@ def _suits(wheel_set: WheelSet, host: Host) -> bool:
     return has_its_rocm(wheel_set, host) and not (wheel_set.is_moving or is_too_old)
 
 
-def _is_known_to_fail(found: Assessment, failed_stage: str | None, here: str | None) -> bool:
+def _is_known_to_fail(candidate: Assessment, failed_stage: str | None, here: str | None) -> bool:
     """Advice offers a set that fails only in work that nobody asked for, such as training.
 
     A repair does not know what the venv is for, so any failure that stands rules the set out.
     """
-    for name, stage in found.stages.items():
-        is_ours = name == failed_stage or any(each.machine.id == here for each in stage.failing)
+    for name, stage in candidate.stages.items():
+        is_ours = name == failed_stage or any(seen.machine.id == here for seen in stage.failing)
         if stage.failing and (is_ours or (role_of(name).group != LOAD and not stage.works)):
             return True
     return False
 
 
-def _workarounds(found: Assessment) -> list[Workaround]:
-    """Return the variables and flags without which some stage of a set fails."""
-    cures = dict.fromkeys(stage.cures[0] for stage in found.stages.values() if stage.cures)
+def _needed_flags(candidate: Assessment) -> list[Workaround]:
+    cures = dict.fromkeys(stage.cures[0] for stage in candidate.stages.values() if stage.cures)
     parts = dict.fromkeys(part for cure in cures for part in cure.split("+"))
-    return [each for each in map(workaround_named, parts) if each and not each.python]
+    return [cure for cure in map(workaround_named, parts) if cure and not cure.python]
 
 
 def differences(venv: Venv, wheel_set: WheelSet) -> list[Difference]:
@@ -124,24 +131,24 @@ def differences(venv: Venv, wheel_set: WheelSet) -> list[Difference]:
 
     A venv need not have the simulators, so those count only if it does.
     """
-    found = []
+    different = []
     for text, _ in wheel_set.requirements:
         name, requirement = package_name(text), Requirement(text)
         installed = venv.packages.get(name)
         wanted = wheel_set.pins[name] or str(requirement.specifier) or "any"
         if installed is None and not is_simulator(name):
-            found.append(Difference(name, None, wanted))
+            different.append(Difference(name, None, wanted))
         elif installed and not requirement.specifier.contains(installed, prereleases=True):
-            found.append(Difference(name, installed, wanted))
+            different.append(Difference(name, installed, wanted))
     through_extras = _plugins_of_extras(wheel_set)
     for name, version in through_extras.items():
         if venv.packages.get(name) != version:
-            found.append(Difference(name, venv.packages.get(name), version))
+            different.append(Difference(name, venv.packages.get(name), version))
     competing = vendors().competing[wheel_set.framework.name]
     for name, version in venv.packages.items():
         if re.fullmatch(competing, name) and name not in wheel_set.pins | through_extras:
-            found.append(Difference(name, version, None))
-    return found
+            different.append(Difference(name, version, None))
+    return different
 
 
 def _plugins_of_extras(wheel_set: WheelSet) -> dict[str, str | None]:

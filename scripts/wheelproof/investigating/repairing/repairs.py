@@ -27,8 +27,6 @@ _NEEDS_LIBRARY_PATHS = (CauseId.MISSING_LIBRARY, CauseId.LINKER_MISSING, CauseId
 
 @dataclass(frozen=True)
 class Repair:
-    """What to do about a venv."""
-
     reason: str
     commands: list[str] = field(default_factory=list)
     """To be run in order, each only if the one before it succeeds."""
@@ -49,7 +47,6 @@ class Repair:
 
 
 def repair_for(case: Case) -> Repair | None:
-    """Return the repair of the first rule that has one."""
     rules = (
         _other_vendors_plugin,
         _second_plugin,
@@ -96,7 +93,7 @@ def _second_plugin(case: Case) -> Repair | None:
 
 
 def _fitness(names: list[str], case: Case) -> tuple[bool, ...]:
-    """Return a sort key by which the plugin with these packages is the greater, the better."""
+    """A sort key for the plugin with these packages: the greater, the better."""
     match = _PLUGIN.fullmatch(names[0])
     assert match
     platform, major = match[2], match[3].replace("60", "6")  # jax-rocm60 is for ROCm 6.
@@ -104,9 +101,8 @@ def _fitness(names: list[str], case: Case) -> tuple[bool, ...]:
     if platform == "rocm":
         runtime = packages.get("rocm-sdk-core") or case.host.system_rocm
     else:
-        runtime = packages.get(
-            f"nvidia-cuda-runtime-cu{major}", packages.get("nvidia-cuda-runtime")
-        )
+        name = "nvidia-cuda-runtime"
+        runtime = packages.get(f"{name}-cu{major}") or packages.get(name)
     release = packages[names[0]].partition("+")[0].partition(".post")[0]
     return (
         platform == case.platform,
@@ -131,6 +127,8 @@ def _overwritten_runtime(case: Case) -> Repair | None:
 
 
 def _damaged_packages(case: Case) -> Repair | None:
+    if not case.damaged:
+        return None
     commands, pins, unknown = [], [], []
     for name in sorted({file.package for file in case.damaged}):
         pins.append(f"{name} {case.venv.packages[name]}")
@@ -138,8 +136,6 @@ def _damaged_packages(case: Case) -> Repair | None:
             commands.append(command)
         else:
             unknown.append(name)
-    if not pins:
-        return None
     reason = f"Reinstall {', '.join(pins)}, to put back the damaged files."
     if unknown:
         reason += (
@@ -191,7 +187,6 @@ def _unfit_system_rocm(case: Case) -> Repair | None:
 
 
 def _other_wheels(case: Case) -> Repair | None:
-    """Move to the nearest good set, unless the failure has another cure or is the user's own."""
     failure, nearest = case.failure, case.nearest
     if failure is None or nearest is None or not nearest.differences or failure.cures:
         return None
@@ -199,9 +194,8 @@ def _other_wheels(case: Case) -> Repair | None:
 
 
 def move_to(nearest: Nearest, venv: Venv, reason: str) -> Repair:
-    """Return the repair that gives the venv a set's wheels, or builds the set beside it."""
     wheel_set = nearest.wheel_set
-    flags = [line for each in nearest.workarounds for line in each.recipe.splitlines()]
+    flags = [line for cure in nearest.workarounds for line in cure.recipe.splitlines()]
     if why_not := _why_not_in_place(wheel_set, venv):
         folder, number = Path("jax-env"), 1
         while folder.exists():
@@ -210,7 +204,7 @@ def move_to(nearest: Nearest, venv: Venv, reason: str) -> Repair:
         command = shlex.join(["wheelproof", "install", wheel_set.name, "--venv", str(folder)])
         reason += f" Build {wheel_set.name} as a new venv, since {why_not}."
         return Repair(reason.strip(), [command, *flags], new_venv=folder)
-    surplus = [each.package for each in nearest.differences if each.in_set is None]
+    surplus = [change.package for change in nearest.differences if change.in_set is None]
     reason += f" Give it the wheels of {wheel_set.name}."
     return Repair(reason.strip(), [*switch_venv(venv, wheel_set, surplus), *flags])
 
