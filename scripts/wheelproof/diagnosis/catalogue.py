@@ -55,10 +55,8 @@ class Workaround(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Python that sets its variables. It goes first, as libraries read them as they load."""
         lines = [f"os.environ[{name!r}] = {value!r}" for name, value in self.env.items()]
         if self.xla_flag:
-            addition = f" {self.xla_flag}"
-            lines.append(
-                f"os.environ['XLA_FLAGS'] = os.environ.get('XLA_FLAGS', '') + {addition!r}"
-            )
+            flag = f" {self.xla_flag}"
+            lines.append(f"os.environ['XLA_FLAGS'] = os.environ.get('XLA_FLAGS', '') + {flag!r}")
         return "\n".join(["import os", *lines, "\n"]) if lines else ""
 
 
@@ -70,7 +68,6 @@ class Setting:
     target: str | None = None
 
     def has(self, requirement: str) -> bool:
-        """Say whether a package is installed in a version that meets this requirement."""
         wanted = _requirement(requirement)
         version = self.version_of(wanted.name)
         return version is not None and wanted.specifier.contains(version, prereleases=True)
@@ -82,9 +79,10 @@ class Setting:
         except ValueError:
             return None
 
-    def is_on(self, targets: str) -> bool:
-        """Say whether the GPU is known to match this regular expression."""
-        return bool(self.target and re.fullmatch(targets, self.target))
+    def meets(self, target_pattern: str | None, installed: list[str]) -> bool:
+        if target_pattern and not (self.target and re.fullmatch(target_pattern, self.target)):
+            return False
+        return all(map(self.has, installed))
 
 
 _requirement = functools.cache(Requirement)
@@ -105,10 +103,8 @@ class Candidate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     def is_possible(self, setting: Setting, clues: frozenset[str]) -> bool:
         if clues.isdisjoint(self.shown_by) and not clues.isdisjoint(self.ruled_out_by):
             return False
-        if not setting.packages:  # A bare log says nothing of the packages and the GPU.
-            return True
-        is_on_its_gpu = self.target is None or setting.is_on(self.target)
-        return is_on_its_gpu and all(map(setting.has, self.installed))
+        # A bare log says nothing of the packages and the GPU.
+        return not setting.packages or setting.meets(self.target, self.installed)
 
 
 class Hint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -123,11 +119,8 @@ class Hint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     candidates: list[Candidate] = []
 
     def fits(self, details: str, setting: Setting, clues: frozenset[str]) -> bool:
-        """Say whether each of its conditions is known to hold."""
-        if self.target and not setting.is_on(self.target):
-            return False
         is_seen = self.when in clues or bool(re.search(self.when, details))
-        return is_seen and all(map(setting.has, self.installed))
+        return is_seen and setting.meets(self.target, self.installed)
 
 
 class Cause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -182,7 +175,6 @@ def catalogue() -> Catalogue:
 
 
 def combined(code: str, flag: str) -> str:
-    """Return the name of a workaround in Python with a flag on top of it."""
     return f"{code}+{flag}"
 
 
@@ -192,7 +184,6 @@ def base_workaround(name: str) -> str | None:
 
 
 def workaround_named(name: str) -> Workaround | None:
-    """Return a workaround of the catalogue's or a combination of two; None if it lacks either."""
     known = catalogue().workarounds
     if name in known:
         return known[name]
@@ -219,14 +210,11 @@ class Finding:
 
     @property
     def explanation(self) -> str:
-        hint = self._hint()
-        if hint and hint.explanation:
-            return self._filled(hint.explanation)
-        return self._filled(self.cause.explanation)
+        return self._filled(self._advice().explanation or self.cause.explanation)
 
     @property
     def source(self) -> str:
-        return (self._hint() or self.cause).source or self.cause.source
+        return self._advice().source or self.cause.source
 
     @property
     def lacks_a_name(self) -> bool:
@@ -236,7 +224,6 @@ class Finding:
 
     @property
     def fix(self) -> str:
-        """All the advice in one paragraph, which says so if the cause is not certain."""
         if not self.candidates:
             return self.general_fix
         sentences = ["This text does not tell which cause it is."]
@@ -248,7 +235,7 @@ class Finding:
     @property
     def general_fix(self) -> str:
         """The fix without the candidates. If there are some, it is for when none of them fits."""
-        fix = self._filled((self._hint() or self.cause).fix)
+        fix = self._filled(self._advice().fix)
         match self._possible_candidates():
             case [only]:
                 return f"Most likely: {only.reason} {only.fix} If that does not help: {fix}"
@@ -263,13 +250,13 @@ class Finding:
     @property
     def workarounds(self) -> list[str]:
         """The cause's workarounds, less those that a hint or a clue has taken out of the fix."""
-        if not (self._hint() or self.cause.candidates):
+        if self._advice() is self.cause and not self.cause.candidates:
             return self.cause.workarounds
         known, fix = catalogue().workarounds, self.fix
         return [name for name in self.cause.workarounds if known[name].wording in fix]
 
     def _possible_candidates(self) -> list[Candidate]:
-        listed = (self._hint() or self.cause).candidates
+        listed = self._advice().candidates
         possible = [one for one in listed if one.is_possible(self.setting, self.clues)]
         shown = [one for one in possible if not self.clues.isdisjoint(one.shown_by)]
         is_decided = any(self.clues.isdisjoint(one.ruled_out_by) for one in shown)
@@ -278,11 +265,10 @@ class Finding:
             for one in (shown if is_decided else possible)
         ]
 
-    def _hint(self) -> Hint | None:
-        """Return the first of the cause's hints that fits."""
+    def _advice(self) -> Hint | Cause:
         named = " ".join(value for values in self.details.values() for value in values)
         fitting = (hint for hint in self.cause.hints if hint.fits(named, self.setting, self.clues))
-        return next(fitting, None)
+        return next(fitting, self.cause)
 
     def _filled(self, template: str) -> str:
         named = {"target": self.setting.target} if self.setting.target else {}
@@ -305,6 +291,6 @@ def _causes_by_id() -> dict[str, Cause]:
 
 
 def finding(cause_id: str) -> Finding:
-    """A cause that was established by other means than matching text."""
+    """For a cause that was established by other means than text. An unlisted id is `unknown`."""
     causes = _causes_by_id()
     return Finding(causes.get(cause_id, causes[CauseId.UNKNOWN]))

@@ -5,8 +5,6 @@ from enum import StrEnum
 
 
 class CauseId(StrEnum):
-    """The id of a cause in catalogue.toml."""
-
     ABI_MISMATCH = "abi-mismatch"
     API_MISMATCH = "api-mismatch"
     ARCH_UNSUPPORTED = "arch-unsupported"
@@ -84,5 +82,4 @@ _CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, s
 
 
 def is_crash(cause: str | None, exit_code: int | None) -> bool:
-    """Say whether a process died by its own doing, and for no reason that is known."""
     return cause in UNEXPLAINED and -(exit_code or 0) in _CRASH_SIGNALS

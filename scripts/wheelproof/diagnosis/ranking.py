@@ -23,25 +23,24 @@ def root_cause(error: str, log: str, *, machine_is_sound: bool = False) -> Findi
 
     direct = causes_in(error)
     if direct and not direct[0].cause.symptom:
-        return _with_details_from(log, direct[0])
-    found = causes_in(f"{log}\n{error}")
-    if any(f.cause.layer == "load" and not f.cause.noisy for f in found):
-        return _noise_last(found)[0]
+        return _enrich_from_log(direct[0], log)
+    findings = causes_in(f"{log}\n{error}")
+    if any(f.cause.layer == "load" and not f.cause.noisy for f in findings):
+        return _noise_last(findings)[0]
     # Nothing failed to load, so what healthy runs also print explains nothing; and a complaint
     # about the machine may come from any library that looked for another vendor's GPU.
     named = {f.cause.id for f in direct}
-    stray = (f for f in found if f.cause.noisy or (f.cause.layer == "host" and f.cause.symptom))
+    stray = (f for f in findings if f.cause.noisy or (f.cause.layer == "host" and f.cause.symptom))
     doubtful = {f.cause.id for f in stray} - named
-    return next((f for f in found if f.cause.id not in doubtful), None)
+    return next((f for f in findings if f.cause.id not in doubtful), None)
 
 
-def _with_details_from(log: str, found: Finding) -> Finding:
-    """Add the log's clues, and its details if the finding has none, such as the refused GPU."""
-    logged, clues = scan([log.encode(errors="replace")], lambda cause: cause is found.cause)
-    found.clues |= clues
-    if logged and not found.details:
-        found.details = logged[0].details
-    return found
+def _enrich_from_log(finding: Finding, log: str) -> Finding:
+    logged, clues = scan([log.encode(errors="replace")], lambda cause: cause is finding.cause)
+    finding.clues |= clues
+    if logged and not finding.details:
+        finding.details = logged[0].details
+    return finding
 
 
 def explain_log(pieces: Iterable[bytes]) -> list[Finding]:
@@ -56,44 +55,45 @@ def explain_log(pieces: Iterable[bytes]) -> list[Finding]:
         if len(start) > MAX_TYPED_BYTES:
             break
     seen, _ = scan(itertools.chain([start], pieces), lambda cause: True, may_be_wrapped=True)
-    findings = [found for found in seen if not found.cause.harmless] or seen
+    findings = [finding for finding in seen if not finding.cause.harmless] or seen
     if not findings and len(start) <= MAX_TYPED_BYTES:
         typed = as_shown(start).decode("utf-8-sig", errors="replace")
         causes = causes_with_words(typed)
         return [Finding(cause, one_line(typed), is_from_words=True) for cause in causes]
-    return _noise_last(_without_vague([found for found in findings if not _is_full_memory(found)]))
+    findings = [finding for finding in findings if not _is_full_memory(finding)]
+    return _noise_last(_without_vague(findings))
 
 
 def _without_vague(findings: list[Finding]) -> list[Finding]:
     """Drop the vague findings. If all others may be noise, keep the first that is new."""
-    exact = [found for found in findings if not found.cause.vague]
-    if not all(may_be_noise(found, findings) for found in exact):
+    exact = [finding for finding in findings if not finding.cause.vague]
+    if not all(may_be_noise(finding, findings) for finding in exact):
         return exact
-    vague = [found for found in findings if found.cause.vague and not diagnose(found.line)]
+    vague = [finding for finding in findings if finding.cause.vague and not diagnose(finding.line)]
     return exact + vague[:1] or findings
 
 
-def _is_full_memory(found: Finding) -> bool:
+def _is_full_memory(finding: Finding) -> bool:
     """Say whether ROCm shut a queue down only because device memory was full, which is no fault."""
-    if found.cause.id != CauseId.QUEUE_ABORTED:
+    if finding.cause.id != CauseId.QUEUE_ABORTED:
         return False
-    return any(other.cause.id == CauseId.OUT_OF_MEMORY for other in diagnose(found.line))
+    return any(other.cause.id == CauseId.OUT_OF_MEMORY for other in diagnose(finding.line))
 
 
-def may_be_noise(found: Finding, findings: Sequence[Finding]) -> bool:
+def may_be_noise(finding: Finding, findings: Sequence[Finding]) -> bool:
     """Say whether a healthy run could have printed this finding's line, given the other findings.
 
     Libraries complain as they look for optional parts and for other vendors' GPUs. Such a
     complaint counts once the log also says that a plugin or a provider did not load.
     """
-    if found.cause.harmless:
+    if finding.cause.harmless:
         return True
-    if len(findings) == 1 and found.is_last_line and found.line.startswith(_IMPORT_ERRORS):
+    if len(findings) == 1 and finding.is_last_line and finding.line.startswith(_IMPORT_ERRORS):
         return False
     if any(other.cause.symptom and other.cause.layer == "load" for other in findings):
         return False
-    return found.cause.noisy or (found.cause.symptom and found.cause.layer == "host")
+    return finding.cause.noisy or (finding.cause.symptom and finding.cause.layer == "host")
 
 
 def _noise_last(findings: Sequence[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda found: may_be_noise(found, findings))
+    return sorted(findings, key=lambda finding: may_be_noise(finding, findings))

@@ -45,7 +45,6 @@ def recall(
     explanation: str | None = None,
     fix: str | None = None,
 ) -> Finding:
-    """Return the finding of a recorded failure. A cause that the catalogue lacks is `unknown`."""
     cause = finding(cause_id or CauseId.UNKNOWN).cause
     if not _NAME.fullmatch(setting.target or ""):
         setting = replace(setting, target=None)
@@ -64,7 +63,7 @@ def recall(
         for wording in _wordings(cause.id):
             if match := wording.pattern.fullmatch(text[:_MAX_TEXT]):
                 held.add(wording.when)
-                details |= _names_in(wording, match, setting)
+                details |= _read_details(wording, match, setting)
     hints = []
     for hint in cause.hints:
         decided = _as_decided(hint, fix)
@@ -82,7 +81,9 @@ def _as_decided(advice: _Advice, fix: str | None) -> _Advice:
     return advice
 
 
-def _names_in(wording: _Wording, match: re.Match[str], setting: Setting) -> dict[str, list[str]]:
+def _read_details(
+    wording: _Wording, match: re.Match[str], setting: Setting
+) -> dict[str, list[str]]:
     details = {}
     for detail, value in zip(wording.details, match.groups(), strict=True):
         names = list(dict.fromkeys(value.split(", ")))

@@ -4,11 +4,10 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from wheelproof.diagnosis.catalogue import Cause, Finding, catalogue
 from wheelproof.diagnosis.sieve import longest_literal, sieve
-from wheelproof.diagnosis.wrapping import Readings, readings_of
+from wheelproof.diagnosis.wrapping import readings_of
 from wheelproof.text import one_line
 
 _REACH = 500
@@ -18,16 +17,13 @@ _MAX_DETAILS = 40
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
 _BLANKS = bytes.maketrans(b"\t\r", b" \n")
 _PADDING = re.compile(rb"  +")
-
-
-class _Rule(NamedTuple):
-    cause: Cause
-    pattern: str
+_Rule = tuple[Cause, str]
+"""A cause and one of its patterns."""
 
 
 def _rules(is_sought: Callable[[Cause], bool]) -> list[_Rule]:
     causes = filter(is_sought, catalogue().causes)
-    return [_Rule(cause, pattern) for cause in causes for pattern in cause.patterns]
+    return [(cause, pattern) for cause in causes for pattern in cause.patterns]
 
 
 def as_shown(data: bytes) -> bytes:
@@ -42,22 +38,18 @@ def as_shown(data: bytes) -> bytes:
     return data.translate(_BLANKS)
 
 
-def _unpadded(data: bytes) -> bytes:
-    return _PADDING.sub(b" ", data)
-
-
 def _matches(text: bytes, rules: Iterable[_Rule]) -> Iterator[tuple[Cause, re.Match[bytes]]]:
     lower = text.lower()
-    for rule in rules:
-        literal, end = longest_literal(rule.pattern).lower().encode(), 0
+    for cause, pattern in rules:
+        literal, end = longest_literal(pattern).lower().encode(), 0
         while (at := lower.find(literal, end)) >= 0:
             earliest = max(at - _REACH, 0)
             start = max(text.rfind(b"\n", earliest, at) + 1, earliest)
             end = text.find(b"\n", at, at + _REACH)
             # Within one huge line, step on by less than we look, or a match could be cut in two.
             stop, end = (end, end) if end >= 0 else (at + 2 * _REACH, at + _REACH)
-            for match in _compiled(rule.pattern).finditer(text[start:stop]):
-                yield rule.cause, match
+            for match in _compiled(pattern).finditer(text[start:stop]):
+                yield cause, match
 
 
 def _is_evidence(cause: Cause, match: re.Match[bytes]) -> bool:
@@ -82,10 +74,10 @@ def fault_finder() -> Callable[[bytes], str | None]:
     def find(piece: bytes) -> str | None:
         nonlocal recent
         recent = recent[-_OVERLAP:] + piece
-        matches = _matches(_unpadded(as_shown(recent)), rules)
-        return next(
-            (_excerpt(match) for cause, match in matches if _is_evidence(cause, match)), None
-        )
+        for cause, match in _matches(_PADDING.sub(b" ", as_shown(recent)), rules):
+            if _is_evidence(cause, match):
+                return _excerpt(match)
+        return None
 
     return find
 
@@ -105,20 +97,23 @@ def _whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield data
 
 
-def _findings_in(readings: Readings, rules: list[_Rule]) -> Iterable[Finding]:
-    """Return a finding for each cause, from the first reading that gives the most details."""
+def _best_findings(
+    readings: list[bytes], is_wrapped: bool, rules: list[_Rule]
+) -> Iterable[Finding]:
+    """One for each cause, from the first reading that gives the most details."""
     best: dict[str, Finding] = {}
     excused: set[str] = set()
-    for text in readings.texts:
+    for text in readings:
         seen: dict[str, Finding] = {}
-        for cause, match in _matches(text, [r for r in rules if r.cause.id not in excused]):
+        remaining = [(cause, pattern) for cause, pattern in rules if cause.id not in excused]
+        for cause, match in _matches(text, remaining):
             if _is_evidence(cause, match):
                 if cause.id not in seen:
                     seen[cause.id] = Finding(cause, _excerpt(match))
                 for name, value in match.groupdict().items():
                     if value:
                         _add_details(seen[cause.id], name, [value.decode(errors="replace")])
-            elif readings.is_wrapped:  # In the next reading, a break may cut its `unless` off.
+            elif is_wrapped:  # In the next reading, a break may cut its `unless` off.
                 excused.add(cause.id)
         for name, found in seen.items():
             if name not in best or len(found.details) > len(best[name].details):
@@ -131,13 +126,12 @@ def _add_details(found: Finding, name: str, values: list[str]) -> None:
     found.details[name] = list(dict.fromkeys(known + values))[:_MAX_DETAILS]
 
 
-def _clues_in(texts: list[bytes], may_match: Callable[[str], bool], known: set[str]) -> set[str]:
-    """Return the clues that these texts, which are in lower case, add to the known ones."""
+def _new_clues(lowered: list[bytes], may_match: Callable[[str], bool], known: set[str]) -> set[str]:
     clues = set()
     for name, patterns in catalogue().clues.items():
         if name not in known:
             for pattern in filter(may_match, patterns):
-                if any(re.search(pattern.encode(), text) for text in texts):
+                if any(re.search(pattern.encode(), text) for text in lowered):
                     clues.add(name)
     return clues
 
@@ -151,17 +145,20 @@ def scan(
     clues: set[str] = set()
     for data in map(as_shown, _whole_lines(pieces)):
         texts, is_wrapped = readings_of(data) if may_be_wrapped else ([data], False)
-        texts = list(map(_unpadded, texts))
+        texts = [_PADDING.sub(b" ", text) for text in texts]
         lowered = [text.lower() for text in texts]
         may_match = sieve(lowered)
         # A cause that is known already is worth more searching only for further details.
-        rules = [r for r in sought if r.cause.id not in found or "(?P<" in r.pattern]
-        rules = [rule for rule in rules if may_match(rule.pattern)]
-        for seen in _findings_in(Readings(texts, is_wrapped), rules):
+        rules = [
+            (cause, pattern)
+            for cause, pattern in sought
+            if (cause.id not in found or "(?P<" in pattern) and may_match(pattern)
+        ]
+        for seen in _best_findings(texts, is_wrapped, rules):
             first = found.setdefault(seen.cause.id, seen)
             for name, values in seen.details.items():
                 _add_details(first, name, values)
-        clues |= _clues_in(lowered, may_match, clues)
+        clues |= _new_clues(lowered, may_match, clues)
     last_line = one_line(data.rstrip().rpartition(b"\n")[2].decode(errors="ignore"))
     for seen in found.values():
         seen.is_last_line = bool(last_line) and seen.line.endswith(last_line)
@@ -174,5 +171,4 @@ def scan(
 
 
 def diagnose(text: str) -> list[Finding]:
-    """Return every cause of a failure that the text shows, in the catalogue's order."""
     return scan([text.encode(errors="replace")], lambda cause: cause.explains_a_failure)[0]

@@ -44,7 +44,7 @@ def phrases_of(cause: Cause) -> list[str]:
     """Return its id, then each text that its patterns spell out, as telling words run together."""
     texts = [cause.id]
     for pattern in cause.patterns:
-        texts += _spellings(_NOT_TEXT.sub(" ", pattern))
+        texts += _expand_choices(_NOT_TEXT.sub(" ", pattern))
     return list(dict.fromkeys("".join(_telling_words(text)) for text in texts))
 
 
@@ -53,11 +53,10 @@ def _telling_words(text: str) -> list[str]:
     return [word for word in map(str.lower, words) if word not in FILLER]
 
 
-def _spellings(pattern: str) -> list[str]:
-    """Return the pattern once for each choice among its alternatives."""
+def _expand_choices(pattern: str) -> list[str]:
     group = _INNERMOST_GROUP.search(pattern)
     if group is None:
         return [pattern]
     before, after = pattern[: group.start()], pattern[group.end() :]
     choices = [""] if group[1].startswith("?!") else group[1].split("|")
-    return [text for choice in choices for text in _spellings(f"{before} {choice} {after}")]
+    return [text for choice in choices for text in _expand_choices(f"{before} {choice} {after}")]

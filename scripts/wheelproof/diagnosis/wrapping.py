@@ -7,7 +7,6 @@ that it may have been meant, and never only in a joined one.
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
 
 LEAST_WIDTH = 40
 USUAL_WIDTHS = (72, 80, 100, 120, 132)
@@ -25,18 +24,15 @@ _DOUBTFUL_BREAK = re.compile(rf"\n(?!{LINE_START}|\n|\Z)", re.ASCII)
 _ZEROES = str.maketrans("123456789", "000000000")
 
 
-class Readings(NamedTuple):
-    texts: list[bytes]
-    """The likeliest first. The others hold only the lines that are in doubt."""
-    is_wrapped: bool
-    """Whether the first is sure enough to say that a line of another is only part of one."""
+def readings_of(data: bytes) -> tuple[list[bytes], bool]:
+    """Read the text as it is, as if wrapped at any character, and as if wrapped at blanks.
 
-
-def readings_of(data: bytes) -> Readings:
-    """Return the text as it is, as if wrapped at any character, and as if wrapped at blanks."""
+    The likeliest reading is first, and the others hold only the lines in doubt. The flag says
+    that the text is surely wrapped, so that a line of a later reading may be only part of one.
+    """
     text = data.decode(errors="surrogateescape")
     if not _DOUBTFUL_BREAK.search(text):
-        return Readings([data], False)
+        return [data], False
     lines = text.split("\n")
     lengths = list(map(len, lines))
     widths = _hard_widths(lengths)
@@ -63,7 +59,7 @@ def readings_of(data: bytes) -> Readings:
     doubtful = sorted({at + step for at in (*hard, *soft) for step in (-1, 0, 1)} - {-1})
     texts = [_joined(lines, order[0], range(len(lines))) if order[0] else data]
     texts += dict.fromkeys(_joined(lines, glue, doubtful) for glue in order[1:])
-    return Readings(texts, is_wrapped)
+    return texts, is_wrapped
 
 
 def _may_continue(line: str, following: str) -> bool:
@@ -83,6 +79,5 @@ def _hard_widths(lengths: list[int]) -> set[int]:
 
 
 def _joined(lines: list[str], glue: dict[int, str], wanted: Iterable[int]) -> bytes:
-    """Join the wanted lines, with `glue` in place of the break after each line that it numbers."""
     text = "".join([lines[at] + glue.get(at, "\n") for at in wanted])
     return text.encode(errors="surrogateescape")

@@ -32,20 +32,17 @@ class Clock:
         self._looked = time.monotonic()
 
     def advance(self) -> None:
-        """Add the time since the last call."""
         now = time.monotonic()
         self.seconds += min(now - self._looked, _LONGEST_STEP)
         self._looked = now
 
     def note_output(self, is_sign_of_life: bool = True) -> None:
-        """Note that the process has just printed."""
         self.advance()
         if is_sign_of_life or not self.awaits_sign_of_life:
             self.last_output = self.seconds
 
     @property
     def silent_seconds(self) -> float:
-        """The time since the last output, or since the start."""
         return self.seconds - (self.last_output or 0.0)
 
     @property
@@ -53,7 +50,6 @@ class Clock:
         return self.seconds >= (self.long_enough or math.inf)
 
     def limit_reached(self) -> Limit | None:
-        """Return the limit that ends the watch, if one does."""
         if (self.last_output or 0.0) >= (self.long_enough or math.inf):
             return "long enough"
         if self.silent_seconds >= (self.stall or math.inf):

@@ -93,7 +93,6 @@ def _elementary_functions() -> dict[str, Elementary]:
 
 
 def _elementary_arguments(dtype: Any) -> dict[int, list[Any]]:
-    """Return the arguments to choose from, for functions of one operand and of two."""
     info = jnp.finfo(dtype)
     eps = float(info.eps)
     ends = np.array([0, float(info.tiny), 0.5, 1 - eps / 2, 1, 1 + eps, 2, float(info.max), np.inf])

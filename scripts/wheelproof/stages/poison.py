@@ -73,15 +73,14 @@ class Scan:
                 self.kernels += 1
             if "[ poison," not in body:
                 continue
-            uses_poison = _uses_poison(_blocks_of(header, body))
+            uses_poison = _uses_poison(_split_into_blocks(header, body))
             if uses_poison is None:
                 self.unfinished.append(name)
             elif uses_poison:
                 self.miscompiled.append(name)
 
 
-def _blocks_of(header: str, body: str) -> _Blocks:
-    """Split a function into its blocks, starting with the entry."""
+def _split_into_blocks(header: str, body: str) -> _Blocks:
     # An entry with no label takes the number after those of the unnamed arguments.
     numbers = re.findall(r"%(\d+)(?=[,)])", header)
     label = f"%{int(numbers[-1]) + 1}" if numbers else "%0"
@@ -148,7 +147,7 @@ def _uses_poison(blocks: _Blocks) -> bool | None:
         known = _after_block(blocks[block], came_from, on_entry)
         if known is None:
             return True
-        for successor, assumed in _ways_on(block, blocks, known):
+        for successor, assumed in _branches(block, blocks, known):
             # Forgetting what is dead lets paths merge, without which there are far too many.
             wanted = live[block, successor]
             still_used = {name: state for name, state in assumed.items() if name in wanted}
@@ -203,7 +202,7 @@ def _opposite(state: _State) -> _State:
     return state
 
 
-def _ways_on(block: str, blocks: _Blocks, known: _Knowledge) -> Iterator[tuple[str, _Knowledge]]:
+def _branches(block: str, blocks: _Blocks, known: _Knowledge) -> Iterator[tuple[str, _Knowledge]]:
     """Yield each block that the lane may go to next, with what it then knows."""
     branch = blocks[block][-1]
     successors = _successors(block, blocks)

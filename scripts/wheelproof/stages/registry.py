@@ -73,14 +73,12 @@ class Stage:
 
     @property
     def name(self) -> str:
-        """The name by which users and records know it."""
         if self.role.is_defect:
             return DEFECT_PREFIX + self.function.__name__
         return self.function.__name__
 
     @property
     def summary(self) -> str:
-        """The first paragraph of its docstring, on one line."""
         return " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
 
     @property

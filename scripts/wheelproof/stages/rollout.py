@@ -88,11 +88,11 @@ def mjx_rollout(check: Check) -> None:
     engines = [_settled(model) for model in models]
     controls = _swaying(stock)
     program = check.compile(
-        jax.vmap(roll_out), fields, _state_of(engines), controls[0], precision=None
+        jax.vmap(roll_out), fields, _initial_state(engines), controls[0], precision=None
     )
     for call, part in enumerate(controls, start=1):
         # Each call goes on from where the C engine is, so that no two have the same answer.
-        last, got = check.call(program, fields, _state_of(engines), part)
+        last, got = check.call(program, fields, _initial_state(engines), part)
         want = list(map(_roll_out_in_c, models, engines, part))
         for name, limits in ROLLOUT_TOLERANCES.items():
             expected = np.array([robot[name] for robot in want])
@@ -142,8 +142,7 @@ def _swaying(model: Any) -> Any:
     return (random.uniform(-0.03, 0.03, shape) * np.sin(angles)).astype(np.float32)
 
 
-def _state_of(engines: list[Any]) -> dict[str, Any]:
-    """Return what a rollout starts from, with one row for each C engine."""
+def _initial_state(engines: list[Any]) -> dict[str, Any]:
     state = {}
     for name in ("qpos", "qvel", "qacc_warmstart"):
         state[name] = np.array([getattr(engine, name) for engine in engines], np.float32)
@@ -151,13 +150,11 @@ def _state_of(engines: list[Any]) -> dict[str, Any]:
 
 
 def _readings(data: Any) -> dict[str, Any]:
-    """Return what is compared of one step, from either engine."""
     force, torque = data.sensordata.reshape(2, -1)
     return {"qpos": data.qpos, "qvel": data.qvel, "force": force, "torque": torque}
 
 
 def _roll_out_in_c(model: Any, engine: Any, controls: Any) -> dict[str, Any]:
-    """Advance a C engine, and return its readings at every step."""
     history: dict[str, list[Any]] = {name: [] for name in ROLLOUT_TOLERANCES}
     for control in controls:
         engine.ctrl = control

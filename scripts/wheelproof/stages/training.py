@@ -53,7 +53,6 @@ def optimiser(check: Check) -> None:
 
 
 def _adam_inputs() -> tuple[list[Any], list[list[Any]]]:
-    """Return weights shaped like adapters, gains and kernels, and each step's gradients."""
     shapes: list[tuple[int, ...]] = [(1,), (7,), (33, 65), (3, 3, 16, 16), (128, 128)]
     for width in (96, 257, 512, 1024, 2560):
         shapes += [(width,), (width, 8), (2, 8, width)]
