@@ -6,10 +6,12 @@ import pytest
 
 from support.machines import put
 from support.records import HEALTHY, matrix_of, record, stage, wheel_set
+from wheelproof.evidence.matrix import collate
 from wheelproof.host.model import Gpu, Host
 from wheelproof.investigating.repairing.case import Case, is_for_another_vendor
 from wheelproof.investigating.repairing.nearest import nearest_set
 from wheelproof.investigating.repairing.repairs import repair_for
+from wheelproof.records import store
 from wheelproof.sets.model import Index, Package
 from wheelproof.sets.venv import Venv, unmet_behind
 from wheelproof.stages import JAX
@@ -73,6 +75,18 @@ def test_a_suspected_package_is_compared_although_the_set_does_not_pin_it(venv):
     assert nearest(mine, [good], runs).differences == []
     (difference,) = nearest(mine, [good], runs, suspects={"brax"}).differences
     assert str(difference) == "brax: 1 here, 2 in the set"
+
+
+def test_a_suspected_package_that_no_page_shows_is_compared_too(venv, tmp_path):
+    good, mine = named("0.11"), venv(pins("0.11") | {"numpy": "1"})
+    store.write(tmp_path / "run.json", record(set=good, packages=[Package("numpy", "2", "pypi")]))
+    known = {
+        "host": HOST,
+        "sets": [good],
+        "rows": collate([store.read(tmp_path / "run.json")]).rows,
+    }
+    (difference,) = nearest_set(mine, JAX, "gfx1151", None, suspects={"numpy"}, **known).differences
+    assert str(difference) == "numpy: 1 here, 2 in the set"
 
 
 def test_old_evidence_does_not_vouch_for_an_edited_set(venv):

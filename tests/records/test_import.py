@@ -45,6 +45,7 @@ def test_a_file_gets_the_ids_that_the_first_release_gave_it(project):
     project.write("in.jsonl", line())
     project.run("import", "in.jsonl", "--credit", "A. Tester", status=0)
     ((_, record),) = project.records()
+    # These hash the repr of `Line` and `Source`, so neither those nor their fields may be renamed.
     assert (record.run_id, record.machine) == ("20260911T093047Z-ffadcb4f", "2a52a568591d")
 
 
