@@ -99,7 +99,6 @@ class Backend:
         return None
 
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
-        """Name the stages whose failure skips this one, in the run that `record` describes."""
         return stage.needs
 
     def judge(self, name: str, verdict: Verdict) -> Verdict:

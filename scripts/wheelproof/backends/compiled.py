@@ -19,8 +19,6 @@ from wheelproof.stages.protocol import COMPILING, IMPORTING, OPENING, CompileTar
 
 
 class Compiled(WithoutGpu):
-    """Installs only a set's compiler."""
-
     kind = "compile-only"
     flag = COMPILED.flag
     where = "in compilation"
@@ -71,8 +69,10 @@ def _excuse(name: str, verdict: Verdict) -> Skip | Obstacle | None:
 
     There is no GPU and none of the vendor's libraries, as in no real run of the set.
     """
+    reason = verdict.quoted_after(finding(CauseId.SCAN_INCOMPLETE).explanation, name)
+    unscanned = Skip(CauseId.SCAN_INCOMPLETE, reason, is_expected=False)
     if verdict.excuse and verdict.excuse.cause == CauseId.SCAN_INCOMPLETE:
-        return _unscanned(name, verdict)
+        return unscanned
     if verdict.excuse or verdict.finding is None:
         return verdict.excuse
     cause, phase = verdict.finding.cause, verdict.outcome.phase
@@ -83,13 +83,8 @@ def _excuse(name: str, verdict: Verdict) -> Skip | Obstacle | None:
         return Skip(NEEDS_EXECUTION, verdict.quoted_after(reason, name))
     if cause.id == CauseId.MISCOMPILE or (phase == COMPILING and cause.layer != "load"):
         return None
-    return _unscanned(name, verdict)
+    return unscanned
 
 
 def _rules(wheel_set: WheelSet) -> CompileRules:
     return PLATFORMS[wheel_set.platform].compile[wheel_set.framework.name]
-
-
-def _unscanned(name: str, verdict: Verdict) -> Skip:
-    reason = verdict.quoted_after(finding(CauseId.SCAN_INCOMPLETE).explanation, name)
-    return Skip(CauseId.SCAN_INCOMPLETE, reason, is_expected=False)

@@ -30,7 +30,13 @@ class Device(Backend):
         env: Mapping[str, str],
         cache: Path,
     ) -> Choice:
-        choice = _choose_gpu(host, wheel_set, env) if _need_a_device(stages) else Choice()
+        try:
+            choice = require_gpu(host, wheel_set, env) if _need_a_device(stages) else Choice()
+        except CannotJudge as error:
+            if can_emulate(wheel_set):
+                command = f"wheelproof run {wheel_set.name} --emulate"
+                error.remedy += f" `{command}` runs the GPU's machine code on this CPU."
+            raise
         super().admit(wheel_set, stages, host, env, cache)
         return choice
 
@@ -42,16 +48,6 @@ class Device(Backend):
         if stage.uses_device and record.place is LINKED:
             return [*stage.needs, LINK.name]
         return stage.needs
-
-
-def _choose_gpu(host: Host, wheel_set: WheelSet, env: Mapping[str, str]) -> Choice:
-    try:
-        return require_gpu(host, wheel_set, env)
-    except CannotJudge as error:
-        if can_emulate(wheel_set):
-            command = f"wheelproof run {wheel_set.name} --emulate"
-            error.remedy += f" `{command}` runs the GPU's machine code on this CPU."
-        raise
 
 
 def _need_a_device(stages: Sequence[Stage]) -> bool:

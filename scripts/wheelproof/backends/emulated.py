@@ -24,7 +24,6 @@ from wheelproof.stages import JAX, LINK, Stage
 from wheelproof.stages.protocol import COMPILING, OPENING
 
 _ROCM = PLATFORMS["rocm"]
-_USUAL_TARGET = "gfx1151"
 _SAME_ON_ANY_DEVICE = (
     CauseId.WRONG_RESULT,
     CauseId.PROGRAM_REFUSED,
@@ -33,25 +32,22 @@ _SAME_ON_ANY_DEVICE = (
     CauseId.MUJOCO_MISMATCH,
 )
 """Wrong values, for which the emulator's tests vouch, and errors that no runtime has a part in."""
-_ERROR_OF_HIP = re.compile("hipError|HIP_ERROR")
 
 
 class Emulated(WithoutGpu):
-    """Installs a set without its ROCm, and puts the emulator in that place."""
-
     kind = "emulated"
     flag = EMULATED.flag
     where = EMULATED.whereabouts
     time_factor = 3
 
     def default_target(self, own: str | None) -> str:
-        return own if own in emulator.TARGETS else _USUAL_TARGET
+        return own if own in emulator.TARGETS else "gfx1151"
 
     def refusal(self, wheel_set: WheelSet) -> CannotJudge | None:
         if wheel_set.framework is not JAX or wheel_set.platform != _ROCM.name:
             problem = f"{wheel_set.name}: only JAX on ROCm is emulated"
             return CannotJudgeSet(problem, "Leave out --emulate, or choose a set for a Radeon.")
-        if (target := _target_of(wheel_set)) not in emulator.TARGETS:
+        if (target := self.compiled_for(wheel_set)) not in emulator.TARGETS:
             return CannotJudgeSet(
                 f"{wheel_set.name}: {target or 'a GPU that is not named'} is not emulated",
                 f"Use --compile-only, or choose a set for {', '.join(emulator.TARGETS)}.",
@@ -73,7 +69,7 @@ class Emulated(WithoutGpu):
         requirements.require_address_space()
 
     def compiled_for(self, wheel_set: WheelSet) -> str:
-        return _target_of(wheel_set)
+        return wheel_set.runs_as or wheel_set.target or ""
 
     def prepare(
         self, wheel_set: WheelSet, venv: Venv, env: dict[str, str], tick: Callable[[str], None]
@@ -95,7 +91,7 @@ class Emulated(WithoutGpu):
         outcome = verdict.outcome
         said = messages_in(outcome.log)
         if said.fault:
-            found = _finding_in(outcome, CauseId.EMULATED_FAULT)
+            found = _finding_with_details(outcome, CauseId.EMULATED_FAULT)
             verdict = Verdict("fault", found, said.fault, outcome)
         elif isinstance(verdict.excuse, Skip):
             return verdict
@@ -103,7 +99,8 @@ class Emulated(WithoutGpu):
             return replace(verdict, excuse=excuse)
         if verdict.status != "ok" and said.no_kernels_for:
             error = f"the plugin has no built-in kernels for {said.no_kernels_for}"
-            verdict = Verdict("fail", _finding_in(outcome, CauseId.NO_KERNELS), error, outcome)
+            found = _finding_with_details(outcome, CauseId.NO_KERNELS)
+            verdict = Verdict("fail", found, error, outcome)
         elif not (verdict.status == "ok" or said.fault or _counts_against_the_set(verdict)):
             return replace(verdict, excuse=_blame_the_emulator(name, verdict))
         host_calls = {"host_calls": said.host_calls} if said.host_calls else {}
@@ -118,12 +115,7 @@ def _plugin_runs_here() -> bool:
     return (platform.system(), platform.machine()) == ("Linux", "x86_64")
 
 
-def _target_of(wheel_set: WheelSet) -> str:
-    return wheel_set.runs_as or wheel_set.target or ""
-
-
-def _finding_in(outcome: Outcome, cause: CauseId) -> Finding:
-    """Return the finding with the details that the log gives, such as the kernel's name."""
+def _finding_with_details(outcome: Outcome, cause: CauseId) -> Finding:
     seen = (found for found in diagnose(outcome.log) if found.cause.id == cause)
     return next(seen, finding(cause))
 
@@ -136,9 +128,8 @@ def _limit_reached(said: Messages, outcome: Outcome) -> Skip | None:
         reason = f"the emulator lacks {said.not_emulated}"
         return Skip(CauseId.EMULATOR_INCOMPLETE, reason, is_expected=False)
     if said.failure:
-        return Skip(
-            CauseId.EMULATOR_FAILED, f"the emulator failed: {said.failure}", is_expected=False
-        )
+        reason = f"the emulator failed: {said.failure}"
+        return Skip(CauseId.EMULATOR_FAILED, reason, is_expected=False)
     if outcome.timed_out:
         reason = f"no result in emulation after {outcome.seconds:.0f} s"
         return Skip(CauseId.EMULATION_TOO_SLOW, reason, is_expected=False)
@@ -151,7 +142,7 @@ def _counts_against_the_set(failure: Verdict) -> bool:
     cause, outcome = failure.finding.cause, failure.outcome
     if cause.id in _SAME_ON_ANY_DEVICE:
         return True
-    if _ERROR_OF_HIP.search(failure.error or ""):
+    if re.search("hipError|HIP_ERROR", failure.error or ""):
         return False
     if outcome.phase == OPENING:  # It refuses the GPU by name.
         return any(

@@ -1,4 +1,4 @@
-"""Get an environment ready as a run does, and hunt in it."""
+"""Get an environment ready as a run does, and hunt in it. Findings go to `Request.results`."""
 
 import os
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from wheelproof.running.launcher import Launcher
 from wheelproof.running.machine import Machine
 from wheelproof.running.observer import Observer
 from wheelproof.running.pipeline import prepare_environment
-from wheelproof.running.request import Prepared, Request, Subject
+from wheelproof.running.request import Request, Subject
 from wheelproof.running.scratch import scratch_folder
 from wheelproof.stages import JAX
 
@@ -43,10 +43,13 @@ def hunt(
     make_launcher: Callable[[Subject, Backend, Path], Launcher] = Launcher,
     make_machine: Callable[[Subject, Backend, Path], Machine] = Machine,
 ) -> HuntResult:
-    """Search for this long, and write each finding into the request's `results`."""
     with scratch_folder() as scratch:
         prepared = prepare_environment(request, scratch, observer, [JAX])
-        subject = _require_installed(prepared)
+        subject, installation = prepared.subject, prepared.installation
+        if installation and installation.finding:
+            problem = f"{prepared.record.set.name} does not install: {installation.error}"
+            raise CannotJudgeSet(prepared.redactor.text(problem), installation.finding.fix)
+        assert subject
         # No finding is written until a program has run on the intended device.
         record = replace(prepared.record, kind=request.kind)
         timeout = hang_seconds(request.timeout) + _REPRODUCER_CALLING_SECONDS
@@ -66,13 +69,3 @@ def _count_lanes(subject: Subject, backend: Backend) -> int:
     if not backend.uses_device or subject.wheel_set.platform == CPU.name:
         return min(os.cpu_count() or 1, _MOST_LANES)
     return 1
-
-
-def _require_installed(prepared: Prepared) -> Subject:
-    if prepared.subject:
-        return prepared.subject
-    verdict = prepared.installation
-    assert verdict
-    assert verdict.finding
-    problem = f"{prepared.record.set.name} does not install: {verdict.error}"
-    raise CannotJudgeSet(prepared.redactor.text(problem), verdict.finding.fix)

@@ -105,15 +105,12 @@ class HuntFinding:
 
 
 def _significant(operations: set[str]) -> set[str]:
-    """Leave out transforms and incidental operations, unless there is nothing else."""
     names = operations & OPERATIONS.keys()
     return names - INCIDENTAL or names
 
 
 @dataclass(frozen=True)
 class FindingsFolder:
-    """Where the findings of one hunt go."""
-
     path: Path
     seed: int
     blank: Record
@@ -152,7 +149,6 @@ class FindingsFolder:
         return found
 
     def remove(self, found: HuntFinding) -> None:
-        """Remove the files of a finding that has turned out to repeat another."""
         found.reproducer.unlink(missing_ok=True)
         found.record.unlink(missing_ok=True)
         shutil.rmtree(found.record.with_suffix(""), ignore_errors=True)
@@ -169,8 +165,7 @@ class FindingsFolder:
             self._stems[wanted] = stem
         return self._stems[wanted]
 
-    def _variables(self) -> list[str]:
-        """Return lines that set the hunt's variables, except those that are private or unsafe."""
+    def _lines_setting_variables(self) -> list[str]:
         shared = self.redactor.record(self.blank).set.env
         lines = []
         for name, value in self.blank.set.env.items():
@@ -199,6 +194,6 @@ class FindingsFolder:
         for paragraph in paragraphs:
             lines += textwrap.wrap(paragraph, 100, initial_indent="# ", subsequent_indent="# ")
         lines += [f"import {module}" for module in _STANDARD_MODULES]
-        lines += [_START, *self._variables()]
+        lines += [_START, *self._lines_setting_variables()]
         lines += [f"__import__({module!r})" for module in self.blank.set.imports]
         return "\n".join([*lines, source_of(program)]) + _MAIN.format(timeout=self.timeout)

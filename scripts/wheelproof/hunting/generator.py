@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from wheelproof.hunting.choices import near
+from wheelproof.hunting.choices import length_near
 from wheelproof.hunting.operations import OPERATIONS
 from wheelproof.hunting.program import Program, Recipe, RecipeLine, Transform
 from wheelproof.hunting.values import Rejected, Shape, require
@@ -79,11 +79,11 @@ def generate(seed: int, number: int) -> Program:
     rng = random.Random(f"{seed} {number}")
     theme = rng.choice(_THEMES)
     while True:
-        names, peak = _operations(rng, theme), 2 ** rng.uniform(*theme.peaks)
+        names, peak = _draw_operations(rng, theme), 2 ** rng.uniform(*theme.peaks)
         rank = rng.choice(theme.ranks)
         for _ in range(_TRIES):
             with contextlib.suppress(Rejected):
-                program = _with_steps(Program.of(_start(rng, theme, rank)), names, rng)
+                program = _with_steps(Program.of(_draw_recipe(rng, theme, rank)), names, rng)
                 require(program.values[-2].size * program.recipe.rows >= peak)
                 return program
 
@@ -92,19 +92,16 @@ def _weighted(rng: random.Random, weights: Mapping[T, int]) -> T:
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
-def _start(rng: random.Random, theme: _Theme, rank: int) -> Recipe:
-    """Choose all but the steps."""
+def _draw_recipe(rng: random.Random, theme: _Theme, rank: int) -> Recipe:
     transform = _weighted(rng, _TRANSFORMS)
-    rows = 1
-    if transform == "scan":
-        rows = rng.randint(2, 6)
+    rows = rng.randint(2, 6) if transform == "scan" else 1
     last = (rng.choice(theme.last_axis),) if theme.last_axis else ()
     elements = 2 ** rng.uniform(*theme.sizes) / rows / math.prod(last)
     if transform == "vmap":
-        lengths = _shape(rng, rank + 1 - len(last), elements)
+        lengths = _draw_shape(rng, rank + 1 - len(last), elements)
         rows, shape = lengths[0], lengths[1:] + last
     else:
-        shape = _shape(rng, rank - len(last), elements) + last
+        shape = _draw_shape(rng, rank - len(last), elements) + last
     return Recipe(
         seed=rng.randrange(1000),
         dtype=_weighted(rng, _DTYPES),
@@ -117,20 +114,20 @@ def _start(rng: random.Random, theme: _Theme, rank: int) -> Recipe:
     )
 
 
-def _shape(rng: random.Random, rank: int, elements: float) -> Shape:
+def _draw_shape(rng: random.Random, rank: int, elements: float) -> Shape:
     """Return a shape of about this size. Some axes are short, and the others share the rest."""
     short = rng.randrange(rank) if rank else 0
     lengths = [rng.choice((1, 2, 2, 3, 3, 3, 4, 5, 6, 7, 8)) for _ in range(short)]
     for left in range(rank - short, 0, -1):
         rest = max(elements / math.prod(lengths), 1)
         share = 1 if left == 1 else rng.uniform(0.6, 1.4) / left
-        lengths.append(near(rng, rest**share))
+        lengths.append(length_near(rng, rest**share))
     rng.shuffle(lengths)
     return tuple(lengths)
 
 
-def _operations(rng: random.Random, theme: _Theme) -> list[str]:
-    """Choose a program's operations. Compilers merge like ones, so they often come in pairs."""
+def _draw_operations(rng: random.Random, theme: _Theme) -> list[str]:
+    """Compilers merge like operations, so they often come in pairs."""
     names: list[str] = []
     for _ in range(rng.choice(theme.steps)):
         repeats = names and rng.random() < 0.2

@@ -27,7 +27,6 @@ _ROUNDS_BACK_UP_TO = 2**12
 """With values this small, an error of one part in 10,000 still rounds to the right number."""
 _MOST_GRADIENT = 2**24
 """So that the gradient's product with a direction is exact in float64."""
-_INPUT_NAMES = "abcdefghijklmnopqrstu"
 
 
 class RecipeLine(NamedTuple):
@@ -74,29 +73,29 @@ class Program:
         first = replace(first, is_constant=recipe.is_constant)
         x = Value("x", recipe.shape, recipe.bound)
         program = cls(replace(recipe, lines=()), (first,), (x,))
-        program._require_room(x.size)
+        program._require_room(x.shape)
         for line in recipe.lines:
             program = program.then(line)
         return program
 
     def then(self, line: RecipeLine, rng: random.Random | None = None) -> Self:
         """Return this program with one more step, or raise Rejected. `rng` makes its choices."""
-        choices = Choices(line.choices, self.values, _INPUT_NAMES[len(self.inputs) - 1 :], rng)
+        choices = Choices(line.choices, self.values, list(self.inputs), rng)
         step = OPERATIONS[line.operation](self.values[-1], choices)
         value = Value(f"v{len(self.values)}", step.shape, step.bound)
         require(value.rank <= MOST_RANK and step.work * self.recipe.rows <= MOST_WORK)
-        self._require_room(value.size)
-        for added in choices.inputs:
-            self._require_room(math.prod(added.shape))
+        self._require_room(value.shape)
+        for given in choices.inputs:
+            self._require_room(given.shape)
         for operand, _ in step.gains or ():
-            self._require_room(operand.size)
+            self._require_room(operand.shape)
         if self.recipe.is_constant:
             require(step.work <= 8 * MOST_CONSTANT_ELEMENTS)
         lines = (*self.recipe.lines, RecipeLine(line.operation, choices.made))
         longer = replace(
             self,
             recipe=replace(self.recipe, lines=lines),
-            inputs=(*self.inputs, *choices.inputs),
+            inputs=tuple(choices.inputs),
             values=(*self.values, value),
             steps=(*self.steps, step),
         )
@@ -105,12 +104,10 @@ class Program:
 
     @property
     def is_approximate(self) -> bool:
-        """Whether its results are to be rounded before they are compared."""
         return any(step.is_approximate for step in self.steps)
 
     @property
     def operations(self) -> list[str]:
-        """The names of its operations, in order, and then that of its transform."""
         names = [line.operation for line in self.recipe.lines]
         if self.recipe.transform:
             names.append(self.recipe.transform)
@@ -125,11 +122,11 @@ class Program:
                 bounds[operand.name] += bounds[value.name] * gain * operand.copies
         return bounds
 
-    def _require_room(self, elements: int) -> None:
+    def _require_room(self, shape: Shape) -> None:
         most = MOST_CONSTANT_ELEMENTS if self.recipe.is_constant else MOST_ELEMENTS
         if self.recipe.transform == "grad":
             most //= 8  # Its reference is in complex numbers.
-        require(0 < elements * self.recipe.rows <= most)
+        require(0 < math.prod(shape) * self.recipe.rows <= most)
 
     def _require_exact(self) -> None:
         recipe = self.recipe

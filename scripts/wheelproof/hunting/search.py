@@ -10,23 +10,18 @@ from wheelproof.host.obstacles import Obstacle
 from wheelproof.hunting.findings import FindingsFolder, HuntFinding
 from wheelproof.hunting.program import Program, Recipe, RecipeLine
 from wheelproof.hunting.shrinking import ALL_EDITS, Edits, fewer_steps, shrink
-from wheelproof.hunting.trials import Faulted, Lanes, Trial
+from wheelproof.hunting.trials import Faulted, Lanes, Trial, require_no_failure
 from wheelproof.running.harness import Blocked
 from wheelproof.running.machine import machine_error
 from wheelproof.running.observer import Observer
 from wheelproof.text import count
 
-SHRINK_SECONDS = 20.0
-"""The most that shrinking one finding may take."""
-UNCONFIRMED = "unconfirmed"
-DISPUTED = "reference-in-doubt"
+_SHRINK_SECONDS_PER_FINDING = 20.0
+_UNCONFIRMED = "unconfirmed"
 _CONTROL = Program.of(Recipe(0, "float32", (8,), lines=(RecipeLine("unary", {}),)))
 """`x * 2`. Where even that fails, a generated program's failure would say nothing new."""
-_QUICK_TO_RETRY = ("wrong-result", "miscompile")
-"""The symptoms that cost no process."""
 _WRONG_IN_A_ROW = 3
 """A smaller program can make a race too rare for its reproducer, and yet show it once by luck."""
-_PROGRESS_SECONDS = 10
 _MOST_SUSPECTS = 5
 
 
@@ -37,8 +32,6 @@ def follow_up_seconds(search_seconds: float) -> float:
 
 @dataclass
 class HuntTally:
-    """What a hunt has done so far."""
-
     programs: int = 0
     """How many were tried, judged or not."""
     search_seconds: float = 0.0
@@ -52,13 +45,10 @@ class HuntTally:
 
     @property
     def judged(self) -> int:
-        """How many programs were right, or showed a defect."""
         return self.programs - self.unjudged.total()
 
 
 class Search:
-    """One hunt in an environment that is ready."""
-
     def __init__(
         self, lanes: Lanes, folder: FindingsFolder, observer: Observer, seconds: float
     ) -> None:
@@ -66,15 +56,14 @@ class Search:
         self._lanes = lanes
         self._lane = lanes.all[0]
         """A lane that is idle, for following up."""
-        self._number: int | None = None
-        """That of the program which is being followed up."""
+        self._number = 0
+        """That of the program which is being followed up, or 0."""
         self._folder = folder
         self._observer = observer
         self._seconds = seconds
         self._started = monotonic()
 
     def run(self) -> HuntTally:
-        """Search until the time is up, the GPU faults or the machine is in the way."""
         tally = self.tally
         try:
             self._require_control()
@@ -102,8 +91,7 @@ class Search:
         return monotonic() - self._started
 
     @property
-    def _spare_seconds(self) -> float:
-        """What is left of the time for all but searching."""
+    def _follow_up_seconds_left(self) -> float:
         return follow_up_seconds(self._seconds) - (self._elapsed - self.tally.search_seconds)
 
     def _require_control(self) -> None:
@@ -111,27 +99,22 @@ class Search:
             verdict = self._lane.search(_CONTROL).verdict
         except Faulted as fault:
             verdict = fault.trial.verdict
-        if verdict.finding:
-            problem = f"even x * 2 fails here, so there is nothing to hunt for: {verdict.error}"
-            raise Blocked(Obstacle(verdict.finding.cause.id, problem, verdict.finding.fix))
+        require_no_failure(verdict, "even x * 2 fails here, so there is nothing to hunt for")
 
     def _try_programs(self) -> None:
         tally = self.tally
         most = self._seconds + follow_up_seconds(self._seconds)
         with self._observer.activity("hunt") as tick:
-            progress, reported = "searching", 0.0
             while tally.search_seconds < self._seconds and self._elapsed < most:
-                if tally.search_seconds >= reported + _PROGRESS_SECONDS:
-                    progress, reported = count(tally.programs, "program"), tally.search_seconds
-                tick(progress)
+                tick(count(tally.programs, "program"))
                 trial = self._next_trial()
-                if trial.unjudged:
-                    tally.unjudged[trial.unjudged] += 1
+                if trial.reason_unjudged:
+                    tally.unjudged[trial.reason_unjudged] += 1
                 elif trial.symptom:
                     self._follow_up(trial)
 
     def _next_trial(self) -> Trial:
-        self._number, started = None, monotonic()
+        self._number, started = 0, monotonic()
         try:
             self._number, trial, self._lane = self._lanes.next_result()
         except Faulted:
@@ -143,31 +126,31 @@ class Search:
         return trial
 
     def _follow_up(self, suspect: Trial) -> None:
-        """Confirm and shrink a failure, unless it seems to repeat a finding."""
+        program = suspect.program
         has_peers = any(found.symptom == suspect.symptom for found in self._earlier_findings())
-        if has_peers and suspect.symptom in _QUICK_TO_RETRY:
+        if has_peers and suspect.symptom in ("wrong-result", "miscompile"):  # They cost no process.
             program = self._shrink(suspect, [fewer_steps])
-        else:
-            program = suspect.program
         if self._count_as_repeat(suspect, program):
             return
         confirmed = self._confirm(program)
-        if confirmed == UNCONFIRMED and program is not suspect.program:
-            program = suspect.program  # Dropping steps can make a race rarer.
-            confirmed = self._confirm(program)
-        if confirmed == UNCONFIRMED and suspect.symptom == "wrong-result":
-            self._keep_suspect(suspect)
-        if isinstance(confirmed, str):
-            if suspect.symptom != "fault":  # A fault is kept even if it does not come again.
-                self.tally.unjudged[confirmed] += 1
+        if confirmed == _UNCONFIRMED and program is not suspect.program:
+            confirmed = self._confirm(suspect.program)  # Dropping steps can make a race rarer.
+        if isinstance(confirmed, Trial):
+            self._keep_and_shrink(confirmed)
             return
+        if confirmed == _UNCONFIRMED and suspect.symptom == "wrong-result":
+            self._keep_suspect(suspect)
+        if suspect.symptom != "fault":  # A fault is kept even if it does not come again.
+            self.tally.unjudged[confirmed] += 1
+
+    def _keep_and_shrink(self, confirmed: Trial) -> None:
         seconds = self._elapsed
         found = self._keep_finding(confirmed, seconds, shrunk=False)
         self._observer.note(f"Confirmed a {found.symptom}: {found.reproducer}")
-        if self._spare_seconds <= 0:
+        if self._follow_up_seconds_left <= 0:
             return
         smallest = self._shrink(confirmed, ALL_EDITS)
-        again = confirmed if smallest is program else self._confirm(smallest)
+        again = confirmed if smallest is confirmed.program else self._confirm(smallest)
         if isinstance(again, str) or again.symptom != confirmed.symptom:
             return
         if self._count_as_repeat(again, smallest):
@@ -191,13 +174,13 @@ class Search:
         """Return the trial in which a program fails alone, or why it does not count."""
         trial = self._lane.confirm(program)
         if trial.symptom is None:
-            return UNCONFIRMED
+            return _UNCONFIRMED
         if trial.symptom == "wrong-result" and not self._lane.reference_is_sound(program):
-            return DISPUTED
+            return "reference-in-doubt"
         return trial
 
     def _shrink(self, trial: Trial, passes: list[Edits]) -> Program:
-        deadline = monotonic() + min(SHRINK_SECONDS, self._spare_seconds)
+        deadline = monotonic() + min(_SHRINK_SECONDS_PER_FINDING, self._follow_up_seconds_left)
         times = _WRONG_IN_A_ROW if trial.symptom == "wrong-result" else 1
 
         def still_fails(program: Program) -> bool:
@@ -207,7 +190,6 @@ class Search:
 
     def _keep_finding(self, trial: Trial, seconds: float, *, shrunk: bool) -> HuntFinding:
         """Write the finding of the current program, in place of any that it had."""
-        assert self._number
         found = self._folder.write(self._number, trial, seconds, confirmed=True, shrunk=shrunk)
         others = [other for other in self.tally.findings if other.record != found.record]
         self.tally.findings = [*others, found]
@@ -215,7 +197,6 @@ class Search:
 
     def _keep_suspect(self, trial: Trial) -> None:
         """Write a program that was wrong once. It is no finding, but it may be a rare race."""
-        assert self._number
         suspects = self.tally.suspects
         if len(suspects) < _MOST_SUSPECTS and self._lane.reference_is_sound(trial.program):
             suspects.append(self._folder.write(self._number, trial, self._elapsed, confirmed=False))

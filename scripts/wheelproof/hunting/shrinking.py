@@ -18,7 +18,6 @@ def shrink(
     still_fails: Callable[[Program], bool],
     has_time: Callable[[], bool],
 ) -> Program:
-    """Return the simplest failing program that the edits reach in the time."""
     tried = {source_of(program)}
 
     def simpler(edits: Edits) -> Program | None:
@@ -40,13 +39,12 @@ def shrink(
     while program is not before:
         before = program
         for edits in passes:
-            while found := simpler(edits):
-                program = found
+            while smaller := simpler(edits):
+                program = smaller
     return program
 
 
 def fewer_steps(program: Program) -> Iterator[Recipe]:
-    """Drop steps from either end or from the middle, and drop the transform."""
     recipe, lines = program.recipe, program.recipe.lines
     for kept in range(1, len(lines)):
         yield replace(recipe, lines=lines[:kept])
@@ -59,7 +57,6 @@ def fewer_steps(program: Program) -> Iterator[Recipe]:
 
 
 def plainer_inputs(program: Program) -> Iterator[Recipe]:
-    """Use the usual dtype and values, an argument for a constant, and one result."""
     recipe = program.recipe
     yield replace(recipe, returns_more=False)
     yield replace(recipe, is_constant=False)

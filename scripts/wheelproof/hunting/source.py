@@ -13,11 +13,12 @@ import re
 from wheelproof.hunting import references
 from wheelproof.hunting.choices import OPERAND_BOUND
 from wheelproof.hunting.program import Program
-from wheelproof.hunting.values import Input, Shape
+from wheelproof.hunting.values import Shape
 
 _DISTINCT_ROWS = 7
 """A long batch repeats this many rows in a random order, so that the reference can be a loop."""
 
+_IMPORTS = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax import lax\n"
 _PLAIN = """
 function = program
 
@@ -63,156 +64,132 @@ def expected():
 def observed(gradients):
     return [sum(np.sum({gradient} * d) for g, d in zip(gradients, [{along}]))]
 """
-_OBSERVED = """
+_ROUNDED = """
+# A GPU's convolution may be off by a fraction, so results are rounded.
 def observed(result):
-    return [{leaf} for leaf in jax.tree.leaves(result)]
+    return [np.round(leaf) for leaf in jax.tree.leaves(result)]
 """
-_ROUNDING = "# A GPU's convolution may be off by a fraction, so results are rounded.\n"
 
 
 def source_of(program: Program, dtype: str | None = None) -> str:
     """Return the program's text, with its own dtype or another that holds its values."""
-    dtype = dtype or program.recipe.dtype
-    host_dtype = "float64" if dtype in ("float64", "int32") else "float32"
-    setup = [f"DTYPE = {'jnp' if dtype == 'bfloat16' else 'np'}.{dtype}"]
-    if dtype == "float64":
-        setup.insert(0, 'jax.config.update("jax_enable_x64", True)')
-    setup.append(f"rng = np.random.default_rng({program.recipe.seed})")
-    for given in program.inputs:
-        setup.append(f"{_global_name(given)} = {_random(given, program, host_dtype)}")
-    if program.recipe.rows > _DISTINCT_ROWS:
-        setup.append(f"order = rng.integers(0, {_DISTINCT_ROWS}, {program.recipe.rows})")
-    functions = [_function(program, is_jax=True), _function(program, is_jax=False)]
-    parts = [
-        "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax import lax\n\n"
-        + "\n".join(setup),
-        *functions,
-        *_helpers_for("\n".join(functions)),
-        *_transformed(program, host_dtype),
-        f"arguments = [{', '.join(_arguments(program, dtype != host_dtype))}]",
-    ]
-    return "\n\n\n".join(part.strip() for part in parts) + "\n"
+    return _SourceWriter(program, dtype or program.recipe.dtype).text()
 
 
-def _global_name(given: Input) -> str:
-    return given.name.upper() if given.is_constant else given.name
+class _SourceWriter:
+    def __init__(self, program: Program, dtype: str) -> None:
+        self.program = program
+        self.recipe = program.recipe
+        self.dtype = dtype
+        self.host_dtype = "float64" if dtype in ("float64", "int32") else "float32"
+        self.parameters = [given for given in program.inputs if not given.is_constant]
+        self.names = ", ".join(given.name for given in self.parameters)
+        has_rows = self.recipe.transform in ("vmap", "scan")
+        self.mapped = [given.name for given in program.inputs if has_rows and given.is_mapped]
+        self.distinct_rows = min(self.recipe.rows, _DISTINCT_ROWS)
+        self.order = "[order]" if self.recipe.rows > _DISTINCT_ROWS else ""
+
+    def text(self) -> str:
+        functions = [self._program_or_reference(is_jax) for is_jax in (True, False)]
+        parts = [self._setup(), *functions, *_helpers_called_by("\n".join(functions))]
+        if self.recipe.transform == "grad":
+            parts.append(self._gradient())
+        else:
+            parts.append(self._over_rows() if self.recipe.transform else self._untransformed())
+            parts.append(_ROUNDED if self.program.is_approximate else "observed = jax.tree.leaves")
+        parts.append(self._arguments())
+        return "\n\n\n".join(part.strip() for part in parts) + "\n"
+
+    def _setup(self) -> str:
+        lines = [_IMPORTS]
+        if self.dtype == "float64":
+            lines.append('jax.config.update("jax_enable_x64", True)')
+        lines.append(f"DTYPE = {'jnp' if self.dtype == 'bfloat16' else 'np'}.{self.dtype}")
+        lines.append(f"rng = np.random.default_rng({self.recipe.seed})")
+        for given in self.program.inputs:
+            shape = (self.distinct_rows, *given.shape) if given.name in self.mapped else given.shape
+            dtype = "int32" if given.is_index else self.host_dtype
+            value = _random_array(given.low, given.high, shape, dtype)
+            if given.is_index and not shape:
+                value = f"np.int32({given.high})"
+            lines.append(f"{given.name.upper() if given.is_constant else given.name} = {value}")
+        if self.order:
+            lines.append(f"order = rng.integers(0, {_DISTINCT_ROWS}, {self.recipe.rows})")
+        return "\n".join(lines)
+
+    def _program_or_reference(self, is_jax: bool) -> str:
+        values = self.program.values
+        lines = [f"def {'program' if is_jax else 'reference'}({self.names}):"]
+        for given in self.program.inputs:
+            if given.is_constant and is_jax and not given.is_index:
+                lines.append(f"{given.name} = jnp.asarray({given.name.upper()}, DTYPE)")
+            elif given.is_constant:
+                lines.append(f"{given.name} = {given.name.upper()}")
+        for value, step in zip(values[1:], self.program.steps, strict=True):
+            lines.append(f"{value.name} = {step.jax if is_jax else step.numpy or step.jax}")
+        returned = values[-2:] if self.recipe.returns_more else values[-1:]
+        lines.append(f"return {', '.join(map(str, returned))}")
+        return "\n    ".join(lines).replace("xp.", "jnp." if is_jax else "np.")
+
+    def _untransformed(self) -> str:
+        call = f"reference({self.names})"
+        return _PLAIN.format(references=call if self.recipe.returns_more else f"[{call}]")
+
+    def _over_rows(self) -> str:
+        row, traced_row = [], []
+        for given in self.parameters:
+            name = given.name
+            row.append(f"{name}[row]" if given.is_mapped else name)
+            traced_row.append(f"row[{self.mapped.index(name)}]" if given.is_mapped else name)
+        return (_VMAP if self.recipe.transform == "vmap" else _SCAN).format(
+            names=self.names,
+            mapped=", ".join(self.mapped),
+            row=", ".join(row),
+            traced_row=", ".join(traced_row),
+            axes=tuple(0 if given.is_mapped else None for given in self.parameters),
+            shape=self.program.values[-1].shape,
+            distinct=self.distinct_rows,
+            order=self.order,
+        )
+
+    def _gradient(self) -> str:
+        """Compare the gradient along one direction, in which no element is zero."""
+        varied, directions, moved = [], [], []
+        for given in self.parameters:
+            name = given.name
+            if given.is_index:
+                moved.append(name)
+            else:
+                varied.append(name)
+                directions.append(f"d{name} = {_random_array(1, 126, given.shape, 'float64')}")
+                moved.append(f"{name} + 1j * step * d{name}")
+        shape = self.program.values[-1].shape
+        return _GRAD.format(
+            weights=_random_array(-OPERAND_BOUND, OPERAND_BOUND, shape, self.host_dtype),
+            directions="\n".join(directions),
+            names=self.names,
+            varied=", ".join(varied),
+            numbers=tuple(range(len(varied))),
+            moved=", ".join(moved),
+            gradient="np.round(np.asarray(g))" if self.program.is_approximate else "np.asarray(g)",
+            along=", ".join(f"d{name}" for name in varied),
+        )
+
+    def _arguments(self) -> str:
+        arguments = ["weights"] if self.recipe.transform == "grad" else []
+        for given in self.parameters:
+            order = self.order if given.name in self.mapped else ""
+            cast = "" if given.is_index or self.dtype == self.host_dtype else ".astype(DTYPE)"
+            arguments.append(given.name + order + cast)
+        return f"arguments = [{', '.join(arguments)}]"
 
 
-def _is_mapped(given: Input, program: Program) -> bool:
-    return given.is_mapped and program.recipe.transform in ("vmap", "scan")
-
-
-def _parameters(program: Program) -> list[Input]:
-    return [given for given in program.inputs if not given.is_constant]
-
-
-def _whole(low: int, high: int, shape: Shape, dtype: str) -> str:
+def _random_array(low: int, high: int, shape: Shape, dtype: str) -> str:
     drawn_as = ", np.int8" if high < 127 and math.prod(shape) > 4096 else ""  # That is quicker.
     return f"rng.integers({low}, {high + 1}, {shape}{drawn_as}).astype(np.{dtype})"
 
 
-def _random(given: Input, program: Program, host_dtype: str) -> str:
-    shape = given.shape
-    if _is_mapped(given, program):
-        shape = (min(program.recipe.rows, _DISTINCT_ROWS), *shape)
-    if given.is_index and not shape:
-        return f"np.int32({given.high})"
-    return _whole(given.low, given.high, shape, "int32" if given.is_index else host_dtype)
-
-
-def _function(program: Program, *, is_jax: bool) -> str:
-    """Return the definition of `program`, or of its twin `reference`."""
-    lines = []
-    for given in program.inputs:
-        if given.is_constant and is_jax and not given.is_index:
-            lines.append(f"{given.name} = jnp.asarray({_global_name(given)}, DTYPE)")
-        elif given.is_constant:
-            lines.append(f"{given.name} = {_global_name(given)}")
-    for value, step in zip(program.values[1:], program.steps, strict=True):
-        lines.append(f"{value.name} = {step.jax if is_jax else step.numpy or step.jax}")
-    returned = program.values[-2:] if program.recipe.returns_more else program.values[-1:]
-    lines.append(f"return {', '.join(map(str, returned))}")
-    names = ", ".join(given.name for given in _parameters(program))
-    head = f"def {'program' if is_jax else 'reference'}({names}):"
-    return "\n    ".join([head, *lines]).replace("xp.", "jnp." if is_jax else "np.")
-
-
-def _arguments(program: Program, needs_cast: bool) -> list[str]:
-    arguments = ["weights"] if program.recipe.transform == "grad" else []
-    for given in _parameters(program):
-        text = given.name
-        if _is_mapped(given, program) and program.recipe.rows > _DISTINCT_ROWS:
-            text += "[order]"
-        if needs_cast and not given.is_index:
-            text += ".astype(DTYPE)"
-        arguments.append(text)
-    return arguments
-
-
-def _transformed(program: Program, host_dtype: str) -> list[str]:
-    """Return the definitions of `function`, `expected` and `observed`."""
-    recipe = program.recipe
-    if recipe.transform == "grad":
-        return [_gradient(program, host_dtype)]
-    if recipe.transform:
-        definitions = _over_rows(program)
-    else:
-        call = f"reference({', '.join(given.name for given in _parameters(program))})"
-        definitions = _PLAIN.format(references=call if recipe.returns_more else f"[{call}]")
-    if program.is_approximate:
-        return [definitions, _ROUNDING + _OBSERVED.format(leaf="np.round(leaf)").strip()]
-    return [definitions, "observed = jax.tree.leaves"]
-
-
-def _over_rows(program: Program) -> str:
-    recipe = program.recipe
-    names, row, traced_row = [], [], []
-    mapped: list[str] = []
-    axes: list[int | None] = []
-    for given in _parameters(program):
-        names.append(given.name)
-        axes.append(0 if given.is_mapped else None)
-        row.append(f"{given.name}[row]" if given.is_mapped else given.name)
-        traced_row.append(f"row[{len(mapped)}]" if given.is_mapped else given.name)
-        if given.is_mapped:
-            mapped.append(given.name)
-    return (_VMAP if recipe.transform == "vmap" else _SCAN).format(
-        names=", ".join(names),
-        mapped=", ".join(mapped),
-        row=", ".join(row),
-        traced_row=", ".join(traced_row),
-        axes=tuple(axes),
-        shape=program.values[-1].shape,
-        distinct=min(recipe.rows, _DISTINCT_ROWS),
-        order="[order]" if recipe.rows > _DISTINCT_ROWS else "",
-    )
-
-
-def _gradient(program: Program, host_dtype: str) -> str:
-    """Compare the gradient along one direction, in which no element is zero."""
-    varied, directions, moved = [], [], []
-    for given in _parameters(program):
-        name = given.name
-        if given.is_index:
-            moved.append(name)
-        else:
-            varied.append(name)
-            directions.append(f"d{name} = {_whole(1, 126, given.shape, 'float64')}")
-            moved.append(f"{name} + 1j * step * d{name}")
-    return _GRAD.format(
-        weights=_whole(-OPERAND_BOUND, OPERAND_BOUND, program.values[-1].shape, host_dtype),
-        directions="\n".join(directions),
-        names=", ".join(given.name for given in _parameters(program)),
-        varied=", ".join(varied),
-        numbers=tuple(range(len(varied))),
-        moved=", ".join(moved),
-        gradient="np.round(np.asarray(g))" if program.is_approximate else "np.asarray(g)",
-        along=", ".join(f"d{name}" for name in varied),
-    )
-
-
-def _helpers_for(text: str) -> list[str]:
-    """Return the definitions of the references that a text calls, and that those call."""
+def _helpers_called_by(text: str) -> list[str]:
     needed = []
     for name, definition in reversed(_helpers().items()):  # Each calls only earlier ones.
         if re.search(rf"\b{name}\(", text):

@@ -18,20 +18,17 @@ from wheelproof.records.attempts import Verdict
 from wheelproof.records.model import NEEDS_EXECUTION
 from wheelproof.running.harness import Blocked, Harness, Listener
 from wheelproof.running.jobs import Job
+from wheelproof.running.judging import OUT_OF_MEMORY
 from wheelproof.running.launcher import Launch, ignore
 from wheelproof.stages import GENERATED
 from wheelproof.stages.protocol import has_begun, is_in_jax
 
 Symptom = Literal["wrong-result", "miscompile", "crash", "internal-error", "hang", "fault"]
 
-INVALID = "invalid"
-"""Why a program is not judged if Python raised an exception for it, which may be our mistake."""
 _SEARCHING = {"calls": 10, "seconds": 0.005, "goes_on": True}
 _SHRINKING = {"calls": 30, "seconds": 0.1, "goes_on": True}
 _CONFIRMING = {"calls": 300, "seconds": 3.0}
-"""A race shows only in some calls. Each later use of a program gives it more of them."""
-_ONLY_THIS_PROGRAM = (CauseId.OUT_OF_MEMORY, CauseId.HOST_OUT_OF_MEMORY)
-"""The obstacles after which another program may yet be judged."""
+"""A race shows only in some calls, so each later use gets more. `goes_on` shares a process."""
 _INTERNAL_ERRORS = ("JaxRuntimeError: INTERNAL", "XlaRuntimeError: INTERNAL")
 _OTHERS_FAULT = (
     "The kernel logged a GPU fault or reset, perhaps for another program: see `journalctl -k`."
@@ -41,14 +38,11 @@ _VARIABLES = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 def hang_seconds(timeout: float) -> float:
-    """Return after how long a program counts as hung."""
     return max(2 * timeout, LEAST_HANG_SECONDS)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What one program did."""
-
     program: Program
     verdict: Verdict
 
@@ -76,11 +70,11 @@ class Trial:
         return None
 
     @property
-    def unjudged(self) -> str | None:
-        """Why it shows neither a defect nor a right result, if it does not."""
+    def reason_unjudged(self) -> str | None:
         if self.symptom or self.verdict.status == "ok":
             return None
-        return INVALID if self.verdict.cause == CauseId.UNKNOWN else self.verdict.cause
+        # An exception that has no known cause may be the generator's mistake.
+        return "invalid" if self.verdict.cause == CauseId.UNKNOWN else self.verdict.cause
 
 
 class Faulted(Exception):
@@ -103,15 +97,13 @@ class Lane:
         self._request = harness.request
 
     def search(self, program: Program) -> Trial:
-        """Try it quickly, in a process that others have used."""
         return self._run(program, self._launch(source_of(program), _SEARCHING))
 
     def retry(self, program: Program) -> Trial:
-        """Try it with more calls, in a process that others have used."""
         return self._run(program, self._launch(source_of(program), _SHRINKING))
 
     def confirm(self, program: Program) -> Trial:
-        """Try it with many calls and more time, alone in a fresh process."""
+        """Try it alone in a fresh process, with more time."""
         launch = self._launch(source_of(program), _CONFIRMING)
         timeout = hang_seconds(launch.timeout)
         return self._run(program, replace(launch, is_first=False, timeout=timeout))
@@ -155,7 +147,7 @@ class Lane:
         if verdict.kernel_log and verdict.status == "ok":
             self.harness.observer.note(_OTHERS_FAULT, once=True)
         _require_a_working_jax(verdict)
-        trial = Trial(program, _about_the_program(verdict))
+        trial = Trial(program, _as_failure_of_program(verdict))
         if trial.symptom == "fault" and not self._request.options.retry_faults:
             raise Faulted(trial)
         return trial
@@ -165,16 +157,21 @@ def _require_a_working_jax(verdict: Verdict) -> None:
     """Raise Blocked if any other program would end as this one did."""
     excuse, reached_the_program = verdict.excuse, has_begun(verdict.outcome.phase)
     if isinstance(excuse, Obstacle):
-        if not (reached_the_program and excuse.cause in _ONLY_THIS_PROGRAM):
+        if not (reached_the_program and excuse.cause in OUT_OF_MEMORY):
             raise Blocked(excuse)
     elif excuse and not reached_the_program:
         raise Blocked(excuse.as_obstacle())
-    elif verdict.finding and not reached_the_program:
-        problem = f"JAX did not get as far as a program: {verdict.error}"
-        raise Blocked(Obstacle(verdict.finding.cause.id, problem, verdict.finding.fix))
+    elif not reached_the_program:
+        require_no_failure(verdict, "JAX did not get as far as a program")
 
 
-def _about_the_program(verdict: Verdict) -> Verdict:
+def require_no_failure(verdict: Verdict, problem: str) -> None:
+    if verdict.finding:
+        cause, fix = verdict.finding.cause.id, verdict.finding.fix
+        raise Blocked(Obstacle(cause, f"{problem}: {verdict.error}", fix))
+
+
+def _as_failure_of_program(verdict: Verdict) -> Verdict:
     """Make a failure of an excuse, and of a wrong result after which the process went on."""
     excuse = verdict.excuse
     if isinstance(excuse, Obstacle):
@@ -217,7 +214,6 @@ class Lanes:
         return number, oldest.result(), lane
 
     def close(self) -> None:
-        """Abandon the programs that are under way, and end all processes."""
         for lane in self.all:
             lane.cancelled.set()
         self._threads.shutdown()

@@ -61,10 +61,8 @@ class Input:
 
 @dataclass(frozen=True)
 class Step:
-    """One line of a program."""
-
     jax: str
-    """Its expression. `xp` stands for jax.numpy, and in the reference for NumPy."""
+    """The line's expression. `xp` stands for jax.numpy, and in the reference for NumPy."""
     shape: Shape
     bound: int
     """No result, and no partial sum in any order, is larger in magnitude."""

@@ -25,8 +25,6 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 
 @dataclass(frozen=True)
 class UserProgram:
-    """The user's script or command, and the limits that it is held to."""
-
     argv: Sequence[str]
     text: str = ""
     """The command line of a command. Only a command's output is shown."""
@@ -67,32 +65,25 @@ def job_for(stage: Stage) -> Job:
 
 
 def probe_job(framework: Framework) -> Job:
-    """Return the smallest job that shows whether the device answers."""
     return job_for(STAGES[framework.probe])
 
 
 def script_job(path: Path, backend: Backend) -> Job:
-    """Return the job that runs the user's program.
-
-    A reproducer from `hunt` names its function and arguments, so it can also be just compiled.
-    """
+    """A reproducer from `hunt` names its function and arguments, so it can be just compiled."""
     if not (path.is_file() and os.access(path, os.R_OK)):
-        problem = f"{path}: no such script, or it cannot be read"
-        raise BadInput(problem, "Give a Python file's path.")
+        raise BadInput(f"{path}: no such script, or it cannot be read", "Give a Python file.")
     path = path.absolute()
     if not backend.executes:
         source = path.read_text(encoding="utf-8-sig", errors="replace")
         if source.startswith(REPRODUCER_MARK):
             return Job(SCRIPT.name, GENERATED, {"source": source, "calls": 0}, script=path)
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
     # It runs where the user is, or its relative paths would fail for no fault of the wheels.
-    program = UserProgram(
-        ["python", str(path)], digest=hashlib.sha256(path.read_bytes()).hexdigest()[:12]
-    )
+    program = UserProgram(["python", str(path)], digest=digest)
     return Job(SCRIPT.name, SCRIPT, cwd=Path.cwd(), script=path, program=program)
 
 
 def command_job(line: str) -> Job:
-    """Return the job that runs a command line, split as a shell would, but without one."""
     try:
         argv = shlex.split(line)
     except ValueError as error:
@@ -122,7 +113,6 @@ def named_jobs(names: Sequence[str]) -> list[Job]:
 
 
 def suite_jobs(suite: str, framework: Framework) -> list[Job]:
-    """Return jobs for a suite's stages that test this framework, or that need none."""
     names = set()
     for stage in SELECTABLE.values():
         if stage.suite in SUITES[suite] and (stage in framework.stages or not stage.imports):

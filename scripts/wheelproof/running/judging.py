@@ -33,7 +33,7 @@ _UNLOADABLE = (
     CauseId.PROVIDER_NOT_LOADED,
 )
 """What the link stage finds when a plugin cannot load at all."""
-_OUT_OF_MEMORY = (CauseId.OUT_OF_MEMORY, CauseId.HOST_OUT_OF_MEMORY)
+OUT_OF_MEMORY = (CauseId.OUT_OF_MEMORY, CauseId.HOST_OUT_OF_MEMORY)
 _MAY_BE_AN_UNMET_REQUIREMENT = (
     CauseId.API_MISMATCH,
     CauseId.MISSING_MODULE,
@@ -41,12 +41,14 @@ _MAY_BE_AN_UNMET_REQUIREMENT = (
     CauseId.NUMPY_MISMATCH,
     CauseId.UNKNOWN,
 )
-_MAX_UNMET = 3
 
 
 def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
     """Judge one process. With `machine_is_sound`, what it said of the machine is not a cause."""
-    report = _report_of(outcome)
+    try:
+        report = msgspec.convert(outcome.result, Report)
+    except msgspec.ValidationError:
+        report = None  # The stage sent none, or something else.
     if outcome.fault:
         verdict = _fault(outcome, report)
     elif report and not report.ok:
@@ -68,14 +70,6 @@ def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
     elif report and report.is_not_offered and not outcome.fault:
         verdict = replace(verdict, excuse=Skip(NO_RULES, report.error))  # Such as f64 on a Mac.
     return replace(verdict, outcome=outcome, details=report.details if report else outcome.details)
-
-
-def _report_of(outcome: Outcome) -> Report | None:
-    """Return the stage's report, unless it sent none or something else."""
-    try:
-        return msgspec.convert(outcome.result, Report)
-    except msgspec.ValidationError:
-        return None
 
 
 def _fault(outcome: Outcome, report: Report | None) -> Verdict:
@@ -100,12 +94,11 @@ def _fault(outcome: Outcome, report: Report | None) -> Verdict:
 def _reported_failure(outcome: Outcome, report: Report, machine_is_sound: bool) -> Verdict:
     error = one_line(report.error)
     if report.cause is None:
-        found = root_cause(report.error, outcome.log, machine_is_sound=machine_is_sound)
-        return Verdict("fail", found or finding(CauseId.UNKNOWN), error)
+        cause = root_cause(report.error, outcome.log, machine_is_sound=machine_is_sound)
+        return Verdict("fail", cause or finding(CauseId.UNKNOWN), error)
     named = replace(finding(report.cause), details=report.named)
     if named.cause.symptom:
-        deeper = root_cause("", outcome.log, machine_is_sound=machine_is_sound)
-        return Verdict("fail", deeper or named, error)
+        named = root_cause("", outcome.log, machine_is_sound=machine_is_sound) or named
     return Verdict("fail", named, error)
 
 
@@ -141,22 +134,15 @@ def _hang(outcome: Outcome, report: Report | None) -> Verdict:
 def _early_end(outcome: Outcome, machine_is_sound: bool) -> Verdict:
     if outcome.exit_code == 0:
         return Verdict("fail", finding(CauseId.NO_RESULT), "exit status 0, with no result")
-    error = _ending(outcome)
-    if last_line := one_line(_last_message(outcome.log), 400):
-        error += f", after: {last_line}"
-    if outcome.exit_code is not None and outcome.exit_code > 0:
-        found = root_cause(error, outcome.log, machine_is_sound=machine_is_sound)
-        return Verdict("fail", found or finding(CauseId.UNKNOWN), error)
+    error = ending = _ending(outcome)
+    fatal = _FATAL_MESSAGE.search(outcome.log)  # XLA follows it with a long stack trace.
+    if message := one_line(fatal[1] if fatal else outcome.log.rstrip().rpartition("\n")[2], 400):
+        error += f", after: {message}"
     # The last line before a signal may be about anything, so it does not count as the error.
-    found = root_cause(_ending(outcome), outcome.log, machine_is_sound=machine_is_sound)
-    return Verdict("fail", found or finding(CauseId.CRASH), error)
-
-
-def _last_message(log: str) -> str:
-    """Return the log's last line, or XLA's fatal message, which a long stack trace follows."""
-    if fatal := _FATAL_MESSAGE.search(log):
-        return fatal[1]
-    return log.rstrip().rpartition("\n")[2]
+    has_exited = (outcome.exit_code or 0) > 0
+    clue, otherwise = (error, CauseId.UNKNOWN) if has_exited else (ending, CauseId.CRASH)
+    cause = root_cause(clue, outcome.log, machine_is_sound=machine_is_sound)
+    return Verdict("fail", cause or finding(otherwise), error)
 
 
 def _ending(outcome: Outcome) -> str:
@@ -177,11 +163,10 @@ class Facts:
     kernel_ran_out_of_memory: bool = False
     """The kernel killed some process for want of memory during the attempt."""
     link_failure: Finding | None = None
-    """Why the link stage fails. It is needed only if `failed_to_open`."""
+    """Why the link stage fails. It is needed only if `failed_to_open_device`."""
 
 
-def failed_to_open(verdict: Verdict) -> bool:
-    """Say whether the failure came while the framework loaded its plugin and opened the device."""
+def failed_to_open_device(verdict: Verdict) -> bool:
     if verdict.finding is None:
         return False
     # A user's program reports that phase only for JAX, so otherwise the symptom has to tell.
@@ -203,13 +188,14 @@ def attribute(verdict: Verdict, facts: Facts, *, memory_is_a_result: bool = Fals
     if was_killed:
         found = finding(CauseId.HOST_OUT_OF_MEMORY)
     nothing_could_run = any(obstacle.explains == "everything" for obstacle in facts.obstacles)
-    if memory_is_a_result and found.cause.id in _OUT_OF_MEMORY and not nothing_could_run:
+    if memory_is_a_result and found.cause.id in OUT_OF_MEMORY and not nothing_could_run:
         return replace(verdict, finding=found)
 
-    opening = failed_to_open(verdict)
-    if opening and _cannot_load(found, facts.link_failure):
-        # A plugin that cannot load is a result even on a machine with no GPU.
-        found, opening = facts.link_failure or found, False
+    opening = failed_to_open_device(verdict)
+    link = facts.link_failure
+    if opening and link and link.cause.id in _UNLOADABLE and _is_vague(found):
+        # That is a result even with no GPU. ROCm's plugin says "no GPU" before it asks the loader.
+        found, opening = link, False
     # The kernel, the loader or the stage that asked the device has looked at the machine already.
     if was_killed or (found.cause.is_the_machines and not found.cause.confirmed_by):
         return replace(verdict, excuse=Obstacle.from_cause(found.cause.id))
@@ -227,13 +213,7 @@ def _is_unexplained(found: Finding) -> bool:
 
 
 def _is_vague(found: Finding) -> bool:
-    """Say whether a finding leaves room for a deeper reason."""
     return found.cause.symptom or found.cause.noisy or _is_unexplained(found)
-
-
-def _cannot_load(found: Finding, link_failure: Finding | None) -> bool:
-    """Say whether the loader has the reason. ROCm's plugin says "no GPU" before it asks that."""
-    return link_failure is not None and link_failure.cause.id in _UNLOADABLE and _is_vague(found)
 
 
 def _explains(obstacle: Obstacle, found: Finding, complaints: list[Finding], opening: bool) -> bool:
@@ -249,7 +229,7 @@ def _explains(obstacle: Obstacle, found: Finding, complaints: list[Finding], ope
 
 
 def _cause_on_a_sound_machine(found: Finding, verdict: Verdict, facts: Facts) -> Finding:
-    if failed_to_open(verdict) and facts.link_failure and _is_vague(found):
+    if failed_to_open_device(verdict) and facts.link_failure and _is_vague(found):
         return facts.link_failure
     if found.cause.otherwise is None and not _is_unexplained(found):
         return found
@@ -263,14 +243,13 @@ def _cause_on_a_sound_machine(found: Finding, verdict: Verdict, facts: Facts) ->
 
 
 def refine(verdict: Verdict, subject: Subject) -> Verdict:
-    """Sharpen a failure's cause and advice with what is installed, and for which GPU."""
     found, outcome, venv = verdict.finding, verdict.outcome, subject.venv
     if found is None or verdict.excuse:
         return verdict
     if found.cause.id in _MAY_BE_AN_UNMET_REQUIREMENT:
         unmet = unmet_behind(verdict.error or "", outcome.log, venv)
         if unmet:
-            details = {"requirement": ["; ".join(map(str, unmet[:_MAX_UNMET]))]}
+            details = {"requirement": ["; ".join(map(str, unmet[:3]))]}
             found = replace(finding(CauseId.REQUIREMENT_UNMET), details=details)
     names_no_reason = found.cause.symptom or found.cause.id in UNEXPLAINED
     if names_no_reason and outcome.phase == OPENING and warning_of_a_mix(venv.packages):

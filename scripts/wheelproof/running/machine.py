@@ -37,19 +37,20 @@ class Machine:
 
     def obstacles(self, job: Job) -> list[Obstacle]:
         """Take a fresh look for all that could have made this job fail."""
-        found = []
+        looks = []
         if job.stage.uses_device and self._backend.uses_device:
-            found += self._on_the_gpu(PLATFORMS[job.platform or self._subject.wheel_set.platform])
-        found.append(obstacles.low_memory())
-        found.append(obstacles.full_disk(self._scratch))
-        found.append(obstacles.full_disk(Path(tempfile.gettempdir())))
+            platform = PLATFORMS[job.platform or self._subject.wheel_set.platform]
+            looks += self._gpu_obstacles(platform)
+        looks.append(obstacles.low_memory())
+        looks.append(obstacles.full_disk(self._scratch))
+        looks.append(obstacles.full_disk(Path(tempfile.gettempdir())))
         if job.cwd:  # A script's own folder may be read-only, and that explains nothing.
-            found.append(obstacles.little_room(job.cwd))
-        found.append(obstacles.noexec_folder(self._subject.venv.python.parent))
-        found += obstacles.missing_system_libraries(vendors().system_libraries, self._subject.env)
-        return [obstacle for obstacle in found if obstacle]
+            looks.append(obstacles.little_room(job.cwd))
+        looks.append(obstacles.noexec_folder(self._subject.venv.python.parent))
+        looks += obstacles.missing_system_libraries(vendors().system_libraries, self._subject.env)
+        return [obstacle for obstacle in looks if obstacle]
 
-    def _on_the_gpu(self, platform: Platform) -> list[Obstacle | None]:
+    def _gpu_obstacles(self, platform: Platform) -> list[Obstacle | None]:
         target, env = self._subject.wheel_set.target, self._subject.env
         try:
             choice = choose_gpu(probe_host(), platform, target, env)

@@ -20,7 +20,6 @@ class Observer:
 
     @contextlib.contextmanager
     def activity(self, title: str) -> Iterator[Tick]:
-        """A long step lasts as long as this context."""
         yield lambda phase: None
 
     @contextlib.contextmanager

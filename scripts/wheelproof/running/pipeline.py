@@ -8,17 +8,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wheelproof.backends import Backend
-from wheelproof.diagnosis import CauseId
-from wheelproof.errors import CannotJudge, Interrupted
+from wheelproof.errors import Interrupted
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.records import live, store, withheld
 from wheelproof.records.attempts import Skip, Verdict
-from wheelproof.records.model import NOT_STARTED, PREREQUISITE, Record, skipped
+from wheelproof.records.model import NOT_STARTED, PREREQUISITE, skipped
 from wheelproof.records.store import Stored
 from wheelproof.running import resume
-from wheelproof.running.harness import Blocked, Harness
+from wheelproof.running.harness import Harness
 from wheelproof.running.launcher import Launcher
-from wheelproof.running.machine import Machine, machine_error
+from wheelproof.running.machine import Machine
 from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import Recorder
 from wheelproof.running.request import Prepared, Request, Subject
@@ -68,9 +67,7 @@ def run(
         launcher = make_launcher(prepared.subject, request.backend, scratch)
         machine = make_machine(prepared.subject, request.backend, scratch)
         harness = Harness(request, prepared.subject, record, launcher, machine, observer)
-        runner = Runner(harness, recorder)
-        obstacle = _run_stages(runner, harness, recorder, observer)
-        return _finish(runner, obstacle, recorder, observer)
+        return _run_stages(harness, recorder, observer)
 
 
 def prepare_environment(
@@ -91,7 +88,10 @@ def _starting_record(request: Request, prepared: Prepared, earlier: Stored | Non
         resume.require_same_conditions(earlier, prepared.redactor.record(prepared.record))
         path, record = earlier
     else:
-        record = _with_stages_to_come(prepared, request)
+        names = [INSTALL] if prepared.installation else []
+        names += [job.name for job in request.jobs]
+        stages = [skipped(name, NOT_STARTED, "the run ended before it") for name in names]
+        record = replace(prepared.record, stages=stages)
         withheld.keep(record)
         path = store.record_path(request.results, record)
     record = replace(
@@ -101,14 +101,6 @@ def _starting_record(request: Request, prepared: Prepared, earlier: Stored | Non
         machine_label=request.machine_label or record.machine_label,
     )
     return Stored(path, record)
-
-
-def _with_stages_to_come(prepared: Prepared, request: Request) -> Record:
-    names = [job.name for job in request.jobs]
-    if prepared.installation:
-        names.insert(0, INSTALL)
-    stages = [skipped(name, NOT_STARTED, "the run ended before it") for name in names]
-    return replace(prepared.record, stages=stages)
 
 
 def _record_installation(verdict: Verdict, recorder: Recorder, observer: Observer) -> None:
@@ -122,18 +114,10 @@ def _record_installation(verdict: Verdict, recorder: Recorder, observer: Observe
     observer.stage_finished(record.stages[0], record)
 
 
-def _run_stages(
-    runner: Runner, harness: Harness, recorder: Recorder, observer: Observer
-) -> Obstacle | None:
+def _run_stages(harness: Harness, recorder: Recorder, observer: Observer) -> RunResult:
+    runner = Runner(harness, recorder)
     try:
-        with harness.lock_gpus():
-            return runner.run()
-    except Blocked as blocked:
-        return blocked.obstacle
-    except CannotJudge as error:
-        return Obstacle(CauseId.MACHINE_ERROR, error.problem, error.remedy)
-    except OSError as error:
-        return machine_error(str(error))
+        obstacle = runner.run()
     except Interrupted:
         if recorder.save().record.tested_nothing:
             observer.note("Interrupted before any result, so there is no record.")
@@ -141,15 +125,6 @@ def _run_stages(
         else:
             observer.note(f"Interrupted. The record so far: {recorder.path}")
         raise
-
-
-def _finish(
-    runner: Runner, obstacle: Obstacle | None, recorder: Recorder, observer: Observer
-) -> RunResult:
-    """Write the record's last state, or remove it if it has no result."""
-    if obstacle:
-        left = [job.name for job in runner.jobs_left]
-        recorder.skip(left, Skip(obstacle.cause, obstacle.problem))
     stored = recorder.save()
     if stored.record.tested_nothing:
         recorder.discard(observer)

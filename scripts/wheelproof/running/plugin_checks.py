@@ -30,11 +30,8 @@ def missing_kernels(subject: Subject) -> Verdict | None:
         imported.setdefault(library.parent.name, library.parent)
     for package, folder in imported.items():
         if others := _only_other_targets(gpu, [it for it in libraries if it.parent == folder]):
-            found = replace(
-                finding(CauseId.NO_KERNELS),
-                details={"target": [gpu]},
-                setting=Setting(venv.packages, wheel_set.target),
-            )
+            setting = Setting(venv.packages, wheel_set.target)
+            found = replace(finding(CauseId.NO_KERNELS), details={"target": [gpu]}, setting=setting)
             error = f"the plugin has no built-in kernels for {gpu}"
             return Verdict("fail", found, f"{error}: {package} has them only for {others}")
     return None

@@ -1,12 +1,12 @@
 """Run the user's script or command under the guard, just as a shell would start it."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import shutil
 import signal
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import msgspec
@@ -25,7 +25,6 @@ _STACK_LENGTH = 20_000
 
 
 def executable_of(program: UserProgram, subject: Subject) -> str | None:
-    """Return the file that the program's first word names, looking in the venv first."""
     if program.argv[0] in ("python", "python3"):
         return str(subject.venv.python)
     return shutil.which(program.argv[0], path=_search_path(subject))
@@ -63,7 +62,7 @@ def run_program(
         "PATH": _search_path(subject),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(_HOOK), env.get("PYTHONPATH")])),
         "PYTHONUNBUFFERED": "1",  # Or a healthy program would seem to stall.
-        "WHEELPROOF_PROGRAM": json.dumps(dataclasses.asdict(order)),
+        "WHEELPROOF_PROGRAM": json.dumps(asdict(order)),
     }
     if venv:
         variables["VIRTUAL_ENV"] = str(venv)
@@ -71,7 +70,7 @@ def run_program(
     notes_in_time: list[Note] = []
 
     def tick(_: str | None) -> None:
-        notes_in_time[:] = _notes_in(folder)
+        notes_in_time[:] = _read_notes(folder)
         on_tick("running")
 
     def is_working() -> bool:
@@ -81,8 +80,8 @@ def run_program(
 
     def with_notes(outcome: Outcome) -> Outcome:
         # The signal that asks for the stack can wake a hung call. What follows that is too late.
-        notes = notes_in_time if outcome.timed_out else _notes_in(folder)
-        return _with_report(dataclasses.replace(outcome, stack=_stacks_in(folder)), notes, program)
+        notes = notes_in_time if outcome.timed_out else _read_notes(folder)
+        return _with_report(replace(outcome, stack=_read_stacks(folder)), notes, program)
 
     argv = [executable_of(program, subject) or program.argv[0], *program.argv[1:]]
     with Guarded(argv, variables, job.cwd or folder) as process:
@@ -100,7 +99,7 @@ def run_program(
     return with_notes(outcome)
 
 
-def _notes_in(folder: Path) -> list[Note]:
+def _read_notes(folder: Path) -> list[Note]:
     path = folder / "notes"
     if not path.exists():
         return []
@@ -112,16 +111,16 @@ def _notes_in(folder: Path) -> list[Note]:
     return notes
 
 
-def _stacks_in(folder: Path) -> str:
-    """Return the stacks that its Python processes have dumped, the main one's first."""
-    dumped = [path for path in sorted(folder.glob("stack*")) if path.stat().st_size]
+def _read_stacks(folder: Path) -> str:
+    paths = sorted(folder.glob("stack*"))  # The main process's sorts first.
+    dumped = [path for path in paths if path.stat().st_size]
     texts = [path.read_text(errors="replace")[:_STACK_LENGTH] for path in dumped[:_MAX_STACKS]]
     threads = "\n".join(texts).split("\n\n")
     return "\n\n".join(thread for thread in threads if _HOOKS_THREAD not in thread)
 
 
 def _with_report(outcome: Outcome, notes: Sequence[Note], program: UserProgram) -> Outcome:
-    """Return the outcome with the phase and the result that the program's notes and its end make.
+    """Fill in the outcome's phase and result, from the program's notes and how it ended.
 
     Its helpers may use JAX on the CPU, as long as some process has the intended device.
     """
@@ -131,7 +130,7 @@ def _with_report(outcome: Outcome, notes: Sequence[Note], program: UserProgram) 
         if note.phase and (note.is_main or (note.phase != EXITING and not is_proven)):
             phase = OPENING if (phase, note.phase) == (OPENING, EXITING) else note.phase
     if outcome.lasted and phase == EXITING:  # It has ended, perhaps badly, and only threads last.
-        outcome = dataclasses.replace(outcome, lasted=False, timed_out=True)
+        outcome = replace(outcome, lasted=False, timed_out=True)
     details = program.facts | {"device_proven": is_proven}
     if outcome.lasted:
         details["silent_seconds"] = round(outcome.silent_seconds or 0)
@@ -141,14 +140,13 @@ def _with_report(outcome: Outcome, notes: Sequence[Note], program: UserProgram) 
     if outcome.exit_code == 0:  # Then an error was only printed, by a call of sys.excepthook.
         failures = [note for note in failures if note.cause]
     has_tried = any(note.phase == OPENING for note in notes)
+    crashed_or_hung = outcome.timed_out or (outcome.exit_code or 0) < 0
     report = None
     if failures and (has_ended_well or failures[0].is_main):
         report = Report(False, details, failures[0].error, failures[0].cause)
     elif has_ended_well and has_tried and not is_proven:
         report = Report(False, details, "JAX began to open its device, and never had it")
-    elif has_ended_well or (
-        phase == EXITING and (outcome.timed_out or (outcome.exit_code or 0) < 0)
-    ):
-        report = Report(True, details)  # In the second case it then crashed or hung.
-    result = dataclasses.asdict(report) if report else None
-    return dataclasses.replace(outcome, phase=phase, result=result, details=details)
+    elif has_ended_well or (phase == EXITING and crashed_or_hung):
+        report = Report(True, details)
+    result = asdict(report) if report else None
+    return replace(outcome, phase=phase, result=result, details=details)

@@ -38,7 +38,6 @@ _LOG_ON_A_FULL_DISK = 20_000
 
 
 def new_record(**fields: Any) -> Record:
-    """Return a record of a run that starts now, on this machine, with no stages yet."""
     started = datetime.now(UTC)
     return Record(
         format=FORMAT,
@@ -52,7 +51,6 @@ def new_record(**fields: Any) -> Record:
 
 
 def log_text(redactor: Redactor, printed: str, stack: str = "") -> str:
-    """Return what a process printed, and its stack, as a log may hold them."""
     text = printed.replace("\r", "\n")
     if stack:
         text += f"\n[Python stack]\n{stack}"
@@ -92,13 +90,11 @@ class Recorder:
         self.record.stages = self._stages_with(stage)
 
     def skip(self, names: Iterable[str], skip: Skip) -> None:
-        """Mark these stages as skipped. One that has attempts keeps its result."""
         for name in names:
             if not self.result(name).attempts:
                 self.update(skipped(name, skip.cause, skip.reason))
 
     def add_attempt(self, name: str, verdict: Verdict, log: str | None = None) -> None:
-        """Add a verdict that no stage's process gave."""
         self.update(fold(self.result(name), verdict.as_attempt(log=log), verdict))
 
     def begin_attempt(self, job: Job, workaround: str | None) -> None:
@@ -111,7 +107,7 @@ class Recorder:
             attempt.script = self._save_script(job.script)
         before = self.result(job.name)
         self._under_way = before, attempt
-        self._save(self._stages_with(fold(before, attempt, verdict)))
+        self.save(under_way=fold(before, attempt, verdict))
 
     def end_attempt(self, verdict: Verdict) -> Stored:
         """Write the attempt's verdict. A second call replaces the first."""
@@ -124,9 +120,24 @@ class Recorder:
         self.update(fold(before, attempt, verdict))
         return self.save()
 
-    def save(self) -> Stored:
-        """Write the record, and return it as it is shared."""
-        return self._save(self.record.stages)
+    def save(self, under_way: StageResult | None = None) -> Stored:
+        """Write the record, and return it redacted. `under_way` goes only into the file."""
+        stages = self._stages_with(under_way) if under_way else self.record.stages
+        record = _with_derived_fields(self.record, stages, self._request)
+        if self._on_disk and record == self._on_disk[0]:  # Redacting it again would be slow.
+            self.is_saved = True
+            return self._on_disk[1]
+        shared = Stored(self.path, self.redactor.record(record))
+        self.is_saved = False
+        for _ in range(2):  # The second try has the space that the first one's failure freed.
+            try:
+                store.write(*shared)
+            except OSError as error:
+                self._stop_on_write_error(error)
+            else:
+                self.is_saved, self._on_disk = True, (record, shared)
+                break
+        return shared
 
     def save_log(self, stage: StageResult, printed: str, stack: str = "") -> str | None:
         """Write the log of the stage's next attempt, or at least its end, and return its name."""
@@ -136,7 +147,6 @@ class Recorder:
         return name if is_written else None
 
     def remove_unused_scripts(self) -> None:
-        """Remove the copies of scripts that passed or were interrupted, and an empty folder."""
         used: set[str | None] = set()
         for stage in self.record.stages:
             used.update(attempt.script.file for attempt in stage.attempts if attempt.script)
@@ -158,23 +168,6 @@ class Recorder:
 
     def _stages_with(self, new: StageResult) -> list[StageResult]:
         return [new if stage.name == new.name else stage for stage in self.record.stages]
-
-    def _save(self, stages: list[StageResult]) -> Stored:
-        record = _completed(self.record, stages, self._request)
-        if self._on_disk and record == self._on_disk[0]:  # Redacting it again would be slow.
-            self.is_saved = True
-            return self._on_disk[1]
-        shared = Stored(self.path, self.redactor.record(record))
-        self.is_saved = False
-        for _ in range(2):  # The second try has the space that the first one's failure freed.
-            try:
-                store.write(*shared)
-            except OSError as error:
-                self._stop_on_write_error(error)
-            else:
-                self.is_saved, self._on_disk = True, (record, shared)
-                break
-        return shared
 
     def _save_script(self, script: Path) -> ScriptCopy:
         """Copy the user's script as it is now, since it may change before anyone reports it."""
@@ -211,8 +204,7 @@ class Recorder:
             self._marker.free_reserve()
 
 
-def _completed(record: Record, stages: list[StageResult], request: Request) -> Record:
-    """Return the record with these stages, and with all that follows from their results."""
+def _with_derived_fields(record: Record, stages: list[StageResult], request: Request) -> Record:
     record = replace(record, stages=stages)
     passed = {stage.name for stage in record.stages if stage.status == "ok"}
     # A stage that reached the device knows better than our look at the machine.
@@ -222,7 +214,7 @@ def _completed(record: Record, stages: list[StageResult], request: Request) -> R
     record.gpu = _gpu_used(record)
     if record.was_cut_short:
         words = [record.set_variant, f"timeout {record.short_timeout:g} s"]
-        record.variant = ", ".join(word for word in words if word)
+        record.variant = ", ".join(filter(None, words))
     if request.is_benchmark:
         record.throughput = figures(record, request.jobs)
     return record

@@ -23,8 +23,6 @@ from wheelproof.stages import Framework, Stage
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What the user's flags say about how to run the stages."""
-
     timeout: float | None = None
     repeat: int = 1
     pause: float = DEFAULT_PAUSE
@@ -50,6 +48,13 @@ class Subject:
     def has(self, framework: Framework) -> bool:
         return framework.name in self.venv.modules or framework.is_among(self.venv.packages)
 
+    def missing_module(self, stage: Stage) -> str | None:
+        for module in stage.imports:
+            if module.partition(".")[0] not in self.venv.modules:
+                return module
+        framework = self.wheel_set.framework
+        return framework.name if stage.takes and not self.has(framework) else None
+
     def parameters(self, stage: Stage) -> dict[str, Any]:
         """Return the facts that the stage takes. One that the platform does not define is None."""
         return parameters_for(stage, self.wheel_set, self.venv.packages)
@@ -57,8 +62,6 @@ class Subject:
 
 @dataclass(frozen=True)
 class Prepared:
-    """An environment that is ready for its stages, or that failed to install."""
-
     record: Record
     """All that the record will say, except the stages."""
     redactor: Redactor
@@ -86,7 +89,7 @@ class VenvSource(ABC):
         """Make the environment ready. Raises CannotJudge if the machine is in the way."""
 
     def no_framework_error(self, what: str) -> BadInput:
-        """Return the error for an environment that has `what`, such as "neither A nor B"."""
+        """`what` is such as "neither A nor B"."""
         return BadInput(f"{self.name} has {what}", "Add one to the packages in its session file.")
 
     def continuing(self, stored: Stored) -> Self:
@@ -124,7 +127,6 @@ class Request:
 
     @property
     def stages(self) -> list[Stage]:
-        """Those of the jobs that the back end can judge."""
         return [job.stage for job in self.jobs if not self.backend.skip(job.stage)]
 
     @property
@@ -133,7 +135,6 @@ class Request:
 
     @property
     def usual_timeout(self) -> float:
-        """The time limit for a stage, unless the user gives one."""
         return (BENCH_TIMEOUT if self.is_benchmark else DEFAULT_TIMEOUT) * self.backend.time_factor
 
     @property

@@ -1,4 +1,7 @@
-"""Pick up a run that was interrupted or killed, that the machine stopped, or that took it down."""
+"""Pick up a run that was interrupted or killed, that the machine stopped, or that took it down.
+
+The functions here raise BadInput if the rest would run under other conditions than the record's.
+"""
 
 import dataclasses
 from collections.abc import Mapping
@@ -16,20 +19,18 @@ from wheelproof.running.request import Request
 from wheelproof.running.schedule import next_attempt
 from wheelproof.sets.definition import differ
 from wheelproof.sets.environment import is_harmless
-from wheelproof.stages import COMMAND, SCRIPT, STAGES
+from wheelproof.stages import SCRIPT, STAGES
 
 _START_AFRESH = "Leave out --resume to start a new run."
 
 
-def cannot_resume(stored: Stored, why: str, remedy: str = _START_AFRESH) -> BadInput:
+def cannot_resume(stored: Stored, why: str, cure: str | None = None) -> BadInput:
+    remedy = f"{cure}, or leave out --resume to start a new run." if cure else _START_AFRESH
     return BadInput(f"{stored.path}: {why}", remedy)
 
 
 def continuation(request: Request) -> tuple[Stored, Request]:
-    """Return the record to finish, and the request for what it lacks.
-
-    Raises BadInput if the rest would run under other conditions than the record states.
-    """
+    """Return the record to finish, and the request for what it lacks."""
     stored = _newest_run(request)
     live.refuse_if_live(stored.path)
     jobs = _unfinished_jobs(stored.record, request)
@@ -37,8 +38,8 @@ def continuation(request: Request) -> tuple[Stored, Request]:
         problem = f"nothing to resume: every stage of {stored.path} has finished"
         raise BadInput(problem, _START_AFRESH)
     if not request.uses_device and any(map(request.opens_device, jobs)):
-        remedy = "Leave out --no-gpu and --stages, or leave out --resume to start a new run."
-        raise cannot_resume(stored, "what is left of that run needs the device", remedy)
+        cure = "Leave out --no-gpu and --stages"
+        raise cannot_resume(stored, "what is left of that run needs the device", cure)
     _require_same_time_limit(stored, request)
     _require_same_host(stored, probe_host())
     source = request.source.continuing(stored)
@@ -50,20 +51,20 @@ def continuation(request: Request) -> tuple[Stored, Request]:
 
 
 def _newest_run(request: Request) -> Stored:
-    machine, source = machine_id(), request.source
-    own = []
+    machine, source, node = machine_id(), request.source, request.machine_label
+    runs = []
     for stored in store.read_all([request.results], [], source.name):
         record = stored.record
         if record.is_benchmark or backend_of(record) is not request.backend:
             continue
         if record.machine == machine and source.label in (None, record.label):
-            own.append(stored)
-    if request.machine_label:
-        own = [each for each in own if each.record.machine_label in (None, request.machine_label)]
-    elif len({each.record.machine_label for each in own} - {None}) > 1:
+            runs.append(stored)
+    if node:
+        runs = [run for run in runs if run.record.machine_label in (None, node)]
+    elif len({run.record.machine_label for run in runs} - {None}) > 1:
         problem = f"several nodes with this machine's id have run {source.name}"
         raise BadInput(problem, "Give this node's --label.")
-    newest = store.newest(own)
+    newest = store.newest(runs)
     if newest is None:
         raise BadInput(f"nothing to resume: {source.name} has not run here", _START_AFRESH)
     return live.as_it_stands(newest)
@@ -73,21 +74,16 @@ def _unfinished_jobs(record: Record, request: Request) -> list[Job]:
     jobs = []
     attempts = sum(len(stage.attempts) for stage in record.stages)
     for stage in record.stages:
-        if stage.name in SELECTABLE:
-            job = job_for(SELECTABLE[stage.name])
-        elif stage.name in (SCRIPT.name, COMMAND.name):
-            job = job_for(STAGES[stage.name])
-        else:
+        if stage.cause in FINAL_SKIPS or stage.name not in [*SELECTABLE, *record.programs]:
             continue
-        due = next_attempt(job, stage, request, record.set.platform, record.environment, attempts)
-        if stage.cause in FINAL_SKIPS or not due:
-            continue
-        jobs.append(_given_program(stage, request) if job.stage.is_program else job)
+        job = job_for(STAGES[stage.name])
+        if next_attempt(job, stage, request, record.set.platform, record.environment, attempts):
+            jobs.append(_given_program(stage, request) if job.stage.is_program else job)
     return jobs
 
 
 def _given_program(stage: StageResult, request: Request) -> Job:
-    """Return the request's job for a script or a command. None is ever taken from a record."""
+    """A script or a command is never taken from a record."""
     job = next((job for job in request.jobs if job.name == stage.name), None)
     if job is None:
         flag = "--script FILE" if stage.name == SCRIPT.name else "--command"
@@ -103,13 +99,10 @@ def _given_program(stage: StageResult, request: Request) -> Job:
 
 def _require_same_time_limit(stored: Stored, request: Request) -> None:
     """A record says of all its timeouts together whether they were under a short limit."""
-    record = stored.record
-    has_timed_out = any(stage.timed_out for stage in record.stages)
-    if has_timed_out and request.short_timeout != record.short_timeout:
-        limit = record.short_timeout
-        again = f"Give --timeout {limit:g}" if limit else "Raise --timeout"
-        why = "a stage of that run timed out under another time limit"
-        raise cannot_resume(stored, why, f"{again}, or leave out --resume to start a new run.")
+    limit = stored.record.short_timeout
+    if request.short_timeout != limit and any(stage.timed_out for stage in stored.record.stages):
+        cure = f"Give --timeout {limit:g}" if limit else "Raise --timeout"
+        raise cannot_resume(stored, "a stage of that run timed out under another time limit", cure)
 
 
 def _require_same_host(stored: Stored, now: Host) -> None:
@@ -124,15 +117,13 @@ def _require_same_host(stored: Stored, now: Host) -> None:
 
 
 def require_same_conditions(stored: Stored, now: Record) -> None:
-    """Raise BadInput unless the environment has the record's packages, variables and GPU."""
     before = stored.record
     name = _first_difference(_verdict_variables(before), _verdict_variables(now))
     for variable, digest in before.set.withheld.items():
         if differ(digest, now.set.withheld.get(variable, digest)):
             name = variable
     if name:
-        remedy = "Set it as it was, or leave out --resume to start a new run."
-        raise cannot_resume(stored, f"{name} has changed since that run", remedy)
+        raise cannot_resume(stored, f"{name} has changed since that run", "Set it as it was")
     if name := _first_difference(_versions(before), _versions(now)):
         raise cannot_resume(stored, f"that run had another version of {name}")
     # The machine's GPUs are as they were, so only a variable can have chosen another.
@@ -141,9 +132,9 @@ def require_same_conditions(stored: Stored, now: Record) -> None:
 
 
 def require_unchanged(stored: Stored) -> None:
-    """Raise BadInput if the run wrote its record again between our reading it and claiming it."""
+    """The run may have written its record again between our reading it and claiming it."""
     if store.read(stored.path) != stored:
-        raise cannot_resume(stored, "that run has only just ended", "Run this again.")
+        raise cannot_resume(stored, "that run has only just ended", "Run this again")
 
 
 def _versions(record: Record) -> dict[str, str]:
@@ -155,10 +146,7 @@ def _model(gpu: Gpu | None) -> tuple[str | None, str] | None:
 
 
 def _verdict_variables(record: Record) -> dict[str, str]:
-    """Leave out those that choose a GPU: changing one can be the cure for what stopped the run.
-
-    Leave out the harmless ones too, which older records hold.
-    """
+    """Choosing another GPU can cure what stopped the run, and old records hold harmless ones."""
     return {
         name: value
         for name, value in record.environment.items()

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wheelproof.diagnosis import workaround_named
-from wheelproof.errors import Interrupted
+from wheelproof.diagnosis import CauseId, workaround_named
+from wheelproof.errors import CannotJudge, Interrupted
 from wheelproof.guard import Outcome
 from wheelproof.guard.output import Log
 from wheelproof.host.obstacles import Obstacle
@@ -16,6 +16,7 @@ from wheelproof.records.model import NOT_INSTALLED, Record
 from wheelproof.running.harness import Blocked, Harness, Listener
 from wheelproof.running.jobs import Job
 from wheelproof.running.launcher import Launch
+from wheelproof.running.machine import machine_error
 from wheelproof.running.plugin_checks import missing_kernels
 from wheelproof.running.recorder import Recorder, log_text
 from wheelproof.running.schedule import NextAttempt, next_attempt
@@ -31,34 +32,49 @@ class Runner:
         self._recorder = recorder
         self._request = harness.request
         self._observer = harness.observer
-        self.jobs_left = list(harness.request.jobs)
-        self._unreported = [job.name for job in self.jobs_left]
+        self._jobs_left = list(harness.request.jobs)
+        self._unreported = [job.name for job in self._jobs_left]
         self._limit_reached: Obstacle | None = None
         """Why some stage could not be judged, although the others could go on."""
 
     def run(self) -> Obstacle | None:
-        """Return what kept any stage from being judged. Raises Blocked if that ends the run."""
-        for job in self.jobs_left:
-            skip = self._harness.reason_to_skip(job) if job.program else None
-            if skip and skip.cause == NOT_INSTALLED:  # Most likely a typo, so start nothing.
-                self._skip(job, skip)
-                return None
+        """Return what kept any stage from being judged. The jobs that it cut off are skipped."""
         try:
-            while self.jobs_left:
-                self._run_job(self.jobs_left[0])
-                self.jobs_left.pop(0)
-            if self._request.confirms_recovery:
-                self._harness.wait_for_gpu()
-        finally:
-            self._harness.close()
-            self._recorder.remove_unused_scripts()
-        return self._limit_reached
+            with self._harness.lock_gpus():
+                obstacle = self._run_jobs()
+        except Blocked as blocked:
+            obstacle = blocked.obstacle
+        except CannotJudge as error:
+            obstacle = Obstacle(CauseId.MACHINE_ERROR, error.problem, error.remedy)
+        except OSError as error:
+            obstacle = machine_error(str(error))
+        if obstacle:
+            left = [job.name for job in self._jobs_left]
+            self._recorder.skip(left, Skip(obstacle.cause, obstacle.problem))
+        return obstacle
 
     def report_stages(self, record: Record, *, still_to_come: int = 0) -> None:
         """Skips wait for the first result, since a run that tests nothing must leave no trace."""
         while len(self._unreported) > still_to_come and not record.tested_nothing:
             if stage := record.stage(self._unreported.pop(0)):
                 self._observer.stage_finished(stage, record)
+
+    def _run_jobs(self) -> Obstacle | None:
+        for job in self._jobs_left:
+            skip = self._harness.reason_to_skip(job) if job.program else None
+            if skip and skip.cause == NOT_INSTALLED:  # Most likely a typo, so start nothing.
+                self._skip(job, skip)
+                return None
+        try:
+            while self._jobs_left:
+                self._run_job(self._jobs_left[0])
+                self._jobs_left.pop(0)
+            if self._request.confirms_recovery:
+                self._harness.wait_for_gpu()
+        finally:
+            self._harness.close()
+            self._recorder.remove_unused_scripts()
+        return self._limit_reached
 
     def _run_job(self, job: Job) -> None:
         started = time.monotonic()
@@ -68,23 +84,34 @@ class Runner:
                 self._recorder.add_attempt(job.name, failure)
         elif skip := self._harness.reason_to_skip(job) or self._attempt_until_finished(job):
             self._skip(job, skip)
-        self.report_stages(self._recorder.save().record, still_to_come=len(self.jobs_left) - 1)
+        self.report_stages(self._recorder.save().record, still_to_come=len(self._jobs_left) - 1)
 
     def _attempt_until_finished(self, job: Job) -> Skip | None:
         while due := self._next_attempt(job):
             launch = self._launch(job, due.workaround)
-            watch = self._watch(launch, due.workaround)
+            watch = self._record_and_show(launch, due.workaround)
             verdict = self._harness.attempt(launch, watch, self._with_look_ahead(launch))
             if isinstance(verdict.excuse, Obstacle):
                 raise Blocked(verdict.excuse)
             if verdict.excuse:
                 return self._abandon(launch, verdict.excuse, verdict.outcome)
-            self._report_attempt(job, verdict, self._recorder.end_attempt(verdict).record)
+            self._end_attempt(job, verdict)
         return None
+
+    def _end_attempt(self, job: Job, verdict: Verdict) -> None:
+        record, redactor = self._recorder.end_attempt(verdict).record, self._recorder.redactor
+        if verdict.kernel_log and verdict.status == "ok":
+            self._observer.note(
+                f"While {job.name} passed, the kernel logged a GPU fault or reset, "
+                f"perhaps for another program: {log_text(redactor, verdict.kernel_log[0])}"
+            )
+        if stage := record.stage(job.name):
+            log = log_text(redactor, verdict.outcome.log, verdict.outcome.stack)
+            self._observer.attempt_finished(stage, record, log)
 
     def _next_attempt(self, job: Job) -> NextAttempt | None:
         subject, stage = self._harness.subject, self._recorder.result(job.name)
-        attempts = sum(len(each.attempts) for each in self._recorder.record.stages)
+        attempts = sum(len(result.attempts) for result in self._recorder.record.stages)
         platform = subject.wheel_set.platform
         return next_attempt(job, stage, self._request, platform, subject.env, attempts)
 
@@ -95,8 +122,7 @@ class Runner:
             self._limit_reached = skip.as_obstacle()
 
     @contextlib.contextmanager
-    def _watch(self, launch: Launch, workaround: str | None) -> Iterator[Listener]:
-        """Put an attempt on record, and show a command's output or a stage's phases."""
+    def _record_and_show(self, launch: Launch, workaround: str | None) -> Iterator[Listener]:
         job, recorder = launch.job, self._recorder
         recorder.begin_attempt(job, workaround)
         if recorder.obstacle:
@@ -127,17 +153,6 @@ class Runner:
             raise
         self._request.source.mark_if_changed(recorder.record, self._observer)
 
-    def _report_attempt(self, job: Job, verdict: Verdict, record: Record) -> None:
-        redactor, outcome = self._recorder.redactor, verdict.outcome
-        if verdict.kernel_log and verdict.status == "ok":
-            self._observer.note(
-                f"While {job.name} passed, the kernel logged a GPU fault or reset, "
-                f"perhaps for another program: {log_text(redactor, verdict.kernel_log[0])}"
-            )
-        if stage := record.stage(job.name):
-            log = log_text(redactor, outcome.log, outcome.stack)
-            self._observer.attempt_finished(stage, record, log)
-
     def _abandon(self, launch: Launch, skip: Skip, outcome: Outcome) -> Skip:
         """End a stage at an attempt that cannot be judged, and return the skip to record."""
         recorder = self._recorder
@@ -157,17 +172,16 @@ class Runner:
             self._request.timeout * job.stage.time_factor,
             workaround_named(workaround) if workaround else None,
             is_first=not self._recorder.result(job.name).attempts,
-            is_last=not any(later.stage.shares_process for later in self.jobs_left[1:]),
+            is_last=not any(later.stage.shares_process for later in self._jobs_left[1:]),
         )
 
     def _with_look_ahead(self, launch: Launch) -> list[Launch]:
-        """Return this launch and the next few, which can import while it runs."""
         if self._request.is_benchmark:
             return []
         # Fewer while the plugin may yet fail to load, which would waste them.
         ahead = LOOK_AHEAD if launch.job.stage.needs else 1
         launches = [launch]
-        for job in self.jobs_left[1:]:
+        for job in self._jobs_left[1:]:
             if len(launches) > ahead:
                 break
             if not (self._harness.reason_to_skip(job) or self._recorder.result(job.name).attempts):

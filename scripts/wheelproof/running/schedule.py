@@ -1,26 +1,22 @@
-"""What to run next, as pure functions of the record. A resumed run asks the same questions."""
+"""Which attempt is due, as a pure function of a stage's result. A resumed run asks the same.
+
+A "way" to run a stage is a workaround's name, or None for the plain stage.
+"""
 
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from wheelproof.backends import Backend
 from wheelproof.diagnosis import base_workaround, catalogue, combined, finding
 from wheelproof.limits import AUTOMATIC_BUDGET, SWEEP_BUDGET
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records.attempts import Skip
 from wheelproof.records.model import (
-    NO_RULES,
-    NOT_INSTALLED,
-    PREREQUISITE,
     Attempt,
-    Record,
     StageResult,
 )
 from wheelproof.running.jobs import Job
-from wheelproof.running.program import executable_of
-from wheelproof.running.request import Options, Request, Subject
+from wheelproof.running.request import Options, Request
 from wheelproof.stages import JAX
 
 MAX_ATTEMPTS_TO_COMPARE = 1500
@@ -35,42 +31,6 @@ _UPSETS_THE_GPU = ("fault", "timeout")
 @dataclass(frozen=True)
 class NextAttempt:
     workaround: str | None
-
-
-def reason_to_skip(job: Job, record: Record, subject: Subject, backend: Backend) -> Skip | None:
-    """Return why the job cannot run in this environment, or after what has failed, if it cannot."""
-    if skip := backend.skip(job.stage):
-        return skip
-    if missing := _missing_for(job, subject):
-        return Skip(NOT_INSTALLED, f"{missing} is not installed")
-    framework = subject.wheel_set.framework
-    for name, value in subject.parameters(job.stage).items():
-        if value is None:
-            where = f"{framework.title} on {subject.wheel_set.platform}"
-            return Skip(NO_RULES, f"wheelproof has no {name} for {where}")
-    for name in backend.prerequisites(job.stage, record):
-        if _has_failed(record.stage(name)):
-            return Skip(PREREQUISITE, f"needs {name}")
-    return None
-
-
-def _missing_for(job: Job, subject: Subject) -> str | None:
-    """Return a module or a program that the job needs, and that the environment lacks."""
-    if job.program and not executable_of(job.program, subject):
-        return job.program.argv[0]
-    for module in job.stage.imports:
-        if module.partition(".")[0] not in subject.venv.modules:
-            return module
-    framework = subject.wheel_set.framework
-    return framework.name if job.stage.takes and not subject.has(framework) else None
-
-
-def _has_failed(stage: StageResult | None) -> bool:
-    if stage is None:
-        return False
-    if stage.status == "skipped":
-        return stage.cause == PREREQUISITE
-    return stage.status != "ok" and not stage.passed_with
 
 
 def next_attempt(
@@ -92,10 +52,17 @@ def next_attempt(
     if options.until_failures and stage.count_with(None).failures >= options.until_failures:
         return None
     tries = Counter(attempt.workaround for attempt in stage.attempts)
-    workarounds = _workarounds_in_play(job, stage, request, platform, env) if tries[None] else []
+    workarounds = []
+    if tries[None] and _may_try_workarounds(job, request):
+        # Elsewhere they change nothing, so they would get the credit when a race happened to pass.
+        is_jax_on_gpu = job.stage in JAX.stages and request.backend.uses_device
+        with_gpu_flags = is_jax_on_gpu and PLATFORMS[platform].takes_gpu_flags
+        workarounds = _workarounds_to_try(stage, options, env, with_gpu_flags)
     due = [way for way in (None, *workarounds) if tries[way] < options.repeat]
     if not due and _has_budget(stage, options) and attempts_in_run < MAX_ATTEMPTS_TO_COMPARE:
-        due = _ways_to_compare(stage, workarounds, options, is_program=job.stage.is_program)
+        due = _ways_to_prove_cures(stage, workarounds)
+        if stage.status == "ok" and options.sweep and workarounds:
+            due = _ways_while_it_passes(stage, workarounds, job.stage.is_program)
     return NextAttempt(min(due, key=lambda way: _turn_order(way, tries[way]))) if due else None
 
 
@@ -112,32 +79,16 @@ def _turn_order(way: str | None, runs_so_far: int) -> tuple[int, float]:
     return pair, sorted([draw.random(), draw.random()])[place]
 
 
-def _workarounds_in_play(
-    job: Job, stage: StageResult, request: Request, platform: str, env: Mapping[str, str]
-) -> list[str]:
-    """Return all workarounds in a sweep, and otherwise those up to one that passes or faults."""
-    options = request.options
-    if not (request.tries_workarounds and request.backend.executes and job.stage.uses_device):
-        return []
-    if job.stage.role.is_defect and not options.sweep:
-        return []  # It is known already, and every build would pay for the tries.
-    # Elsewhere they change nothing, so they would get the credit when a race happened to pass.
-    takes_gpu_flags = PLATFORMS[platform].takes_gpu_flags and job.stage in JAX.stages
-    takes_gpu_flags &= request.backend.uses_device  # They cure races and runtimes.
-    faulted = {attempt.workaround for attempt in stage.attempts if attempt.status == "fault"}
-    in_play = []
-    for name in _workarounds_to_try(stage, request, env, takes_gpu_flags):
-        in_play.append(name)
-        has_faulted = name in faulted and not options.retry_faults
-        if not options.sweep and (has_faulted or not stage.count_with(name).failures):
-            break
-    return in_play
+def _may_try_workarounds(job: Job, request: Request) -> bool:
+    if job.stage.role.is_defect and not request.options.sweep:
+        return False  # It is known already, and every build would pay for the tries.
+    return request.tries_workarounds and request.backend.executes and job.stage.uses_device
 
 
 def _workarounds_to_try(
-    stage: StageResult, request: Request, env: Mapping[str, str], takes_gpu_flags: bool
+    stage: StageResult, options: Options, env: Mapping[str, str], with_gpu_flags: bool
 ) -> list[str]:
-    """Return the workarounds for the stage's own failure, in the order in which to try them.
+    """Return all workarounds in a sweep, and otherwise those up to one that passes or faults.
 
     One in Python, such as the Brax shim, may only let the stage get as far as its real failure. The
     flags for that failure then follow, each on top of it.
@@ -149,9 +100,9 @@ def _workarounds_to_try(
         if failure.cause:
             cause = finding(failure.cause).cause
             names += cause.workarounds
-            if takes_gpu_flags:
+            if with_gpu_flags:
                 names += cause.gpu_flags
-        if request.options.sweep or (failure.status == "fault" and request.options.retry_faults):
+        if options.sweep or (failure.status == "fault" and options.retry_faults):
             names += [name for name in known if not known[name].python and name not in names]
         # A flag that is in force already would change nothing.
         return [name for name in names if known[name].python or known[name].applied_to(env) != env]
@@ -163,31 +114,31 @@ def _workarounds_to_try(
             flags = [name for name in for_failure(attempt) if not known[name].python]
             after = to_try.index(code) + 1
             to_try[after:after] = [combined(code, flag) for flag in flags]
-    return to_try
+    return to_try if options.sweep else _up_to_a_pass_or_fault(stage, to_try, options)
+
+
+def _up_to_a_pass_or_fault(stage: StageResult, names: list[str], options: Options) -> list[str]:
+    faulted = {attempt.workaround for attempt in stage.attempts if attempt.status == "fault"}
+    for number, name in enumerate(names, 1):
+        if (name in faulted and not options.retry_faults) or not stage.count_with(name).failures:
+            return names[:number]
+    return names
 
 
 def _has_budget(stage: StageResult, options: Options) -> bool:
-    """Say whether the stage may run once more than its repeats call for."""
     tries = Counter(attempt.workaround for attempt in stage.attempts)
-    spent = sum(max(number - options.repeat, 0) for number in tries.values())
+    extra_runs = sum(max(number - options.repeat, 0) for number in tries.values())
     if options.budget:
-        return spent < options.budget
+        return extra_runs < options.budget
     # Each control run may be another fault or hang, and those have to be asked for.
     statuses = {attempt.status for attempt in stage.attempts}
     if options.sweep:
-        return spent < SWEEP_BUDGET and (options.retry_faults or "fault" not in statuses)
-    return spent < AUTOMATIC_BUDGET and statuses.isdisjoint(_UPSETS_THE_GPU)
+        return extra_runs < SWEEP_BUDGET and (options.retry_faults or "fault" not in statuses)
+    return extra_runs < AUTOMATIC_BUDGET and statuses.isdisjoint(_UPSETS_THE_GPU)
 
 
-def _ways_to_compare(
-    stage: StageResult, workarounds: Sequence[str], options: Options, *, is_program: bool
-) -> list[str | None]:
-    """Return the workarounds that need more runs, each after its control. None is the plain stage.
-
-    A workaround that has failed once is no cure, so it needs no more.
-    """
-    if stage.status == "ok" and options.sweep and workarounds:
-        return _ways_while_it_passes(stage, workarounds, is_program)
+def _ways_to_prove_cures(stage: StageResult, workarounds: Sequence[str]) -> list[str | None]:
+    """Return the workarounds that may have passed by luck, each after its control."""
     ways: list[str | None] = []
     cures = stage.cures
     for name in stage.passed_with:
@@ -205,6 +156,6 @@ def _ways_while_it_passes(
     rounds = PROGRAM_ROUNDS if is_program else 0
     if any(stage.count_with(name).failures for name in left):
         rounds = SUSPECT_ROUNDS
-    upsetting = {each.workaround for each in stage.attempts if each.status in _UPSETS_THE_GPU}
+    upsetting = {tried.workaround for tried in stage.attempts if tried.status in _UPSETS_THE_GPU}
     ways = [None, *(name for name in left if name not in upsetting)]
     return [way for way in ways if stage.count_with(way).runs < rounds]

@@ -18,48 +18,38 @@ def bench_jobs(
 
     With `ppo_cpus`, PPO is measured too, at the first size and on that many CPU devices.
     """
-    has_gpu = platform != CPU.name
+    gpu = [] if platform == CPU.name else [None]
     jobs = []
-    if has_gpu:
-        jobs += [_job("step", env, size, steps, cpus=None) for size in sizes]
-    jobs += [_job("step", env, size, steps, cpus=1) for size in sizes]
-    if ppo_cpus and has_gpu:
-        jobs.append(_job("ppo", env, sizes[0], steps, cpus=None))
+    for cpus in (*gpu, 1):
+        jobs += [_job("step", env, size, steps, cpus) for size in sizes]
     if ppo_cpus:
-        jobs.append(_job("ppo", env, sizes[0], steps, cpus=ppo_cpus))
+        jobs += [_job("ppo", env, sizes[0], steps, cpus) for cpus in (*gpu, ppo_cpus)]
     return jobs
 
 
 def _job(workload: str, env: str, environments: int, steps: int, cpus: int | None) -> Job:
     """Return the job for one figure: on `cpus` CPU devices, or if that is None, on the GPU."""
-    stage = BENCHMARKS[workload]
+    name, stage = f"{workload}_{environments}", BENCHMARKS[workload]
     params = {"workload": workload, "env": env, "environments": environments, "steps": steps}
     prelude = catalogue().workarounds[BRAX_SHIM].python if stage.role.trains else ""
     if cpus is None:
-        return Job(f"{workload}_{environments}_gpu", stage, params | {"on": "GPU"}, prelude=prelude)
+        return Job(f"{name}_gpu", stage, params | {"on": "GPU"}, prelude=prelude)
     variables = {"JAX_PLATFORMS": CPU.jax_platforms}
     if cpus > 1:
         variables["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={cpus}"
-    return Job(
-        f"{workload}_{environments}_cpu{cpus}",
-        stage,
-        params | {"on": count(cpus, "CPU device")},
-        env=variables,
-        platform=CPU.name,
-        prelude=prelude,
-    )
+    params["on"] = count(cpus, "CPU device")
+    return Job(f"{name}_cpu{cpus}", stage, params, variables, CPU.name, prelude)
 
 
 def figures(record: Record, jobs: Sequence[Job]) -> list[Throughput]:
-    """Return a figure for each job that has run: its rates, or why it has none."""
-    found = []
+    measured = []
     for job in jobs:
         stage = record.stage(job.name)
         if stage is None or stage.status == "skipped":
             continue
         what = {key: job.params[key] for key in ("workload", "env", "environments", "on")}
         if stage.status != "ok":
-            found.append(Throughput(**what, cause=stage.cause))
+            measured.append(Throughput(**what, cause=stage.cause))
             continue
         rates = stage.details["rates"]
         figure = Throughput(
@@ -69,5 +59,5 @@ def figures(record: Record, jobs: Sequence[Job]) -> list[Throughput]:
             high=round(max(rates), 1),
             compile_seconds=round(stage.details["compile_seconds"], 1),
         )
-        found.append(figure)
-    return found
+        measured.append(figure)
+    return measured

@@ -37,8 +37,6 @@ from wheelproof.stages import LINK
 
 @dataclass(frozen=True)
 class UserVenv:
-    """What `install` is to build."""
-
     wheels: Wheels
     changes: Changes
     menagerie: str | None
@@ -58,7 +56,6 @@ class UserVenv:
         return manifest
 
     def inspect(self, folder: Path) -> tuple[Venv, Defaults]:
-        """Return what the venv in a folder holds, and the defaults that it needs there."""
         wheel_set = self.wheels.with_workarounds
         venv = inspect_venv(folder / "bin/python", environment.without_interference(os.environ))
         is_apu = wheel_set.target in hardware().apus
@@ -100,7 +97,6 @@ class UserVenv:
 
 
 def allows_packages(wheel_set: WheelSet, packages: list[Package]) -> bool:
-    """Say whether the set can resolve to each of these packages, in just these versions."""
     try:
         with installer_for(wheel_set, Observer()) as installer:
             _, resolved = installer.resolve(wheel_set, preferred=packages)
@@ -145,7 +141,7 @@ def check_device(
     try:
         if is_there and (no_rocm := system_rocm_problem(host, wheel_set)):
             raise no_rocm
-        result = _run(names, wheel_set, python, variables | check.selection, observer)
+        result = _run_once(names, wheel_set, python, variables | check.selection, observer)
     except WheelproofError as raised:
         error = error or raised
     else:
@@ -167,7 +163,7 @@ def check_device(
     return check
 
 
-def _run(
+def _run_once(
     names: list[str],
     wheel_set: WheelSet,
     python: Path,
@@ -178,9 +174,10 @@ def _run(
     source = ExistingVenv.inspect(python, wheel_set.platform, None, None, variables=variables)
     if warning := warning_of_a_mix(source.subject.venv.packages):
         observer.note(f"warning: {warning}")
-    found = source.subject.wheel_set
+    inspected = source.subject.wheel_set
     # The venv is for the set's GPU, whichever this machine has.
-    intended = replace(found, imports=wheel_set.imports, target=wheel_set.target or found.target)
+    target = wheel_set.target or inspected.target
+    intended = replace(inspected, imports=wheel_set.imports, target=target)
     subject = dataclasses.replace(source.subject, wheel_set=intended)
     with tempfile.TemporaryDirectory(prefix="wheelproof-") as results:
         request = Request(

@@ -2,12 +2,8 @@
 
 import math
 
-from wheelproof.hunting.choices import Choices
+from wheelproof.hunting.choices import MOST_LENGTH, Choices
 from wheelproof.hunting.values import Step, Value, require, with_length
-
-_MOST_COLUMNS = 4097
-_MOST_SORTED = 2**15
-"""Sorting is slow on a CPU."""
 
 
 def unary(x: Value, choose: Choices) -> Step:
@@ -48,7 +44,6 @@ def select(x: Value, choose: Choices) -> Step:
 
 
 def reduce(x: Value, choose: Choices) -> Step:
-    """A sum, a maximum or a minimum, over one axis, several or all."""
     axes = {choose.axis(x)}
     extent = choose.one_of("extent", ("one", "one", "several", "all"))
     for axis in range(x.rank):
@@ -66,11 +61,10 @@ def reduce(x: Value, choose: Choices) -> Step:
 
 
 def dot(x: Value, choose: Choices) -> Step:
-    """A product with a vector, with a matrix on either side, or with a batch of matrices."""
     axis = choose.axis(x)
     terms, rest = x.shape[axis], with_length(x.shape, axis)
     form = choose.one_of("form", ("right", "left", "vector", "batched"))
-    columns = 1 if form == "vector" else choose.length("columns", _MOST_COLUMNS)
+    columns = 1 if form == "vector" else choose.length("columns", MOST_LENGTH)
     shape = (*rest, columns)
     if form == "vector":
         y = choose.operand("other", (terms,))
@@ -91,7 +85,6 @@ def dot(x: Value, choose: Choices) -> Step:
 
 
 def cross(x: Value, choose: Choices) -> Step:
-    """Cross products of the first three elements along an axis."""
     axes = [axis for axis in range(x.rank) if x.shape[axis] >= 3]
     vector_axes = [axis for axis in axes if x.shape[axis] == 3]
     axis = choose.one_of("axis", (vector_axes or axes)[::-1])
@@ -109,5 +102,5 @@ def cumsum(x: Value, choose: Choices) -> Step:
 
 
 def sort(x: Value, choose: Choices) -> Step:
-    require(x.size <= _MOST_SORTED)
+    require(x.size <= 2**15)  # Sorting is slow on a CPU.
     return Step(f"xp.sort({x}, {choose.axis(x)})", x.shape, x.bound, None, work=128 * x.size)

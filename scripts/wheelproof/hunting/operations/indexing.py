@@ -1,13 +1,10 @@
 """Operations that read or write at indices which are inputs."""
 
-from wheelproof.hunting.choices import Choices
+from wheelproof.hunting.choices import MOST_LENGTH, Choices
 from wheelproof.hunting.values import Step, Value, with_length
 
-_MOST_INDICES = 4097
 
-
-def _part_of(length: int, choose: Choices) -> int:
-    """Choose the length of a slice: a few elements, or all but a few."""
+def _slice_length(length: int, choose: Choices) -> int:
     part = choose.length("length", length)
     return max(length - part, 1) if choose.flag("most of it") else part
 
@@ -15,21 +12,16 @@ def _part_of(length: int, choose: Choices) -> int:
 def dynamic_slice(x: Value, choose: Choices) -> Step:
     """A slice whose start may lie too far along, and is then clamped."""
     axis = choose.axis(x)
-    length = _part_of(x.shape[axis], choose)
+    length = _slice_length(x.shape[axis], choose)
     start = choose.start("start", 2 * (x.shape[axis] - length) + 2)
-    return Step(
-        f"lax.dynamic_slice_in_dim({x}, {start}, {length}, {axis})",
-        with_length(x.shape, axis, length),
-        x.bound,
-        ((x, 1),),
-        numpy=f"{x}[clamped({x}, {start}, {length}, {axis})]",
-    )
+    jax = f"lax.dynamic_slice_in_dim({x}, {start}, {length}, {axis})"
+    numpy = f"{x}[clamped({x}, {start}, {length}, {axis})]"
+    return Step(jax, with_length(x.shape, axis, length), x.bound, ((x, 1),), numpy)
 
 
 def dynamic_update(x: Value, choose: Choices) -> Step:
-    """Overwrite a slice, whose start is clamped, with another array or a part of the same one."""
     axis = choose.axis(x)
-    length = _part_of(x.shape[axis], choose)
+    length = _slice_length(x.shape[axis], choose)
     room = x.shape[axis] - length
     shape = with_length(x.shape, axis, length)
     if choose.flag("from itself", 0.4):
@@ -38,19 +30,14 @@ def dynamic_update(x: Value, choose: Choices) -> Step:
     else:
         update = choose.operand("update", shape)
     start = choose.start("start", 2 * room + 2)
-    return Step(
-        f"lax.dynamic_update_slice_in_dim({x}, {update}, {start}, {axis})",
-        x.shape,
-        max(x.bound, update.bound),
-        ((x, 1), (update, 1)),
-        numpy=f"updated({x}, {update}, {start}, {axis})",
-    )
+    jax = f"lax.dynamic_update_slice_in_dim({x}, {update}, {start}, {axis})"
+    numpy = f"updated({x}, {update}, {start}, {axis})"
+    return Step(jax, x.shape, max(x.bound, update.bound), ((x, 1), (update, 1)), numpy)
 
 
 def gather(x: Value, choose: Choices) -> Step:
-    """Pick along an axis, at indices that may repeat."""
     axis = choose.axis(x)
-    count = choose.length("count", _MOST_INDICES)
+    count = choose.length("count", MOST_LENGTH)
     indices = choose.indices("indices", (count,), x.shape[axis] - 1)
     shape = with_length(x.shape, axis, count)
     return Step(f"{x}[{':, ' * axis}{indices}]", shape, x.bound, ((x, count),))
@@ -59,7 +46,7 @@ def gather(x: Value, choose: Choices) -> Step:
 def scatter(x: Value, choose: Choices) -> Step:
     """Add or take the maximum at indices that may repeat. Setting has no single result there."""
     axis = choose.axis(x)
-    length = choose.length("length", _MOST_INDICES)
+    length = choose.length("length", MOST_LENGTH)
     base = choose.operand("base", with_length(x.shape, axis, length))
     place = ":, " * axis + choose.indices("indices", (x.shape[axis],), length - 1)
     takes_maximum = choose.flag("maximum", 0.3)

@@ -1,20 +1,17 @@
 """Operations that move elements to places that are known when compiling."""
 
-from wheelproof.hunting.choices import Choices
+from wheelproof.hunting.choices import MOST_LENGTH, Choices
 from wheelproof.hunting.values import Step, Value, require, with_length
-
-_MOST_LENGTH = 4097
 
 
 def broadcast(x: Value, choose: Choices) -> Step:
-    """Repeat along one or two new axes."""
     shape, axes = x.shape, [choose.number("axis", x.rank)]
     if choose.flag("twice", 0.3):
         axes = sorted([axes[0], choose.number("second axis", x.rank)])
         axes[1] += 1
     copies = 1
     for number, axis in enumerate(axes):
-        length = choose.length(f"length {number}", _MOST_LENGTH)
+        length = choose.length(f"length {number}", MOST_LENGTH)
         shape = (*shape[:axis], length, *shape[axis:])
         copies *= length
     text = f"xp.broadcast_to(xp.expand_dims({x}, {tuple(axes)}), {shape})"
@@ -22,7 +19,6 @@ def broadcast(x: Value, choose: Choices) -> Step:
 
 
 def reshape(x: Value, choose: Choices) -> Step:
-    """Split an axis, merge two, or rotate their lengths."""
     axis = choose.axis(x)
     length = x.shape[axis]
     form = choose.one_of("form", ("split", "split", "merge", "rotate"))
@@ -64,7 +60,6 @@ def static_slice(x: Value, choose: Choices) -> Step:
 
 
 def pad(x: Value, choose: Choices) -> Step:
-    """Pad or crop both ends of an axis, and pad between its elements."""
     axis = choose.axis(x)
     length = x.shape[axis]
     low, high = choose.signed("low", 4), choose.signed("high", 4)
@@ -73,23 +68,19 @@ def pad(x: Value, choose: Choices) -> Step:
     widths = [(0, 0, 0)] * x.rank
     widths[axis] = (low, high, between)
     fill = choose.signed("fill", 2)
-    return Step(
-        f"lax.pad({x}, jnp.array({fill}, DTYPE), {widths})",
-        with_length(x.shape, axis, low + high + length + (length - 1) * between),
-        max(x.bound, abs(fill)),
-        ((x, 1),),
-        numpy=f"padded({x}, {fill}, {widths})",
-    )
+    jax = f"lax.pad({x}, jnp.array({fill}, DTYPE), {widths})"
+    numpy = f"padded({x}, {fill}, {widths})"
+    shape = with_length(x.shape, axis, low + high + length + (length - 1) * between)
+    return Step(jax, shape, max(x.bound, abs(fill)), ((x, 1),), numpy)
 
 
 def concatenate(x: Value, choose: Choices) -> Step:
-    """Join with one or two other arrays, which are often as long."""
     axis = x.rank - 1 - choose.number("axis from the end", x.rank - 1, chance=0.5)
     parts = []
     for number in range(2 if choose.flag("three", 0.25) else 1):
         shape = x.shape
         if choose.flag(f"other length {number}", 0.35):
-            shape = with_length(shape, axis, choose.length(f"length {number}", _MOST_LENGTH))
+            shape = with_length(shape, axis, choose.length(f"length {number}", MOST_LENGTH))
         parts.append(choose.operand(f"part {number}", shape))
     parts.insert(choose.number("place", len(parts)), x)
     return Step(

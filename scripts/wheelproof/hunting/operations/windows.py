@@ -7,7 +7,7 @@ from wheelproof.hunting.choices import Choices
 from wheelproof.hunting.values import Step, Value, require
 
 _MOST_FEATURES = 64
-_LAYOUTS = {1: ("NWC", "WIO", "NWC"), 2: ("NHWC", "HWIO", "NHWC")}
+_FEATURES_LAST = {1: ("NWC", "WIO", "NWC"), 2: ("NHWC", "HWIO", "NHWC")}
 _FEATURES_FIRST = {1: ("NCW", "WIO", "NCW"), 2: ("NCHW", "HWIO", "NCHW")}
 
 
@@ -19,8 +19,7 @@ class _Sliding(NamedTuple):
     base_dilation: int = 1
     dilation: int = 1
 
-    def positions(self, length: int) -> int:
-        """Return in how many places the window fits."""
+    def output_length(self, length: int) -> int:
         require(min(self.low, 0) + min(self.high, 0) + length > 0)
         padded = self.low + (length - 1) * self.base_dilation + 1 + self.high
         spare = padded - ((self.size - 1) * self.dilation + 1)
@@ -28,7 +27,7 @@ class _Sliding(NamedTuple):
         return spare // self.stride + 1
 
 
-def _sliding(choose: Choices, axis: int, *, may_crop: bool) -> _Sliding:
+def _choose_sliding(choose: Choices, axis: int, *, may_crop: bool) -> _Sliding:
     padding = choose.signed if may_crop else choose.number
     return _Sliding(
         1 + choose.number(f"size {axis}", 4, chance=0.75),
@@ -47,11 +46,10 @@ def _arguments(slidings: list[_Sliding]) -> tuple[tuple[int, ...], str]:
 
 
 def window(x: Value, choose: Choices) -> Step:
-    """The sum or the maximum of a window over one or two axes."""
     slidings = [_Sliding()] * x.rank
     for number in range(2 if choose.flag("two axes", 0.7) else 1):
-        slidings[choose.axis(x, f"axis {number}")] = _sliding(choose, number, may_crop=False)
-    shape = tuple(map(_Sliding.positions, slidings, x.shape))
+        slidings[choose.axis(x, f"axis {number}")] = _choose_sliding(choose, number, may_crop=False)
+    shape = tuple(map(_Sliding.output_length, slidings, x.shape))
     sizes, rest = _arguments(slidings)
     terms = math.prod(sizes)
     work = 2 * terms * math.prod(shape)
@@ -66,7 +64,6 @@ def window(x: Value, choose: Choices) -> Step:
 
 
 def convolution(x: Value, choose: Choices) -> Step:
-    """A convolution in one or two dimensions, whose padding may crop, and which may be grouped."""
     rank = 3 if choose.flag("one dimension", 0.25) else 4
     lengths = (1,) * (rank - x.rank) + x.shape
     lengths = (math.prod(lengths[: 1 - rank]), *lengths[1 - rank :])
@@ -79,12 +76,12 @@ def convolution(x: Value, choose: Choices) -> Step:
     divisors = [n for n in range(1, min(features, _MOST_FEATURES) + 1) if features % n == 0]
     groups = divisors[choose.number("groups", len(divisors) - 1, chance=0.25)]
     outputs = groups * choose.length("outputs", _MOST_FEATURES // groups)
-    slidings = [_sliding(choose, axis, may_crop=True) for axis in range(rank - 2)]
-    places = tuple(map(_Sliding.positions, slidings, space))
+    slidings = [_choose_sliding(choose, axis, may_crop=True) for axis in range(rank - 2)]
+    places = tuple(map(_Sliding.output_length, slidings, space))
     sizes, rest = _arguments(slidings)
     kernel = choose.operand("kernel", (*sizes, features // groups, outputs))
 
-    shape, layout = (batch, *places, outputs), _LAYOUTS[rank - 2]
+    shape, layout = (batch, *places, outputs), _FEATURES_LAST[rank - 2]
     numpy = f"convolved({image}, {kernel}, {rest}, {groups})"
     if features_first:
         shape, layout = (batch, outputs, *places), _FEATURES_FIRST[rank - 2]

@@ -22,8 +22,7 @@ from wheelproof.running.recorder import new_record
 from wheelproof.running.request import Prepared, Request, Subject, VenvSource
 from wheelproof.running.sources.inspection import (
     DEFAULTS_SWITCH,
-    inspect_for_stages,
-    modules_of_stages,
+    STAGE_MODULES,
     with_checked_menagerie,
 )
 from wheelproof.running.sources.platform_choice import platform_to_test
@@ -32,7 +31,7 @@ from wheelproof.sets.definition import digest_of
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.variables import VENV_CHANGED, is_public
 from wheelproof.sets.vendors import is_notable, vendors
-from wheelproof.sets.venv import Venv
+from wheelproof.sets.venv import Venv, inspect_venv
 from wheelproof.text import slug
 
 _WITH_DEFAULTS = "with wheelproof's defaults"
@@ -63,13 +62,9 @@ class ExistingVenv(VenvSource):
         variables: Mapping[str, str] | None = None,
         without_a_plugin: Platform | None = None,
     ) -> Self:
-        """Find out what the environment holds, and which GPU it would use.
-
-        It gets the caller's variables, and `variables` on top of those. `without_a_plugin` is the
-        platform to take in place of a guess.
-        """
+        """`variables` go on top of the caller's. `without_a_plugin` replaces a guess."""
         env = _callers_variables() | dict(variables or {})
-        venv = _with_lost_modules(inspect_for_stages(python, env))
+        venv = _with_lost_modules(inspect_venv(python, env, STAGE_MODULES))
         env = with_checked_menagerie(env | (venv.defaults or {}))
         host = probe_host()
         platform, guess = platform_to_test(platform_name, env, venv, host)
@@ -90,7 +85,7 @@ class ExistingVenv(VenvSource):
 
     @property
     def label(self) -> str | None:
-        return self.given_label and Redactor(self._places()).stated(self.given_label)
+        return self.given_label and Redactor(self._private_folders()).stated(self.given_label)
 
     def no_framework_error(self, what: str) -> BadInput:
         return BadInput(
@@ -119,10 +114,10 @@ class ExistingVenv(VenvSource):
             environment=environment.relevant(self.subject.env),
             packages=[Package(name, version, "unknown") for name, version in venv.packages.items()],
         )
-        return Prepared(record, Redactor(self._places() | {scratch: "<scratch>"}), self.subject)
+        redactor = Redactor(self._private_folders() | {scratch: "<scratch>"})
+        return Prepared(record, redactor, self.subject)
 
-    def _places(self) -> dict[Path, str]:
-        """Return stand-ins for the folders that a record must not name."""
+    def _private_folders(self) -> dict[Path, str]:
         places = {Path(sys.prefix): "<tools>"}
         if folder := self.subject.venv.folder:
             places[folder] = "<venv>"
@@ -141,7 +136,7 @@ def _callers_variables() -> dict[str, str]:
 def _with_lost_modules(venv: Venv) -> Venv:
     """Count a module as there if a package says so. A stage then fails, and is not skipped."""
     lost = set()
-    for module in modules_of_stages() - venv.modules:
+    for module in STAGE_MODULES - venv.modules:
         for record in venv.glob(f"{module}-*.dist-info/RECORD"):
             if f"\n{module}/__init__.py," in "\n" + record.read_text("utf-8", "replace"):
                 lost.add(module)

@@ -25,20 +25,19 @@ from wheelproof.running.observer import Observer
 from wheelproof.running.recorder import new_record
 from wheelproof.running.request import Prepared, Request, Subject, VenvSource
 from wheelproof.running.resume import cannot_resume
-from wheelproof.running.sources.inspection import inspect_for_stages, with_checked_menagerie
+from wheelproof.running.sources.inspection import STAGE_MODULES, with_checked_menagerie
 from wheelproof.sets import environment, moving
 from wheelproof.sets.failures import InstallFailed
 from wheelproof.sets.install import Installer
 from wheelproof.sets.model import Changes, Package, WheelSet
 from wheelproof.sets.pythons import find_python
 from wheelproof.sets.variables import STAND_IN
+from wheelproof.sets.venv import inspect_venv
 from wheelproof.stages import INSTALL
 
 
 @dataclass(frozen=True)
 class FreshVenv(VenvSource):
-    """A set to install into a venv that lasts for one run."""
-
     wheel_set: WheelSet
     changes: Changes = field(default_factory=Changes)
     packages: list[Package] | None = None
@@ -51,10 +50,7 @@ class FreshVenv(VenvSource):
         return self.wheel_set.name
 
     def continuing(self, stored: Stored) -> Self:
-        """Return a source of the set as the record has it. Raises BadInput if the flags differ.
-
-        The record is redacted, so secret values are taken from the session file and the flags.
-        """
+        """The record is redacted, so secret values come from the session file and the flags."""
         recorded = stored.record.set
         if self.changes.python not in (None, recorded.python):
             raise cannot_resume(stored, f"that run used Python {recorded.python}")
@@ -63,8 +59,8 @@ class FreshVenv(VenvSource):
         kept = withheld.values_of(stored.record)
         for name, given in self.changes.env.items():
             if redacted.env[name] != recorded.env.get(name) or kept.get(name, given) != given:
-                remedy = "Leave out that --env, or --resume to start a new run."
-                raise cannot_resume(stored, f"that run did not have this value of {name}", remedy)
+                why = f"that run did not have this value of {name}"
+                raise cannot_resume(stored, why, "Leave out that --env")
         env = dict(recorded.env)
         for name, value in recorded.env.items():
             if name in kept:
@@ -72,11 +68,9 @@ class FreshVenv(VenvSource):
             elif redacted.env.get(name) == value:
                 env[name] = asked.env[name]
             elif STAND_IN.search(value):
-                remedy = f"Give --env {name}=... again."
-                raise cannot_resume(stored, f"the value of {name} was redacted", remedy)
-        urls = {
-            public.url: own.url for public, own in zip(redacted.index, asked.index, strict=True)
-        }
+                raise cannot_resume(stored, f"{name} was redacted", f"Give --env {name}=... again")
+        pairs = zip(redacted.index, asked.index, strict=True)
+        urls = {public.url: private.url for public, private in pairs}
         indexes = [replace(index, url=urls.get(index.url, index.url)) for index in recorded.index]
         wheel_set = replace(recorded, env=env, index=indexes)
         return dataclasses.replace(
@@ -84,7 +78,6 @@ class FreshVenv(VenvSource):
         )
 
     def prepare(self, request: Request, scratch: Path, observer: Observer) -> Prepared:
-        """Check the machine, then build the venv. Raises CannotJudge if either is in the way."""
         wheel_set = self.changes.applied_to(self.wheel_set)
         env = with_checked_menagerie(environment.without_interference(os.environ) | wheel_set.env)
         host = probe_host()
@@ -94,18 +87,14 @@ class FreshVenv(VenvSource):
             ignoring = f"Ignoring {', '.join(dropped)} from your environment; --env K=V passes one."
             observer.note(ignoring, once=True)
 
-        words = self.changes.in_words(self.wheel_set)
-        if self.variant:
-            words.insert(0, self.variant)
         wheel_set, newest = moving.pin_newest(wheel_set)
         if newest:
-            words.insert(0, newest)
             observer.note(f"The newest that has all its wheels: {newest}.")
-        variant = ", ".join(words) or None
+        differences = [newest, self.variant, *self.changes.in_words(self.wheel_set)]
         record = new_record(
             kind=request.kind,
             set=wheel_set,
-            variant=variant,
+            variant=", ".join(filter(None, differences)) or None,
             host=host,
             gpu=choice.gpu,
             compiled_for=backend.compiled_for(wheel_set),
@@ -116,7 +105,7 @@ class FreshVenv(VenvSource):
         installation = self._install(request, record, venv, observer)
         if installation.status != "ok":
             return Prepared(record, redactor, None, installation)
-        subject = self._subject(record.set, venv, env | choice.env)
+        subject = self._activate(record.set, venv, env | choice.env)
         with observer.activity(INSTALL) as tick:
             env = backend.prepare(record.set, subject.venv, subject.env, tick)
         subject = dataclasses.replace(subject, env=env)
@@ -151,24 +140,22 @@ class FreshVenv(VenvSource):
             if packages is None:
                 part, packages = dataclasses.replace(installer, left_out=left_out).resolve(part)
                 if unneeded:
-                    packages = [found for found in packages if not unneeded.fullmatch(found.name)]
+                    packages = [kept for kept in packages if not unneeded.fullmatch(kept.name)]
             installer.build(part, packages, venv, compile=False)
         record.packages = packages
         if not unneeded:
             record.set = part  # Resolving may have changed it.
 
-    def _subject(self, wheel_set: WheelSet, venv: Path, env: dict[str, str]) -> Subject:
-        """Describe the new venv, with the variables that it would have when active."""
+    def _activate(self, wheel_set: WheelSet, venv: Path, env: dict[str, str]) -> Subject:
         usual = {"JAX_PLATFORMS": PLATFORMS[wheel_set.platform].jax_platforms}
         env = environment.DEFAULTS | usual | env | {"VIRTUAL_ENV": str(venv)}
         env["PATH"] = os.pathsep.join([str(venv / "bin"), env.get("PATH", os.defpath)])
-        contents = inspect_for_stages(venv / "bin/python", env)
+        contents = inspect_venv(venv / "bin/python", env, STAGE_MODULES)
         env = environment.with_library_paths(env, contents, wheel_set.library_paths)
         return Subject(wheel_set, contents, env)
 
 
 @contextlib.contextmanager
 def installer_for(wheel_set: WheelSet, observer: Observer) -> Iterator[Installer]:
-    """Give an installer for the set's Python, whose progress the observer hears."""
     with observer.activity(INSTALL) as tick:
         yield Installer(["--python", find_python(wheel_set.python)], tick)

@@ -33,14 +33,14 @@ def platform_to_test(
         problem = f"{source}: unknown platform '{name}'"
         raise BadInput(problem, f"Use one of {', '.join(PLATFORMS)}.")
     if installed := venv.plugin_platforms():
-        at_hand = (each for each in installed if any(each.runs_on(g.vendor) for g in host.gpus))
+        at_hand = (one for one in installed if any(one.runs_on(gpu.vendor) for gpu in host.gpus))
         return next(at_hand, installed[0]), None
-    found = _gpu_wheels_in(venv) or _sign_of_a_gpu(host)
-    if found is None and name == "gpu":
-        found = _ROCM, "a GPU was asked for"
-    if found is None:
+    guess = _gpu_wheels_in(venv) or _sign_of_a_gpu(host)
+    if guess is None and name == "gpu":
+        guess = _ROCM, "a GPU was asked for"
+    if guess is None:
         return CPU, "There is no GPU plugin and no GPU, so only the CPU is tested."
-    platform, sign = found
+    platform, sign = guess
     return platform, f"This venv has no GPU plugin, but {sign}. --platform cpu tests the CPU."
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -38,8 +38,6 @@ _MAX_NAMED = 4
 
 @dataclass(frozen=True, kw_only=True)
 class PrebuiltVenv(FreshVenv):
-    """A set that is installed already. It needs neither uv nor a network."""
-
     folder: Path
     manifest: Manifest
     stamps: dict[str, str]
@@ -49,10 +47,9 @@ class PrebuiltVenv(FreshVenv):
 
     @classmethod
     def open(cls, folder: Path, session: WheelSet, changes: Changes) -> Self:
-        """Return the venv as a source of this set. Raises BadInput if it was built as another."""
         manifest = read_manifest(folder, _how_to_build(session.name))
-        built_from = _require_the_set(folder, manifest, session)
-        _require_in_place(folder, manifest, session.name)
+        if problem := _mismatch(folder, manifest, session):
+            raise BadInput(f"{folder}: {problem}", _how_to_build(session.name))
         _require_compatible(folder, manifest, changes)
         wheel_set = replace(
             manifest.resolved,
@@ -60,23 +57,20 @@ class PrebuiltVenv(FreshVenv):
             description=session.description,
             preferred=session.preferred,
         )
-        words = [*_describe_pinning(built_from, wheel_set), *manifest.changes.in_words(built_from)]
-        with _readable(folder):
-            stamps = contents.stamps(folder)
+        words = [*_describe_pinning(session, wheel_set), *manifest.changes.in_words(session)]
         return cls(
             wheel_set,
             changes,
             variant=", ".join(words) or None,
             folder=folder,
             manifest=manifest,
-            stamps=stamps,
+            stamps=contents.stamps(folder),
         )
 
     def continuing(self, stored: Stored) -> Self:
-        """Return this venv with the record's variables. Raises BadInput if the sets differ."""
         source = super().continuing(stored)
-        own = Redactor().record(replace(stored.record, set=self.wheel_set)).set
-        is_same_set = is_same_definition(replace(own, env={}), replace(stored.record.set, env={}))
+        held = Redactor().record(replace(stored.record, set=self.wheel_set)).set
+        is_same_set = is_same_definition(replace(held, env={}), replace(stored.record.set, env={}))
         if not (is_same_set and self.wheel_set.env.keys() <= source.wheel_set.env.keys()):
             raise cannot_resume(stored, f"that run was of another set than {self.folder} holds")
         _require_compatible(self.folder, self.manifest, Changes(env=source.wheel_set.env))
@@ -87,9 +81,8 @@ class PrebuiltVenv(FreshVenv):
         if record.venv_changed:
             return
         try:
-            changes = _name_changes(
-                contents.changed_paths(self.stamps, contents.stamps(self.folder))
-            )
+            stamps = contents.stamps(self.folder)
+            changes = _name_changes(contents.changed_paths(self.stamps, stamps))
         except OSError as error:
             changes = f"{error.filename}: {error.strerror}"
         if not changes:
@@ -115,7 +108,7 @@ class PrebuiltVenv(FreshVenv):
                 "An edit in another venv reaches uv's cache through hard links. Run `uv cache "
                 f"clean`. {_how_to_build(self.name)} If that does not help, leave out --venv.",
             )
-        with observer.activity(INSTALL) as tick, _readable(self.folder):
+        with observer.activity(INSTALL) as tick:
             now = contents.digests(self.folder, lambda: tick("checking the venv's files"))
         if changed := contents.changed_paths(self.manifest.files, now):
             raise BadInput(
@@ -124,16 +117,16 @@ class PrebuiltVenv(FreshVenv):
             )
         record.packages = self.manifest.packages
 
-    def _subject(self, wheel_set: WheelSet, venv: Path, env: dict[str, str]) -> Subject:
+    def _activate(self, wheel_set: WheelSet, venv: Path, env: dict[str, str]) -> Subject:
         python = self.folder / "bin/python"
         remedy = "Build the venv on a Python that every machine has at the same path."
         if not python.exists():
             problem = f"{python} leads to {python.resolve()}, which this machine does not have"
             raise CannotJudge(problem, remedy)
-        subject = super()._subject(wheel_set, self.folder, env | _AS_IF_FRESH)
-        built_on, found = self.manifest.python, subject.venv.version
-        if found.split(".")[:2] != built_on.split(".")[:2]:
-            raise CannotJudge(f"{python} is Python {found} here, and was {built_on}", remedy)
+        subject = super()._activate(wheel_set, self.folder, env | _AS_IF_FRESH)
+        built_on, version = self.manifest.python, subject.venv.version
+        if version.split(".")[:2] != built_on.split(".")[:2]:
+            raise CannotJudge(f"{python} is Python {version} here, and was {built_on}", remedy)
         return subject
 
 
@@ -152,40 +145,21 @@ def _how_to_build(name: str) -> str:
     return f"Build one in a new folder with `wheelproof install {shlex.quote(name)} --venv DIR`."
 
 
-@contextlib.contextmanager
-def _readable(folder: Path) -> Iterator[None]:
-    """Raise BadInput if a file of the venv cannot be read."""
-    try:
-        yield
-    except OSError as error:
-        problem = f"{error.filename or folder}: {error.strerror}, so the venv cannot be checked"
-        raise BadInput(problem, "Make all of the venv readable, and run again.") from None
-
-
-def _require_the_set(folder: Path, manifest: Manifest, session: WheelSet) -> WheelSet:
-    """Return the set that the venv was built from. Raises BadInput unless that is this one."""
-    built_from, remedy = manifest.session, _how_to_build(session.name)
-    if built_from is None:
-        problem = f"{folder}: it was built from a record, whose packages need not be the set's"
-        raise BadInput(problem, remedy)
-    if is_same_definition(without_credentials(session), built_from):
-        return built_from
-    if built_from.name == session.name:
-        problem = f"{folder}: the session file of {session.name} has changed since it was built"
-        raise BadInput(problem, remedy)
-    problem = f"{folder}: it holds {built_from.name}, not {session.name}"
-    raise BadInput(problem, f"Name that set. Or: {remedy}")
-
-
-def _require_in_place(folder: Path, manifest: Manifest, name: str) -> None:
-    """Refuse a copy, whose scripts would start the Python of the original."""
+def _mismatch(folder: Path, manifest: Manifest, session: WheelSet) -> str | None:
+    """Say why the venv cannot stand for this set, if it cannot."""
+    if manifest.session is None:
+        return "it was built from a record, whose packages need not be the set's"
+    if not is_same_definition(without_credentials(session), manifest.session):
+        if manifest.session.name == session.name:
+            return f"the session file of {session.name} has changed since it was built"
+        return f"it holds {manifest.session.name}, not {session.name}"
     if not (Path(manifest.folder).is_dir() and folder.samefile(manifest.folder)):
-        problem = f"{folder}: it was built as {manifest.folder}, and a venv cannot be moved"
-        raise BadInput(problem, _how_to_build(name))
+        # The scripts of a copy would start the Python of the original.
+        return f"it was built as {manifest.folder}, and a venv cannot be moved"
+    return None
 
 
 def _require_compatible(folder: Path, manifest: Manifest, changes: Changes) -> None:
-    """Raise BadInput if the flags ask for something that this venv cannot be."""
     if changes.python not in (None, manifest.resolved.python):
         problem = f"{folder}: it was built with Python {manifest.resolved.python}"
         raise BadInput(problem, "Leave out --python, or give it to `install`.")
@@ -210,7 +184,6 @@ def _describe_pinning(session: WheelSet, pinned: WheelSet) -> list[str]:
 
 
 def _name_changes(changed: Mapping[str, str]) -> str:
-    """Name the packages that came or went, or else the files that changed."""
     packages, files = [], []
     for path, how in changed.items():
         package = re.search(r"site-packages/([^/-]+)-([^/]+)\.dist-info/METADATA$", path)
