@@ -191,7 +191,8 @@ def _random_array(low: int, high: int, shape: Shape, dtype: str) -> str:
 
 def _helpers_called_by(text: str) -> list[str]:
     needed = []
-    for name, definition in reversed(_helpers().items()):  # Each calls only earlier ones.
+    helpers = _helpers_without_annotations()
+    for name, definition in reversed(helpers.items()):  # Each calls only earlier ones.
         if re.search(rf"\b{name}\(", text):
             needed.append(definition)
             text += definition
@@ -199,8 +200,7 @@ def _helpers_called_by(text: str) -> list[str]:
 
 
 @functools.cache
-def _helpers() -> dict[str, str]:
-    """Return the source of each function in `references`, without its annotations."""
+def _helpers_without_annotations() -> dict[str, str]:
     source = inspect.getsource(references)
     definitions = {}
     for node in ast.parse(source).body:

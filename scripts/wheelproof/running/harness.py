@@ -5,7 +5,7 @@ The runner and `hunt` both do that here, and nowhere else.
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -138,15 +138,13 @@ class Harness:
                 else:
                     time.sleep(SECONDS_BETWEEN_PROBES)
 
-    @contextlib.contextmanager
-    def lock_gpus(self) -> Iterator[None]:
+    def lock_gpus(self) -> AbstractContextManager[None]:
         platform = PLATFORMS[self.subject.wheel_set.platform]
         if not self.request.uses_device or platform.vendor is None:
-            yield
-            return
+            return contextlib.nullcontext()
+        gpus = gpus_opened(platform, self.subject.env)
         waiting = "Waiting for another run to finish with the GPU."
-        with gpu_lock(gpus_opened(platform, self.subject.env), lambda: self.observer.note(waiting)):
-            yield
+        return gpu_lock(gpus, lambda: self.observer.note(waiting))
 
     def close(self) -> None:
         """End the processes that started early."""

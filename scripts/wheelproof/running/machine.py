@@ -1,4 +1,4 @@
-"""What an attempt asks about the machine."""
+"""What an attempt asks about the machine. Each answer comes from a fresh look."""
 
 import contextlib
 import tempfile
@@ -36,7 +36,6 @@ class Machine:
         self._scratch = scratch
 
     def obstacles(self, job: Job) -> list[Obstacle]:
-        """Take a fresh look for all that could have made this job fail."""
         looks = []
         if job.stage.uses_device and self._backend.uses_device:
             platform = PLATFORMS[job.platform or self._subject.wheel_set.platform]

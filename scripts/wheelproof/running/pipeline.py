@@ -43,7 +43,7 @@ def run(
     make_launcher: Callable[[Subject, Backend, Path], Launcher] = Launcher,
     make_machine: Callable[[Subject, Backend, Path], Machine] = Machine,
 ) -> RunResult:
-    """Carry out a request. Raises CannotJudge if the machine let no stage finish."""
+    """Raises CannotJudge if the machine let no stage finish."""
     live.settle_dead_runs(request.results)
     earlier = marker = None
     with contextlib.ExitStack() as stack:

@@ -232,8 +232,7 @@ def _gpu_used(record: Record) -> Gpu | None:
 
 
 def _decode_source(data: bytes) -> str:
-    """Decode a program as Python does, or as far as possible if Python would refuse it."""
     try:
         return importlib.util.decode_source(data)
-    except (SyntaxError, ValueError, LookupError):
+    except (SyntaxError, ValueError, LookupError):  # Python would refuse it too.
         return data.decode(errors="replace")

@@ -24,8 +24,8 @@ from wheelproof.stages import SCRIPT, STAGES
 _START_AFRESH = "Leave out --resume to start a new run."
 
 
-def cannot_resume(stored: Stored, why: str, cure: str | None = None) -> BadInput:
-    remedy = f"{cure}, or leave out --resume to start a new run." if cure else _START_AFRESH
+def cannot_resume(stored: Stored, why: str, fix: str | None = None) -> BadInput:
+    remedy = f"{fix}, or leave out --resume to start a new run." if fix else _START_AFRESH
     return BadInput(f"{stored.path}: {why}", remedy)
 
 
@@ -38,8 +38,8 @@ def continuation(request: Request) -> tuple[Stored, Request]:
         problem = f"nothing to resume: every stage of {stored.path} has finished"
         raise BadInput(problem, _START_AFRESH)
     if not request.uses_device and any(map(request.opens_device, jobs)):
-        cure = "Leave out --no-gpu and --stages"
-        raise cannot_resume(stored, "what is left of that run needs the device", cure)
+        fix = "Leave out --no-gpu and --stages"
+        raise cannot_resume(stored, "what is left of that run needs the device", fix)
     _require_same_time_limit(stored, request)
     _require_same_host(stored, probe_host())
     source = request.source.continuing(stored)
@@ -101,8 +101,8 @@ def _require_same_time_limit(stored: Stored, request: Request) -> None:
     """A record says of all its timeouts together whether they were under a short limit."""
     limit = stored.record.short_timeout
     if request.short_timeout != limit and any(stage.timed_out for stage in stored.record.stages):
-        cure = f"Give --timeout {limit:g}" if limit else "Raise --timeout"
-        raise cannot_resume(stored, "a stage of that run timed out under another time limit", cure)
+        fix = f"Give --timeout {limit:g}" if limit else "Raise --timeout"
+        raise cannot_resume(stored, "a stage of that run timed out under another time limit", fix)
 
 
 def _require_same_host(stored: Stored, now: Host) -> None:
@@ -146,7 +146,7 @@ def _model(gpu: Gpu | None) -> tuple[str | None, str] | None:
 
 
 def _verdict_variables(record: Record) -> dict[str, str]:
-    """Choosing another GPU can cure what stopped the run, and old records hold harmless ones."""
+    """Leave out the harmless ones, and those that choose a GPU: that can unblock a stopped run."""
     return {
         name: value
         for name, value in record.environment.items()

@@ -11,10 +11,7 @@ from dataclasses import dataclass
 from wheelproof.diagnosis import base_workaround, catalogue, combined, finding
 from wheelproof.limits import AUTOMATIC_BUDGET, SWEEP_BUDGET
 from wheelproof.platforms import PLATFORMS
-from wheelproof.records.model import (
-    Attempt,
-    StageResult,
-)
+from wheelproof.records.model import Attempt, StageResult
 from wheelproof.running.jobs import Job
 from wheelproof.running.request import Options, Request
 from wheelproof.stages import JAX
@@ -54,7 +51,7 @@ def next_attempt(
     tries = Counter(attempt.workaround for attempt in stage.attempts)
     workarounds = []
     if tries[None] and _may_try_workarounds(job, request):
-        # Elsewhere they change nothing, so they would get the credit when a race happened to pass.
+        # Elsewhere GPU flags change nothing, and would get the credit if a race happened to pass.
         is_jax_on_gpu = job.stage in JAX.stages and request.backend.uses_device
         with_gpu_flags = is_jax_on_gpu and PLATFORMS[platform].takes_gpu_flags
         workarounds = _workarounds_to_try(stage, options, env, with_gpu_flags)
@@ -90,8 +87,8 @@ def _workarounds_to_try(
 ) -> list[str]:
     """Return all workarounds in a sweep, and otherwise those up to one that passes or faults.
 
-    One in Python, such as the Brax shim, may only let the stage get as far as its real failure. The
-    flags for that failure then follow, each on top of it.
+    A workaround in Python, such as the Brax shim, may only let the stage reach its real failure.
+    The flags for that failure then follow, each on top of it.
     """
     known = catalogue().workarounds
 

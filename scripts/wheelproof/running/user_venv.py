@@ -62,7 +62,6 @@ class UserVenv:
         return venv, defaults_for(wheel_set, venv, self.menagerie, is_apu)
 
     def _build(self, destination: Destination, observer: Observer) -> None:
-        """Build the whole venv in the draft. Its manifest comes last."""
         draft, folder, wheels = destination.draft, destination.folder, self.wheels
         name = wheels.wheel_set.name
         try:
@@ -93,7 +92,7 @@ class UserVenv:
             files=files,
             unlike_their_wheels=sorted(set(contents.unlike_their_wheels(draft, files)) - rewritten),
         )
-        manifest.write(draft)
+        manifest.write(draft)  # Last, since it marks the venv as built.
 
 
 def allows_packages(wheel_set: WheelSet, packages: list[Package]) -> bool:

@@ -53,7 +53,6 @@ def _gpu_wheels_in(venv: Venv) -> tuple[Platform, str] | None:
 
 
 def _sign_of_a_gpu(host: Host) -> tuple[Platform, str] | None:
-    """Return the platform of a GPU that may be here, usable or not, with what shows it."""
     vendors = [*(gpu.vendor for gpu in host.gpus), *vendors_on_the_bus()]
     for vendor, files in _DRIVER_FILES.items():
         vendors += [vendor for file in files if system_path(file).exists()]

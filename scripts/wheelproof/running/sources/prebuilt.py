@@ -48,7 +48,7 @@ class PrebuiltVenv(FreshVenv):
     @classmethod
     def open(cls, folder: Path, session: WheelSet, changes: Changes) -> Self:
         manifest = read_manifest(folder, _how_to_build(session.name))
-        if problem := _mismatch(folder, manifest, session):
+        if problem := _mismatch_with_set(folder, manifest, session):
             raise BadInput(f"{folder}: {problem}", _how_to_build(session.name))
         _require_compatible(folder, manifest, changes)
         wheel_set = replace(
@@ -145,8 +145,7 @@ def _how_to_build(name: str) -> str:
     return f"Build one in a new folder with `wheelproof install {shlex.quote(name)} --venv DIR`."
 
 
-def _mismatch(folder: Path, manifest: Manifest, session: WheelSet) -> str | None:
-    """Say why the venv cannot stand for this set, if it cannot."""
+def _mismatch_with_set(folder: Path, manifest: Manifest, session: WheelSet) -> str | None:
     if manifest.session is None:
         return "it was built from a record, whose packages need not be the set's"
     if not is_same_definition(without_credentials(session), manifest.session):
