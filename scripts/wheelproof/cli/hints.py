@@ -35,7 +35,6 @@ def take_caller() -> None:
 
 
 def respell_hints(text: str) -> str:
-    """Return `text` with each command in backticks spelt for this user."""
     text = _HINT.sub(lambda hint: spell(hint[0]), text)
     return _UV_HINT.sub(lambda hint: _installed_program(hint[0]), text)
 
@@ -47,13 +46,15 @@ def spell(command: str) -> str:
     if program != "wheelproof" or not task or not _tool:
         return launched(command)
     if _tool == "nox" and task == "run":
-        return _as_nox_session(task_arguments)
+        if task_arguments and not task_arguments.startswith("-"):
+            name, _, flags = task_arguments.partition(" ")
+            return f"{_typed} -s {name} -- {flags}".removesuffix(" -- ")
+        return f"{_typed} -- {task_arguments}".removesuffix(" -- ")
     invoke = _typed if _tool == "invoke" else launched("invoke")
     return f"{invoke} {'--list' if task == '--help' else arguments}"
 
 
 def usage_of(task: str) -> str:
-    """Return what stands before the options in the usage line of `task`."""
     if _tool == "nox" and task == "run":
         return f"{_typed} [-s NAME] --"
     return spell(f"wheelproof {task}")
@@ -69,30 +70,15 @@ def launched(command: str) -> str:
 
 def _installed_program(name: str) -> str:
     """Return the path of a program that is installed beside wheelproof, unless PATH leads to it."""
-    own, on_path = Path(sysconfig.get_path("scripts"), name), shutil.which(name)
-    if not own.is_file() or (on_path and own.samefile(on_path) and not _is_lent(on_path)):
+    beside, on_path = Path(sysconfig.get_path("scripts"), name), shutil.which(name)
+    # uvx puts a program from uv's cache on PATH, but only for one command.
+    is_lent = on_path and "/archive-v" in on_path
+    if not beside.is_file() or (on_path and beside.samefile(on_path) and not is_lent):
         return name
-    return shell_word(own)
-
-
-def _is_lent(program: str) -> bool:
-    """Say whether a program is in uv's cache, from where uvx puts it on PATH for one command."""
-    return any(folder.name.startswith("archive-v") for folder in Path(program).parents)
+    return shell_word(beside)
 
 
 def shell_word(path: Path) -> str:
     """Return the word that makes a shell in the working directory run the file at `path`."""
     word = shown(path)
     return shlex.quote(word if os.sep in word else f"./{word}")
-
-
-def _as_nox_session(arguments: str) -> str:
-    """Return the nox command that does what `wheelproof run ARGUMENTS` does."""
-    words = [_typed]
-    flags = arguments
-    if arguments and not arguments.startswith("-"):
-        name, _, flags = arguments.partition(" ")
-        words += ["-s", name]
-    if flags:
-        words += ["--", flags]
-    return " ".join(words)

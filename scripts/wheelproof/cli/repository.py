@@ -10,7 +10,6 @@ from pathlib import Path
 from wheelproof.errors import BadInput
 
 BRANCH_PREFIX = "results/"
-_SECONDS = 300
 _MAIN_BRANCHES = [
     f"{remote}/{name}" for remote in ("upstream", "origin") for name in ("HEAD", "main", "master")
 ]
@@ -43,9 +42,7 @@ class Repository:
         argv = ["git", "--literal-pathspecs", "-C", self.root, *arguments]
         env = os.environ | variables
         try:
-            done = subprocess.run(
-                argv, capture_output=True, errors="replace", timeout=_SECONDS, env=env
-            )
+            done = subprocess.run(argv, capture_output=True, errors="replace", timeout=300, env=env)
         except (OSError, subprocess.TimeoutExpired) as error:
             problem = f"git {arguments[0]} failed: {error}"
             raise BadInput(problem, "Check that git works here.") from None
@@ -60,8 +57,7 @@ class Repository:
         new = self._git("ls-files", "--others", "-z", "--", *folders)
         return self._paths(changed + new)
 
-    def submitted_on(self, commit: str) -> set[Path]:
-        """Return the files that earlier submissions have put on top of a commit."""
+    def files_submitted_on(self, commit: str) -> set[Path]:
         form, branches = "--format=%(objectname) %(parent)", f"refs/heads/{BRANCH_PREFIX}"
         files = ""
         for line in self._git("for-each-ref", form, branches).splitlines():
@@ -91,9 +87,8 @@ class Repository:
             commit = RELEASE
         history = ["--ignore-missing", commit, "--not", RELEASE, *([tip] if upstream else [])]
         commits = self._log("--reverse", "--format=%h %an: %s", *history).splitlines()
-        touched = self._log(
-            "--format=", "--name-only", "--no-renames", "--root", "-c", "-z", *history
-        )
+        only_names = ["--format=", "--name-only", "--no-renames", "--root", "-c", "-z"]
+        touched = self._log(*only_names, *history)
         files = {name.strip() for name in touched.split("\0")} - {""}
         return Base(commit, pushed, commit == head, upstream, commits, sorted(files))
 

@@ -15,7 +15,6 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def on_stop_signals(handler: Callable[[int], object]) -> None:
-    """Have `handler` called with each signal that asks this process to stop."""
     for signum in STOP_SIGNALS:
         if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # Mind nohup.
             signal.signal(signum, lambda signum, _: handler(signum))

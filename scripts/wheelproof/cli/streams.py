@@ -63,7 +63,6 @@ def flush_output() -> None:
 
 
 def lost_output() -> CannotJudge | None:
-    """Return the error to report if output that somebody wanted could not be written."""
     if not _failed_writes:
         return None
     return CannotJudge(

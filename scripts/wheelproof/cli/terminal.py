@@ -7,7 +7,6 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 import msgspec
 from rich.console import Console
@@ -16,6 +15,7 @@ from rich.text import Text
 
 from wheelproof.cli.hints import respell_hints
 from wheelproof.cli.streams import forgiving
+from wheelproof.errors import WheelproofError
 from wheelproof.text import printable
 
 STYLES = {
@@ -35,11 +35,17 @@ _UNBREAKABLE = re.compile(r"""`[^`]*`|="[^"]*"|='[^']*'|/\S*(?: \S*/\S*)+""")
 
 
 class Terminal:
-    """Standard output or standard error, for people to read."""
-
-    def __init__(self, *, stderr: bool = False) -> None:
-        stream = forgiving(sys.stderr if stderr else sys.stdout)
+    def __init__(self, *, stderr: bool = False, json: bool = False) -> None:
+        """With `json`, standard output is kept for the `result`, and the rest goes to the other."""
+        self._json = json
+        stream = forgiving(sys.stderr if stderr or json else sys.stdout)
         self.console = Console(file=stream, markup=False, highlight=False, emoji=False)
+
+    def result(self, value: object) -> None:
+        """Print JSON, if that was asked for. It is ASCII, so it holds no control character."""
+        if self._json:
+            json.dump(msgspec.to_builtins(value, enc_hook=_encode), sys.stdout, indent=2)
+            print()
 
     def say(self, text: str = "", style: str = "", indent: int = 0) -> None:
         """Print prose, with the commands in its backticks spelt as this user would type them.
@@ -52,6 +58,13 @@ class Terminal:
         else:
             text = " " * indent + text
         self.console.print(Text(text, STYLES.get(style, style)), soft_wrap=True)
+
+    def section(self, title: str, lines: Sequence[str], style: str = "bold") -> None:
+        """Print a title and indented lines, or nothing if there are no lines."""
+        if lines:
+            self.say(title, style)
+        for line in lines:
+            self.say(line, indent=2)
 
     def verbatim(self, text: str) -> None:
         """Print what is meant to be copied."""
@@ -79,7 +92,6 @@ class Terminal:
                 write(b"\n")
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        """Print rows in columns. A cell that is a status gets its colour."""
         table = Table(box=None, pad_edge=False)
         for number, title in enumerate(header):
             table.add_column(Text(printable(title)), overflow="fold", no_wrap=number == 0)
@@ -99,6 +111,14 @@ class Terminal:
         if commands:
             self.verbatim(f"\n{commands}")
 
+    def warn(self, problem: str, remedy: str) -> None:
+        self.problem(problem, remedy, "warning")
+
+
+def report(errors: Iterable[WheelproofError], label: str = "error") -> None:
+    for error in errors:
+        Terminal(stderr=True).problem(error.problem, error.remedy, label)
+
 
 def _wrap(line: str, indent: int, width: int) -> str:
     """Break a line between words. The terminal folds what is still too long, so it copies whole."""
@@ -116,7 +136,7 @@ def _wrap(line: str, indent: int, width: int) -> str:
     return wrapped.replace("\0", " ")
 
 
-def print_json(value: Any) -> None:
-    """Print `value` as JSON, in ASCII so that no control character reaches a terminal."""
-    json.dump(msgspec.to_builtins(value, enc_hook=str), sys.stdout, indent=2)
-    print()
+def _encode(value: object) -> object:
+    if isinstance(value, WheelproofError):
+        return {"error": value.problem, "fix": value.remedy}
+    return str(value)

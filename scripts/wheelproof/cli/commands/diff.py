@@ -2,22 +2,18 @@
 
 import argparse
 
-from wheelproof.cli.commands._evidence import find_record
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.loading import find_record
+from wheelproof.cli.terminal import Terminal
 from wheelproof.evidence.diff import Changed, Diff
 from wheelproof.pages.words import outcome_and_cause_of, with_remark
 from wheelproof.records.model import Record
 from wheelproof.stages import role_of
 from wheelproof.text import count, one_line
-from wheelproof.workspace import Workspace, shown
-
-_MAX_CELL_LENGTH = 160
+from wheelproof.workspace import shown
 
 
-def run(args: argparse.Namespace) -> int:
-    """Print the differences in each aspect; with --check, return 1 if a result changed."""
-    workspace = Workspace.find()
-    a, b = find_record(workspace, args.a), find_record(workspace, args.b)
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    a, b = find_record(args.a), find_record(args.b)
     diff = Diff(a.record, b.record)
     differences = {
         "stages": diff.changes_in(stages_in_words),
@@ -30,9 +26,8 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         places = {"a": a.record.place.name, "b": b.record.place.name}
         runs = {"a": a.path, "b": b.path, "places": places}
-        print_json({**runs, **differences, "defects": diff.defects, "changed": changed})
+        out.result({**runs, **differences, "defects": diff.defects, "changed": changed})
         return status
-    out = Terminal()
     for letter, (path, record) in (("A", a), ("B", b)):
         out.say(with_remark(f"{letter}: {shown(path)}", record.place.qualifier))
     _print_tables(differences, out)
@@ -67,24 +62,18 @@ def _print_tables(differences: dict[str, Changed], out: Terminal) -> None:
             out.say(f"{aspect.capitalize()}: the same")
             continue
         rows = []
-        for key, (in_a, in_b) in changes.items():
-            rows.append([_table_cell(key), _table_cell(in_a), _table_cell(in_b)])
+        for key, values in changes.items():
+            rows.append([one_line(cell or "-", 160) for cell in (key, *values)])
         out.table([aspect.capitalize(), "A", "B"], rows)
 
 
 def _print_defects(diff: Diff, out: Terminal) -> None:
     for verb in ("fixes", "brings"):
-        if sightings := diff.defects[verb]:
-            out.say(f"\nB {verb} {count(len(sightings), 'known defect')}", "bold")
-        for sighting in sightings:
-            out.say(one_line(str(sighting)), indent=2)
+        lines = [one_line(str(sighting)) for sighting in diff.defects[verb]]
+        out.section(f"\nB {verb} {count(len(lines), 'known defect')}", lines)
     for key, title in (
         ("keeps", "Known defects of both"),
         ("not_compared", "Known defects of one, which the other did not judge"),
     ):
         if names := ", ".join(sighting.stage for sighting in diff.defects[key]):
             out.say(f"\n{title}: {one_line(names)}")
-
-
-def _table_cell(text: str | None) -> str:
-    return one_line(text or "-", _MAX_CELL_LENGTH)

@@ -4,8 +4,8 @@ import argparse
 import functools
 import textwrap
 
-from wheelproof.cli.commands import _generated
-from wheelproof.cli.terminal import print_json
+from wheelproof.cli import generated
+from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.pages import reference
 from wheelproof.workspace import Workspace
@@ -13,22 +13,20 @@ from wheelproof.workspace import Workspace
 _WIDTH = 100
 
 
-def run(args: argparse.Namespace) -> int:
-    """Write the files that are stale; or with --check, return 1 if there are any."""
+def run(args: argparse.Namespace, out: Terminal) -> int:
     workspace = Workspace.find()
     workspace.require_checkout("docs")
     stages = workspace.root / "docs/stages.md"
     commands = workspace.root / "docs/commands.md"
     files = {
-        commands: _generated.with_section(commands, "commands", _help_of_tasks()),
-        stages: _generated.with_section(stages, "stages", reference.stage_table()),
+        commands: generated.with_section(commands, "commands", _help_of_tasks()),
+        stages: generated.with_section(stages, "stages", reference.stage_table()),
         workspace.root / "docs/troubleshooting.md": reference.troubleshooting(),
         workspace.root / "schemas/record.schema.json": reference.record_schema(),
         workspace.root / "schemas/session.schema.json": reference.session_schema(),
     }
-    stale = _generated.update(files, args)
-    if args.json:
-        print_json({"stale": stale})
+    stale = generated.update(files, out, only_check=args.check)
+    out.result({"stale": stale})
     return 1 if args.check and stale else 0
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.terminal import Terminal
 from wheelproof.diagnosis import CauseId, Finding, catalogue, explain_log, finding, may_be_noise
 from wheelproof.errors import BadInput
 from wheelproof.text import one_line
@@ -26,7 +26,7 @@ _UNPACKERS = {
 """How each compressed format starts, and the command that prints such a file as text."""
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, out: Terminal) -> int:
     seen = _diagnose_file(args.file)
     findings = [found for found in seen if not found.cause.harmless]
     harmless = [found for found in seen if found.cause.harmless]
@@ -34,11 +34,11 @@ def run(args: argparse.Namespace) -> int:
         fault = any(found.cause.fault for found in findings)
         causes = [_as_json(found, findings) for found in findings]
         notices = {"harmless": [_as_json(found, seen) for found in harmless]} if harmless else {}
-        print_json({"fault": fault, "causes": causes, **notices})
+        out.result({"fault": fault, "causes": causes, **notices})
     elif findings:
-        _print_findings(findings, Terminal())
+        _print_findings(findings, out)
     else:
-        _print_no_cause(harmless, Terminal())
+        _print_no_cause(harmless, out)
     return 0
 
 
@@ -49,8 +49,7 @@ def _print_no_cause(harmless: list[Finding], out: Terminal) -> None:
         out.say()
         out.say(f"harmless: {found.line}", indent=2)
         out.say(f"{found.explanation} {found.fix}", indent=4)
-    out.say("\nIf the program hangs as it starts:")
-    out.say(finding(CauseId.STARTUP_HANG).fix, indent=2)
+    out.section("\nIf the program hangs as it starts:", [finding(CauseId.STARTUP_HANG).fix], "")
 
 
 def _print_findings(findings: list[Finding], out: Terminal) -> None:
@@ -68,19 +67,12 @@ def _print_findings(findings: list[Finding], out: Terminal) -> None:
         which = f", for cause {numbers[0]}" if numbers else ""
         out.say(f"\nTo try {workaround.title}{which}:")
         out.verbatim(workaround.recipe)
-    if others and root.is_from_words:
-        out.say("\nThese words also fit:")
-    elif others:
-        out.say("\nAlso seen, perhaps as consequences:")
-    for found in others:
-        out.say(_secondary_line(found, findings), indent=2)
+    title = "These words also fit" if root.is_from_words else "Also seen, perhaps as consequences"
+    out.section(f"\n{title}:", [_secondary_line(found, findings) for found in others], "")
 
 
 def _print_root(root: Finding, out: Terminal) -> None:
-    heading = root.cause.id
-    if root.cause.fault:
-        heading += " (a GPU fault)"
-    out.say(heading, "fail")
+    out.say(f"{root.cause.id} (a GPU fault)" if root.cause.fault else root.cause.id, "fail")
     out.say(f"seen: {root.line}", indent=2)
     if root.is_from_words:
         out.say("That is only part of this error's message. The whole log is surer.", indent=2)
@@ -109,35 +101,29 @@ def _secondary_line(found: Finding, findings: list[Finding]) -> str:
 
 
 def _diagnose_file(name: str) -> list[Finding]:
-    """Return the causes that a file shows, or that standard input does if the name is -."""
     try:
         if name == "-":
-            return explain_log(_pieces_of(sys.stdin.buffer, "standard input"))
+            return explain_log(_read_in_pieces(sys.stdin.buffer, "standard input"))
         with Path(name).open("rb") as file:
-            return explain_log(_pieces_of(file, one_line(name)))
+            return explain_log(_read_in_pieces(file, one_line(name)))
     except OSError as error:
         remedy = "Give the path of a log, or - to read standard input."
         raise BadInput(f"{one_line(name)}: {error.strerror}", remedy) from None
 
 
-def _pieces_of(file: BinaryIO, title: str) -> Iterator[bytes]:
-    """Yield a file in pieces, since a log may be larger than memory."""
+def _read_in_pieces(file: BinaryIO, title: str) -> Iterator[bytes]:
+    """A log may be larger than memory."""
     piece = file.read(_PIECE_BYTES)
-    _refuse_if_compressed(piece, title)
+    for signature, command in _UNPACKERS.items():
+        if re.match(signature, piece):  # No pattern could find a fault in it.
+            remedy = f"Pipe the output of `{command} FILE` into `wheelproof explain -`."
+            raise BadInput(f"{title} is compressed", remedy)
     if not piece:
         remedy = "Check the command that wrote it. Most errors go to standard error, so add 2>&1."
-        Terminal(stderr=True).problem(f"{title} is empty", remedy, "warning")
+        Terminal(stderr=True).warn(f"{title} is empty", remedy)
     while piece:
         yield piece
         piece = file.read(_PIECE_BYTES)
-
-
-def _refuse_if_compressed(start: bytes, title: str) -> None:
-    """Raise BadInput for compressed data, in which no pattern could find a fault."""
-    for signature, command in _UNPACKERS.items():
-        if re.match(signature, start):
-            remedy = f"Pipe the output of `{command} FILE` into `wheelproof explain -`."
-            raise BadInput(f"{title} is compressed", remedy)
 
 
 def _as_json(found: Finding, findings: list[Finding]) -> dict[str, object]:

@@ -5,9 +5,9 @@ import platform
 
 from msgspec.structs import replace
 
-from wheelproof.cli.commands._evidence import all_records
-from wheelproof.cli.commands._wheels import has_session_file, wheels_named
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.loading import all_records
+from wheelproof.cli.terminal import Terminal
+from wheelproof.cli.wheels import has_session_file, wheels_named
 from wheelproof.errors import WheelproofError
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.failures import InstallFailed
@@ -16,13 +16,11 @@ from wheelproof.sets.installing.export import as_pyproject, as_requirements
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.pythons import find_python
 from wheelproof.text import printable
-from wheelproof.workspace import Workspace
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, out: Terminal) -> int:
     """Print the file on standard output, and all else on standard error."""
-    workspace = Workspace.find()
-    wheels = wheels_named(args, workspace, all_records(workspace))
+    wheels = wheels_named(args, all_records())
     installer = _installer_for(wheels.wheel_set)
     try:
         wheel_set, packages = wheels.resolve(installer)
@@ -35,15 +33,13 @@ def run(args: argparse.Namespace) -> int:
     except InstallFailed as failure:
         problem = f"{wheels.wheel_set.name} does not resolve: {failure}"
         raise WheelproofError(problem, failure.finding.fix) from None
-    if wheels.run and not (wheels.session or has_session_file(wheels.run, workspace)):
-        Terminal(stderr=True).problem(
+    if wheels.run and not (wheels.session or has_session_file(wheels.run)):
+        Terminal(stderr=True).warn(
             "no session file defines this record's set, so only the record vouches for it",
             "If it is a stranger's, read the addresses and the names before you install them.",
-            "warning",
         )
-    if args.json:
-        print_json({"format": args.format, "text": text, "packages": packages})
-    else:
+    out.result({"format": args.format, "text": text, "packages": packages})
+    if not args.json:
         print(printable(text), end="")
     return 0
 

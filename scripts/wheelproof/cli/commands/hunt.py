@@ -5,19 +5,19 @@ import os
 import secrets
 import shlex
 from pathlib import Path
-from typing import Any
 
 from wheelproof.backends import Backend
-from wheelproof.cli.commands import _options
-from wheelproof.cli.commands._evidence import record_folders, warn_of_faults
-from wheelproof.cli.commands._warnings import warn_of_host_and_rocm, warn_of_risks
+from wheelproof.cli import flags
 from wheelproof.cli.display.progress import Progress
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.loading import all_records, record_folders
+from wheelproof.cli.risks import warn_of_faults, warn_of_host_and_rocm, warn_of_risks
+from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput, CannotJudge
-from wheelproof.hunting.driver import HuntResult, hunt
+from wheelproof.hunting.driver import hunt
 from wheelproof.hunting.findings import HuntFinding
 from wheelproof.hunting.search import HuntTally, follow_up_seconds
 from wheelproof.platforms import CPU
+from wheelproof.records.model import Record
 from wheelproof.running.jobs import job_for
 from wheelproof.running.request import Options, Request, VenvSource
 from wheelproof.running.sources.existing import ExistingVenv
@@ -29,14 +29,10 @@ from wheelproof.stages import GENERATED, JAX
 from wheelproof.text import count
 from wheelproof.workspace import Workspace
 
-_SEEDS = 1_000_000
 
-
-def run(args: argparse.Namespace) -> int:
-    """Hunt in a set or in an environment that exists, and print the findings."""
-    workspace, out = Workspace.find(), Terminal(stderr=args.json)
-    _require_usable_folder(args.out, workspace)
-    backend = _options.backend_from(args)
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    _require_usable_folder(args.out)  # Now, and not at the first finding.
+    backend = flags.backend_from(args)
     source = _existing(args, backend, out) if args.python else _fresh(args, out)
     request = Request(
         source=source,
@@ -47,19 +43,23 @@ def run(args: argparse.Namespace) -> int:
     )
     if isinstance(source, FreshVenv):
         warn_of_risks(request, source.wheel_set, out)
-    seed = secrets.randbelow(_SEEDS) if args.seed is None else args.seed
+    seed = secrets.randbelow(1_000_000) if args.seed is None else args.seed
     out.say(
         f"Searching for {args.seconds:g} s with --seed {seed}. Confirming and shrinking may add "
         f"{follow_up_seconds(args.seconds):g} s."
     )
-    result = hunt(request, seed, args.seconds, Progress(out))
-    tally = result.tally
+    tally, record = hunt(request, seed, args.seconds, Progress(out))
     if tally.programs:
-        _print(result, out)
-    if not tally.findings:
-        _require_evidence(tally)
-    if args.json:
-        print_json(_as_json(result, seed))
+        _print(tally, record, out)
+    if tally.obstacle and not tally.findings:
+        raise tally.obstacle.error()
+    if not (tally.findings or tally.judged):
+        reasons = _reasons_not_judged(tally) or "the time ran out first"
+        raise CannotJudge(
+            f"no program could be judged ({reasons})",
+            "Give more --seconds, or see what `jaxcheck` or `wheelproof run` says of these wheels.",
+        )
+    out.result(_as_json(tally, record, seed))
     return 1 if tally.findings else 0
 
 
@@ -72,7 +72,7 @@ def _fresh(args: argparse.Namespace, out: Terminal) -> VenvSource:
     if wheel_set.framework is not JAX:
         raise BadInput(f"{wheel_set.name} is not a set for JAX", "Name one that is.")
     out.say(f"{wheel_set.name}: {wheel_set.description}".removesuffix(": "), "bold")
-    return FreshVenv(wheel_set, _options.changes_from(args))
+    return FreshVenv(wheel_set, flags.changes_from(args))
 
 
 def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> VenvSource:
@@ -88,14 +88,13 @@ def _existing(args: argparse.Namespace, backend: Backend, out: Terminal) -> Venv
     wheel_set = source.subject.wheel_set
     out.say(f"Hunting in {source.subject.venv.python} on {wheel_set.platform}", "bold")
     warn_of_host_and_rocm(source.host, of_existing_environment(wheel_set), out)
-    warn_of_faults(Workspace.find(), wheel_set, out)
+    warn_of_faults(wheel_set, all_records(), out)
     return source
 
 
-def _require_usable_folder(folder: Path, workspace: Workspace) -> None:
-    """Find out now, and not at the first finding, that it cannot be written there."""
+def _require_usable_folder(folder: Path) -> None:
     remedy = "Choose another folder."
-    for results in record_folders(workspace):
+    for results in record_folders():
         if folder.resolve().is_relative_to(results.resolve()):
             raise BadInput(f"--out: {results} is for the matrix's records", remedy)
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
@@ -105,52 +104,33 @@ def _require_usable_folder(folder: Path, workspace: Workspace) -> None:
         raise CannotJudge(f"--out: {nearest} cannot be written", remedy)
 
 
-def _require_evidence(tally: HuntTally) -> None:
-    """Raise unless finding nothing means something."""
-    if tally.obstacle:
-        raise tally.obstacle.error()
-    if not tally.judged:
-        reasons = _reasons(tally) or "the time ran out first"
-        raise CannotJudge(
-            f"no program could be judged ({reasons})",
-            "Give more --seconds, or see what `jaxcheck` or `wheelproof run` says of these wheels.",
-        )
-
-
-def _reasons(tally: HuntTally) -> str:
+def _reasons_not_judged(tally: HuntTally) -> str:
     return ", ".join(f"{number} {reason}" for reason, number in tally.unjudged.most_common())
 
 
-def _rate(tally: HuntTally) -> float:
+def _programs_per_second(tally: HuntTally) -> float:
     return round(tally.programs / tally.search_seconds, 1) if tally.search_seconds else 0.0
 
 
-def _print(result: HuntResult, out: Terminal) -> None:
-    tally, record = result
+def _print(tally: HuntTally, record: Record, out: Terminal) -> None:
     done = f"tried on {record.set.platform}"
     if record.compiled_for:
         done = f"compiled for {record.compiled_for}, and not run,"
-    out.say(
-        f"\n{count(tally.programs, 'program')} {done} in "
-        f"{tally.search_seconds:.0f} s ({_rate(tally):g} a second): "
-        f"{count(len(tally.findings), 'finding')}.",
-        "bold",
-    )
+    programs, findings = count(tally.programs, "program"), count(len(tally.findings), "finding")
+    speed = f"{tally.search_seconds:.0f} s ({_programs_per_second(tally):g} a second)"
+    out.say(f"\n{programs} {done} in {speed}: {findings}.", "bold")
     if tally.unjudged:
-        out.say(f"Not judged: {_reasons(tally)}.")
-    for found in tally.findings:
-        _print_finding(found, out)
+        out.say(f"Not judged: {_reasons_not_judged(tally)}.")
+    for finding in tally.findings:
+        _print_finding(finding, out)
     if tally.suspects:
-        out.say(
-            "\nWrong once, and not again. A rare race or failing memory can do that:", "warning"
-        )
+        out.say("\nWrong once, and not again, as with a rare race or failing memory:", "warning")
     for suspect in tally.suspects:
         out.verbatim(f"  {suspect.reproducer}")
     if tally.stopped_by == "fault":
-        out.problem(
+        out.warn(
             "the GPU faulted, so the hunt stopped without confirming or shrinking that program",
             "--retry-faults goes on, but a GPU reset takes other programs with it.",
-            "warning",
         )
     if tally.findings:
         if tally.obstacle:
@@ -159,18 +139,19 @@ def _print(result: HuntResult, out: Terminal) -> None:
         out.say(f"\nFor an upstream report: `wheelproof report {first}`")
 
 
-def _print_finding(found: HuntFinding, out: Terminal) -> None:
-    remarks = ["confirmed" if found.confirmed else "unconfirmed"]
-    remarks.append("shrunk" if found.shrunk else "not shrunk")
-    if found.repeats:
-        remarks.append(f"{found.repeats} more like it")
-    out.say(f"\n{found.symptom} in {', '.join(found.operations)} ({'; '.join(remarks)})", "fail")
-    out.say(found.error, indent=2)
-    out.verbatim(f"  {found.reproducer}")
+def _print_finding(finding: HuntFinding, out: Terminal) -> None:
+    remarks = ["confirmed" if finding.confirmed else "unconfirmed"]
+    remarks.append("shrunk" if finding.shrunk else "not shrunk")
+    if finding.repeats:
+        remarks.append(f"{finding.repeats} more like it")
+    out.say(
+        f"\n{finding.symptom} in {', '.join(finding.operations)} ({'; '.join(remarks)})", "fail"
+    )
+    out.say(finding.error, indent=2)
+    out.verbatim(f"  {finding.reproducer}")
 
 
-def _as_json(result: HuntResult, seed: int) -> dict[str, Any]:
-    tally, record = result
+def _as_json(tally: HuntTally, record: Record, seed: int) -> dict[str, object]:
     return {
         "set": record.set.name,
         "platform": record.set.platform,
@@ -178,7 +159,7 @@ def _as_json(result: HuntResult, seed: int) -> dict[str, Any]:
         "seed": seed,
         "programs": tally.programs,
         "search_seconds": round(tally.search_seconds, 1),
-        "programs_per_second": _rate(tally),
+        "programs_per_second": _programs_per_second(tally),
         "unjudged": dict(tally.unjudged),
         "stopped_by": tally.stopped_by,
         "findings": tally.findings,

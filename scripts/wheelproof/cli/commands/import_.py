@@ -2,8 +2,7 @@
 
 import argparse
 
-from wheelproof.cli.commands._evidence import report
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.terminal import Terminal, report
 from wheelproof.cli.usage.definitions import DEFAULT_CREDIT
 from wheelproof.errors import BadInput
 from wheelproof.platforms import PLATFORMS
@@ -17,8 +16,8 @@ from wheelproof.workspace import Workspace, shown
 _NOTE = "Imported from another checker's results.jsonl, which may not have compared values."
 
 
-def run(args: argparse.Namespace) -> int:
-    workspace, out = Workspace.find(), Terminal(stderr=args.json)
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    workspace = Workspace.find()
     if importing.holds_records(args.file):
         return _import_records(args, workspace, out)
     return _import_lines(args, workspace, out)
@@ -26,8 +25,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _import_records(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> int:
     """Copy each sound record, and name each other: one bad node must not hold up the rest."""
-    has_credit = args.credit != DEFAULT_CREDIT
-    if args.set or args.target or args.url or has_credit:
+    if args.set or args.target or args.url or args.credit != DEFAULT_CREDIT:
         problem = f"{args.file}: wheelproof's own records are taken as they are"
         raise BadInput(problem, "Drop --set, --target, --credit and --url.")
     paths, errors = [], []
@@ -39,15 +37,12 @@ def _import_records(args: argparse.Namespace, workspace: Workspace, out: Termina
         else:
             paths.append(path)
             out.say(f"Wrote {shown(path)}." if is_new else f"{shown(path)} is there already.")
-    report(errors, "error")
-    if args.json:
-        problems = [{"error": error.problem, "fix": error.remedy} for error in errors]
-        print_json({"records": paths, "problems": problems})
+    report(errors)
+    out.result({"records": paths, "problems": errors})
     return BadInput.exit_status if errors else 0
 
 
 def _import_lines(args: argparse.Namespace, workspace: Workspace, out: Terminal) -> int:
-    """Write a record for each label and choice of flags in the file."""
     lines = importing.read_lines(args.file)
     named_set = find_set(workspace, args.set) if args.set else None
     sets, _ = load_all(workspace)
@@ -72,12 +67,7 @@ def _import_lines(args: argparse.Namespace, workspace: Workspace, out: Terminal)
         paths.append(path)
         out.say(f"Wrote {shown(path)}.")
         if PLATFORMS[record.set.platform].target and not record.set.target:
-            out.say(
-                "The file does not say which GPU this was. "
-                "To say so, delete that record and add --target or --set.",
-                "warning",
-                indent=2,
-            )
-    if args.json:
-        print_json({"records": paths})
+            remedy = "To say so, delete that record and add --target or --set."
+            out.say(f"The file does not say which GPU this was. {remedy}", "warning", indent=2)
+    out.result({"records": paths})
     return 0

@@ -6,23 +6,19 @@ import os
 import shlex
 from pathlib import Path
 
-from wheelproof.cli.commands import _options
-from wheelproof.cli.commands._evidence import all_records, gather, warn_of_danger
-from wheelproof.cli.commands._warnings import warn_of_host_and_rocm
-from wheelproof.cli.commands._wheels import (
-    ask_to_install,
-    has_session_file,
-    show_contents,
-    wheels_named,
-)
+from wheelproof.cli import flags
 from wheelproof.cli.display.answer import print_proof
 from wheelproof.cli.display.progress import Progress
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.display.summary import diagnosis_lines
+from wheelproof.cli.loading import all_records, gather
+from wheelproof.cli.risks import warn_of_faults, warn_of_host_and_rocm
+from wheelproof.cli.terminal import Terminal
+from wheelproof.cli.wheels import ask_to_install, has_session_file, show_contents, wheels_named
 from wheelproof.evidence.advice import advice_on
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.pages.answer import SetView
-from wheelproof.pages.cautions import Caution, cautions_for, known_danger
+from wheelproof.pages.cautions import Caution, cautions_for
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import Record
 from wheelproof.running.sources.inspection import with_checked_menagerie
@@ -34,7 +30,7 @@ from wheelproof.sets.installing.destination import Destination, claim
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
 from wheelproof.text import count
-from wheelproof.workspace import Workspace, expand_home, shown
+from wheelproof.workspace import expand_home, shown
 
 _FULL_TRAINING = "train-jax-ppo --env_name CartpoleBalance --num_videos 0"
 """With Playground's own sizes, 60 million steps."""
@@ -48,35 +44,34 @@ _SHORT_TRAINING = [
 """Playground's own trainer, on a task that needs no meshes, in a size that a CPU can finish."""
 
 
-def run(args: argparse.Namespace) -> int:
-    """Install the wheels into a new folder, check the device, and print how to train."""
-    request = ascii([args.name, args.newest, args.plain, _options.changes_from(args)])
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    request = ascii([args.name, args.newest, args.plain, flags.changes_from(args)])
     digest = hashlib.sha256(request.encode()).hexdigest()  # --env may hold a secret.
     with claim(expand_home(args.venv).absolute(), digest) as destination:
-        return _install(args, destination)
+        return _install(args, destination, out)
 
 
-def _install(args: argparse.Namespace, destination: Destination) -> int:
-    workspace, out, folder = Workspace.find(), Terminal(stderr=args.json), destination.folder
-    records = list(all_records(workspace))
-    wheels = wheels_named(args, workspace, records)
+def _install(args: argparse.Namespace, destination: Destination, out: Terminal) -> int:
+    folder, records = destination.folder, list(all_records())
+    wheels = wheels_named(args, records)
     wheel_set, host = wheels.wheel_set, probe_host()
     menagerie = with_checked_menagerie({**os.environ, **wheel_set.env}).get("MENAGERIE_ROOT")
-    known, cautions = _advice_on(wheel_set, workspace, host, out)
-    if danger := known_danger(wheel_set, records):
-        warn_of_danger(f"this set {danger}", out)
+    known, cautions = _advice_on(wheel_set, host, out)
+    warn_of_faults(wheel_set, records, out)
     warn_of_host_and_rocm(host, wheel_set, out)
     if wheels.run and not (wheels.session or args.yes):
-        _confirm(wheels.run, wheel_set, workspace, out)
+        _confirm_unless_vouched_for(wheels.run, wheel_set, out)
 
-    wanted = UserVenv(wheels, _options.changes_from(args), menagerie, args.plain)
+    wanted = UserVenv(wheels, flags.changes_from(args), menagerie, args.plain)
     manifest = wanted.install(destination, Progress(out))
     venv, defaults = wanted.inspect(folder)
     out.say(f"Installed {wheel_set.name}. {wheels.origin(manifest.packages)}", "ok")
     _warn_of_flaws(venv, manifest.unlike_their_wheels, out)
     changes = [] if args.plain else defaults.in_words(venv.packages)
     if changes:
-        _print_changes(changes, file_in(folder), out)
+        out.section("\nFor each Python program in it, unless you say otherwise:", changes)
+        out.say(f"That is all in {shown(file_in(folder))}")
+        out.say("WHEELPROOF_DEFAULTS=off switches it off, and --plain leaves it out.")
 
     to_use, variables = wheels.with_workarounds, {}
     if args.plain:  # Check it as the printed exports will leave it.
@@ -98,40 +93,35 @@ def _install(args: argparse.Namespace, destination: Destination) -> int:
     else:
         out.say("\nTo use it:", "bold")
         out.verbatim("\n" + "\n".join(commands if args.plain else [activate]))
-    if args.json:
-        print_json(
-            {
-                "venv": folder,
-                "commands": commands,
-                "packages": manifest.packages,
-                "run": wheels.run and wheels.run.run_id,
-                "defaults": None if args.plain else file_in(folder),
-                "changes": changes,
-                "check": check,
-                "train": training,
-                "warnings": [each.text for each in cautions],
-            }
-        )
+    result = {
+        "venv": folder,
+        "commands": commands,
+        "packages": manifest.packages,
+        "run": wheels.run and wheels.run.run_id,
+        "defaults": None if args.plain else file_in(folder),
+        "changes": changes,
+        "check": check,
+        "train": training,
+        "warnings": [each.text for each in cautions],
+    }
+    out.result(result)
     return check.exit_status
 
 
-def _advice_on(
-    wheel_set: WheelSet, workspace: Workspace, host: Host, out: Terminal
-) -> tuple[SetView, list[Caution]]:
+def _advice_on(wheel_set: WheelSet, host: Host, out: Terminal) -> tuple[SetView, list[Caution]]:
     """Return what `recommend` says beside this set. Of one to avoid, warn before the download."""
-    evidence = gather(workspace)
-    found, advice = advice_on(wheel_set, evidence.matrix.rows, evidence.sets, host)
-    view, cautions = SetView(found), cautions_for(found, advice)
+    evidence = gather()
+    assessment, advice = advice_on(wheel_set, evidence.matrix.rows, evidence.sets, host)
+    view, cautions = SetView(assessment), cautions_for(assessment, advice)
     if view.ruled_out_by:
         instead = f"Use {advice.answer.name} instead." if advice.answer else "No other is left."
-        out.problem(f"this is a set to avoid: {view.ruled_out_by}", instead, "warning")
+        out.warn(f"this is a set to avoid: {view.ruled_out_by}", instead)
         cautions.insert(0, Caution("avoid", f"This is a set to avoid. {instead}"))
     return view, cautions
 
 
-def _confirm(record: Record, wheel_set: WheelSet, workspace: Workspace, out: Terminal) -> None:
-    """Ask before installing a record, unless a session file vouches for each of its packages."""
-    if not (has_session_file(record, workspace) and allows_packages(wheel_set, record.packages)):
+def _confirm_unless_vouched_for(record: Record, wheel_set: WheelSet, out: Terminal) -> None:
+    if not (has_session_file(record) and allows_packages(wheel_set, record.packages)):
         show_contents(record, out)
         ask_to_install(out)
 
@@ -139,31 +129,22 @@ def _confirm(record: Record, wheel_set: WheelSet, workspace: Workspace, out: Ter
 def _warn_of_flaws(venv: Venv, edited: list[str], out: Terminal) -> None:
     if "pip" not in venv.packages:
         remedy = "Once the venv is active, `python -m ensurepip --default-pip` adds it."
-        out.problem("pip could not be installed into the venv", remedy, "warning")
+        out.warn("pip could not be installed into the venv", remedy)
     if edited:
         files = f"{count(len(edited), 'file')}, such as {edited[0]}"
         remedy = (
             "An edit in another venv reaches uv's cache through hard links. Run `uv cache clean`, "
             "and install again."
         )
-        out.problem(f"the wheels' own hashes do not match {files}", remedy, "warning")
-
-
-def _print_changes(changes: list[str], file: Path, out: Terminal) -> None:
-    out.say("\nFor each Python program in it, unless you say otherwise:", "bold")
-    for change in changes:
-        out.say(change, indent=2)
-    out.say(f"That is all in {shown(file)}")
-    out.say("WHEELPROOF_DEFAULTS=off switches it off, and --plain leaves it out.")
+        out.warn(f"the wheels' own hashes do not match {files}", remedy)
 
 
 def _print_check(check: DeviceCheck, folder: Path, wheel_set: WheelSet, out: Terminal) -> None:
     jaxcheck = f"`jaxcheck --python {shlex.quote(shown(folder))} --platform {wheel_set.platform}`"
     if check.failures:
         stage = check.failures[0]
-        out.say(f"The venv is built, but does not work here: {stage.name} failed.", "fail")
-        for line in (f"error: {stage.error}", f"cause: {stage.explanation}", f"fix: {stage.fix}"):
-            out.say(line, indent=2)
+        title = f"The venv is built, but does not work here: {stage.name} failed."
+        out.section(title, diagnosis_lines(stage.error, stage.explanation, stage.fix), "fail")
         out.say(f"{jaxcheck} keeps the log, and looks for a repair.")
     if check.not_checked:
         out.say(f"The device was not checked: {check.not_checked}.", "warning")

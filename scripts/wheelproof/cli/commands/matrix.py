@@ -2,11 +2,10 @@
 
 import argparse
 import dataclasses
-from typing import Any
 
-from wheelproof.cli.commands import _generated
-from wheelproof.cli.commands._evidence import gather
-from wheelproof.cli.terminal import print_json
+from wheelproof.cli import generated
+from wheelproof.cli.loading import gather
+from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
 from wheelproof.evidence.rows import Row
 from wheelproof.pages import markdown
@@ -18,10 +17,9 @@ from wheelproof.workspace import Workspace, shown
 _SIGNATURE = b"`invoke matrix` writes this file"
 
 
-def run(args: argparse.Namespace) -> int:
-    """Write the files that are stale; or with --check, return 1 if there are any."""
+def run(args: argparse.Namespace, out: Terminal) -> int:
     workspace = Workspace.find()
-    evidence = gather(workspace, strict=True)
+    evidence = gather(strict=True)
     view = View(evidence.matrix, evidence.sets, markdown.MAX_ROWS, markdown.MAX_MEASUREMENTS)
     page = workspace.root / "MATRIX.md"
     if not args.check and page.exists() and _SIGNATURE not in page.read_bytes():
@@ -30,15 +28,14 @@ def run(args: argparse.Namespace) -> int:
     files = {page: markdown.matrix_page(view)}
     readme = workspace.root / "README.md"
     if readme.exists() and (workspace.root / "noxfile.py").exists():
-        files[readme] = _generated.with_section(readme, "matrix", markdown.headline(view))
-    stale = _generated.update(files, args)
+        files[readme] = generated.with_section(readme, "matrix", markdown.headline(view))
+    stale = generated.update(files, out, only_check=args.check)
     if args.json:
-        rows = [_as_json(row) for row in evidence.matrix.rows]
-        print_json({"stale": stale, "rows": rows})
+        out.result({"stale": stale, "rows": [_as_json(row) for row in evidence.matrix.rows]})
     return 1 if args.check and stale else 0
 
 
-def _as_json(row: Row) -> dict[str, Any]:
+def _as_json(row: Row) -> dict[str, object]:
     view, workaround_failures = RowView(row), []
     for problem in (each for trouble in view.troubles for each in trouble.problems):
         if problem.failure.workaround:

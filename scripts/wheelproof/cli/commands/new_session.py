@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
 from wheelproof.platforms import OVERRIDE, PLATFORMS
@@ -18,8 +18,7 @@ from wheelproof.sets.validation import find_set, name_contradiction
 from wheelproof.workspace import Workspace, shown
 
 
-def run(args: argparse.Namespace) -> int:
-    """Write the copy, for the target with which its name starts."""
+def run(args: argparse.Namespace, out: Terminal) -> int:
     workspace = Workspace.find()
     if not files.is_session_name(args.name):
         raise BadInput(f"{args.name!r} cannot name a session", files.NAME_RULE)
@@ -31,22 +30,17 @@ def run(args: argparse.Namespace) -> int:
     pattern = PLATFORMS[other.platform].target
     named = re.match(pattern, args.name) if pattern else None
     target = named[0] if named else other.target
-    table = _copy_for(target, other, sessions[other.name.lower()].path)
+    table = _copy_table_for_target(target, other, sessions[other.name.lower()].path)
     write_atomically(path, toml_text(table))
-    if args.json:
-        print_json({"path": path})
-        return 0
-    out = Terminal()
-    out.say(
-        f"Wrote {shown(path)}. Edit its description and pins, then: `wheelproof run {args.name}`"
-    )
+    out.result({"path": path})
+    next_step = f"Edit its description and pins, then: `wheelproof run {args.name}`"
+    out.say(f"Wrote {shown(path)}. {next_step}")
     if contradiction := name_contradiction(msgspec.structs.replace(other, name=args.name)):
         out.say(f"It will be refused until you do: {contradiction}.", "warning")
     return 0
 
 
-def _copy_for(target: str | None, other: WheelSet, path: Path) -> dict[str, Any]:
-    """Return the table of the file that defines `other`, with only what it says about `target`."""
+def _copy_table_for_target(target: str | None, other: WheelSet, path: Path) -> dict[str, Any]:
     table = files.read_table(path)
     for key in ("name", "target", "targets", "runs_as", "preferred", "does_not_resolve"):
         table.pop(key, None)

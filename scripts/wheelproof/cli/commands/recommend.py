@@ -2,44 +2,49 @@
 
 import argparse
 
-from wheelproof.cli.commands._evidence import Evidence, gather
-from wheelproof.cli.commands._warnings import warn_of_host, warn_of_no_set
 from wheelproof.cli.display.answer import as_json, print_answer, print_details, print_sets_to_avoid
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.loading import gather
+from wheelproof.cli.risks import warn_of_host
+from wheelproof.cli.terminal import Terminal
 from wheelproof.diagnosis import BRAX_SHIM, catalogue
 from wheelproof.errors import BadInput
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.summary import unsafe_workarounds
 from wheelproof.evidence.targets import could_be_target, target_meant_by, target_of
+from wheelproof.host.coverage import why_no_set
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.probe import probe_host
 from wheelproof.pages.answer import Answer, SetView
 from wheelproof.platforms import CPU
 from wheelproof.stages import role_of
 from wheelproof.text import did_you_mean
-from wheelproof.workspace import Workspace
 
 _MAX_LISTED = 20
 
 
-def run(args: argparse.Namespace) -> int:
-    evidence, host = gather(Workspace.find()), probe_host()
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    evidence, host = gather(), probe_host()
     target = target_meant_by(args.target or own_target(host) or CPU.default_target)
-    _require_known_target(target, evidence)
+    known = {*map(target_of, evidence.sets), *(row.target for row in evidence.matrix.rows)}
+    if target not in known and not could_be_target(target):
+        remedy = did_you_mean(target, known, f"The known ones are {', '.join(sorted(known))}.")
+        raise BadInput(f"--target: unknown target '{target}'", remedy)
     advice = recommend(target, evidence.matrix.rows, evidence.sets, args.need, host)
-    out = Terminal(stderr=args.json)
     on_system_rocm = advice.answer is not None and advice.answer.pool.wheel_set.system_rocm
     warn_of_host(host, target, out, uses_system_rocm=on_system_rocm)
     if args.json:
-        print_json(as_json(Answer(advice)))
+        out.result(as_json(Answer(advice)))
         return 0
     answer = Answer(advice, _MAX_LISTED)
     if answer.pick:
         print_answer(answer, answer.pick, args.need, out)
     else:
-        if not warn_of_no_set(host, target, evidence.sets, out):
-            where = answer.title
-            out.say(f"No set is left to try on {where}: `wheelproof new-session` starts one.")
+        if error := why_no_set(host, target, evidence.sets):
+            out.warn(error.problem, error.remedy)
+        else:
+            out.say(
+                f"No set is left to try on {answer.title}: `wheelproof new-session` starts one."
+            )
         if answer.outlook:
             out.say(answer.outlook, "warning")
     if args.details or not answer.pick:
@@ -48,14 +53,6 @@ def run(args: argparse.Namespace) -> int:
     if answer.pick and not args.details:
         out.say("\n--details adds the evidence, other sets, and the commands without wheelproof.")
     return 0
-
-
-def _require_known_target(target: str, evidence: Evidence) -> None:
-    """Refuse a target that no set, record or platform has, since it is probably a slip."""
-    known = {*map(target_of, evidence.sets), *(row.target for row in evidence.matrix.rows)}
-    if target not in known and not could_be_target(target):
-        remedy = did_you_mean(target, known, f"The known ones are {', '.join(sorted(known))}.")
-        raise BadInput(f"--target: unknown target '{target}'", remedy)
 
 
 def _recipes(pick: SetView) -> dict[str, str]:

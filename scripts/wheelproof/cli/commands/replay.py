@@ -4,13 +4,13 @@ import argparse
 from dataclasses import replace
 
 from wheelproof.backends import backend_of
-from wheelproof.cli.commands import _options
-from wheelproof.cli.commands._conclusion import conclude
-from wheelproof.cli.commands._evidence import find_record
-from wheelproof.cli.commands._warnings import warn_of_risks
-from wheelproof.cli.commands._wheels import ask_to_install, refuse_if_unsafe, show_contents
+from wheelproof.cli import flags
+from wheelproof.cli.conclusion import conclude
 from wheelproof.cli.display.progress import Progress
+from wheelproof.cli.loading import find_record
+from wheelproof.cli.risks import warn_of_risks
 from wheelproof.cli.terminal import Terminal
+from wheelproof.cli.wheels import ask_to_install, refuse_if_unsafe, show_contents
 from wheelproof.errors import BadInput
 from wheelproof.records import withheld
 from wheelproof.running import pipeline
@@ -21,16 +21,14 @@ from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.workspace import Workspace
 
 
-def run(args: argparse.Namespace) -> int:
-    """Show what the record would install, ask, and then run it."""
-    workspace, out = Workspace.find(), Terminal(stderr=args.json)
-    stored = withheld.restored(find_record(workspace, args.record))
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    stored = withheld.restored(find_record(args.record))
     refuse_if_unsafe(stored)
     record = without_defaults(stored.record)
     backend = backend_of(record)
-    options = _options.options_from(args)
-    if _options.names_stages(args):
-        jobs = _options.jobs_from(args, record.set.framework, backend)
+    options = flags.options_from(args)
+    if flags.names_stages(args):
+        jobs = flags.jobs_from(args, record.set.framework, backend)
     else:
         jobs = [job_for(stage) for name, stage in SELECTABLE.items() if record.stage(name)]
         options = replace(options, asked_for=record.asked_for)
@@ -40,15 +38,15 @@ def run(args: argparse.Namespace) -> int:
         source=FreshVenv(record.set, packages=record.packages or None, variant=record.set_variant),
         backend=backend,
         jobs=jobs,
-        results=workspace.results,
+        results=Workspace.find().results,
         options=options,
     )
     out.say(f"Replaying {record.set.name} on Python {record.set.python}", "bold")
     if record.set != stored.record.set and not stored.record.venv_changed:
         out.say("That venv had wheelproof's defaults. A replay tests its packages without them.")
-    if not _options.names_stages(args):
-        for own in record.programs:
-            out.say(f"That run's {own} is not replayed. Give it with --{own}.", "warning")
+    if not flags.names_stages(args):
+        for name in record.programs:
+            out.say(f"That run's {name} is not replayed. Give it with --{name}.", "warning")
     show_contents(record, out)
     warn_of_risks(request, record.set, out)
     if not args.yes:

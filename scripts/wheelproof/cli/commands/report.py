@@ -4,8 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
-from wheelproof.cli.commands._evidence import find_record
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.loading import find_record
+from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
 from wheelproof.pages.bug_report import bug_report
@@ -18,33 +18,29 @@ from wheelproof.stages import COMMAND, SCRIPT
 from wheelproof.workspace import Workspace
 
 
-def run(args: argparse.Namespace) -> int:
-    """Print the report, or write it and its reproducer into a folder."""
-    workspace = Workspace.find()
-    stored = find_record(workspace, _record_meant_by(args.record))
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    stored = find_record(_record_beside_reproducer(args.record))
     stage = _failed_stage(stored, args.stage)
-    sets, _ = load_all(workspace)
+    sets, _ = load_all(Workspace.find())
     report, program = bug_report(stored, stage, sets), program_for(stored, stage)
     if args.out:
         files = {args.out / "report.md": report}
         if program:
             files[args.out / "repro.py"] = program
-        _write_new(files, Terminal(stderr=args.json))
-    if args.json:
-        print_json({"stage": stage.name, "report": report, "reproducer": program})
-    elif not args.out:
+        _write_new(files, out)
+    out.result({"stage": stage.name, "report": report, "reproducer": program})
+    if not (args.out or args.json):
         print(report, end="")
+    aside = Terminal(stderr=True)
     if program and stage.name == SCRIPT.name:
-        Terminal(stderr=True).say("The report holds your script. Read it before you post it.")
+        aside.say("The report holds your script. Read it before you post it.")
     if stage.name == COMMAND.name and (line := withheld.command_of(stored.record)):
-        out = Terminal(stderr=True)
-        out.say(f"In place of {YOUR_COMMAND}, write as much of this as you want to publish:")
-        out.verbatim(f"  {line}")
+        aside.say(f"In place of {YOUR_COMMAND}, write as much of this as you want to publish:")
+        aside.verbatim(f"  {line}")
     return 0
 
 
-def _record_meant_by(given: str) -> str:
-    """Return what names the record. A reproducer from `hunt` has its own beside it."""
+def _record_beside_reproducer(given: str) -> str:
     if not (given.endswith(".py") and Path(given).is_file()):
         return given
     beside = Path(given).with_suffix(".json")
@@ -55,7 +51,6 @@ def _record_meant_by(given: str) -> str:
 
 
 def _failed_stage(stored: Stored, name: str | None) -> StageResult:
-    """Return the named stage, or without a name the first one, of those that are not ok."""
     failures = stored.record.failures
     for stage in failures:
         if name in (None, stage.name):

@@ -2,9 +2,8 @@
 
 import argparse
 
-from wheelproof.cli.commands._evidence import Evidence, gather
-from wheelproof.cli.commands._warnings import warn_of_no_set
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.loading import Evidence, gather
+from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import WheelproofError
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.assessment import Assessment
@@ -13,7 +12,7 @@ from wheelproof.evidence.pooling import Pool, pools_for
 from wheelproof.evidence.results import recency
 from wheelproof.evidence.rows import Row
 from wheelproof.evidence.targets import target_meant_by, target_of, target_order
-from wheelproof.host.coverage import targets_to_compute_on
+from wheelproof.host.coverage import targets_to_compute_on, why_no_set
 from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
@@ -32,12 +31,10 @@ from wheelproof.text import count, natural
 from wheelproof.workspace import Workspace
 
 
-def run(args: argparse.Namespace) -> int:
-    """List the chosen sets; or with --resolve, check each and return the worst exit status."""
-    workspace, out = Workspace.find(), Terminal(stderr=args.json)
-    evidence, host = gather(workspace), probe_host()
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    evidence, host = gather(), probe_host()
     if args.names:
-        chosen = [find_set(workspace, name) for name in args.names]
+        chosen = [find_set(Workspace.find(), name) for name in args.names]
     else:
         chosen = _fitting_sets(evidence.sets, args, host, out)
     pools = _pools_by_name(chosen, evidence.matrix.rows)
@@ -49,30 +46,26 @@ def run(args: argparse.Namespace) -> int:
             worst_status = max(worst_status, status)
             out.say(f"{wheel_set.name}: {entry['resolution']}", "fail" if status else "ok")
     elif not args.json:
-        marks, lines = _marks(chosen, evidence, host), []
+        marks, lines = _marks_of_recommended(chosen, evidence, host), []
         for entry in entries:
             known = marks.get(entry["name"], "") + entry["known"]
             lines.append([entry["name"], entry["tested"] or "-", known])
         out.table(["Set", "Tested", "Known"], lines)
         if not args.names and len(chosen) < len(evidence.sets):
             out.say(f"\n--all adds the {len(evidence.sets) - len(chosen)} sets for other machines.")
-    if args.json:
-        print_json({"sets": entries})
+    out.result({"sets": entries})
     return worst_status
 
 
 def _fitting_sets(
     sets: list[WheelSet], args: argparse.Namespace, host: Host, out: Terminal
 ) -> list[WheelSet]:
-    """Return the sets for every target, for the one that was asked for, or for this machine's.
-
-    Warn of each such GPU on which no set runs JAX.
-    """
     if args.all:
         return sorted(sets, key=_set_order)
     gpus = [target_meant_by(args.target)] if args.target else targets_to_compute_on(host)
     for target in gpus:
-        warn_of_no_set(host, target, sets, out)
+        if error := why_no_set(host, target, sets):
+            out.warn(error.problem, error.remedy)
     own = [CPU.default_target, own_target(host), *(gpu.target for gpu in host.gpus)]
     targets = gpus if args.target else own
     return sorted((each for each in sets if target_of(each) in targets), key=_set_order)
@@ -82,8 +75,7 @@ def _set_order(wheel_set: WheelSet) -> tuple[object, ...]:
     return target_order(target_of(wheel_set)), natural(wheel_set.name)
 
 
-def _marks(sets: list[WheelSet], evidence: Evidence, host: Host) -> dict[str, str]:
-    """Return the words that mark the set which `recommend` names, for each target of these."""
+def _marks_of_recommended(sets: list[WheelSet], evidence: Evidence, host: Host) -> dict[str, str]:
     marks = {}
     for target in {*map(target_of, sets)}:
         if answer := recommend(target, evidence.matrix.rows, evidence.sets, host=host).answer:
@@ -105,12 +97,12 @@ def _entry(wheel_set: WheelSet, pool: Pool) -> dict[str, str]:
 def _pools_by_name(sets: list[WheelSet], rows: list[Row]) -> dict[str, Pool]:
     """Return the evidence about each set. One with none gets that of its newest variant."""
     pools = [pool for target in {*map(target_of, sets)} for pool in pools_for(target, rows, sets)]
-    found = {pool.wheel_set.name: pool for pool in pools if pool.has_session}
+    by_name = {pool.wheel_set.name: pool for pool in pools if pool.has_session}
     variants = [(row, pool) for pool in pools for row in pool.own_rows if row.record.variant]
     for row, pool in sorted(variants, key=lambda pair: recency(pair[0].newest), reverse=True):
-        if row.name in found and not found[row.name].rows:
-            found[row.name] = pool
-    return found
+        if row.name in by_name and not by_name[row.name].rows:
+            by_name[row.name] = pool
+    return by_name
 
 
 def _how_much_was_tested(pool: Pool) -> str:
@@ -122,13 +114,12 @@ def _how_much_was_tested(pool: Pool) -> str:
 
 
 def _what_is_known(wheel_set: WheelSet, pool: Pool) -> str:
-    """Sum up a set in one line, and say where that comes from."""
-    found = Assessment(pool, needs_of(wheel_set.framework))
+    assessment = Assessment(pool, needs_of(wheel_set.framework))
     phrases = []
     if wheel_set.does_not_resolve:
         phrases.append(f"does not resolve: {wheel_set.does_not_resolve}")
-    if found.row:
-        phrases.append(with_remark(what_is_known(found), provenance(found.row)))
+    if assessment.row:
+        phrases.append(with_remark(what_is_known(assessment), provenance(assessment.row)))
     known = "; ".join(phrases) or "untested"
     return f"{known}; needs a system {rocm_need(wheel_set)}" if wheel_set.system_rocm else known
 

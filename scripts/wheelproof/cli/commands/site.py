@@ -6,26 +6,23 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from wheelproof.cli.commands._evidence import gather
-from wheelproof.cli.terminal import Terminal, print_json
-from wheelproof.cli.usage.options import matching
+from wheelproof.cli.loading import gather
+from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
 from wheelproof.files import write_atomically
 from wheelproof.pages import site, site_causes
 from wheelproof.pages.view import View
 from wheelproof.workspace import Workspace, shown
 
-_TITLE = "<title>wheelproof: "
 _VARIABLE = "WHEELPROOF_REPOSITORY"
 # With no @ or ?, an address cannot carry a token onto a public page.
-_ADDRESS = matching(r"https?://[\w.:-]+(/[\w.~%+-]*)*", "https://HOST/OWNER/NAME")
+_ADDRESS = re.compile(r"https?://[\w.:-]+(/[\w.~%+-]*)*")
 
 
-def run(args: argparse.Namespace) -> int:
-    repository = _repository(args.repository)
-    workspace = Workspace.find()
-    evidence = gather(workspace, strict=True)
-    folder = args.out or workspace.root / "site"
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    repository = _repository_address(args.repository)
+    evidence = gather(strict=True)
+    folder = args.out or Workspace.find().root / "site"
     files = site.LinkedFiles()
     view = View(evidence.matrix, evidence.sets, site.MAX_ROWS, site.MAX_MEASUREMENTS)
     html = site.page(view, repository, files)
@@ -43,31 +40,25 @@ def run(args: argparse.Namespace) -> int:
         # There may be thousands, and all can be written again, so none is synced.
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
-    if args.json:
-        print_json({"path": path})
-    else:
-        Terminal().say(f"Wrote {shown(path)}. Open it in a browser.")
+    out.result({"path": path})
+    out.say(f"Wrote {shown(path)}. Open it in a browser.")
     return 0
 
 
-def _repository(flag: str | None) -> str | None:
-    """Return the address of the repository's web page, from the flag or else the variable."""
+def _repository_address(flag: str | None) -> str | None:
     given = flag or os.environ.get(_VARIABLE)
-    if not given:
-        return None
-    try:
-        return _ADDRESS(given).rstrip("/").removesuffix(".git")
-    except argparse.ArgumentTypeError:
+    if given and not _ADDRESS.fullmatch(given.strip()):
         raise BadInput(
             f"{'--repository' if flag else _VARIABLE}: not of the form https://HOST/OWNER/NAME",
             "Give the address of the repository's web page, with no credentials.",
-        ) from None
+        )
+    return given.strip().rstrip("/").removesuffix(".git") if given else None
 
 
 def _files_of_earlier_build(page: Path) -> set[Path]:
     """Return the page and all that was written with it, or nothing if it is not wheelproof's."""
     html = page.read_text("utf-8", "replace") if page.is_file() else ""
-    if _TITLE not in html:
+    if "<title>wheelproof: " not in html:
         return set()
     return {page, page.with_name(site_causes.FILE_NAME), *_linked_copies(html, page.parent)}
 

@@ -6,9 +6,9 @@ import shlex
 import shutil
 from pathlib import Path
 
-from wheelproof.cli.commands._evidence import find_record, report
+from wheelproof.cli.loading import find_record
 from wheelproof.cli.repository import TITLE_PREFIX, Base, Repository
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.terminal import Terminal, report
 from wheelproof.errors import BadInput
 from wheelproof.evidence.matrix import collate
 from wheelproof.host.model import facts, gibibytes
@@ -17,7 +17,6 @@ from wheelproof.pages.markup import escape
 from wheelproof.pages.rows import RowView
 from wheelproof.pages.words import place_of
 from wheelproof.records import checks, live, store
-from wheelproof.records.checks import private_in_session, unfit_in_record
 from wheelproof.records.model import Record
 from wheelproof.records.store import Stored
 from wheelproof.sets.files import discover
@@ -25,15 +24,14 @@ from wheelproof.text import count
 from wheelproof.workspace import Workspace, shown
 
 
-def run(args: argparse.Namespace) -> int:
-    """Say what would be shared, then commit it unless this is a dry run."""
-    workspace, out = Workspace.find(), Terminal(stderr=args.json)
+def run(args: argparse.Namespace, out: Terminal) -> int:
+    workspace = Workspace.find()
     workspace.require_checkout("submit")
     repository = Repository(workspace.root)
     base = repository.find_base()
     unshared = repository.changed_since(base.pushed, "results")
     if not base.is_checked_out:
-        unshared -= repository.submitted_on(base.commit)
+        unshared -= repository.files_submitted_on(base.commit)
     unshared |= repository.changed_since(base.commit, "sessions")
     stored = _finished_record(args.record, workspace, unshared)
     files = _files_to_share(stored, workspace, unshared)
@@ -56,16 +54,14 @@ def run(args: argparse.Namespace) -> int:
     if branch:
         out.say(f"Committed on {branch}; nothing was pushed.", "ok")
         out.say(f"Read it in full with `git show {branch}`, then `git push -u YOUR-FORK {branch}`")
-    if args.json:
-        shared = {"files": list(files), "history": {"commits": base.commits, "files": base.files}}
-        print_json({"branch": branch, **shared, "title": title, "body": body})
+    shared = {"files": list(files), "history": {"commits": base.commits, "files": base.files}}
+    out.result({"branch": branch, **shared, "title": title, "body": body})
     return 0
 
 
 def _finished_record(wanted: str | None, workspace: Workspace, uncommitted: set[Path]) -> Stored:
-    """Return the named record, or the newest that is not committed, once its run is over."""
     if wanted:
-        path = find_record(workspace, wanted, prefer_runs=False).path
+        path = find_record(wanted, prefer_runs=False).path
     else:
         paths = [path for path in store.record_paths([workspace.results]) if path in uncommitted]
         newest = store.newest(map(store.read, paths))
@@ -86,14 +82,14 @@ def _files_to_share(
     if (folder / stored.path.name).exists() and folder / stored.path.name not in uncommitted:
         problem = f"{stored.path}: it is committed already"
         raise BadInput(problem, "Push its branch, or make a new run.")
-    errors = [*checks.problems(stored), *unfit_in_record(stored)]
+    errors = [*checks.problems(stored), *checks.unfit_in_record(stored)]
     files = {}
     entry = discover([workspace.root / "sessions"]).get(stored.record.set.name.lower())
     if entry and entry.path in uncommitted:
-        errors += private_in_session(entry)
+        errors += checks.private_in_session(entry)
         files[entry.path] = entry.path
     if errors:
-        report(errors[1:], "error")
+        report(errors[1:])
         raise errors[0]
     files[folder / stored.path.name] = stored.path
     for stage in stored.record.stages:
@@ -124,9 +120,8 @@ def _print_files(files: dict[Path, Path], workspace: Workspace, out: Terminal) -
 
 
 def _print_contents(record: Record, out: Terminal) -> None:
-    """Print what the record gives away about the machine and its user."""
     host, variables = record.host, record.environment | record.set.env
-    details = {
+    details = facts(host, record.gpu) | {
         "CPU": host.cpu,
         "cores": host.cores,
         "memory": host.memory and gibibytes(host.memory),
@@ -135,30 +130,22 @@ def _print_contents(record: Record, out: Terminal) -> None:
         "label": record.label,
         "image": record.image,
     }
-    machine = [
-        f"{name} {fact}" for name, fact in (facts(host, record.gpu) | details).items() if fact
+    machine = "; ".join(f"{name} {fact}" for name, fact in details.items() if fact)
+    settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
+    stages, packages = count(len(record.stages), "stage"), count(len(record.packages), "package")
+    lines = [
+        f"this machine: {machine}",
+        f"variables: {settings or 'none'}",
+        f"when it ran, the results of {stages}, and the versions and sources of {packages}",
     ]
-    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-    out.say("\nThe record holds", "bold")
-    out.say(f"this machine: {'; '.join(machine)}", indent=2)
-    out.say(f"variables: {' '.join(settings) or 'none'}", indent=2)
-    out.say(
-        f"when it ran, the results of {count(len(record.stages), 'stage')}, and the versions and "
-        f"sources of {count(len(record.packages), 'package')}",
-        indent=2,
-    )
+    out.section("\nThe record holds", lines)
 
 
 def _print_history(base: Base, out: Terminal) -> None:
     """Print all else that a push would send. None of it is left out, as it may be private."""
-    if base.commits:
-        out.say("\nThe files of the earlier commits below", "bold")
-        for name in base.files:
-            out.say(name, indent=2)
-        history = count(len(base.commits), "earlier commit")
-        out.say(f"\nA push also sends {history}, with those files", "bold")
-        for commit in base.commits:
-            out.say(commit, indent=2)
+    history = count(len(base.commits), "earlier commit")
+    out.section("\nThe files of the earlier commits below", base.files)
+    out.section(f"\nA push also sends {history}, with those files", base.commits)
     if base.upstream:
         out.say(f"\nA push also sends the history of {base.upstream}, taken to be the project's.")
     elif base.commits:
@@ -173,11 +160,8 @@ def _print_history(base: Base, out: Terminal) -> None:
 
 
 def _pull_request_body(stored: Stored, rows: list[RowView]) -> str:
-    parts = []
-    if rows:
-        parts.append(markdown.rows_table(rows, "MATRIX.md"))
-    host = facts(stored.record.host, stored.record.gpu)
-    if host:
+    parts = [markdown.rows_table(rows, "MATRIX.md")] if rows else []
+    if host := facts(stored.record.host, stored.record.gpu):
         parts.append("\n".join(f"- {escape(name)}: {escape(host[name])}" for name in host))
     parts.append(f"Record: {escape(stored.link)}")
     return "\n\n".join(parts)

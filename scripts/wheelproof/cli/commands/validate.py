@@ -2,8 +2,7 @@
 
 import argparse
 
-from wheelproof.cli.commands._evidence import report
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.terminal import Terminal, report
 from wheelproof.errors import BadInput
 from wheelproof.records import checks, store
 from wheelproof.sets.validation import commands_in, credentials_in, load_all
@@ -11,7 +10,7 @@ from wheelproof.text import count
 from wheelproof.workspace import Workspace
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, out: Terminal) -> int:
     workspace = Workspace.find()
     sets, errors = load_all(workspace)
     for wheel_set in sets:
@@ -20,11 +19,8 @@ def run(args: argparse.Namespace) -> int:
     for stored in store.read_all(workspace.folders("results"), errors):
         errors += checks.problems(stored)
         records += 1
-    report(errors, "error")
-    if args.json:
-        problems = [{"error": error.problem, "fix": error.remedy} for error in errors]
-        print_json({"sets": len(sets), "records": records, "problems": problems})
-    else:
-        read = f"{count(len(sets), 'set')} and {count(records, 'record')}"
-        Terminal().say(f"Read {read}: {count(len(errors), 'problem')}.", "fail" if errors else "ok")
+    report(errors)
+    read = f"{count(len(sets), 'set')} and {count(records, 'record')}"
+    out.say(f"Read {read}: {count(len(errors), 'problem')}.", "fail" if errors else "ok")
+    out.result({"sets": len(sets), "records": records, "problems": errors})
     return BadInput.exit_status if errors else 0

@@ -1,7 +1,5 @@
 """Print what `recommend` has to say: on one screen, with its details, or as JSON."""
 
-from typing import Any
-
 from wheelproof.cli.hints import spell
 from wheelproof.cli.terminal import Terminal
 from wheelproof.pages.answer import Answer, SetView
@@ -19,7 +17,6 @@ _STYLES: dict[Tone, str] = {"caution": "warning", "bad": "fail", "none": ""}
 
 
 def print_answer(answer: Answer, pick: SetView, needs: list[str], out: Terminal) -> None:
-    """Print the set, its command, how well it is proven, and what to beware of."""
     question = f"{answer.title} with {', '.join(needs)}" if needs else answer.title
     out.say(f"For {question}, {answer.verb} {pick.name}", "bold green" if pick.works else "bold")
     out.verbatim(f"\n{spell(f'wheelproof {pick.install}')}\n")
@@ -31,10 +28,10 @@ def print_answer(answer: Answer, pick: SetView, needs: list[str], out: Terminal)
         out.verbatim(spell(f"wheelproof run {pick.name}{' --suite full' if needs else ''}"))
 
 
-def print_proof(found: SetView, cautions: list[Caution], out: Terminal) -> None:
-    for title, proof in found.proofs.items():
+def print_proof(view: SetView, cautions: list[Caution], out: Terminal) -> None:
+    for title, proof in view.proofs.items():
         out.say(f"{f'{title}:':<12}{proof}", _STYLES.get(proof.tone, proof.tone), indent=2)
-    evidence = "; ".join(filter(None, [found.evidence, found.defects_headline]))
+    evidence = "; ".join(filter(None, [view.evidence, view.defects_headline]))
     out.say(f"{'Evidence:':<12}{evidence}", indent=2)
     for caution in cautions:
         out.say(f"warning: {caution.text}", "warning", indent=2)
@@ -44,31 +41,27 @@ def print_sets_to_avoid(answer: Answer, out: Terminal, *, details: bool) -> None
     if answer.avoid:
         out.say("\nAvoid", "bold")
     shown = answer.avoid if details else answer.avoid[:_MAX_AVOIDED]
-    for found in shown:
+    for view in shown:
         if not details:
-            out.say(f"{found.title}: {found.ruled_out_by}", indent=2)
+            out.say(f"{view.title}: {view.ruled_out_by}", indent=2)
             continue
-        out.say(f"{found.name} ({provenance(found.origins[0])})", indent=2)
-        explanation = found.failure.explanation if found.failure else ""
-        out.say(f"{'; '.join(found.reasons[:3])}. {explanation}", indent=4)
+        out.say(f"{view.name} ({provenance(view.origins[0])})", indent=2)
+        explanation = view.failure.explanation if view.failure else ""
+        out.say(f"{'; '.join(view.reasons[:3])}. {explanation}", indent=4)
     if more := answer.avoided - len(shown):
         out.say(f"and {more:,} more", indent=2)
 
 
 def print_details(answer: Answer, recipes: dict[str, str], out: Terminal) -> None:
-    """Print the commands without wheelproof, the evidence, and the other sets."""
     if answer.pick:
         _print_commands(answer.pick, recipes, out)
         _print_evidence(answer.pick, out)
     others = [each for each in answer.to_try if not answer.pick or each.name != answer.pick.name]
-    if others:
-        out.say("\nOther sets to try, in order", "bold")
-        for found in others[:_MAX_LISTED]:
-            out.say(f"{found.name}: {found.why_try}", indent=2)
-    if answer.without_session:
-        out.say("\nNo session file says how to install these", "bold")
-    for found in answer.without_session[:_MAX_LISTED]:
-        out.say(f"{found.title}: {found.known} ({provenance(found.origins[0])})", indent=2)
+    lines = [f"{view.name}: {view.why_try}" for view in others[:_MAX_LISTED]]
+    out.section("\nOther sets to try, in order", lines)
+    unfiled = answer.without_session[:_MAX_LISTED]
+    lines = [f"{view.title}: {view.known} ({provenance(view.origins[0])})" for view in unfiled]
+    out.section("\nNo session file says how to install these", lines)
 
 
 def _print_commands(pick: SetView, recipes: dict[str, str], out: Terminal) -> None:
@@ -98,13 +91,10 @@ def _print_evidence(pick: SetView, out: Terminal) -> None:
             out.say(f"    {stored.link}")
     for reason in pick.reasons if pick.origins else []:
         out.say(f"Note: {reason}.", indent=2)
-    if pick.defects.present:
-        out.say("\nIts known defects (every build has some)", "bold")
-    for sighting in pick.defects.present:
-        out.say(str(sighting), indent=2)
+    out.section("\nIts known defects (every build has some)", list(map(str, pick.defects.present)))
 
 
-def as_json(answer: Answer) -> dict[str, Any]:
+def as_json(answer: Answer) -> dict[str, object]:
     pick = answer.pick and _set_as_json(answer.pick)
     return {
         "target": answer.target,
@@ -120,7 +110,7 @@ def as_json(answer: Answer) -> dict[str, Any]:
     }
 
 
-def _set_as_json(view: SetView) -> dict[str, Any]:
+def _set_as_json(view: SetView) -> dict[str, object]:
     found = view.found
     kind = found.row.record.kind if found.row else None
     return {

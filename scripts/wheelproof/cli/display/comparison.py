@@ -1,11 +1,10 @@
 """How a comparison ends: one table and the advice, or the same as JSON."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wheelproof.backends import backend_of
 from wheelproof.cli.terminal import Terminal
-from wheelproof.errors import CannotJudge, WheelproofError
+from wheelproof.errors import CannotJudge
 from wheelproof.evidence.defects import DefectTally
 from wheelproof.evidence.diff import Diff, judged_stages
 from wheelproof.investigating.comparing import ComparisonPlan, SetOutcome
@@ -34,10 +33,9 @@ _DIFF_KEYS = (
 
 @dataclass(frozen=True)
 class Comparison:
-    """All that a comparison found. The baseline's outcome is the first."""
-
     plan: ComparisonPlan
-    outcomes: Sequence[SetOutcome]
+    outcomes: list[SetOutcome]
+    """The baseline's is the first."""
     advice: Advice
     stopped: CannotJudge | None
 
@@ -46,15 +44,13 @@ def print_comparison(comparison: Comparison, out: Terminal) -> None:
     plan, advice = comparison.plan, comparison.advice
     rows = []
     for outcome in comparison.outcomes:
-        rows.append(
-            [outcome.name, _how_much(outcome), _result(outcome), _against(outcome, comparison)]
-        )
+        against = _baseline_cell(outcome, comparison)
+        rows.append([outcome.name, _tested_cell(outcome), _result_cell(outcome), against])
     for name, reason in plan.left_out.items():
         rows.append([name, "-", one_line(f"left out: {reason}", _MAX_CELL_LENGTH), "-"])
     out.say()
     out.table(["Set", "Tested", "Result", f"Against {plan.names[0]}"], rows)
-    out.say()
-    out.say(advice.text, "bold")
+    out.say(f"\n{advice.text}", "bold")
     for note in advice.notes:
         out.say(note)
     if comparison.stopped:
@@ -76,7 +72,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
             "text": advice.text,
             "notes": advice.notes,
         },
-        "stopped": _error_as_json(comparison.stopped),
+        "stopped": comparison.stopped,
     }
 
 
@@ -92,13 +88,9 @@ def _set_as_json(outcome: SetOutcome, move: Diff | None) -> dict[str, object]:
         "tested": tested,
         "failures": [stage.name for stage in record.set_failures] if record else [],
         "defects": DefectTally.of_record(record) if record else None,
-        "obstacle": _error_as_json(outcome.error),
+        "obstacle": outcome.error,
         "against_baseline": {key: getattr(move, key) for key in _DIFF_KEYS} if move else None,
     }
-
-
-def _error_as_json(error: WheelproofError | None) -> dict[str, str] | None:
-    return {"error": error.problem, "fix": error.remedy} if error else None
 
 
 def _status(outcome: SetOutcome) -> str:
@@ -120,8 +112,7 @@ def _asked_and_tested(record: Record) -> tuple[list[str], list[str]]:
     return asked, [name for name in asked if name in judged]
 
 
-def _how_much(outcome: SetOutcome) -> str:
-    """Say how many of the stages that were asked for have a result."""
+def _tested_cell(outcome: SetOutcome) -> str:
     if outcome.record is None:
         return "-"
     asked, tested = _asked_and_tested(outcome.record)
@@ -132,10 +123,14 @@ def _how_much(outcome: SetOutcome) -> str:
     return words
 
 
-def _result(outcome: SetOutcome) -> str:
-    """Say what failed, what could not be judged, and how many known defects showed."""
+def _result_cell(outcome: SetOutcome) -> str:
     record = outcome.record
-    phrases = _failures(record) if record else []
+    phrases = []
+    if record:
+        for stage in record.set_failures[:_MAX_FAILURES]:
+            phrases.append(f"{stage.name}: {outcome_and_cause_of(stage, record)}")
+        if more := record.set_failures[_MAX_FAILURES:]:
+            phrases.append(f"and {len(more)} more")
     if outcome.error:
         phrases.append(f"cannot judge: {one_line(outcome.error.problem, _MAX_CELL_LENGTH)}")
     if not phrases:
@@ -146,18 +141,7 @@ def _result(outcome: SetOutcome) -> str:
     return "; ".join(phrases)
 
 
-def _failures(record: Record) -> list[str]:
-    failures = record.set_failures
-    phrases = []
-    for stage in failures[:_MAX_FAILURES]:
-        phrases.append(f"{stage.name}: {outcome_and_cause_of(stage, record)}")
-    if len(failures) > _MAX_FAILURES:
-        phrases.append(f"and {len(failures) - _MAX_FAILURES} more")
-    return phrases
-
-
-def _against(outcome: SetOutcome, comparison: Comparison) -> str:
-    """Say how a set differs from the baseline, or why the two are not compared."""
+def _baseline_cell(outcome: SetOutcome, comparison: Comparison) -> str:
     baseline = comparison.outcomes[0]
     if move := comparison.advice.moves.get(outcome.name):
         return move.new.place.qualified(_changes(move))

@@ -22,7 +22,7 @@ _COLUMNS = ("time", "label", "stage", "status", "seconds", "xla_flags", "error")
 
 
 class ProgressWithFiles(Progress):
-    """Shows progress, and keeps the files up to date. They only repeat what the record holds."""
+    """The files only repeat what the record holds."""
 
     def __init__(self, out: Terminal, folder: Path, label: str | None, *, sweep: bool) -> None:
         super().__init__(out)
@@ -31,7 +31,6 @@ class ProgressWithFiles(Progress):
         self._sweep = sweep
 
     def attempt_finished(self, stage: StageResult, record: Record, log: str) -> None:
-        """Write the log of an attempt that had a workaround, or that decides its stage."""
         attempt = stage.attempts[-1]
         name = f"{_file_name(self._label_of(record))}-{stage.name}"
         if attempt.workaround:
@@ -81,7 +80,6 @@ class ProgressWithFiles(Progress):
                 file.write(json.dumps(line).encode() + b"\n")
 
     def _write_table(self) -> None:
-        """Rewrite README.md from results.jsonl, unless it holds anything but a checker's table."""
         readme = self._folder / "README.md"
         if readme.exists() and not _is_a_checkers_table(readme.read_text("utf-8-sig", "replace")):
             self.note(f"{readme} is not a checker's table, so it is left alone.", once=True)
@@ -122,7 +120,5 @@ def _line(
 
 
 def _is_a_checkers_table(text: str) -> bool:
-    lines = text.strip().splitlines()
-    if not lines:
-        return True
-    return lines[0] == _TITLE and all(line.startswith("|") for line in lines[1:] if line.strip())
+    title, *rest = text.strip().splitlines() or [_TITLE]
+    return title == _TITLE and all(line.startswith("|") for line in rest if line.strip())

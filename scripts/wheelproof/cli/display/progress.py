@@ -33,10 +33,7 @@ class Progress(Observer):
 
     @contextlib.contextmanager
     def activity(self, title: str) -> Iterator[Tick]:
-        """Show the step's phase and how long it has taken, for as long as it lasts.
-
-        Without a terminal, only a long step is shown, by a line now and then.
-        """
+        """Without a terminal, only a long step is shown, by a line now and then."""
         started = time.monotonic()
 
         def line(phase: str | None) -> str:
@@ -58,22 +55,17 @@ class Progress(Observer):
 
     @contextlib.contextmanager
     def live_output(self, title: str) -> Iterator[Callable[[bytes], None]]:
-        """Show what the command prints as it comes, in place of a line of progress."""
         self._out.say(f"{title}:", indent=2)
         with self._out.relay() as write:
             yield write
 
     def stage_finished(self, stage: StageResult, record: Record) -> None:
-        name = f"  {stage.name:<{_DEFECT_WIDTH if role_of(stage.name).is_defect else _WIDTH}}"
+        is_defect = role_of(stage.name).is_defect
+        name = f"  {stage.name:<{_DEFECT_WIDTH if is_defect else _WIDTH}}"
         if stage.status == "skipped":
             self._out.say(f"{name} skipped: {stage.error}", "skipped")
-        else:
-            line = f"{name} {outcome_of(stage, record)}, {stage.seconds:.1f} s"
-            self._out.say(line, _style_of(stage, record))
-
-
-def _style_of(stage: StageResult, record: Record) -> str:
-    """Return the colour of a stage's line. Green is for what passed on a device or linked."""
-    if stage.cures or (stage.status != "ok" and role_of(stage.name).is_defect):
-        return "warning"
-    return record.place.tone if stage.status == "ok" else stage.status
+            return
+        style: str = record.place.tone if stage.status == "ok" else stage.status
+        if stage.cures or (stage.status != "ok" and is_defect):
+            style = "warning"
+        self._out.say(f"{name} {outcome_of(stage, record)}, {stage.seconds:.1f} s", style)

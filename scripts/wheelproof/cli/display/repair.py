@@ -1,9 +1,15 @@
 """How jaxcheck ends after a failure: the nearest good set, and the commands that repair."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from wheelproof.cli import hints
 from wheelproof.cli.terminal import Terminal
-from wheelproof.investigating.repairing.nearest import Nearest
-from wheelproof.investigating.repairing.repairs import Repair
+
+if TYPE_CHECKING:  # A run that passes need not import these.
+    from wheelproof.investigating.repairing.nearest import Nearest
+    from wheelproof.investigating.repairing.repairs import Repair
 
 
 def print_advice(repair: Repair, out: Terminal) -> None:
@@ -12,13 +18,12 @@ def print_advice(repair: Repair, out: Terminal) -> None:
     if repair.reason:
         out.say(f"\n{repair.reason}", "bold")
     if repair.commands:
-        out.verbatim(f"\n{_script(repair.commands)}")
+        out.verbatim(f"\n{_chain_for_pasting(repair.commands)}")
 
 
 def as_remedy(repair: Repair) -> str:
-    """Return the same as one text, for an error."""
     comparison = [_comparison(repair.nearest)] if repair.nearest else []
-    return "\n".join([repair.reason, *comparison, "", _script(repair.commands)]).strip()
+    return "\n".join([repair.reason, *comparison, "", _chain_for_pasting(repair.commands)]).strip()
 
 
 def _comparison(nearest: Nearest) -> str:
@@ -28,8 +33,7 @@ def _comparison(nearest: Nearest) -> str:
     return "\n  ".join([f"This venv differs from {named}:", *map(str, nearest.differences)])
 
 
-def _script(commands: list[str]) -> str:
-    """Return the commands as one that can be pasted, spelt for this user."""
+def _chain_for_pasting(commands: list[str]) -> str:
     spelt = []
     for command in commands:
         is_ours = command.startswith(("wheelproof ", "jaxcheck "))

@@ -8,16 +8,8 @@ from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.evidence.defects import DefectTally
 from wheelproof.host.hardware import known_bad
 from wheelproof.limits import MAX_BUDGET
-from wheelproof.pages.failures import Failure, failures_of
-from wheelproof.pages.words import (
-    caveats,
-    defects_headline,
-    defects_remark,
-    listed,
-    title_of,
-    unproven_pass,
-)
-from wheelproof.records import places
+from wheelproof.pages import words
+from wheelproof.pages.failures import failures_of
 from wheelproof.records.chance import runs_to_decide
 from wheelproof.records.model import NOT_EMULATED, Record, StageResult
 from wheelproof.records.store import Stored
@@ -31,7 +23,6 @@ _STACK_LINES = 12
 
 
 def summarise(result: RunResult, out: Terminal, *, sweep: bool, can_resume: bool) -> None:
-    """Print each failure with its cause and fix, the tally, and the next step."""
     stored, record = result.stored, result.stored.record
     if record.tested_nothing:
         out.say(f"{record.set.name}: nothing was tested, so there is no record.", "bold")
@@ -40,14 +31,14 @@ def summarise(result: RunResult, out: Terminal, *, sweep: bool, can_resume: bool
         _print_failures(stored, stages, out, sweep=sweep)
     _print_defects(record, out)
     if result.obstacle:
-        problem = f"not every stage was judged: {result.obstacle.problem}"
-        _warn(problem, result.obstacle.remedy, out)
+        out.say()
+        out.warn(f"not every stage was judged: {result.obstacle.problem}", result.obstacle.remedy)
     _warn_of_a_mix(record, out)
     if record.set_failures:
         for rule in known_bad(record.host, record.gpu):
-            _warn(f"on this machine, {rule.problem}", rule.fix, out)
-    out.say()
-    out.say(f"{record.set.name}: {_tally(record)}", "fail" if record.set_failures else "bold")
+            out.say()
+            out.warn(f"on this machine, {rule.problem}", rule.fix)
+    out.say(f"\n{record.set.name}: {_tally(record)}", "fail" if record.set_failures else "bold")
     _print_caveats(record, out)
     command = record.stage(COMMAND.name)
     if command and command.status == "ok" and (log := stored.log_path(command.log)):
@@ -62,31 +53,23 @@ def summarise(result: RunResult, out: Terminal, *, sweep: bool, can_resume: bool
         _print_sweep(record, out)
 
 
-def _warn(problem: str, remedy: str, out: Terminal) -> None:
-    out.say()
-    out.problem(problem, remedy, "warning")
-
-
 def _warn_of_a_mix(record: Record, out: Terminal) -> None:
     mix = warning_of_a_mix({package.name: package.version for package in record.packages})
-    if mix is None or record.venv_changed:
-        return
-    remedy = "Some mixes work, and only a run on the GPU can tell whether this one does."
-    if record.set_failures:
-        remedy = "Try them all at one version before you report a failure."
-    elif record.place.computes and record.place is not places.CPU:
-        remedy = "None is needed for what has passed here. If other work fails, suspect the mix."
-    _warn(mix, remedy, out)
+    if mix and not record.venv_changed:
+        remedy = (
+            "Some mixes work, and only a run on the GPU can tell. "
+            "Try them all at one version before you report a failure."
+        )
+        out.say()
+        out.warn(mix, remedy)
 
 
 def _print_caveats(record: Record, out: Terminal) -> None:
     if record.was_cut_short:
-        out.say(
-            "--timeout was far below the default, so its timeouts do not count against the set."
-        )
+        out.say("--timeout was far below the default, so timeouts do not count against the set.")
     if record.venv_changed:
         out.say("This is the record of a changed venv, and has a row of its own.", "warning")
-    for caveat in caveats(record):
+    for caveat in words.caveats(record):
         out.say(caveat)
 
 
@@ -110,19 +93,14 @@ def _tally(record: Record) -> str:
     if not_emulated:
         phrases.append(f"{not_emulated} not emulated")
     if defects:
-        phrases += [defects_headline(defects, record.place), defects_remark(defects)]
-    return listed(*phrases)
+        phrases += [words.defects_headline(defects, record.place), words.defects_remark(defects)]
+    return words.listed(*phrases)
 
 
 def _print_defects(record: Record, out: Terminal) -> None:
-    """Name the known defects that showed, and say why any could not be judged."""
     defects = DefectTally.of_record(record)
-    if defects.present:
-        out.say(
-            "\nKnown defects. Every build has some, so they do not count against it:", "warning"
-        )
-    for sighting in defects.present:
-        out.say(str(sighting), indent=2)
+    title = "\nKnown defects. Every build has some, so they do not count against it:"
+    out.section(title, list(map(str, defects.present)), "warning")
     for stage in record.stages:
         if stage.name in defects.not_judged and stage.status != "skipped":
             out.say(f"\n{stage.name} could not be judged: {stage.error}", "warning")
@@ -134,24 +112,26 @@ def _grouped_failures(record: Record) -> list[list[StageResult]]:
     for stage in record.set_failures:
         failures = failures_of(stage, record)
         ways = [(f.workaround, f.status, f.cause, f.explanation, f.fix) for f in failures]
-        groups[*ways, *stage.cures, unproven_pass(stage)].append(stage)
+        groups[*ways, *stage.cures, words.unproven_pass(stage)].append(stage)
     return list(groups.values())
 
 
 def _print_failures(
     stored: Stored, stages: list[StageResult], out: Terminal, *, sweep: bool
 ) -> None:
-    """Explain stages that failed alike, by the first of them."""
     first = stages[0]
     names = ", ".join(stage.name for stage in stages)
     path = shlex.quote(shown(stored.path))
     for failure in failures_of(first, stored.record):
-        out.say()
-        out.say(f"{names}: {failure.outcome} ({failure.cause})", failure.status)
-        for line in _details(first, failure):
-            out.say(line.replace("report RECORD`", f"report {path}`"), indent=2)
+        lines = diagnosis_lines(failure.error, failure.explanation, failure.fix)
+        if first.kernel_log and failure.workaround is None:
+            lines.append(f"kernel: {first.kernel_log[0]}")
+        if first.stack and first.cause == CauseId.STALLED and failure.workaround is None:
+            lines += ["stack:", *first.stack.splitlines()[:_STACK_LINES]]
+        lines = [line.replace("report RECORD`", f"report {path}`") for line in lines]
         if log := stored.log_path(failure.log):
-            out.say(f"log: {shown(log)}", indent=2)
+            lines.append(f"log: {shown(log)}")
+        out.section(f"\n{names}: {failure.outcome} ({failure.cause})", lines, failure.status)
     for name in first.cures:
         if cure := workaround_named(name):
             counts = f"{first.count_without(name)} runs failed without it"
@@ -163,21 +143,15 @@ def _print_failures(
         out.say(f"workaround: {inconclusive(first)}", "warning", indent=2)
 
 
-def _details(stage: StageResult, failure: Failure) -> list[str]:
-    lines = [f"error: {failure.error}", f"cause: {failure.explanation}", f"fix: {failure.fix}"]
-    if stage.kernel_log and failure.workaround is None:
-        lines.append(f"kernel: {stage.kernel_log[0]}")
-    if stage.stack and stage.cause == CauseId.STALLED and failure.workaround is None:
-        lines += ["stack:", *stage.stack.splitlines()[:_STACK_LINES]]
-    return lines
+def diagnosis_lines(error: str | None, cause: str | None, fix: str | None) -> list[str]:
+    return [f"error: {error}", f"cause: {cause}", f"fix: {fix}"]
 
 
 def _next_steps(result: RunResult, can_resume: bool) -> list[str]:
     path, record = result.stored
-    if result.obstacle and can_resume:
-        return ["once that is put right, add --resume to run the remaining stages."]
     if result.obstacle:
-        return ["once that is put right, run this again."]
+        step = "add --resume to run the remaining stages" if can_resume else "run this again"
+        return [f"once that is put right, {step}."]
     steps = []
     if record.existing_environment:
         pass  # jaxcheck goes on to a repair.
@@ -195,7 +169,6 @@ def _next_steps(result: RunResult, can_resume: bool) -> list[str]:
 
 
 def _print_sweep(record: Record, out: Terminal) -> None:
-    """Print what helped and what did harm, for each stage in which any run failed."""
     swept = [stage for stage in record.stages if stage.workarounds]
     title = record.place.qualified("Sweep")
     if not record.failures:
@@ -209,9 +182,10 @@ def _print_sweep(record: Record, out: Terminal) -> None:
             out.say(f"\n{title}: {stage.name}: {_sweep_conclusion(stage)}")
             rows = [["no flag", str(stage.count_with(None)), ""]]
             for name in stage.workarounds:
-                rows.append(
-                    [title_of(name), str(stage.count_with(name)), _chance_of_luck(stage, name)]
-                )
+                luck = ""
+                if name in stage.passed_with and not stage.is_cured_by_nature(name):
+                    luck = f"chance of luck: {float(stage.chance_of_luck(name)):.1%}"
+                rows.append([words.title_of(name), str(stage.count_with(name)), luck])
             out.table(["With", "Failed", ""], rows)
 
 
@@ -223,14 +197,8 @@ def _sweep_conclusion(stage: StageResult) -> str:
     if stage.status != "ok":
         return "no flag helped"
     if stage.broken_by:
-        return f"broken by {'; '.join(map(title_of, stage.broken_by))}"
+        return f"broken by {'; '.join(map(words.title_of, stage.broken_by))}"
     return "inconclusive: it failed only with a flag, and too seldom to blame that"
-
-
-def _chance_of_luck(stage: StageResult, name: str) -> str:
-    if name in stage.passed_with and not stage.is_cured_by_nature(name):
-        return f"chance of luck: {float(stage.chance_of_luck(name)):.1%}"
-    return ""
 
 
 def inconclusive(stage: StageResult) -> str:
@@ -244,6 +212,7 @@ def inconclusive(stage: StageResult) -> str:
     if len(stage.attempts) + more > MAX_BUDGET:
         remedy = ", which is beyond the largest --budget. Make the failure more frequent"
     return (
-        f"inconclusive. It failed {without} runs without {title_of(name)} and 0 of {passes} with, "
-        f"which may be luck. About {count(more, 'more run')} would decide{remedy}."
+        f"inconclusive. It failed {without} runs without {words.title_of(name)} "
+        f"and 0 of {passes} with, which may be luck. "
+        f"About {count(more, 'more run')} would decide{remedy}."
     )

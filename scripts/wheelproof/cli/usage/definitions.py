@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from wheelproof.cli.usage import options
-from wheelproof.cli.usage.options import add_out, add_switch, matching, number
+from wheelproof.cli.usage.options import add_list, add_option, add_switch, matching, number
 from wheelproof.limits import BENCH_TIMEOUT, BISECT_BUDGET
 from wheelproof.platforms import PLATFORMS
 
@@ -32,7 +32,6 @@ _RUN_STATUSES = (
 
 
 def build_parser(command: Command, program: str) -> ArgumentParser:
-    """Return the parser of `command`, whose usage line starts with `program`."""
     parser = ArgumentParser(program, description=inspect.getdoc(command), allow_abbrev=False)
     command(parser)
     add_switch(parser, "--json", "print the result as JSON")
@@ -59,13 +58,12 @@ def task(command: Command) -> Command:
 @task
 def recommend(parser: ArgumentParser) -> None:
     """Say which set to install, how proven it is, and what to avoid."""
-    parser.add_argument("--target", help="gfx1151, cuda, apple, cpu, ... (default: this machine's)")
-    parser.add_argument(
+    add_option(parser, "--target", "gfx1151, cuda, apple, cpu, ... (default: this machine's)")
+    add_list(
+        parser,
         "--need",
-        action="extend",
-        nargs="+",
+        "what must work: simulation (mjx), training (ppo), or any column or stage",
         default=[],
-        help="what must work: simulation (mjx), training (ppo), or any column or stage",
     )
     add_switch(parser, "--details", "add the evidence, other sets, and commands without wheelproof")
 
@@ -78,9 +76,7 @@ def install(parser: ArgumentParser) -> None:
     Exit status: 0 it passed or the machine has no such device, 1 it failed, 3 it could not run.
     """
     parser.add_argument("name", help=_SET_OR_RECORD)
-    parser.add_argument(
-        "--venv", type=Path, required=True, metavar="DIR", help="a folder that does not exist yet"
-    )
+    add_option(parser, "--venv DIR", "a folder that does not exist yet", type=Path, required=True)
     add_switch(parser, "--plain", "only install the wheels, without what they need to train")
     add_switch(parser, "--newest", _NEWEST)
     options.add_python(parser)
@@ -110,13 +106,13 @@ def run(parser: ArgumentParser) -> None:
     rare = parser.add_argument_group("less often")
     options.add_python(rare)
     options.add_variables(rare)
-    rare.add_argument(
-        "--venv",
+    add_option(
+        rare,
+        "--venv DIR",
+        "test this venv, which `install` built and nothing has changed, and no fresh one",
         type=Path,
-        metavar="DIR",
-        help="test this venv, which `install` built and nothing has changed, and no fresh one",
     )
-    rare.add_argument("--label", metavar="TEXT", help="names this machine, to tell it from others")
+    add_option(rare, "--label TEXT", "names this machine, to tell it from others")
     add_switch(
         rare,
         "--include-faulting",
@@ -132,22 +128,20 @@ def check(parser: ArgumentParser) -> None:
     """Test a venv that exists, installing nothing. This is jaxcheck."""
     parser.usage = "%(prog)s [OPTION ...]"
     parser.epilog = _RUN_STATUSES
-    parser.add_argument(
-        "--python",
-        metavar="PATH",
-        help="a venv or its Python (default: the active venv, else this one)",
+    add_option(
+        parser, "--python PATH", "a venv or its Python (default: the active venv, else this one)"
     )
-    parser.add_argument(
-        "--platform",
-        metavar="NAME",
-        help=f"{', '.join(PLATFORMS)} (default: JAX_PLATFORMS, else the plugin's or GPU's)",
+    add_option(
+        parser,
+        "--platform NAME",
+        f"{', '.join(PLATFORMS)} (default: JAX_PLATFORMS, else the plugin's or GPU's)",
     )
     options.add_stage_flags(parser)
 
     record = parser.add_argument_group("the record")
-    add_out(record, "where to write (default: %(default)s)", Path("results"))
-    record.add_argument("--label", metavar="TEXT", help="names this configuration in the results")
-    record.add_argument("--image", metavar="NAME", help="the container image that this runs in")
+    add_option(record, "--out DIR", "where to write", type=Path, default=Path("results"))
+    add_option(record, "--label TEXT", "names this configuration in the results")
+    add_option(record, "--image NAME", "the container image that this runs in")
     add_switch(record, "--resume", _RESUME)
 
 
@@ -171,7 +165,7 @@ def sets(parser: ArgumentParser) -> None:
     """List the sets that fit this machine, with what is known of each."""
     parser.add_argument("names", nargs="*", default=[], metavar="NAME", help="only these sets")
     add_switch(parser, "--all", "the sets for every machine")
-    parser.add_argument("--target", type=str.lower, help="those for gfx1151, cuda, apple, cpu, ...")
+    add_option(parser, "--target", "those for gfx1151, cuda, apple, cpu, ...", type=str.lower)
     add_switch(parser, "--resolve", "check, installing nothing, that each resolves for its system")
 
 
@@ -179,11 +173,12 @@ def sets(parser: ArgumentParser) -> None:
 def export(parser: ArgumentParser) -> None:
     """Print a set's or a record's exact wheels, for your own project."""
     parser.add_argument("name", help=_SET_OR_RECORD)
-    parser.add_argument(
+    add_option(
+        parser,
         "--format",
+        "pyproject for uv, or requirements for pip or uv",
         choices=["pyproject", "requirements"],
         default="pyproject",
-        help="pyproject for uv, or requirements for pip or uv (default: %(default)s)",
     )
     add_switch(parser, "--newest", _NEWEST)
     options.add_python(parser)
@@ -204,8 +199,10 @@ def submit(parser: ArgumentParser) -> None:
 def report(parser: ArgumentParser) -> None:
     """Write an upstream bug report, with a standalone reproducer."""
     parser.add_argument("record", help=f"{_RECORD}; or a reproducer that `hunt` wrote")
-    parser.add_argument("--stage", help="the stage to report (default: the first that is not ok)")
-    add_out(parser, "write report.md and repro.py there, in place of printing")
+    add_option(parser, "--stage", "the stage to report (default: the first that is not ok)")
+    add_option(
+        parser, "--out DIR", "write report.md and repro.py there, in place of printing", type=Path
+    )
 
 
 @task
@@ -240,27 +237,28 @@ def bisect(parser: ArgumentParser) -> None:
     """
     parser.add_argument("name", help="the set whose versions to vary")
     judge = parser.add_mutually_exclusive_group(required=True)
-    judge.add_argument("--stage", type=matching(r"\w+", "mjx_reset"), help="the stage that decides")
+    add_option(judge, "--stage", "the stage that decides", type=matching(r"\w+", "mjx_reset"))
     options.add_program(judge, "your own program, which decides by its exit status")
-    parser.add_argument(
+    add_option(
+        parser,
         "--good",
+        "a version or date that passes; if it is the later one, this finds the fix",
         type=str.strip,
         required=True,
-        help="a version or date that passes; if it is the later one, this finds the fix",
     )
-    parser.add_argument("--bad", type=str.strip, required=True, help="a version or date that fails")
-    parser.add_argument(
-        "--package",
+    add_option(parser, "--bad", "a version or date that fails", type=str.strip, required=True)
+    add_option(
+        parser,
+        "--package NAME",
+        "vary this package in place of JAX",
         type=matching(r"\w[\w.-]*", "mujoco-mjx"),
-        metavar="NAME",
-        help="vary this package in place of JAX",
     )
     place = parser.add_mutually_exclusive_group()
     options.add_backend(place, "--emulate")
     options.add_backend(place, "--compile-only")
     add_switch(parser, "--restart", "forget an interrupted search")
     options.add_repeat(parser, "run each candidate at least N times before it counts as good")
-    options.add_budget(parser, "the most runs of a candidate (default: %(default)s)", BISECT_BUDGET)
+    options.add_budget(parser, "the most runs of a candidate", BISECT_BUDGET)
     options.add_program_limits(parser)
     options.add_time_limits(parser)
     options.add_python(parser)
@@ -275,28 +273,24 @@ def hunt(parser: ArgumentParser) -> None:
     Exit status: 0 no finding, 1 some, 2 bad input, 3 this machine cannot judge.
     """
     parser.add_argument("name", nargs="?", help="the set, unless --python is given")
-    parser.add_argument(
-        "--seconds",
-        type=options.seconds,
-        default=60,
-        metavar="S",
-        help="how long to search (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--seed",
+    add_option(parser, "--seconds S", "how long to search", type=options.seconds, default=60)
+    add_option(
+        parser,
+        "--seed N",
+        "the same seed gives the same programs (default: a new one, which is printed)",
         type=number(int, 0, 2**64),
-        metavar="N",
-        help="the same seed gives the same programs (default: a new one, which is printed)",
     )
-    parser.add_argument("--python", metavar="VENV", help="hunt in this venv, installing nothing")
-    parser.add_argument(
-        "--platform",
-        metavar="NAME",
-        help=f"with --python: {', '.join(PLATFORMS)} (default: JAX_PLATFORMS, else the plugin's, "
+    add_option(parser, "--python VENV", "hunt in this venv, installing nothing")
+    add_option(
+        parser,
+        "--platform NAME",
+        f"with --python: {', '.join(PLATFORMS)} (default: JAX_PLATFORMS, else the plugin's, "
         "else cpu)",
     )
     options.add_backend(parser, "--compile-only")
-    add_out(parser, "where to write the findings (default: %(default)s)", Path("findings"))
+    add_option(
+        parser, "--out DIR", "where to write the findings", type=Path, default=Path("findings")
+    )
     options.add_time_limits(parser, 60, of="a program")
     add_switch(parser, "--retry-faults", "confirm and shrink a GPU fault too, and go on")
     options.add_variables(parser)
@@ -306,32 +300,17 @@ def hunt(parser: ArgumentParser) -> None:
 def bench(parser: ArgumentParser) -> None:
     """Measure simulation steps a second, on the device and on one CPU."""
     parser.add_argument("name", help="the set")
-    parser.add_argument(
-        "--envs",
-        action="extend",
-        nargs="+",
-        type=options.amounts,
-        metavar="N",
-        help="how many environments (default: 1024 4096 8192)",
+    add_list(
+        parser, "--envs N", "how many environments (default: 1024 4096 8192)", type=options.amounts
     )
-    parser.add_argument(
-        "--steps",
-        type=options.amount,
-        default=100,
-        help="timed steps for each size (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--env",
-        default="Op3Joystick",
-        metavar="NAME",
-        help="a Playground environment (default: %(default)s)",
-    )
+    add_option(parser, "--steps", "timed steps for each size", type=options.amount, default=100)
+    add_option(parser, "--env NAME", "a Playground environment", default="Op3Joystick")
     add_switch(parser, "--ppo", "also measure Brax's PPO, at the first size")
-    parser.add_argument(
-        "--cpu-devices",
+    add_option(
+        parser,
+        "--cpu-devices N",
+        "run PPO's CPU side on N devices (default: 1); implies --ppo",
         type=number(int, 1, 1024),
-        metavar="N",
-        help="run PPO's CPU side on N devices (default: 1); implies --ppo",
     )
     options.add_time_limits(parser, BENCH_TIMEOUT)
     options.add_python(parser)
@@ -344,17 +323,16 @@ def import_(parser: ArgumentParser) -> None:
     """Take in another machine's records, or strix-halo-jax's results."""
     parser.add_argument("file", type=Path, help="a record, a folder of records, or a results.jsonl")
     origin = parser.add_mutually_exclusive_group()
-    origin.add_argument(
-        "--set", metavar="NAME", help="the set that was installed (default: what a label names)"
-    )
-    origin.add_argument(
+    add_option(origin, "--set NAME", "the set that was installed (default: what a label names)")
+    add_option(
+        origin,
         "--target",
+        "what it ran on (default: what a label names)",
         type=matching("(?i)gfx[0-9a-f]{3,4}|cpu|cuda", "gfx1151, cuda or cpu"),
-        help="what it ran on (default: what a label names)",
     )
-    parser.add_argument("--credit", default=DEFAULT_CREDIT, metavar="TEXT", help="who ran it")
-    parser.add_argument(
-        "--url", type=matching(r"https?://\S+", "https://..."), help="where it was published"
+    add_option(parser, "--credit TEXT", "who ran it", default=DEFAULT_CREDIT)
+    add_option(
+        parser, "--url", "where it was published", type=matching(r"https?://\S+", "https://...")
     )
 
 
@@ -362,7 +340,7 @@ def import_(parser: ArgumentParser) -> None:
 def new_session(parser: ArgumentParser) -> None:
     """Start a session file as a copy of another set."""
     parser.add_argument("name", help="by convention TARGET-jaxX.Y.Z, with -VARIANT if need be")
-    parser.add_argument("--like", required=True, metavar="OTHER", help="the set to start from")
+    add_option(parser, "--like OTHER", "the set to start from", required=True)
 
 
 @task
@@ -379,11 +357,11 @@ def matrix(parser: ArgumentParser) -> None:
 @task
 def site(parser: ArgumentParser) -> None:
     """Write the matrix as a web page, with its records and logs."""
-    add_out(parser, "the folder to write (default: site)")
-    parser.add_argument(
-        "--repository",
-        metavar="URL",
-        help="the repository's web address, to link (default: WHEELPROOF_REPOSITORY, or none)",
+    add_option(parser, "--out DIR", "the folder to write (default: site)", type=Path)
+    add_option(
+        parser,
+        "--repository URL",
+        "the repository's web address, to link (default: WHEELPROOF_REPOSITORY, or none)",
     )
 
 

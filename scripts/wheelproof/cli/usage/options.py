@@ -4,6 +4,7 @@ import argparse
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from wheelproof import limits
 from wheelproof.stages import SUITES
@@ -21,7 +22,6 @@ _BACKENDS = {
 
 
 def number(kind: type[int] | type[float], least: float, most: float) -> Callable[[str], float]:
-    """Return a converter that takes a number from `least` to `most`."""
 
     def convert(text: str) -> float:
         try:
@@ -36,7 +36,6 @@ def number(kind: type[int] | type[float], least: float, most: float) -> Callable
 
 
 def matching(pattern: str, example: str) -> Callable[[str], str]:
-    """Return a converter that takes text of the form `pattern`, less the spaces around it."""
 
     def convert(text: str) -> str:
         if not re.fullmatch(pattern, text.strip(), re.DOTALL):
@@ -51,37 +50,34 @@ amount = number(int, 1, 10**9)
 
 
 def amounts(text: str) -> list[float]:
-    """Convert one amount, or several with commas between them."""
     return [amount(part) for part in text.split(",")]
+
+
+def add_option(flags: Flags, spelling: str, help: str, **settings: Any) -> None:
+    """Add a flag that takes a value, spelt as in the help: "--out DIR". A default is shown too."""
+    name, _, metavar = spelling.partition(" ")
+    if settings.get("default"):
+        help += " (default: %(default)s)"
+    flags.add_argument(name, metavar=metavar or None, help=help, **settings)
+
+
+def add_list(flags: Flags, spelling: str, help: str, **settings: Any) -> None:
+    add_option(flags, spelling, help, action="extend", nargs="+", **settings)
 
 
 def add_switch(flags: Flags, name: str, help: str) -> None:
     flags.add_argument(name, action="store_true", help=help)
 
 
-def add_out(flags: Flags, help: str, default: Path | None = None) -> None:
-    flags.add_argument("--out", type=Path, default=default, metavar="DIR", help=help)
-
-
 def add_python(flags: Flags) -> None:
-    flags.add_argument(
-        "--python",
-        type=matching(PYTHON, "3.13"),
-        metavar="VERSION",
-        help="use another Python than the set names",
-    )
+    version = matching(PYTHON, "3.13")
+    add_option(flags, "--python VERSION", "use another Python than the set names", type=version)
 
 
 def add_variables(flags: Flags, name: str = "--env", purpose: str = "on the record") -> None:
-    flags.add_argument(
-        name,
-        action="append",
-        type=matching(f"{VARIABLE}=.*", "NAME=value"),
-        default=[],
-        dest="variables",
-        metavar="K=V",
-        help=f"set a variable, {purpose}; repeatable",
-    )
+    help = f"set a variable, {purpose}; repeatable"
+    pair = matching(f"{VARIABLE}=.*", "NAME=value")
+    add_option(flags, f"{name} K=V", help, action="append", type=pair, default=[], dest="variables")
 
 
 def add_backend(flags: Flags, name: str) -> None:
@@ -90,69 +86,47 @@ def add_backend(flags: Flags, name: str) -> None:
 
 
 def add_time_limits(flags: Flags, default: int | None = None, of: str = "a stage") -> None:
-    """Add --timeout and --pause. With no default, the limit depends on what is run."""
-    usual = default or f"{limits.DEFAULT_TIMEOUT}; none for your own program with --stall or --for"
-    flags.add_argument(
-        "--timeout",
-        type=seconds,
-        default=default,
-        metavar="S",
-        help=f"seconds that {of} may take (default: {usual})",
-    )
-    flags.add_argument(
-        "--pause",
-        type=number(float, 0, _WEEK),
-        default=limits.DEFAULT_PAUSE,
-        metavar="S",
-        help="the longest wait for the GPU to recover from a fault (default: %(default)s)",
-    )
+    help = f"seconds that {of} may take"
+    if default is None:
+        usual = limits.DEFAULT_TIMEOUT
+        help += f" (default: {usual}; none for your own program with --stall or --for)"
+    add_option(flags, "--timeout S", help, type=seconds, default=default)
+    help = "the longest wait for the GPU to recover from a fault"
+    add_option(flags, "--pause S", help, type=number(float, 0, _WEEK), default=limits.DEFAULT_PAUSE)
 
 
 def add_program(flags: Flags, script_help: str) -> None:
-    """Add --script and --command to a group of flags that exclude each other."""
-    flags.add_argument("--script", type=Path, metavar="FILE", help=script_help)
-    flags.add_argument(
-        "--command",
-        metavar="TEXT",
-        help="guard this command line, run in the venv without a shell, and show its output",
-    )
+    add_option(flags, "--script FILE", script_help, type=Path)
+    help = "guard this command line, run in the venv without a shell, and show its output"
+    add_option(flags, "--command TEXT", help)
 
 
 def add_program_limits(flags: Flags) -> None:
-    flags.add_argument(
-        "--stall", type=seconds, metavar="S", help="end your program after S seconds without output"
-    )
-    flags.add_argument(
-        "--for",
-        type=seconds,
-        dest="pass_after",
-        metavar="S",
-        help="stop your program at its first sign of life after S seconds, as a pass",
-    )
+    add_option(flags, "--stall S", "end your program after S seconds without output", type=seconds)
+    help = "stop your program at its first sign of life after S seconds, as a pass"
+    add_option(flags, "--for S", help, type=seconds, dest="pass_after")
 
 
 def add_repeat(flags: Flags, help: str) -> None:
     repeats = number(int, 1, limits.MAX_REPEAT)
-    flags.add_argument("--repeat", type=repeats, default=1, metavar="N", help=help)
+    add_option(flags, "--repeat N", help, type=repeats, default=1)
 
 
 def add_budget(flags: Flags, help: str, default: int | None = None) -> None:
     runs = number(int, 1, limits.MAX_BUDGET)
-    flags.add_argument("--budget", type=runs, default=default, metavar="N", help=help)
+    add_option(flags, "--budget N", help, type=runs, default=default)
 
 
 def add_stage_flags(parser: argparse.ArgumentParser) -> None:
-    """Add all that chooses the stages, and how they run."""
     stages = parser.add_mutually_exclusive_group()
-    stages.add_argument(
+    add_option(
+        stages,
         "--suite",
-        choices=list(SUITES),
-        help="quick has no MJX; full adds training, large sizes and the known defects, which "
+        "quick has no MJX; full adds training, large sizes and the known defects, which "
         "`defects` runs alone",
+        choices=list(SUITES),
     )
-    stages.add_argument(
-        "--stages", action="extend", nargs="+", metavar="STAGE", help="run only these"
-    )
+    add_list(stages, "--stages STAGE", "run only these")
 
     program = parser.add_argument_group("your own program")
     add_program(

@@ -4,7 +4,6 @@ invoke's own parser has no lists (`--stages a b`) and no optional positional arg
 with 1 on bad usage. It has no hook for that, so tasks.py puts `parse_tasks` in place of its method.
 """
 
-import contextlib
 import io
 import os
 import re
@@ -12,6 +11,7 @@ import shlex
 import signal
 import subprocess
 from collections.abc import Callable, Container, Sequence
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import Any
 
 from invoke.context import Context
@@ -37,7 +37,7 @@ def make_task(name: str) -> Task[Callable[..., None]]:
     """Return a task that others can call too: `run(context, NAME, stages=["link"], json=True)`."""
 
     def body(context: Context, *words: object, typed: Sequence[str] = (), **flags: object) -> None:
-        _execute(context, name, [*typed, *map(str, words), *_as_words(flags)])
+        _execute(context, name, [*typed, *map(str, words), *_keywords_as_flags(flags)])
 
     body.__doc__ = COMMANDS[name].__doc__
     return Task(body, name=name, positional=[])
@@ -60,7 +60,7 @@ def parse_tasks(program: Program) -> None:
     # invoke keeps the words after `--` only as one string.
     rest = program.argv[program.argv.index("--") :] if "--" in program.argv else []
     if program.args.complete.value:
-        _complete_flags(rest)
+        _complete_flags(rest)  # It exits if the line ends in a flag.
     if program.args.help.value in COMMANDS:
         words = [program.args.help.value, "--help"]
     if any(word in _DRY_FLAGS for word in words):
@@ -109,17 +109,13 @@ def _is_argument(word: str, step: list[str]) -> bool:
 
 def _try_parsing(step: list[str]) -> dict[str, object] | None:
     """Return what the step's task would get, or None if its parser would exit. Prints nothing."""
-    with (
-        contextlib.redirect_stdout(io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()),
-        contextlib.suppress(SystemExit),
-    ):
+    unseen = io.StringIO()
+    with redirect_stdout(unseen), redirect_stderr(unseen), suppress(SystemExit):
         return vars(build_parser(COMMANDS[step[0]], step[0]).parse_args(step[1:]))
     return None
 
 
 def _complete_flags(line: list[str]) -> None:
-    """If the line ends in the start of a task's flag, print its flags for the shell, and exit."""
     names = [word for word in line if word in COMMANDS]
     if names and line[-1].startswith("-"):
         text = build_parser(COMMANDS[names[-1]], names[-1]).format_help()
@@ -136,8 +132,7 @@ def _this_invoke() -> str:
     return tool.as_typed("invoke", [] if is_inside else ["-r", str(tool.ROOT)])
 
 
-def _as_words(flags: dict[str, object]) -> list[str]:
-    """Return keyword arguments as the flags that they stand for."""
+def _keywords_as_flags(flags: dict[str, object]) -> list[str]:
     words = []
     for keyword, value in flags.items():
         flag = "--" + keyword.replace("_", "-")
@@ -151,7 +146,6 @@ def _as_words(flags: dict[str, object]) -> list[str]:
 
 
 def _execute(context: Context, name: str, words: list[str]) -> None:
-    """Run the task, or under `--dry` show it. A failure ends invoke with the same status."""
     only_show = context.config.run.dry
     if only_show and name == "submit":
         only_show, words = False, ["--dry-run", *words]

@@ -25,7 +25,6 @@ _left_out: list[str] = []
 
 
 def tags_of(entry: Session) -> list[str]:
-    """Return a set's target, its platform, and what that platform's sets are listed under."""
     tags = []
     if isinstance(entry.table.get("target"), str):
         tags.append(entry.table["target"])
@@ -78,7 +77,6 @@ def run_set(session: nox.Session, name: str | None) -> None:
 
 
 def run_tool(session: nox.Session, name: str, *arguments: str) -> None:
-    """Run one of the tools of scripts/run, for a session that checks the project itself."""
     _check_selection(session)
     options = session._runner.global_config
     if options.extra_pythons:

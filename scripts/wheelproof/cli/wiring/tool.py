@@ -50,6 +50,5 @@ def _fail_if_output_was_lost() -> None:
 
 
 def report(error: WheelproofError) -> int:
-    """Print an error and its remedy, as wheelproof does, and return its exit status."""
     print(f"error: {error.problem}\nfix: {error.remedy}", file=sys.stderr)
     return error.exit_status

@@ -24,13 +24,16 @@ from wheelproof.workspace import cache_path
 def run(argv: list[str]) -> int:
     """Replace this process with the user's program. Returns only after printing the usage."""
     command = argv[1:] if argv[:1] == ["--"] else argv
+    usage = f"usage: {hints.spell('rocm-run')} COMMAND [ARGUMENT ...]\n\n{__doc__}"
     if not command:
-        print(_usage(), end="", file=sys.stderr)
+        print(usage, end="", file=sys.stderr)
         return BadInput.exit_status
     if command[0] in ("-h", "--help"):
-        print(_usage(), end="")
+        print(usage, end="")
         return 0
-    venv = inspect_venv(chosen_python(_venv_holding(command[0])), os.environ)
+    home = Path(command[0]).absolute().parent.parent
+    lies_in_a_venv = os.sep in command[0] and (home / "pyvenv.cfg").exists()
+    venv = inspect_venv(chosen_python(str(home) if lies_in_a_venv else None), os.environ)
     env = environment.with_library_paths(environment.DEFAULTS | dict(os.environ), venv)
     env |= _caches(venv)
     if venv.defaults is None and venv.packages.keys() & {"brax", "playground"}:
@@ -42,18 +45,6 @@ def run(argv: list[str]) -> int:
         raise BadInput(f"{command[0]}: no such program", "For a script: `rocm-run python FILE`.")
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
     os.execvpe(command[0], command, env)
-
-
-def _usage() -> str:
-    return f"usage: {hints.spell('rocm-run')} COMMAND [ARGUMENT ...]\n\n{__doc__}"
-
-
-def _venv_holding(program: str) -> str | None:
-    """Return the venv in whose bin folder a program's path lies, if it does."""
-    folder = Path(program).absolute().parent.parent
-    if os.sep in program and (folder / "pyvenv.cfg").exists():
-        return str(folder)
-    return None
 
 
 def _caches(venv: Venv) -> dict[str, str]:

@@ -11,31 +11,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from wheelproof.cli.commands._options import COMMAND_REMEDY
-from wheelproof.cli.display.comparison import Comparison
 from wheelproof.cli.display.repair import print_advice
 from wheelproof.cli.display.summary import summarise
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.flags import COMMAND_REMEDY
+from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput, CannotJudge, WheelproofError
 from wheelproof.evidence.defects import symptom_of
-from wheelproof.investigating.repairing.repairs import Repair
 from wheelproof.records.model import FINAL_SKIPS, NO_RULES, NOT_INSTALLED, Record, StageResult
 from wheelproof.records.places import LINKED
 from wheelproof.running.pipeline import RunResult
 from wheelproof.stages import COMMAND, LOAD, role_of
-from wheelproof.text import one_line
+from wheelproof.text import first_few, one_line
 from wheelproof.workspace import shown
 
-if TYPE_CHECKING:  # jaxcheck would otherwise load all that compares sets.
-    from wheelproof.cli.display.comparison import Comparison
-
-_MAX_NAMED = 4
+if TYPE_CHECKING:  # Only a failure needs what repairs a venv, and it is slow to import.
+    from wheelproof.investigating.repairing.repairs import Repair
 
 
 @dataclass(frozen=True)
 class Ending:
-    """What decides a run's exit status."""
-
     failures: Sequence[StageResult] = ()
     error: WheelproofError | None = None
     """Why the run is no pass although nothing failed."""
@@ -72,40 +66,15 @@ def conclude(
             if obstacle and can_resume and "--resume" not in error.remedy:
                 error.remedy += " Add --resume to run the rest."
         raise error
-    _print_asked_defects(record, out)
+    print_asked_defects(record, out)
     if advice:
         print_advice(advice, out)
         results["repair"] = advice.as_json()
-    if args.json:
-        print_json(results)
+    out.result(results)
     return ending.status
 
 
-def comparison_status(comparison: Comparison, args: argparse.Namespace) -> int:
-    """Print each reason against status 0 that the table lacks, and return the sets' worst status.
-
-    A comparison that had to stop gives 3 even after a failure, since it must be run again.
-    """
-    if comparison.stopped:
-        return CannotJudge.exit_status
-    out = Terminal(stderr=args.json)
-    named = [name.strip().lower() for name in (args.name, *args.others) if name]
-    endings = [(each, ending_of(each.record, each.error)) for each in comparison.outcomes]
-    some_set_passed = any(ending.status == 0 for _, ending in endings)
-    statuses = [0]
-    for outcome, ending in endings:
-        if outcome.record:
-            _print_asked_defects(outcome.record, out)
-        if ending.error and not outcome.error:
-            is_lacking = isinstance(ending.error, BadInput)
-            if is_lacking and some_set_passed and outcome.name.lower() not in named:
-                continue  # --all means the sets that have what the stages need.
-            out.problem(f"{outcome.name}: {ending.error.problem}", ending.error.remedy)
-        statuses.append(ending.status)
-    return 1 if 1 in statuses else max(statuses)
-
-
-def _print_asked_defects(record: Record, out: Terminal) -> None:
+def print_asked_defects(record: Record, out: Terminal) -> None:
     if names := ", ".join(stage.name for stage in _asked_defects_present(record)):
         out.say(f"{record.set.name} has defects that were asked for: {names}", "fail")
 
@@ -116,7 +85,7 @@ def ending_of(record: Record | None, stopped_by: WheelproofError | None = None) 
         return Ending(error=stopped_by)
     if failures := [*record.set_failures, *_asked_defects_present(record)]:
         return Ending(failures)
-    return Ending(error=stopped_by or _why_no_pass(record))
+    return Ending(error=stopped_by or _reason_against_a_pass(record))
 
 
 def _asked_defects_present(record: Record) -> list[StageResult]:
@@ -135,12 +104,12 @@ def _asked_stages(record: Record) -> list[StageResult]:
     ]
 
 
-def _why_no_pass(record: Record) -> WheelproofError | None:
+def _reason_against_a_pass(record: Record) -> WheelproofError | None:
     command = record.stage(COMMAND.name)
     if command and command.cause == NOT_INSTALLED:
         return BadInput(f"--command: {command.error}", COMMAND_REMEDY)
     if unjudged := [stage for stage in _asked_stages(record) if stage.status != "ok"]:
-        problem = f"asked for, but not judged: {_with_reasons(unjudged)}"
+        problem = f"asked for, but not judged: {_list_by_reason(unjudged)}"
         if any(stage.cause in (NOT_INSTALLED, NO_RULES) for stage in unjudged):
             return BadInput(problem, "Test packages that have what it needs, or leave it out.")
         if record.place.flag and not record.place.has_whole_set:
@@ -148,7 +117,7 @@ def _why_no_pass(record: Record) -> WheelproofError | None:
         return CannotJudge(problem, "Leave it out, or run it where it can be judged.")
     if _reached_nothing(record):
         skipped = [stage for stage in record.stages if stage.status == "skipped"]
-        problem = f"none of what this run is for could run: {_with_reasons(skipped)}"
+        problem = f"none of what this run is for could run: {_list_by_reason(skipped)}"
         return BadInput(problem, "Choose other stages, or other packages.")
     if record.venv_changed:
         return CannotJudge(
@@ -175,13 +144,8 @@ def _reached_nothing(record: Record) -> bool:
     return record.tested_nothing or ("device" in lacking and "device" not in ran)
 
 
-def _with_reasons(stages: Sequence[StageResult]) -> str:
-    """Return "a, b: one reason; c: another"."""
+def _list_by_reason(stages: Sequence[StageResult]) -> str:
     by_reason = defaultdict(list)
     for stage in stages:
         by_reason[one_line(stage.error or "", 200)].append(stage.name)
-    phrases = []
-    for reason, names in by_reason.items():
-        more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-        phrases.append(f"{', '.join(names[:_MAX_NAMED])}{more}: {reason}")
-    return "; ".join(phrases)
+    return "; ".join(f"{first_few(names, 4)}: {reason}" for reason, names in by_reason.items())

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 
 from packaging.requirements import Requirement
 
-from wheelproof.cli.commands import _options
-from wheelproof.cli.commands._evidence import find_record, record_folders
+from wheelproof.cli.flags import changes_from
+from wheelproof.cli.loading import find_record, record_folders
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import BadInput
 from wheelproof.evidence.wheels import Wheels, newest_passing_run
@@ -29,13 +29,10 @@ from wheelproof.sets.vendors import is_placeholder
 from wheelproof.workspace import Workspace
 
 
-def wheels_named(
-    args: argparse.Namespace, workspace: Workspace, records: Iterable[Stored]
-) -> Wheels:
-    """Return the wheels of the set or the record that the arguments name, with their changes."""
-    changes = _options.changes_from(args)
+def wheels_named(args: argparse.Namespace, records: Iterable[Stored]) -> Wheels:
+    workspace, changes = Workspace.find(), changes_from(args)
     if _names_a_record(args.name, workspace):
-        stored = withheld.restored(find_record(workspace, args.name))
+        stored = withheld.restored(find_record(args.name))
         if args.newest:
             problem = "--newest takes a set, since a record stands for its exact packages"
             raise BadInput(problem, "Drop it, or name a set.")
@@ -61,13 +58,13 @@ def _names_a_record(word: str, workspace: Workspace) -> bool:
         raise BadInput(f"{word}: that is a session file, and not a set's name", remedy)
     if word.lower().endswith(".json"):
         return True
-    paths = store.record_paths(record_folders(workspace))
+    paths = store.record_paths(record_folders())
     return any(word in (path.stem, path.parent.name) for path in paths)
 
 
-def has_session_file(record: Record, workspace: Workspace) -> bool:
+def has_session_file(record: Record) -> bool:
     """Say whether a session file defines a record's set, and so vouches for its indexes."""
-    sets, _ = load_all(workspace)
+    sets, _ = load_all(Workspace.find())
     return any(is_same_definition(session, record.set) for session in sets)
 
 
@@ -105,17 +102,12 @@ def show_contents(record: Record, out: Terminal) -> None:
     extras = [f"library path {path}" for path in wheel_set.library_paths]
     extras += [f"import {module}" for module in wheel_set.imports]
     extras += [f"link {link}" for link in wheel_set.symlinks]
-
-    sections = {"Indexes": sources, "Variables": variables or ["none"], "Also": extras}
-    for title, lines in sections.items():
-        if lines:
-            out.say(f"{title}:")
-        for line in lines:
-            out.say(line, indent=2)
+    out.section("Indexes:", sources)
+    out.section("Variables:", variables or ["none"])
+    out.section("Also:", extras)
 
 
 def ask_to_install(out: Terminal) -> None:
-    """Raise BadInput unless the user answers yes."""
     out.say("Installing these runs their code as you. Go on? [y/N]", "warning")
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise BadInput("not confirmed, so nothing was installed", "Answer y, or pass --yes.")
