@@ -36,7 +36,7 @@ _UNBREAKABLE = re.compile(r"""`[^`]*`|="[^"]*"|='[^']*'|/\S*(?: \S*/\S*)+""")
 
 class Terminal:
     def __init__(self, *, stderr: bool = False, json: bool = False) -> None:
-        """With `json`, standard output is kept for the `result`, and the rest goes to the other."""
+        """With `json`, only `result` writes to standard output, and all else to standard error."""
         self._json = json
         stream = forgiving(sys.stderr if stderr or json else sys.stdout)
         self.console = Console(file=stream, markup=False, highlight=False, emoji=False)
@@ -113,6 +113,10 @@ class Terminal:
 
     def warn(self, problem: str, remedy: str) -> None:
         self.problem(problem, remedy, "warning")
+
+
+def diagnosis_lines(error: str | None, cause: str | None, fix: str | None) -> list[str]:
+    return [f"error: {error}", f"cause: {cause}", f"fix: {fix}"]
 
 
 def report(errors: Iterable[WheelproofError], label: str = "error") -> None:

@@ -8,9 +8,8 @@ from packaging.version import Version
 from wheelproof.backends import Backend
 from wheelproof.cli import flags
 from wheelproof.cli.display.progress import Progress
-from wheelproof.cli.display.summary import diagnosis_lines
 from wheelproof.cli.risks import warn_of_host
-from wheelproof.cli.terminal import Terminal
+from wheelproof.cli.terminal import Terminal, diagnosis_lines
 from wheelproof.errors import BadInput
 from wheelproof.host.probe import probe_host
 from wheelproof.investigating.bisecting import Bisection, Conclusion

@@ -9,10 +9,9 @@ from pathlib import Path
 from wheelproof.cli import flags
 from wheelproof.cli.display.answer import print_proof
 from wheelproof.cli.display.progress import Progress
-from wheelproof.cli.display.summary import diagnosis_lines
 from wheelproof.cli.loading import all_records, gather
 from wheelproof.cli.risks import warn_of_faults, warn_of_host_and_rocm
-from wheelproof.cli.terminal import Terminal
+from wheelproof.cli.terminal import Terminal, diagnosis_lines
 from wheelproof.cli.wheels import ask_to_install, has_session_file, show_contents, wheels_named
 from wheelproof.evidence.advice import advice_on
 from wheelproof.host.model import Host

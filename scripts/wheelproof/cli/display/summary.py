@@ -2,8 +2,9 @@
 
 import shlex
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
-from wheelproof.cli.terminal import Terminal
+from wheelproof.cli.terminal import Terminal, diagnosis_lines
 from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.evidence.defects import DefectTally
 from wheelproof.host.hardware import known_bad
@@ -30,14 +31,9 @@ def summarise(result: RunResult, out: Terminal, *, sweep: bool, can_resume: bool
     for stages in _grouped_failures(record):
         _print_failures(stored, stages, out, sweep=sweep)
     _print_defects(record, out)
-    if result.obstacle:
+    for problem, remedy in _warnings(result):
         out.say()
-        out.warn(f"not every stage was judged: {result.obstacle.problem}", result.obstacle.remedy)
-    _warn_of_a_mix(record, out)
-    if record.set_failures:
-        for rule in known_bad(record.host, record.gpu):
-            out.say()
-            out.warn(f"on this machine, {rule.problem}", rule.fix)
+        out.warn(problem, remedy)
     out.say(f"\n{record.set.name}: {_tally(record)}", "fail" if record.set_failures else "bold")
     _print_caveats(record, out)
     command = record.stage(COMMAND.name)
@@ -53,15 +49,16 @@ def summarise(result: RunResult, out: Terminal, *, sweep: bool, can_resume: bool
         _print_sweep(record, out)
 
 
-def _warn_of_a_mix(record: Record, out: Terminal) -> None:
+def _warnings(result: RunResult) -> Iterator[tuple[str, str]]:
+    record = result.stored.record
+    if result.obstacle:
+        yield f"not every stage was judged: {result.obstacle.problem}", result.obstacle.remedy
     mix = warning_of_a_mix({package.name: package.version for package in record.packages})
     if mix and not record.venv_changed:
-        remedy = (
-            "Some mixes work, and only a run on the GPU can tell. "
-            "Try them all at one version before you report a failure."
-        )
-        out.say()
-        out.warn(mix, remedy)
+        yield mix, "Some mixes work, as only a GPU can show. If it fails, try all at one version."
+    if record.set_failures:
+        for rule in known_bad(record.host, record.gpu):
+            yield f"on this machine, {rule.problem}", rule.fix
 
 
 def _print_caveats(record: Record, out: Terminal) -> None:
@@ -141,10 +138,6 @@ def _print_failures(
             out.verbatim(f"\n{cure.recipe}")
     if first.passed_with and not (first.cures or sweep):
         out.say(f"workaround: {inconclusive(first)}", "warning", indent=2)
-
-
-def diagnosis_lines(error: str | None, cause: str | None, fix: str | None) -> list[str]:
-    return [f"error: {error}", f"cause: {cause}", f"fix: {fix}"]
 
 
 def _next_steps(result: RunResult, can_resume: bool) -> list[str]:
