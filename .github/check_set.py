@@ -10,7 +10,7 @@ import subprocess
 import sys
 
 from wheelproof.backends import DEVICE
-from wheelproof.cli.commands._evidence import all_records
+from wheelproof.cli.loading import all_records
 from wheelproof.errors import CannotJudge
 from wheelproof.host.probe import probe_host
 from wheelproof.investigating.choice import reason_it_cannot_run
@@ -31,7 +31,7 @@ def main(name: str, *flags: str) -> int:
     earlier = list(store.read_all([workspace.results], [], name))
     wheel_set = find_set(workspace, name)
     reason = reason_it_cannot_run(wheel_set, DEVICE, probe_host())
-    if "--no-gpu" not in flags and (danger := known_danger(wheel_set, all_records(workspace))):
+    if "--no-gpu" not in flags and (danger := known_danger(wheel_set, all_records())):
         reason = f"it {danger}"
     shutil.rmtree(workspace.results / name, ignore_errors=True)
     if reason:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from wheelproof.cli.commands._generated import with_section
+from wheelproof.cli.generated import with_section
 from wheelproof.evidence.defects import symptom_of
 from wheelproof.records.model import StageResult
 from wheelproof.stages import STAGES

@@ -8,6 +8,7 @@ import pytest
 
 from support.records import record, stage
 from wheelproof.cli.commands import submit
+from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.usage.definitions import COMMANDS, build_parser
 from wheelproof.errors import BadInput
 from wheelproof.records import store
@@ -55,7 +56,8 @@ def keep(folder, **fields):
 
 
 def run(*arguments):
-    return submit.run(build_parser(COMMANDS["submit"], "submit").parse_args(map(str, arguments)))
+    args = build_parser(COMMANDS["submit"], "submit").parse_args(map(str, arguments))
+    return submit.run(args, Terminal(json=args.json))
 
 
 def pushed(clone, public, capsys):

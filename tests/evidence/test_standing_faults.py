@@ -15,10 +15,11 @@ from support.machines import amd_gpu
 from support.project import CHECKOUT
 from support.records import HEALTHY, stage
 from support.wiring import RUN
-from wheelproof.cli.commands._evidence import gather, warn_of_faults
-from wheelproof.cli.commands._wheels import wheels_named
+from wheelproof.cli.loading import gather
+from wheelproof.cli.risks import warn_of_faults
 from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.usage import COMMANDS, build_parser
+from wheelproof.cli.wheels import wheels_named
 from wheelproof.errors import CannotJudge
 from wheelproof.host.model import Gpu, Host
 from wheelproof.host.probe import machine_id
@@ -61,8 +62,9 @@ class Strix:
 
     def say(self, line):
         task, *words = line.split()
+        command = importlib.import_module(f"wheelproof.cli.commands.{task}")
         try:
-            importlib.import_module(f"wheelproof.cli.commands.{task}").run(parsed(task, *words))
+            command.run(parsed(task, *words), Terminal(json="--json" in words))
         except CannotJudge as error:
             print(error.problem, error.remedy)
         return self.capsys.readouterr().out
@@ -299,7 +301,7 @@ def test_a_venv_that_holds_a_dangerous_set_is_dangerous(strix, capsys):
     for rocm, is_the_same in (("7", True), ("8", False)):
         held = ["jax==1", "jaxlib==1", f"rocm=={rocm}", f"rocm-sdk-core=={rocm}", "brax==1"]
         venv = replace(strix.a, name="env", packages=held)
-        warn_of_faults(Workspace(strix.project.root), venv, Terminal())
+        warn_of_faults(venv, strix.project.records(), Terminal())
         assert ("known to fault" in capsys.readouterr().out) == is_the_same
 
 
@@ -314,7 +316,7 @@ def test_jaxcheck_warns_of_a_venv_that_has_faulted(project):
 def test_a_repair_moves_to_no_set_whose_wrong_result_stands(strix):
     strix.project.keep(records.record(stages={"sort": "fail"}, set=replace(strix.a, name="former")))
     strix.keep(stage("sort", "ok"), "m1")
-    evidence = gather(Workspace(strix.project.root))
+    evidence = gather()
     venv = Venv(Path("python"), "3.12.0", [], frozenset(), {"jax": "0"})
     known = {"host": Host(system="Linux"), "sets": evidence.sets, "rows": evidence.matrix.rows}
     assert nearest_set(venv, JAX, "gfx1151", "sort", **known).wheel_set.name == "b"
@@ -387,8 +389,7 @@ def test_a_tag_or_a_keyword_takes_no_set_that_faults_unless_asked(strix):
 def test_install_takes_no_versions_from_a_pass_that_a_fault_stands_against(strix, harm):
     for result, numpy in ((PASS, "1"), (harm, "2"), (PASS, "2")):
         strix.keep(result, packages=[Package("jax", "1", "pypi"), Package("numpy", numpy, "pypi")])
-    workspace = Workspace(strix.project.root)
-    wheels = wheels_named(parsed("export", "a"), workspace, strix.project.records())
+    wheels = wheels_named(parsed("export", "a"), strix.project.records())
     assert wheels.run.packages[1].version == "1"
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from support.machines import amd_gpu
-from wheelproof.cli.commands._warnings import warn_of_host
+from wheelproof.cli.risks import warn_of_host
 from wheelproof.cli.terminal import Terminal
 from wheelproof.host.model import Gpu, Host
 

@@ -12,6 +12,7 @@ from support.canned import COMPILED, FAULT, HANG, OK, WRONG, Canned, CannedSourc
 from wheelproof.backends import DEVICE
 from wheelproof.cli.commands import hunt as command
 from wheelproof.cli.commands import report
+from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.host.obstacles import Obstacle
@@ -92,7 +93,7 @@ def run_command(device, monkeypatch):
     def run(*words):
         parser = build_parser(COMMANDS["hunt"], "hunt")
         out = ["--out", str(device.results), "--seconds", "6", "--seed", "0"]
-        return command.run(parser.parse_args([*out, *words]))
+        return command.run(parser.parse_args([*out, *words]), Terminal(json="--json" in words))
 
     monkeypatch.setattr(command, "hunt", device.drive)
     return run
@@ -280,7 +281,7 @@ def test_bad_usage(device, run_command, words):
 
 
 def report_on(path):
-    report.run(argparse.Namespace(record=str(path), stage=None, out=None, json=False))
+    report.run(argparse.Namespace(record=str(path), stage=None, out=None, json=False), Terminal())
 
 
 def test_report_takes_a_reproducer_or_its_record(device, capsys):

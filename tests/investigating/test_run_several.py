@@ -6,6 +6,7 @@ import pytest
 
 from support.records import record, wheel_set
 from wheelproof.cli.commands import run
+from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import BadInput
 
@@ -60,5 +61,5 @@ def test_bad_input_is_refused_before_any_set_runs(project, monkeypatch, line, pr
     for variable in ("WHEELPROOF_ROOT", "WHEELPROOF_SYSROOT", "XDG_STATE_HOME"):
         monkeypatch.setenv(variable, project.env[variable])
     with pytest.raises(BadInput, match=problem):
-        run.run(build_parser(COMMANDS["run"], "run").parse_args(line.split()))
+        run.run(build_parser(COMMANDS["run"], "run").parse_args(line.split()), Terminal())
     assert not project.records()

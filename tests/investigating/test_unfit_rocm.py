@@ -5,7 +5,7 @@ import pytest
 from support.machines import amd_gpu, put
 from support.project import CHECKOUT
 from support.records import record
-from wheelproof.cli.commands._warnings import warn_of_host_and_rocm
+from wheelproof.cli.risks import warn_of_host_and_rocm
 from wheelproof.cli.terminal import Terminal
 from wheelproof.host.probe import probe_host
 from wheelproof.investigating.repairing.case import case_of

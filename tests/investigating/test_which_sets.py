@@ -8,8 +8,8 @@ import pytest
 from support.canned import COMPILED
 from support.records import compiled, matrix_of, record, wheel_set
 from wheelproof.backends import DEVICE
-from wheelproof.cli.commands._evidence import danger_in
 from wheelproof.cli.commands.sets import _how_much_was_tested
+from wheelproof.cli.risks import danger_in
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.pooling import Pool
 from wheelproof.host.model import Host

@@ -13,7 +13,8 @@ from support.machines import put
 from support.project import CHECKOUT
 from support.records import HEALTHY, matrix_of, matrix_page, site_page, stage, view
 from wheelproof.cli.commands import recommend as command
-from wheelproof.cli.commands._evidence import Evidence
+from wheelproof.cli.loading import Evidence
+from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.matrix import collate
@@ -57,10 +58,11 @@ def say(shipped, evidence, monkeypatch, tmp_path, capsys):
     """`recommend`, on a machine with no GPU and no ROCm."""
     monkeypatch.setenv("WHEELPROOF_ROOT", str(shipped))
     monkeypatch.setenv("WHEELPROOF_SYSROOT", str(tmp_path))
-    monkeypatch.setattr(command, "gather", lambda _: evidence)
+    monkeypatch.setattr(command, "gather", lambda: evidence)
 
     def say(*words):
-        command.run(build_parser(COMMANDS["recommend"], "recommend").parse_args(words))
+        args = build_parser(COMMANDS["recommend"], "recommend").parse_args(words)
+        command.run(args, Terminal(json=args.json))
         return capsys.readouterr().out
 
     return say

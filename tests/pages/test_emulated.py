@@ -17,11 +17,11 @@ from support.records import (
     stage,
     table_of,
 )
-from wheelproof.cli.commands._evidence import warn_of_faults
 from wheelproof.cli.commands.diff import changed_results
 from wheelproof.cli.display.comparison import Comparison, as_json, print_comparison
 from wheelproof.cli.display.progress import Progress
 from wheelproof.cli.display.summary import summarise
+from wheelproof.cli.risks import warn_of_faults
 from wheelproof.cli.terminal import Terminal
 from wheelproof.evidence.diff import Diff
 from wheelproof.evidence.needs import stages_in
@@ -35,7 +35,6 @@ from wheelproof.pages.words import caveats, outcome_of
 from wheelproof.records.model import Attempt, Source, Throughput
 from wheelproof.records.store import Stored
 from wheelproof.running.pipeline import RunResult
-from wheelproof.workspace import Workspace
 
 DEFECT = "defect_clamped_update"
 HOSTILE = "<img src=x>\x1b[2J|[a](javascript:1)"
@@ -209,7 +208,7 @@ def test_a_comparison_says_in_emulation(capsys, tmp_path):
 def test_the_warning_before_a_run_does_not_say_that_a_gpu_faulted(project, capsys):
     run = emulated(stages={"mjx_reset": "fault"})
     project.keep(run)
-    warn_of_faults(Workspace(project.root), run.set, Terminal())
+    warn_of_faults(run.set, project.records(), Terminal())
     assert "fails mjx_reset in emulation with a bad address, so it may" in capsys.readouterr().out
 
 

@@ -17,7 +17,7 @@ from support.records import (
     stage,
     wheel_set,
 )
-from wheelproof.cli.commands._evidence import Evidence
+from wheelproof.cli.loading import Evidence
 from wheelproof.host.model import Host
 from wheelproof.pages import markdown, markup
 from wheelproof.pages.reproducer import reproducer

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from support.records import HEALTHY, matrix_of, outlook_of, record, record_in, site_page, wheel_set
-from wheelproof.cli.commands._evidence import Evidence
+from wheelproof.cli.loading import Evidence
 from wheelproof.evidence.advice import recommend
 from wheelproof.evidence.wheels import newest_passing_run
 from wheelproof.pages.rows import RESULTS, results_of

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from support.project import CHECKOUT
 from support.records import matrix_page, record, site_page, stage
-from wheelproof.cli.commands._evidence import Evidence
+from wheelproof.cli.loading import Evidence
 from wheelproof.errors import BadInput
 from wheelproof.evidence.matrix import collate
 from wheelproof.pages.bug_report import bug_report

@@ -19,7 +19,7 @@ from support.canned import (
 )
 from support.records import record
 from wheelproof.backends import BACKENDS, backend_of
-from wheelproof.cli.commands._options import backend_from
+from wheelproof.cli.flags import backend_from
 from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import BadInput, CannotJudgeSet, Interrupted
 from wheelproof.limits import DEFAULT_TIMEOUT

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from support.canned import FAULT, HANG, OK, WRONG, CannedSource, dies, raises
-from wheelproof.cli.commands._conclusion import ending_of
+from wheelproof.cli.conclusion import ending_of
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
 from wheelproof.pages.words import caveats
 from wheelproof.records import checks, store

@@ -8,7 +8,6 @@ import pytest
 
 from support.canned import HANG, WRONG, CannedSource, raises
 from wheelproof.cli import main
-from wheelproof.cli.commands import _options
 from wheelproof.errors import Interrupted
 from wheelproof.running import pipeline
 
@@ -55,7 +54,7 @@ def call(canned, tmp_path, monkeypatch, capsys):
     parts = {"make_launcher": lambda *_: canned, "make_machine": lambda *_: canned}
     run = functools.partial(pipeline.run, **parts)
     monkeypatch.setattr(pipeline, "run", run)
-    monkeypatch.setattr(_options, "FreshVenv", source)
+    monkeypatch.setattr("wheelproof.cli.commands.run.FreshVenv", source)
     monkeypatch.setattr("wheelproof.cli.commands.bench.FreshVenv", source)
     return CommandLine(canned, capsys)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelproof.backends import BACKENDS, DEVICE, Backend
-from wheelproof.cli.commands._conclusion import conclude
+from wheelproof.cli.conclusion import conclude
 from wheelproof.cli.terminal import Terminal
 from wheelproof.diagnosis import catalogue, combined, workaround_named
 from wheelproof.guard import Outcome

@@ -9,7 +9,7 @@ from typing import NoReturn
 from wheelproof import __version__
 from wheelproof.cli import hints, streams
 from wheelproof.cli.signals import on_stop_signals, stop_with_parent
-from wheelproof.cli.terminal import Terminal, print_json
+from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.usage import COMMANDS, build_parser, format_task_list
 from wheelproof.errors import BadInput, CannotJudge, Interrupted, WheelproofError, with_remedy
 from wheelproof.text import did_you_mean
@@ -59,22 +59,22 @@ def _run_task(program: str, task: str, argv: list[str]) -> int:
         args = build_parser(COMMANDS[task], program).parse_args(argv)
     except SystemExit as stop:  # argparse has printed the help, or what is wrong.
         return int(stop.code or 0)
+    out = Terminal(json=args.json)
     try:
         require_working_directory()
         module = importlib.import_module(f"wheelproof.cli.commands.{COMMANDS[task].__name__}")
-        return int(module.run(args))
+        return int(module.run(args, out))
     except (WheelproofError, OSError) as raised:
-        if args.json:
-            error = with_remedy(raised)
-            print_json({"error": error.problem, "fix": error.remedy, **error.results})
+        error = with_remedy(raised)
+        out.result({"error": error.problem, "fix": error.remedy, **error.results})
         raise
 
 
 def _run_users_program() -> int:
-    from wheelproof.cli.commands import _rocm_run
+    from wheelproof.cli.rocm_run import run
 
     require_working_directory()
-    return _rocm_run.run(sys.argv[1:])
+    return run(sys.argv[1:])
 
 
 def _exit_with(command: Callable[[], int]) -> NoReturn:

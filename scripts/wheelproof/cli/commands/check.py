@@ -4,13 +4,12 @@ import argparse
 import shlex
 
 from wheelproof.backends import DEVICE
-from wheelproof.cli import hints
-from wheelproof.cli.commands import _options
-from wheelproof.cli.commands._conclusion import conclude
-from wheelproof.cli.commands._evidence import gather, warn_of_faults
-from wheelproof.cli.commands._warnings import warn_of_host_and_rocm
+from wheelproof.cli import flags, hints
+from wheelproof.cli.conclusion import conclude
 from wheelproof.cli.display.jaxcheck_files import ProgressWithFiles
 from wheelproof.cli.display.repair import as_remedy
+from wheelproof.cli.loading import all_records, gather
+from wheelproof.cli.risks import warn_of_faults, warn_of_host_and_rocm
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import CannotJudge
 from wheelproof.investigating.repairing.case import (
@@ -30,20 +29,19 @@ from wheelproof.sets.rocm import of_existing_environment
 from wheelproof.sets.venv import chosen_python
 from wheelproof.stages import role_of
 from wheelproof.text import one_line
-from wheelproof.workspace import Workspace, shown
+from wheelproof.workspace import shown
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, out: Terminal) -> int:
     """Test the environment, write a record and jaxcheck's own files, and say how to repair it."""
-    out = Terminal(stderr=args.json)
     label = one_line(args.label, 200) if args.label else None
     source = ExistingVenv.inspect(chosen_python(args.python), args.platform, label, args.image)
     wheel_set, venv = source.subject.wheel_set, source.subject.venv
     request = Request(
         source=source,
-        jobs=_options.jobs_from(args, wheel_set.framework, DEVICE),
+        jobs=flags.jobs_from(args, wheel_set.framework, DEVICE),
         results=args.out,
-        options=_options.options_from(args),
+        options=flags.options_from(args),
         resume=args.resume,
     )
     out.say(f"Checking {venv.python} on {wheel_set.platform}", "bold")
@@ -54,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     if request.uses_device:
         warn_of_host_and_rocm(source.host, of_existing_environment(wheel_set), out)
         if not source.guess:  # With no plugin, it is none of the sets that have faulted.
-            warn_of_faults(Workspace.find(), wheel_set, out)
+            warn_of_faults(wheel_set, all_records(), out)
     observer = ProgressWithFiles(out, args.out, args.label, sweep=args.sweep)
     try:
         result, damaged = blame_damaged_files(pipeline.run(request, observer), venv)
@@ -76,7 +74,7 @@ def _advice(
     damaged: list[ChangedFile],
 ) -> Repair:
     """Work out what to do about a run that failed, or that found no GPU for the venv."""
-    evidence = gather(Workspace.find())
+    evidence = gather()
     case = case_of(
         source.subject, source.host, stored, evidence.sets, evidence.matrix.rows, damaged
     )
