@@ -68,7 +68,6 @@ class Platform:
     compile: dict[str, CompileRules] = field(default_factory=dict)
 
     def runs_on(self, vendor: str) -> bool:
-        """Say whether this platform uses GPUs of `vendor`, in any letter case."""
         return self.vendor is not None and self.vendor.lower() == vendor.lower()
 
     def has_target(self, target: str) -> bool:
@@ -92,7 +91,6 @@ def platform_for_vendor(vendor: str) -> Platform:
 
 
 def platform_for_target(target: str) -> Platform | None:
-    """Return the first platform that has sets under `target`, such as gfx1151, cuda or apple."""
     for platform in PLATFORMS.values():
         if target == platform.default_target or platform.has_target(target):
             return platform

@@ -70,16 +70,16 @@ def target_in(name: str) -> str:
 
     The features are left out: they name modes that a machine can be switched to.
     """
-    found = re.search(r"gfx[^:]+", name)
-    return found[0] if found else name
+    match = re.search(r"gfx[^:]+", name)
+    return match[0] if match else name
 
 
 def code_object_for(gpu: str, file: bytes) -> bytes | None:
     """Return a bundle's code object for this GPU, if it has one. Any other file is returned."""
     if not file.startswith((_MAGIC, _COMPRESSED_MAGIC)):
         return file
-    bundle, _ = _unpacked(io.BytesIO(file))
-    entries = {target_in(entry.name): entry for entry in _entries(bundle)}
+    bundle, _ = _decompress(io.BytesIO(file))
+    entries = {target_in(entry.name): entry for entry in _read_entries(bundle)}
     for target in targets_run_by(gpu):
         if entry := entries.get(target):
             bundle.seek(entry.offset)
@@ -91,14 +91,14 @@ def targets_of(library: Path) -> Iterator[str]:
     """Yield the target of each code object in a library. Raises Unreadable."""
     try:
         with library.open("rb") as file:
-            for entry in _entries_of_library(file):
+            for entry in _read_library_entries(file):
                 if not entry.name.startswith("host-"):
                     yield target_in(entry.name)
     except (OSError, ValueError, OverflowError, ELFError, struct.error, zstandard.ZstdError) as e:
         raise Unreadable(f"{library}: {e}") from None
 
 
-def _entries_of_library(file: BinaryIO) -> Iterator[_BundleEntry]:
+def _read_library_entries(file: BinaryIO) -> Iterator[_BundleEntry]:
     """A library has a bundle for each source file, one after another with zeros between."""
     elf = ELFFile(file)
     if elf.has_section(".rocm_kpack_ref"):
@@ -108,17 +108,17 @@ def _entries_of_library(file: BinaryIO) -> Iterator[_BundleEntry]:
         return
     position, end = section["sh_offset"], section["sh_offset"] + section["sh_size"]
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-        while found := _NOT_PADDING.search(mapped, position, end):
-            file.seek(found.start())
-            bundle, size = _unpacked(file)
-            entries = _entries(bundle)
+        while match := _NOT_PADDING.search(mapped, position, end):
+            file.seek(match.start())
+            bundle, size = _decompress(file)
+            entries = _read_entries(bundle)
             yield from entries
             if size is None:
                 size = max(entry.offset + entry.size for entry in entries)
-            position = max(found.start() + size, found.end())
+            position = max(match.start() + size, match.end())
 
 
-def _unpacked(file: BinaryIO) -> tuple[BinaryIO, int | None]:
+def _decompress(file: BinaryIO) -> tuple[BinaryIO, int | None]:
     """Return the bundle that starts here as a plain one, and its size if it is compressed.
 
     Only what is read gets decompressed, which for the list of entries is little.
@@ -134,7 +134,7 @@ def _unpacked(file: BinaryIO) -> tuple[BinaryIO, int | None]:
     return zstandard.ZstdDecompressor().stream_reader(file, closefd=False), size
 
 
-def _entries(bundle: BinaryIO) -> list[_BundleEntry]:
+def _read_entries(bundle: BinaryIO) -> list[_BundleEntry]:
     if bundle.read(len(_MAGIC)) != _MAGIC:
         raise Unreadable("kernels that are in no offload bundle")
     (count,) = _read(_ENTRY_COUNT, bundle)

@@ -23,7 +23,6 @@ GET_A_COMPILER = "Run `sudo apt install gcc libc6-dev`, or `sudo dnf install gcc
 
 _PLUGIN_BINARIES = ("jax_plugins/*rocm*/*.so", "jax_rocm*_plugin/*.so")
 _ROCM_FILE = re.compile(r"lib(amd|hip|hsa|roc|rccl|MIOpen|drm|numa)")
-_TOOL_SECONDS = 120
 
 # An import does not say which library it comes from, so its name decides. The first match counts.
 _LIBRARY_BY_PREFIX = {
@@ -79,8 +78,6 @@ class BuildError(Exception):
 
 @dataclass
 class Library:
-    """What a plugin expects of one ROCm library."""
-
     name: str
     """The file's name without its suffixes, such as libamdhip64."""
     soname: str | None = None
@@ -102,7 +99,6 @@ def require_tools(who_needs: str) -> None:
 
 
 def required_libraries(site_packages: Path) -> dict[str, Library]:
-    """Return the ROCm libraries that the plugin in this folder links or opens, by name."""
     libraries: dict[str, Library] = {}
     for pattern in _PLUGIN_BINARIES:
         for binary in sorted(site_packages.glob(pattern)):
@@ -135,7 +131,7 @@ def build(
     functions that they define.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    provided = {name for path in providers for name in _EXPORT.findall(_listing(path))}
+    provided = {name for path in providers for name in _EXPORT.findall(_readelf(path))}
     links = {name: _dependencies(name, libraries) for name in libraries}
     built: dict[str, Path] = {}
     for name in graphlib.TopologicalSorter(links).static_order():
@@ -147,30 +143,29 @@ def build(
 
 def imported_functions(binary: Path) -> dict[str, str]:
     """Return each function that a binary imports, with the version that it asks for, or ""."""
-    return dict(_IMPORT.findall(_listing(binary)))
+    return dict(_IMPORT.findall(_readelf(binary)))
 
 
-def _listing(binary: Path) -> str:
+def _readelf(binary: Path) -> str:
     return run_tool("readelf", "--wide", "--dynamic", "--dyn-syms", "--section-headers", binary)
 
 
 def _add_requirements(binary: Path, libraries: dict[str, Library]) -> None:
-    listing = _listing(binary)
+    listing = _readelf(binary)
     for soname in _NEEDED.findall(listing):
         if _ROCM_FILE.match(soname):
             name = soname.partition(".so")[0]
             libraries.setdefault(name, Library(name)).soname = soname
     for function, version in _IMPORT.findall(listing):
-        if library := _library_of(function, libraries):
+        if library := _find_or_add_library(function, libraries):
             # One binary may ask for a version where another takes any.
             library.functions[function] = version or library.functions.get(function)
     for function in _looked_up_functions(binary, listing):
-        if library := _library_of(function, libraries):
+        if library := _find_or_add_library(function, libraries):
             library.functions.setdefault(function, None)
 
 
-def _library_of(function: str, libraries: dict[str, Library]) -> Library | None:
-    """Return the library that holds a function, adding it if it is new; None if not ROCm's."""
+def _find_or_add_library(function: str, libraries: dict[str, Library]) -> Library | None:
     for prefix, name in _LIBRARY_BY_PREFIX.items():
         if re.match(prefix, function):
             return libraries.setdefault(name, Library(name))
@@ -228,9 +223,7 @@ def _version_script(library: Library, defined: Mapping[str, str]) -> str:
 def run_tool(*command: str | Path) -> str:
     env = os.environ | {"LC_ALL": "C"}  # readelf translates its output.
     try:
-        done = subprocess.run(
-            command, env=env, capture_output=True, text=True, timeout=_TOOL_SECONDS
-        )
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise BuildError(f"could not run {command[0]}: {error}") from error
     if done.returncode != 0:

@@ -12,7 +12,6 @@ from wheelproof.stages import Stage
 
 
 def unneeded_packages(wheel_set: WheelSet, stages: Iterable[Stage]) -> re.Pattern[str]:
-    """Return a pattern for the packages that these stages can do without, with no GPU."""
     framework = wheel_set.framework
     patterns = [PLATFORMS[wheel_set.platform].compile[framework.name].unneeded]
     if all(stage.imports == (framework.name,) for stage in stages):
@@ -21,8 +20,6 @@ def unneeded_packages(wheel_set: WheelSet, stages: Iterable[Stage]) -> re.Patter
 
 
 def without(wheel_set: WheelSet, unneeded: re.Pattern[str]) -> WheelSet:
-    """Return the set less these packages, any index that only they came from, and system ROCm."""
-
     def needed(requirements: list[str]) -> list[str]:
         return [text for text in requirements if not unneeded.fullmatch(package_name(text))]
 

@@ -33,7 +33,7 @@ def figures_of(platform: str, target: str) -> _Figures:
 
 
 def compile_target(wheel_set: WheelSet) -> CompileTarget:
-    """Describe the GPU that a set compiles for. Raises BadInput if that cannot be done."""
+    """Raises BadInput if the set cannot compile without its GPU."""
     rules = PLATFORMS[wheel_set.platform].compile.get(wheel_set.framework.name)
     if rules is None:
         raise BadInput(

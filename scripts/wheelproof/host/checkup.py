@@ -13,7 +13,12 @@ from wheelproof.host.coverage import needed_override, targets_to_compute_on, why
 from wheelproof.host.gpu_choice import choose_gpu, no_gpu_error, no_permission_error, own_target
 from wheelproof.host.hardware import SYSTEM_ROCM, KnownBad, hardware, known_bad
 from wheelproof.host.model import Gpu, Host, gibibytes
-from wheelproof.host.obstacles import held_gpu_memory, missing_system_libraries, noexec_folder
+from wheelproof.host.obstacles import (
+    held_gpu_memory,
+    is_full,
+    missing_system_libraries,
+    noexec_folder,
+)
 from wheelproof.host.system_rocm import first_shortfall
 from wheelproof.platforms import OVERRIDE, platform_for_vendor, target_under
 from wheelproof.sets.environment import interfering, without_interference
@@ -23,13 +28,10 @@ from wheelproof.sets.vendors import vendors
 from wheelproof.workspace import cache_path
 
 _ROOM_FOR_A_GPU_SET = 10 << 30
-_MOST_SPANS_IN_A_TITLE = 3
 
 
 @dataclass(frozen=True)
 class Item:
-    """One line of the doctor's report."""
-
     name: str
     verdict: Literal["ok", "warning", "fail"]
     detail: str
@@ -39,7 +41,10 @@ class Item:
 def checkup(host: Host, env: Mapping[str, str], sets: Sequence[WheelSet]) -> Iterator[Item]:
     yield _system(host)
     yield from _gpus(host, env)
-    yield from _missing_sets(host, sets)
+    for target in targets_to_compute_on(host):
+        if error := why_no_set(host, target, sets):
+            name = f"Sets for {target}" if target else "Sets"
+            yield Item(name, "warning", error.problem, error.remedy)
     yield _system_rocm(host, env)
     if host.system == "Linux":
         yield _libraries(host, env)
@@ -70,46 +75,26 @@ def _gpus(host: Host, env: Mapping[str, str]) -> Iterator[Item]:
     # GPUs that differ only in their free memory are reported once, unless some are full.
     groups: dict[tuple[Gpu, bool], list[int]] = defaultdict(list)
     for number, gpu in enumerate(host.gpus):
-        groups[msgspec.structs.replace(gpu, memory_free=None), _is_full(gpu)].append(number)
+        groups[msgspec.structs.replace(gpu, memory_free=None), is_full(gpu)].append(number)
     for numbers in groups.values():
         prefix = f"{_title(numbers)}: " if len(host.gpus) > 1 else ""
-        for item in _group(host, numbers, env):
+        for item in _group(host, [host.gpus[number] for number in numbers], env):
             yield replace(item, name=prefix + item.name)
     if len({gpu.target for gpu in host.gpus if gpu.target}) > 1:
-        fix = (
-            "Sessions pick the set's GPU. For jaxcheck and your programs, set ROCR_VISIBLE_DEVICES."
-        )
+        fix = "Sessions pick the right one. For jaxcheck and your code, set ROCR_VISIBLE_DEVICES."
         yield Item("Several GPUs", "warning", "they differ, and JAX takes the first", fix)
 
 
-def _is_full(gpu: Gpu) -> bool:
-    held = held_gpu_memory(gpu)
-    return held is not None and held.explains == "everything"
-
-
 def _title(numbers: list[int]) -> str:
-    """Return a short name for some GPUs, such as "GPU 1" or "GPUs 0-2, 4-7"."""
-    if len(numbers) == 1:
-        return f"GPU {numbers[0]}"
-    if len(_spans(numbers)) > _MOST_SPANS_IN_A_TITLE:
-        return f"GPU {numbers[0]} and {len(numbers) - 1} more"
-    return f"GPUs {', '.join(_spans(numbers))}"
-
-
-def _spans(numbers: list[int]) -> list[str]:
-    """Write each run of numbers as "0-7"."""
     firsts = [number for number in numbers if number - 1 not in numbers]
     lasts = [number for number in numbers if number + 1 not in numbers]
-    return [str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True)]
+    spans = [str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True)]
+    return f"{'GPU' if len(numbers) == 1 else 'GPUs'} {', '.join(spans)}"
 
 
-def _group(host: Host, numbers: list[int], env: Mapping[str, str]) -> Iterator[Item]:
-    group = [host.gpus[number] for number in numbers]
+def _group(host: Host, group: list[Gpu], env: Mapping[str, str]) -> Iterator[Item]:
     gpu = group[0]
-    detail = ", ".join(filter(None, [gpu.target, gpu.name, gpu.driver]))
-    if len(_spans(numbers)) > _MOST_SPANS_IN_A_TITLE:
-        detail += f" (GPUs {', '.join(_spans(numbers))})"
-    yield Item("GPU", "ok", detail)
+    yield Item("GPU", "ok", ", ".join(filter(None, [gpu.target, gpu.name, gpu.driver])))
     yield _access(host, group, env)
     if gpu.vendor == "nvidia" and gpu.driver is None:
         fix = "If it hangs, the GPU has probably faulted: reboot."
@@ -123,7 +108,7 @@ def _group(host: Host, numbers: list[int], env: Mapping[str, str]) -> Iterator[I
 
 
 def _access(host: Host, group: list[Gpu], env: Mapping[str, str]) -> Item:
-    """Check that a run could use these GPUs. A full one fails only if a run would take it."""
+    """A full GPU fails only if a run would take it."""
     gpu = group[0]
     platform = platform_for_vendor(gpu.vendor)
     try:
@@ -133,13 +118,12 @@ def _access(host: Host, group: list[Gpu], env: Mapping[str, str]) -> Item:
     except CannotJudge as error:
         return Item("Access", "fail", error.problem, error.remedy)
     held = held_gpu_memory(gpu)
-    if held is None or not _is_full(gpu):
+    if held is None or not is_full(gpu):
         return Item("Access", "ok", "this user may use it")
     return Item("Access", "fail" if chosen in group else "warning", held.problem, held.remedy)
 
 
 def _free_memory(group: list[Gpu]) -> str | None:
-    """Return what each GPU has free, as a range where that differs."""
     sizes = [gpu.memory_free for gpu in group if gpu.memory_free is not None]
     if not sizes:
         return None
@@ -147,27 +131,16 @@ def _free_memory(group: list[Gpu]) -> str | None:
     return least if least == most else f"{least} to {most}"
 
 
-def _missing_sets(host: Host, sets: Sequence[WheelSet]) -> Iterator[Item]:
-    for target in targets_to_compute_on(host):
-        if error := why_no_set(host, target, sets):
-            name = f"Sets for {target}" if target else "Sets"
-            yield Item(name, "warning", error.problem, error.remedy)
-
-
 def _known_bad_rule(host: Host, gpu: Gpu, fact: str) -> KnownBad | None:
-    for rule in known_bad(host, gpu):
-        if rule.fact == fact:
-            return rule
-    return None
+    return next((rule for rule in known_bad(host, gpu) if rule.fact == fact), None)
 
 
 def _amd_driver(host: Host, gpu: Gpu) -> Iterator[Item]:
     if rule := _known_bad_rule(host, gpu, "cwsr_size"):
         yield Item("Kernel fix", "fail", rule.problem, rule.fix)
-    elif gpu.cwsr_size:
-        yield Item("Kernel fix", "ok", "has cwsr_size")
     else:
-        yield Item("Kernel fix", "ok", "not needed for this GPU")
+        detail = "has cwsr_size" if gpu.cwsr_size else "not needed for this GPU"
+        yield Item("Kernel fix", "ok", detail)
     if rule := _known_bad_rule(host, gpu, "MES firmware"):
         yield Item("Firmware", "fail", rule.problem, rule.fix)
     else:
@@ -176,10 +149,8 @@ def _amd_driver(host: Host, gpu: Gpu) -> Iterator[Item]:
 
 def _amd_memory(group: list[Gpu]) -> Item:
     gpu = group[0]
-    words = []
-    for pool, size in (("VRAM", gpu.vram_total), ("GTT", gpu.gtt_total)):
-        if size is not None:
-            words.append(f"{pool} {gibibytes(size)}")
+    pools = {"VRAM": gpu.vram_total, "GTT": gpu.gtt_total}
+    words = [f"{pool} {gibibytes(size)}" for pool, size in pools.items() if size is not None]
     if free := _free_memory(group):
         words.append(f"{free} free")
     detail = ", ".join(words) or "not shown by the driver"
@@ -198,16 +169,15 @@ def _system_rocm(host: Host, env: Mapping[str, str]) -> Item:
         if rule := _known_bad_rule(host, gpu, SYSTEM_ROCM):
             return Item(name, "warning", f"{version}: {rule.problem}", rule.fix)
     amd = {gpu.target for gpu in host.gpus if gpu.vendor == "amd"}
-    targets = [target_under(env, each) for each in targets_to_compute_on(host) if each in amd]
-    if found := first_shortfall(host, targets):
-        fix = f"{found.cure} That is only for sets that need it: see `wheelproof recommend`."
-        return Item(name, "warning", f"{version} {found.lack}", fix)
+    targets = [target_under(env, t) for t in targets_to_compute_on(host) if t in amd]
+    if short := first_shortfall(host, targets):
+        fix = f"{short.cure} That is only for sets that need it: see `wheelproof recommend`."
+        return Item(name, "warning", f"{version} {short.lack}", fix)
     fix = "The link stage tells when a set takes libraries from it. Keep it out of LD_LIBRARY_PATH."
     return Item(name, "warning", f"{version} in /opt/rocm", fix)
 
 
 def _libraries(host: Host, env: Mapping[str, str]) -> Item:
-    """Check the libraries that ROCm's wheels are known to take from the system."""
     needed = [library for library in vendors().system_libraries if library.needed_by]
     missing = missing_system_libraries(needed, without_interference(env))
     if not missing:

@@ -13,16 +13,12 @@ from wheelproof.sets.model import WheelSet
 from wheelproof.stages import JAX
 
 _ROCM = platform_for_vendor("amd")
-_USUAL_SET_TO_COPY = "gfx1151-jax0.11.1-rocm10.1.0"
 
 
 def targets_to_compute_on(host: Host) -> list[str | None]:
-    """Return this machine's targets, less that of an integrated GPU beside a more capable one."""
-    targets = []
-    for gpu in host.gpus:
-        if gpu.target not in hardware().apus or gpu.target == own_target(host):
-            targets.append(gpu.target)
-    return list(dict.fromkeys(targets))
+    """Leave out an integrated GPU that stands beside a more capable one."""
+    targets = dict.fromkeys(gpu.target for gpu in host.gpus)
+    return [t for t in targets if t not in hardware().apus or t == own_target(host)]
 
 
 def why_no_set(host: Host, target: str | None, sets: Sequence[WheelSet]) -> CannotJudge | None:
@@ -31,17 +27,17 @@ def why_no_set(host: Host, target: str | None, sets: Sequence[WheelSet]) -> Cann
     A GPU whose target is unknown has None for it, or from `own_target` the platform's name.
     """
     if target is None or target == _ROCM.default_target:
-        return _unknown_target(host)
+        return _unknown_target_error(host)
     if not _ROCM.has_target(target):
         return None
-    own = [each for each in sets if each.target == target and each.framework is JAX]
-    if not own:
-        return _no_set_is_made(target, sets)
+    jax_sets = [s for s in sets if s.target == target and s.framework is JAX]
+    if not jax_sets:
+        return _no_set_error(target, sets)
     is_here = any(gpu.target == target for gpu in host.gpus)
-    if is_here and all(system_rocm_problem(host, each) for each in own):
-        found = f"it holds {host.system_rocm}" if host.system_rocm else "there is none"
+    if is_here and all(system_rocm_problem(host, s) for s in jax_sets):
+        state = f"it holds {host.system_rocm}" if host.system_rocm else "there is none"
         return CannotJudge(
-            f"every JAX set for {target} needs a fitting ROCm in /opt/rocm, and {found}",
+            f"every JAX set for {target} needs a fitting ROCm in /opt/rocm, and {state}",
             "Install the ROCm that a set needs: `wheelproof sets` lists them.",
         )
     return None
@@ -53,19 +49,14 @@ def needed_override(target: str | None, sets: Sequence[WheelSet]) -> str | None:
         if wheel_set.target == target and wheel_set.runs_as:
             return override_for(wheel_set.runs_as)
     note = _note_on(target or "")
-    if note and note.runs_as:
-        return override_for(note.runs_as)
-    return None
+    return override_for(note.runs_as) if note and note.runs_as else None
 
 
 def _note_on(target: str) -> WithoutSet | None:
-    for note in hardware().without_set:
-        if re.fullmatch(note.targets, target):
-            return note
-    return None
+    return next((n for n in hardware().without_set if re.fullmatch(n.targets, target)), None)
 
 
-def _unknown_target(host: Host) -> CannotJudge | None:
+def _unknown_target_error(host: Host) -> CannotJudge | None:
     for gpu in host.gpus:
         if _ROCM.runs_on(gpu.vendor) and gpu.target is None:
             return CannotJudge(
@@ -76,15 +67,15 @@ def _unknown_target(host: Host) -> CannotJudge | None:
     return None
 
 
-def _no_set_is_made(target: str, sets: Sequence[WheelSet]) -> CannotJudge:
+def _no_set_error(target: str, sets: Sequence[WheelSet]) -> CannotJudge:
     problem = f"there is no JAX set for {target}"
     start = f"Start one: `wheelproof new-session {target}-jax0.11.1 --like"
     note = _note_on(target)
     if note is None:
-        return CannotJudge(f"{problem} yet", f"{start} {_USUAL_SET_TO_COPY}`.")
+        return CannotJudge(f"{problem} yet", f"{start} gfx1151-jax0.11.1-rocm10.1.0`.")
     if note.like is None:
         remedy = "Run JAX on the CPU: `wheelproof recommend --target cpu`."
-        if others := [each.name for each in sets if each.target == target]:
+        if others := [s.name for s in sets if s.target == target]:
             remedy += f" For ONNX Runtime on this GPU, there is {others[0]}."
     else:
         remedy = f"{start} {note.like}`."

@@ -7,7 +7,6 @@ from wheelproof.host.sysfs import read, system_path
 
 
 def amd_nodes() -> list[dict[str, int]]:
-    """Return the properties that the kernel gives of each GPU."""
     nodes = system_path("sys/class/kfd/kfd/topology/nodes").glob("[0-9]*")
     gpus = []
     for node in sorted(nodes, key=lambda path: (len(path.name), path.name)):

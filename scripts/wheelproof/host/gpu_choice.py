@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from wheelproof.errors import CannotJudge
 from wheelproof.host.model import Gpu, Host
-from wheelproof.host.obstacles import held_gpu_memory
+from wheelproof.host.obstacles import held_gpu_memory, is_full
 from wheelproof.host.sysfs import system_path
 from wheelproof.platforms import PLATFORMS, Platform, platform_for_vendor
 from wheelproof.sets.model import WheelSet
@@ -23,37 +23,33 @@ class Choice:
 
 
 def require_gpu(host: Host, wheel_set: WheelSet, env: Mapping[str, str]) -> Choice:
-    """Choose the set's GPU, or raise CannotJudge and say what can be checked without one."""
     platform = PLATFORMS[wheel_set.platform]
     try:
         return usable_gpu(host, platform, wheel_set.target, env)
     except CannotJudge as error:
-        remedy = error.remedy
         if platform.system in (None, host.system):
-            remedy += " --no-gpu checks that the set installs and links."
-        raise CannotJudge(error.problem, remedy) from None
+            error.remedy += " --no-gpu checks that the set installs and links."
+        raise
 
 
 def usable_gpu(
     host: Host, platform: Platform, target: str | None, env: Mapping[str, str]
 ) -> Choice:
-    """Choose the GPU. Raises CannotJudge if there is none, or it has next to no memory free."""
     choice = choose_gpu(host, platform, target, env)
     require_free_memory(choice.gpu)
     return choice
 
 
 def require_free_memory(gpu: Gpu | None) -> None:
-    """Raise CannotJudge if other programs leave next to none of the GPU's memory."""
     held = held_gpu_memory(gpu)
-    if held and held.explains == "everything":
+    if held and is_full(gpu):
         raise held.error()
 
 
 def choose_gpu(
     host: Host, platform: Platform, target: str | None, env: Mapping[str, str]
 ) -> Choice:
-    """Choose the GPU. Raises CannotJudge unless one is there, is the target and may be opened."""
+    """Raises CannotJudge unless a GPU is there, is the target and may be opened."""
     if platform.vendor is None:
         return Choice()
     present = [gpu for gpu in host.gpus if platform.runs_on(gpu.vendor)]
@@ -65,10 +61,8 @@ def choose_gpu(
         raise no_gpu_error(host, platform)
     fitting = [gpu for gpu in present if _fits(gpu, target)]
     if not fitting:
-        raise CannotJudge(
-            f"this set is for {target}, and this machine has {_listed(present)}",
-            "`wheelproof sets` lists the sets that fit it.",
-        )
+        problem = f"this set is for {target}, and this machine has {_listed(present)}"
+        raise CannotJudge(problem, "`wheelproof sets` lists the sets that fit it.")
     if not any(gpu.accessible for gpu in fitting):
         raise no_permission_error(platform)
     usable = [gpu for gpu in present if gpu.accessible]
@@ -81,7 +75,6 @@ def choose_gpu(
 
 
 def has_device(host: Host, platform: Platform, target: str | None) -> bool:
-    """Say whether the machine shows such a device, be it usable or not."""
     gpus = [gpu for gpu in host.gpus if platform.runs_on(gpu.vendor) and _fits(gpu, target)]
     return platform.vendor is None or bool(gpus)
 
@@ -135,10 +128,8 @@ def _follow_selection(selection: dict[str, str], usable: list[Gpu], fitting: lis
             visible = [visible[number] for number in numbers if number < len(visible)]
     if not visible or visible[0] not in fitting:
         settings = " ".join(f"{name}={value}" for name, value in selection.items())
-        raise CannotJudge(
-            f"{settings} hides the {_listed(fitting)}, or puts another GPU first",
-            "Unset it, and wheelproof picks the right GPU.",
-        )
+        problem = f"{settings} hides the {_listed(fitting)}, or puts another GPU first"
+        raise CannotJudge(problem, "Unset it, and wheelproof picks the right GPU.")
     return Choice(visible[0])
 
 

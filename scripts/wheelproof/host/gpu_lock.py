@@ -20,7 +20,6 @@ from wheelproof.host.gpus import Identity, amd_identities, nvidia_identities
 from wheelproof.platforms import Platform
 
 _MOST_HOURS = 6
-_NVIDIA_SMI_SECONDS = 10
 
 
 def gpus_opened(platform: Platform, env: Mapping[str, str]) -> list[str]:
@@ -32,7 +31,7 @@ def gpus_opened(platform: Platform, env: Mapping[str, str]) -> list[str]:
     if platform.runs_on("amd"):
         visible = amd_identities()
     elif platform.runs_on("nvidia"):
-        visible = nvidia_identities(_NVIDIA_SMI_SECONDS)
+        visible = nvidia_identities()
         # nvidia-smi goes by the bus, but CUDA puts the fastest card first unless told otherwise.
         are_alike = len({gpu.model for gpu in visible}) == 1
         is_order_known = are_alike or env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
@@ -45,12 +44,10 @@ def _selected(gpus: list[Identity], value: str, *, is_order_known: bool) -> list
     """Return the GPUs that a list of indexes and UUIDs names, or none if any word is unclear."""
     selected = []
     for word in value.replace(",", " ").split():
-        if not word.isdecimal():
-            matches = [gpu for gpu in gpus if gpu.uuid.lower().startswith(word.lower())]
-        elif is_order_known:
-            matches = gpus[int(word) : int(word) + 1]
+        if word.isdecimal():
+            matches = gpus[int(word) : int(word) + 1] if is_order_known else []
         else:
-            matches = []
+            matches = [gpu for gpu in gpus if gpu.uuid.lower().startswith(word.lower())]
         if len(matches) != 1:
             return []
         selected += matches
@@ -59,10 +56,7 @@ def _selected(gpus: list[Identity], value: str, *, is_order_known: bool) -> list
 
 @contextlib.contextmanager
 def gpu_lock(gpus: Sequence[str], on_wait: Callable[[], None]) -> Iterator[None]:
-    """Hold the locks of the GPUs with these identities; with none, those of all GPUs.
-
-    If another run has one, call `on_wait` once, and wait.
-    """
+    """Lock these GPUs, or with none all GPUs. If another run has one, call `on_wait` and wait."""
     # In /tmp itself, whatever TMPDIR says, so that all users of the machine meet at one file.
     path = os.environ.get("WHEELPROOF_LOCK", "/tmp/wheelproof-gpu.lock")
     with contextlib.suppress(FileExistsError):

@@ -21,16 +21,16 @@ class Identity(NamedTuple):
     """The same in every job and container on the machine."""
     uuid: str
     """How a variable can select it, besides by its index; empty if it cannot."""
-    model: str
+    model: str = ""
 
 
 def vendors_on_the_bus() -> list[str]:
     """Return the vendors that have a GPU in this machine, even one whose driver is not loaded."""
-    found = set()
+    vendor_ids = set()
     for device in system_path("sys/bus/pci/devices").glob("*"):
         if (read_number(device / "class") or 0) >> 16 in _PCI_GPU_CLASSES:
-            found.add(read_number(device / "vendor"))
-    return [vendor for vendor, number in _PCI_VENDORS.items() if number in found]
+            vendor_ids.add(read_number(device / "vendor"))
+    return [vendor for vendor, number in _PCI_VENDORS.items() if number in vendor_ids]
 
 
 def amd_gpus() -> list[Gpu]:
@@ -45,7 +45,7 @@ def amd_identities() -> list[Identity]:
         render = f"renderD{properties.get('drm_render_minor')}"
         if may_open(f"dev/dri/{render}"):
             uuid = f"GPU-{properties['unique_id']:016x}" if properties.get("unique_id") else ""
-            identities.append(Identity(render, uuid, _amd_target(properties) or ""))
+            identities.append(Identity(render, uuid))
     return identities
 
 
@@ -78,7 +78,6 @@ def _amd_gpu(properties: dict[str, int]) -> Gpu:
 
 
 def _amd_target(properties: dict[str, int]) -> str | None:
-    """Return the target that the kernel gives, or else the one that the PCI device id implies."""
     if stated := kernel_target(properties):
         return stated
     for target, ids in hardware().device_ids.items():
@@ -97,7 +96,7 @@ def _amd_name(target: str | None, properties: dict[str, int]) -> str:
 
 
 def nvidia_gpus(timeout: float) -> list[Gpu]:
-    """Return NVIDIA's GPUs. nvidia-smi gets only `timeout` seconds, as it hangs after a fault."""
+    """nvidia-smi gets only `timeout` seconds, as it hangs after a fault."""
     under_wsl = has_cuda_under_wsl()
     if not (has_nvidia_nodes() or under_wsl):
         return []
@@ -119,14 +118,13 @@ def nvidia_gpus(timeout: float) -> list[Gpu]:
     names = []
     for card in sorted(system_path("proc/driver/nvidia/gpus").glob("*/information")):
         names += re.findall(r"^Model:\s*(.+)$", read(card) or "", re.MULTILINE)
-    if not names:
-        names.append("NVIDIA GPU")
-    return [Gpu(vendor="nvidia", name=name, accessible=accessible) for name in names]
+    return [
+        Gpu(vendor="nvidia", name=name, accessible=accessible) for name in names or ["NVIDIA GPU"]
+    ]
 
 
-def nvidia_identities(timeout: float) -> list[Identity]:
-    """Return the GPUs that nvidia-smi lists, in its order; none if it does not answer."""
-    lines = re.findall(r"^(GPU-[\w-]+), (.+)$", _ask_nvidia_smi("uuid,name", timeout), re.M)
+def nvidia_identities() -> list[Identity]:
+    lines = re.findall(r"^(GPU-[\w-]+), (.+)$", _ask_nvidia_smi("uuid,name", timeout=10), re.M)
     return [Identity(uuid, uuid, model) for uuid, model in lines]
 
 

@@ -12,9 +12,6 @@ from wheelproof.host.model import Gpu, Host, facts
 
 SYSTEM_ROCM = "system ROCm"
 """The name of the fact that holds the version in /opt/rocm."""
-_FILLER = ("amd", "radeon", "instinct", "graphics", "gpu")
-_MAX_NEAR_NAMES = 3
-_LEAST_LIKENESS = 0.65
 
 
 class KnownBad(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -61,19 +58,14 @@ def hardware() -> Hardware:
 
 
 def known_bad(host: Host, gpu: Gpu | None) -> list[KnownBad]:
-    """Return the rules that this machine breaks, for this GPU."""
     if gpu is None:
         return []
     known = facts(host, gpu)
-    broken = []
-    for rule in hardware().known_bad:
-        if rule.target == gpu.target and re.fullmatch(rule.value, known.get(rule.fact, "")):
-            broken.append(rule)
-    return broken
+    rules = [rule for rule in hardware().known_bad if rule.target == gpu.target]
+    return [rule for rule in rules if re.fullmatch(rule.value, known.get(rule.fact, ""))]
 
 
 def all_cards() -> list[Card]:
-    """Return every name in hardware.toml, with code names such as Strix Halo."""
     cards = [Card(name, target) for target, name in hardware().names.items()]
     for target, names in hardware().cards.items():
         cards += [Card(name, target) for name in names]
@@ -95,18 +87,15 @@ def cards_named(text: str) -> list[Card]:
 
 
 def cards_like(text: str) -> list[Card]:
-    """Return the few cards whose names are most like this one, the nearest first."""
     by_key = {_key(card.name): card for card in all_cards()}
-    keys = difflib.get_close_matches(_key(text), by_key, _MAX_NEAR_NAMES, _LEAST_LIKENESS)
+    keys = difflib.get_close_matches(_key(text), by_key, n=3, cutoff=0.65)
     return [by_key[key] for key in keys]
 
 
 def _words(name: str) -> list[str]:
-    """Split a name into the numbers and words that tell one model from another."""
     # A processor calls itself "AMD RYZEN AI MAX+ 395 w/ Radeon 8060S".
     name = re.sub(r"\((tm|r)\)| w/ .*", " ", name.lower())
-    for filler in _FILLER:
-        name = name.replace(filler, " ")
+    name = re.sub("amd|radeon|instinct|graphics|gpu", " ", name)
     return re.findall(r"[a-z]+|[0-9]+", name)
 
 

@@ -1,7 +1,6 @@
 """What the kernel says about GPUs while stages run, where this user may read it."""
 
 import contextlib
-import itertools
 import os
 import re
 import shutil
@@ -21,7 +20,7 @@ _FIRST_PID_NAMESPACE = "pid:[4026531836]"
 
 # amdgpu names the process on the fault's line or on the next, and its thread after it.
 _AMD_PROCESS = r"[^\n]*?(?:\n[^\n]*?)??\b[Pp]rocess (?:(?! pid )[^\n])* pid (\d+)"
-_FAULTS_OF_A_PROCESS = {
+_FAULT_PATTERNS = {
     "page-fault": re.compile(rf"\bpage fault{_AMD_PROCESS}|\bXid \(\S+\): 31, pid=(\d+)"),
     "gpu-hang": re.compile(rf"\bring [\w.]+ timeout{_AMD_PROCESS}"),
     "kernel-exception": re.compile(r"\bXid \(\S+\): (?:13|43), pid=(\d+)"),
@@ -47,7 +46,6 @@ class KernelLog:
             os.close(self._device)
 
     def messages(self) -> list[str]:
-        """Return the new messages that concern a GPU or memory."""
         text = self._from_journal() if self._device is None else _drain(self._device)
         lines = (re.sub(r"^\d+,\d+,\d+,[^;]*;", "", line) for line in text.splitlines())
         return [one_line(line, 200) for line in lines if _ABOUT_GPUS.search(line)][:_MAX_MESSAGES]
@@ -77,19 +75,16 @@ def _drain(device: int) -> str:
 
 def from_first_fault(messages: Sequence[str]) -> list[str]:
     """Drop the messages before the first of a fault or a reset. A sound GPU logs much else."""
-    patterns = [
-        p for cause in catalogue().causes if cause.fault == "kernel" for p in cause.patterns
-    ]
-
-    def is_routine(message: str) -> bool:
-        return not any(re.search(pattern, message) for pattern in patterns)
-
-    return list(itertools.dropwhile(is_routine, messages))
+    faults = [cause for cause in catalogue().causes if cause.fault == "kernel"]
+    for number, message in enumerate(messages):
+        if any(re.search(pattern, message) for cause in faults for pattern in cause.patterns):
+            return list(messages[number:])
+    return []
 
 
 def fault_of(pids: Collection[int], messages: Sequence[str]) -> str | None:
     """Return the words in which the kernel puts a GPU fault down to one of these processes."""
-    for pattern in _FAULTS_OF_A_PROCESS.values():
+    for pattern in _FAULT_PATTERNS.values():
         for match in pattern.finditer("\n".join(messages)):
             if int(match[match.lastindex or 0]) in pids and _has_the_kernels_pids():
                 return match[0].replace("\n", " ")
@@ -98,7 +93,7 @@ def fault_of(pids: Collection[int], messages: Sequence[str]) -> str | None:
 
 def cause_of_fault(words: str) -> str | None:
     """Return the id of the cause, if `fault_of` gave these words."""
-    return next((cause for cause, each in _FAULTS_OF_A_PROCESS.items() if each.match(words)), None)
+    return next((cause for cause, regex in _FAULT_PATTERNS.items() if regex.match(words)), None)
 
 
 def _has_the_kernels_pids() -> bool:
@@ -110,5 +105,4 @@ def _has_the_kernels_pids() -> bool:
 
 
 def oom_kills() -> int:
-    """Count the processes that the kernel has killed for want of memory since it started."""
     return int(search("proc/vmstat", r"^oom_kill (\d+)") or 0)

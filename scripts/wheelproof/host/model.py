@@ -51,7 +51,7 @@ def gibibytes(size: int | None) -> str:
 
 def facts(host: Host, gpu: Gpu | None) -> dict[str, str]:
     """Return the lasting facts that could explain why two machines disagree, as text."""
-    found: dict[str, object] = {
+    values: dict[str, object] = {
         "distribution": host.distribution,
         "kernel": host.kernel,
         "WSL": "yes" if host.wsl else None,
@@ -60,7 +60,7 @@ def facts(host: Host, gpu: Gpu | None) -> dict[str, str]:
         **host.parameters,
     }
     if gpu:
-        found |= {
+        values |= {
             "GPU": gpu.name,
             "driver": gpu.driver,
             "MES firmware": gpu.mes_firmware,
@@ -69,5 +69,5 @@ def facts(host: Host, gpu: Gpu | None) -> dict[str, str]:
             "GTT": gpu.gtt_total and gibibytes(gpu.gtt_total),
         }
     else:
-        found["CPU"] = host.cpu
-    return {name: str(value) for name, value in found.items() if value is not None}
+        values["CPU"] = host.cpu
+    return {name: str(value) for name, value in values.items() if value is not None}

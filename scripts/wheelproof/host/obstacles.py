@@ -1,6 +1,6 @@
-"""What on this machine would make sound wheels fail. Each function takes one fresh look.
+"""What on this machine would make sound wheels fail. Each function checks afresh.
 
-`doctor`, the check before a download and the look after a failure all use these.
+`doctor`, the check before a download and the one after a failure all use these.
 """
 
 import os
@@ -26,7 +26,6 @@ from wheelproof.sets.vendors import SystemLibrary, vendors
 _LEAST_GPU_MEMORY = 512 << 20
 _LEAST_MEMORY = 1 << 30
 _LEAST_DISK = 1 << 30
-_LOOK_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Obstacle:
     problem: str
     remedy: str
     check: MachineCheck | None = None
-    """The look that found it."""
+    """The check that found it."""
     explains: Literal["complaint", "opening", "everything"] = "complaint"
     """Only failures that complain of it; also any failure to open the device; or any failure."""
     library: str | None = None
@@ -47,12 +46,10 @@ class Obstacle:
 
     @classmethod
     def from_cause(cls, cause: str) -> "Obstacle":
-        """Describe it in the catalogue's words."""
-        found = finding(cause)
-        return cls(cause, found.explanation, found.fix)
+        entry = finding(cause)
+        return cls(cause, entry.explanation, entry.fix)
 
     def error(self) -> WheelproofError:
-        """Return the error that ends a command because of it."""
         if self.cause == CauseId.BAD_ENVIRONMENT:
             return BadInput(self.problem, self.remedy)
         if self.is_limit or self.cause == CauseId.COMPILER_UNUSABLE:
@@ -84,7 +81,6 @@ def require_fit_system(
 
 
 def held_gpu_memory(gpu: Gpu | None) -> Obstacle | None:
-    """Look whether other programs hold more than half of the GPU's memory."""
     if gpu is None or gpu.memory_total is None or gpu.memory_free is None:
         return None
     if gpu.memory_free >= gpu.memory_total / 2:
@@ -99,16 +95,19 @@ def held_gpu_memory(gpu: Gpu | None) -> Obstacle | None:
     )
 
 
+def is_full(gpu: Gpu | None) -> bool:
+    held = held_gpu_memory(gpu)
+    return held is not None and held.explains == "everything"
+
+
 def unfit_driver(platform: Platform, gpu: Gpu, packages: Iterable[str]) -> Obstacle | None:
-    """Look whether the GPU's driver is too old for these packages, or does not start."""
-    problem = None
     needed = max((platform.least_driver.get(name, 0) for name in packages), default=0)
     major = re.match(r"\d+", gpu.driver or "")
     if major and int(major[0]) < needed:
         problem = f"the GPU's driver is {gpu.driver}, and these wheels need {needed} or later"
     elif platform.driver_test and not _python_succeeds(platform.driver_test, os.environ):
         problem = "the GPU's driver does not start, even without these wheels"
-    if problem is None:
+    else:
         return None
     remedy = finding(CauseId.NO_DRIVER).fix
     return Obstacle(CauseId.NO_DRIVER, problem, remedy, check="gpu", explains="opening")
@@ -132,7 +131,7 @@ def little_room(folder: Path) -> Obstacle | None:
 
 
 def full_disk(folder: Path) -> Obstacle | None:
-    """Look whether `folder` has little room, or takes no file at all, as when a quota is spent."""
+    """A folder may have room and still take no file, as when a quota is spent."""
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
             file.write(os.urandom(1 << 16))
@@ -155,8 +154,6 @@ def noexec_folder(folder: Path) -> Obstacle | None:
 def missing_system_libraries(
     libraries: Sequence[SystemLibrary], env: Mapping[str, str]
 ) -> list[Obstacle]:
-    """Look which of these libraries, which no wheel brings, the loader does not find."""
-
     def loads(some: Sequence[SystemLibrary]) -> bool:
         names = [library.name for library in some]
         return _python_succeeds(f"import ctypes; list(map(ctypes.CDLL, {names}))", env)
@@ -180,4 +177,4 @@ def missing_system_libraries(
 def _python_succeeds(program: str, env: Mapping[str, str]) -> bool:
     """Run a line of Python on our own interpreter, so that no wheel under test has a part in it."""
     argv = [sys.executable, "-I", "-S", "-c", program]
-    return guard.run(argv, _LOOK_SECONDS, env=env).exit_code == 0
+    return guard.run(argv, timeout=20, env=env).exit_code == 0

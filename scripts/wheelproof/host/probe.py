@@ -17,13 +17,12 @@ from wheelproof.host.system_rocm import with_installed_rocm
 from wheelproof.workspace import state_path
 
 
-def probe_host(patience: float = 2.0) -> Host:
-    """Gather the facts as they are now. A vendor's tool gets `patience` seconds to answer."""
+def probe_host(timeout: float = 2.0) -> Host:
     cpu = search("proc/cpuinfo", r"^model name\s*: (.+)")
-    gpus = amd_gpus() + nvidia_gpus(patience)
+    gpus = amd_gpus() + nvidia_gpus(timeout)
     distribution = search("etc/os-release", r'^PRETTY_NAME="?([^"\n]+)')
     if platform.system() == "Darwin":
-        cpu = guard.ask(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], patience).strip()
+        cpu = guard.ask(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], timeout).strip()
         if platform.machine() == "arm64":
             gpus = [Gpu(vendor="apple", name=cpu or "Apple GPU")]
         distribution = f"macOS {platform.mac_ver()[0]}"
@@ -46,26 +45,26 @@ def probe_host(patience: float = 2.0) -> Host:
 
 def _kernel_parameters() -> dict[str, str]:
     """Return the GPU's settings. The rest of the kernel's command line names disks and hosts."""
-    found = {}
+    parameters = {}
     for word in (read(system_path("proc/cmdline")) or "").split():
         key, _, value = word.partition("=")
         if re.match(r"amdgpu\.|ttm\.|.*iommu", key):
-            found[key] = value
+            parameters[key] = value
     for module, name in (("amdgpu", "cwsr_enable"), ("ttm", "pages_limit")):
         if setting := read(system_path(f"sys/module/{module}/parameters/{name}")):
-            found[f"{module}.{name}"] = setting
-    return found
+            parameters[f"{module}.{name}"] = setting
+    return parameters
 
 
 def machine_id() -> str:
     """Return an id that is the same for each run here, and useless for recognising the machine."""
     secret = read(system_path("etc/machine-id"))
     if not secret:
-        own = state_path() / "machine-id"
-        secret = read(own)
+        path = state_path() / "machine-id"
+        secret = read(path)
         if not secret:
             secret = uuid.uuid4().hex
-            write_atomically(own, secret)
+            write_atomically(path, secret)
     return hmac.new(secret.encode(), b"wheelproof", "sha256").hexdigest()[:12]
 
 

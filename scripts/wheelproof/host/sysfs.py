@@ -6,7 +6,6 @@ from pathlib import Path
 
 
 def system_path(path: str) -> Path:
-    """Return where to find a path that is given relative to the machine's root."""
     return Path(os.environ.get("WHEELPROOF_SYSROOT") or "/") / path
 
 
@@ -19,13 +18,11 @@ def read(path: Path) -> str | None:
 
 
 def search(path: str, pattern: str) -> str | None:
-    """Return the pattern's group in one of the machine's files, or None."""
     match = re.search(pattern, read(system_path(path)) or "", re.MULTILINE)
     return match[1] if match else None
 
 
 def read_number(path: Path) -> int | None:
-    """Return the decimal or hexadecimal number in a file, or None."""
     try:
         return int(read(path) or "", 0)
     except ValueError:

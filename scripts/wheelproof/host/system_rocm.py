@@ -1,6 +1,7 @@
 """The ROCm in /opt/rocm: what it holds, and whether that will do for a set."""
 
 import glob
+import itertools
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,7 +18,6 @@ from wheelproof.sets.rocm import RocmNeed, need_of_plugin, release_of, rocm_need
 from wheelproof.sets.vendors import vendors
 from wheelproof.text import natural
 
-_RUNTIME = "libamdhip64.so"
 _FIRST_WITH_DEVICE_PACKAGES = (7, 14)
 _OLDEST_MAJOR = 7
 """The first ROCm that the sets' plugins are for."""
@@ -31,57 +31,57 @@ class Shortfall(NamedTuple):
 
 
 def with_installed_rocm(host: Host) -> Host:
-    """Add the facts about /opt/rocm to those about the machine."""
     root = system_path("opt/rocm")
     if not root.is_dir():
         return host
     # From 7.14, releases stand side by side in core-X.Y, and `lib` and `core` link to one.
-    releases = sorted(_names_in([root], "core-*"), key=natural, reverse=True)
+    releases = sorted(_list_names([root], "core-*"), key=natural, reverse=True)
     homes = [root / "core", root, *(root / name for name in releases)]
     if (linked := (root / "lib").resolve().parent) != root.resolve():
         homes.insert(0, linked)
-    home = next((each for each in homes if read(each / ".info/version")), root)
+    home = next((folder for folder in homes if read(folder / ".info/version")), root)
     folders = [root / "lib", home / "lib"]
     return replace(
         host,
         system_rocm=read(home / ".info/version") or "unknown version",
-        rocm_lacks=_libraries_not_in(folders),
+        rocm_lacks=_missing_libraries(folders),
         rocm_targets=_targets_with_kernels(folders),
         rocm_others=[name for name in releases if (root / name).resolve() != home.resolve()],
     )
 
 
-def _names_in(folders: list[Path], *patterns: str) -> set[str]:
+def _list_names(folders: list[Path], *patterns: str) -> set[str]:
     """Unlike `Path.glob`, this takes a folder that may not be read for an empty one."""
-    found = (glob.glob(each, root_dir=folder) for folder in folders for each in patterns)  # noqa: PTH207
-    return {Path(path).name for paths in found for path in paths}
+    paths = []
+    for folder, pattern in itertools.product(folders, patterns):
+        paths += glob.glob(pattern, root_dir=folder)  # noqa: PTH207
+    return {Path(path).name for path in paths}
 
 
-def _libraries_not_in(folders: list[Path]) -> list[str]:
+def _missing_libraries(folders: list[Path]) -> list[str]:
     """Without HIP's own library, these are not the folders that hold ROCm, and say nothing."""
-    found = _names_in(folders, "lib*", "rocm_sysdeps/lib/lib*")
-    if not any(name.startswith(_RUNTIME) for name in found):
+    files = _list_names(folders, "lib*", "rocm_sysdeps/lib/lib*")
+    if not any(name.startswith("libamdhip64.so") for name in files):
         return []
-    return [name for rule in vendors().system_rocm for name in rule.libraries if name not in found]
+    return [name for rule in vendors().system_rocm for name in rule.libraries if name not in files]
 
 
 def _targets_with_kernels(folders: list[Path]) -> list[str]:
     """rocBLAS names its files, or a folder of them, by target. A generic one serves several."""
-    names = " ".join(_names_in(folders, "rocblas/library/*", "hipblaslt/library/*"))
+    names = " ".join(_list_names(folders, "rocblas/library/*", "hipblaslt/library/*"))
     return [] if "generic" in names else sorted(set(re.findall(r"gfx[0-9a-f]{3,4}", names)))
 
 
 def system_rocm_problem(host: Host, wheel_set: WheelSet) -> CannotJudge | None:
-    """Return the error for a set that needs a system ROCm which this machine does not have."""
     if not wheel_set.system_rocm:
         return None
     instead = "Or test a set that brings its own ROCm: `wheelproof sets` lists them."
     if host.system_rocm is None:
         problem = f"{wheel_set.name} uses the system's ROCm, and there is none in /opt/rocm"
         return CannotJudge(problem, f"Install {rocm_need(wheel_set)}. {instead}")
-    if found := shortfall_for(host, wheel_set):
+    if shortfall := shortfall_for(host, wheel_set):
         problem = f"{wheel_set.name} cannot use the ROCm {host.system_rocm} in /opt/rocm"
-        return CannotJudge(f"{problem}, which {found.lack}", f"{found.cure} {instead}")
+        return CannotJudge(f"{problem}, which {shortfall.lack}", f"{shortfall.cure} {instead}")
     return None
 
 
@@ -89,20 +89,19 @@ def shortfall_for(host: Host, wheel_set: WheelSet) -> Shortfall | None:
     """Say why the installed ROCm will not do for a set that uses it. None if there is no ROCm."""
     if not (wheel_set.system_rocm and host.system_rocm) or _loads_another_rocm(host, wheel_set):
         return None
-    found = _unmet_need(host, rocm_need(wheel_set))
-    if found is None and any(gpu.target == wheel_set.target for gpu in host.gpus):
+    shortfall = _unmet_need(host, rocm_need(wheel_set))
+    if shortfall is None and any(gpu.target == wheel_set.target for gpu in host.gpus):
         return _missing_kernels(host, target_under(wheel_set.env, wheel_set.target))
-    return found
+    return shortfall
 
 
 def first_shortfall(host: Host, targets: Iterable[str | None]) -> Shortfall | None:
-    """Return what the ROCm lacks for these targets, or else for the oldest plugin that it fails."""
-    found = [_missing_kernels(host, target) for target in targets]
+    shortfalls = [_missing_kernels(host, target) for target in targets]
     if installed := release_of(host.system_rocm or ""):
         major = str(max(installed[0], _OLDEST_MAJOR))
         for rule in vendors().system_rocm:
-            found.append(_unmet_need(host, need_of_plugin(major, rule.since)))
-    return next(filter(None, found), None)
+            shortfalls.append(_unmet_need(host, need_of_plugin(major, rule.since)))
+    return next(filter(None, shortfalls), None)
 
 
 def _unmet_need(host: Host, need: RocmNeed) -> Shortfall | None:

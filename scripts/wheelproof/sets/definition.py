@@ -5,12 +5,10 @@ two values apart while nobody else can test a guess against them.
 """
 
 import contextlib
-import functools
 import glob
 import hmac
 import os
 import re
-import secrets
 import tempfile
 from fnmatch import fnmatchcase
 
@@ -18,18 +16,18 @@ import msgspec
 from msgspec.structs import replace
 
 from wheelproof.errors import CannotJudge
-from wheelproof.sets.index import public_url
-from wheelproof.sets.model import WheelSet, package_name
+from wheelproof.sets.model import WheelSet, package_name, public_url
 from wheelproof.sets.vendors import is_placeholder
 from wheelproof.workspace import state_path
 
 _REDACTED = re.compile(r"<[a-z]+>|~(?!=)")
 """What redaction leaves in place of a value, a name or a folder."""
+_KEY_OF_THIS_PROCESS = os.urandom(32)
 
 
 def definition_of(wheel_set: WheelSet) -> str:
-    """Return a key that is equal for sets that install and run alike, in a file or in a record."""
-    return _as_compared(wheel_set).fingerprint
+    """Return a fingerprint that is the same for a set in its file and in a record."""
+    return _comparable(wheel_set).fingerprint
 
 
 def is_same_definition(session: WheelSet, recorded: WheelSet) -> bool:
@@ -42,21 +40,20 @@ def is_same_definition(session: WheelSet, recorded: WheelSet) -> bool:
         return True
     if session.name != recorded.name:
         return False
-    for name, digest in _as_compared(recorded).withheld.items():
+    for name, digest in _comparable(recorded).withheld.items():
         if differ(digest, digest_of(session.env.get(name, ""))):
             return False
-    return _matches(_as_table(session), _as_table(recorded))
+    return _matches_redacted(_as_table(session), _as_table(recorded))
 
 
-def _as_compared(wheel_set: WheelSet) -> WheelSet:
+def _comparable(wheel_set: WheelSet) -> WheelSet:
     """Return the set less what a run changes in it.
 
     A record has no credentials, and it names each vendor package that was only drawn in.
     """
     indexes = []
     for index in wheel_set.index:
-        drawn_in = [text for text in index.packages if text == package_name(text)]
-        named = [text for text in index.packages if text not in filter(is_placeholder, drawn_in)]
+        named = [t for t in index.packages if t != package_name(t) or not is_placeholder(t)]
         indexes.append(replace(index, url=public_url(index.url), packages=named))
     env = wheel_set.env
     withheld = {k: v for k, v in wheel_set.withheld.items() if _REDACTED.search(env.get(k, ""))}
@@ -64,18 +61,17 @@ def _as_compared(wheel_set: WheelSet) -> WheelSet:
 
 
 def _as_table(wheel_set: WheelSet) -> object:
-    compared = _as_compared(wheel_set).unmarked()
+    compared = _comparable(wheel_set).unmarked()
     return msgspec.to_builtins(replace(compared, description="", withheld={}))
 
 
-def _matches(written: object, recorded: object) -> bool:
-    """Say whether two values are equal, but for the parts of `recorded` that were redacted."""
+def _matches_redacted(written: object, recorded: object) -> bool:
     if isinstance(written, dict) and isinstance(recorded, dict):
         if written.keys() != recorded.keys():
             return False
-        return all(_matches(written[key], recorded[key]) for key in written)
+        return all(_matches_redacted(written[key], recorded[key]) for key in written)
     if isinstance(written, list) and isinstance(recorded, list):
-        return len(written) == len(recorded) and all(map(_matches, written, recorded))
+        return len(written) == len(recorded) and all(map(_matches_redacted, written, recorded))
     if isinstance(written, str) and isinstance(recorded, str) and _REDACTED.search(recorded):
         return fnmatchcase(written, _REDACTED.sub("*", glob.escape(recorded)))
     return written == recorded
@@ -99,15 +95,10 @@ def _key() -> bytes:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
-                draft.write(secrets.token_bytes(32))
+                draft.write(os.urandom(32))
                 os.fsync(draft.fileno())
                 with contextlib.suppress(FileExistsError):  # Another run was first.
                     os.link(draft.name, path)
         return path.read_bytes()
     except (OSError, CannotJudge):
-        return _key_of_this_process()
-
-
-@functools.cache
-def _key_of_this_process() -> bytes:
-    return secrets.token_bytes(32)
+        return _KEY_OF_THIS_PROCESS

@@ -9,6 +9,7 @@ from typing import Any
 
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.model import WheelSet
+from wheelproof.sets.variables import interferes, is_harmless, is_recorded
 from wheelproof.sets.vendors import is_up_to, vendors
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import Stage
@@ -17,42 +18,15 @@ from wheelproof.stages import Stage
 DEFAULTS = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
-def _is_among(name: str, *patterns: str) -> bool:
-    return re.fullmatch("|".join(patterns), name, re.ASCII) is not None
-
-
-def is_harmless(name: str) -> bool:
-    """Say whether a variable changes no verdict, although it is named like those that do."""
-    return _is_among(name, vendors().harmless)
-
-
-def is_of_a_framework(name: str) -> bool:
-    """Say whether a variable belongs to JAX, XLA, ROCm, CUDA or their kin."""
-    return _is_among(name, vendors().interfering, vendors().passed_through)
-
-
-def is_recorded(name: str) -> bool:
-    """Say whether a variable steers a framework, Python or the loader, and can change a verdict."""
-    return (is_of_a_framework(name) or _is_among(name, vendors().loading)) and not is_harmless(name)
-
-
-def _is_dropped(name: str) -> bool:
-    is_kept = _is_among(name, vendors().passed_through)
-    return is_harmless(name) or (is_recorded(name) and not is_kept)
-
-
 def interfering(env: Mapping[str, str]) -> list[str]:
-    """Return the names of the variables that change verdicts, and that a session drops."""
-    return sorted(name for name in env if _is_dropped(name) and not is_harmless(name))
+    return sorted(filter(interferes, env))
 
 
 def without_interference(env: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables that a session keeps."""
-    return {name: value for name, value in env.items() if not _is_dropped(name)}
+    return {name: env[name] for name in env if not (interferes(name) or is_harmless(name))}
 
 
 def relevant(env: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables that belong in a record."""
     return {name: env[name] for name in sorted(env) if is_recorded(name)}
 
 
@@ -82,7 +56,6 @@ def with_library_paths(
 
 
 def with_loader_folders(env: Mapping[str, str], folders: Sequence[Path]) -> dict[str, str]:
-    """Return `env` with these folders, if there are any, first in LD_LIBRARY_PATH."""
     if not folders:
         return dict(env)
     inherited = filter(None, [env.get("LD_LIBRARY_PATH")])
@@ -92,7 +65,6 @@ def with_loader_folders(env: Mapping[str, str], folders: Sequence[Path]) -> dict
 def parameters_for(
     stage: Stage, wheel_set: WheelSet, packages: Mapping[str, str]
 ) -> dict[str, Any]:
-    """Return what the stage says that it takes. What the platform does not define is None."""
     platform = PLATFORMS[wheel_set.platform]
     rules = platform.link.get(wheel_set.framework.name)
     if rules:

@@ -9,12 +9,11 @@ from packaging.version import InvalidVersion, Version
 from wheelproof.diagnosis import Finding, diagnose
 from wheelproof.errors import CannotJudge, CannotJudgeSet
 from wheelproof.sets import index as indexes
-from wheelproof.sets.model import WheelSet, package_name, pinned_version
+from wheelproof.sets.model import WheelSet, package_name, pinned_version, public_url
 from wheelproof.sets.moving import date_of
 from wheelproof.sets.vendors import vendors
 from wheelproof.text import one_line
 
-_OTHER_PLATFORM = re.compile(r"no\s+wheels\s+with\s+a\s+matching\s+platform\s+tag")
 _NAME = r"(?P<name>[\w.-]+)(?:\[[\w,.-]+\])?"
 # The ways in which uv says that an index lacks something.
 _NOT_ON_THE_INDEX = [
@@ -36,7 +35,6 @@ class InstallFailed(Exception):
 
 
 def error_in(log: str) -> str:
-    """Return uv's error as one line, without the progress that comes before it."""
     return one_line(log[max(log.find("error: "), 0) :].removeprefix("error: "))
 
 
@@ -47,29 +45,28 @@ def judge_failure(
 
     uv words a refusing proxy like a missing wheel, so this asks the indexes before judging.
     """
-    found = next((f for f in diagnose(log) if f.cause.layer in ("host", "install")), None)
-    if found and found.cause.layer == "host":
-        raise CannotJudge(found.explanation, found.fix)
+    error = error_in(log)
+    finding = next((f for f in diagnose(log) if f.cause.layer in ("host", "install")), None)
+    if finding and finding.cause.layer == "host":
+        raise CannotJudge(finding.explanation, finding.fix)
     if indexes.is_offline(os.environ | wheel_set.env):
-        raise indexes.not_cached(error_in(log))
-    if found is None:
+        raise indexes.not_cached(error)
+    if finding is None:
         remedy = "Check the network and any proxy (HTTPS_PROXY), then run again."
-        raise CannotJudge(f"the wheels cannot be reached: {error_in(log)}", remedy)
+        raise CannotJudge(f"the wheels cannot be reached: {error}", remedy)
     for index in wheel_set.index:
         indexes.require_reachable(index)
     from_pypi = [text for text in wheel_set.packages if "@" not in text]
     indexes.require_reachable(indexes.default_index("pip", *from_pypi), try_root=False)
     _refuse_expired_nightly(wheel_set)
-    if for_this_machine and _OTHER_PLATFORM.search(log):
+    if for_this_machine and "no wheels with a matching platform tag" in " ".join(log.split()):
         remedy = "Use a machine with the system, processor and C library that they are built for."
-        raise CannotJudge(f"the wheels are not for this machine: {error_in(log)}", remedy)
+        raise CannotJudge(f"the wheels are not for this machine: {error}", remedy)
     if _pins_in(second_log) != _pins_in(log):
-        raise CannotJudge(
-            f"an index answered differently when it was asked again: {error_in(log)}",
-            "That was the index or a proxy, not the set. Run again.",
-        )
+        remedy = "That was the index or a proxy, not the set. Run again."
+        raise CannotJudge(f"an index answered differently when it was asked again: {error}", remedy)
     _refuse_stale_mirror(wheel_set, log)
-    return InstallFailed(found, log)
+    return InstallFailed(finding, log)
 
 
 def _pins_in(log: str) -> set[str]:
@@ -88,26 +85,24 @@ def _refuse_expired_nightly(wheel_set: WheelSet) -> None:
         too_old = (date.today() - built).days > vendors().nightly_days
         if built not in kept and (too_old or (kept and built < min(kept))):
             raise CannotJudge(
-                f"the nightly {text} has expired: {indexes.public_url(index.url)} no longer has it",
+                f"the nightly {text} has expired: {public_url(index.url)} no longer has it",
                 f"Nightlies are kept {vendors().nightly_days} days. Test a newer set: "
                 "`wheelproof sets` lists them.",
             )
 
 
 def _refuse_stale_mirror(wheel_set: WheelSet, log: str) -> None:
-    """Raise if uv's `log` says that something from PyPI is missing, and a mirror may be why."""
     url = indexes.mirror_url()
     if url is None:
         return
-    from_elsewhere = {package_name(text) for text, index in wheel_set.requirements if index}
     text = " ".join(log.split())
     for pattern in _NOT_ON_THE_INDEX:
         for match in pattern.finditer(text):
             name, version = package_name(match["name"]), match.groupdict().get("version")
-            if name in from_elsewhere or _is_within_mirrors_range(name, version):
+            if name in wheel_set.index_by_package or _is_within_mirrors_range(name, version):
                 continue
             raise CannotJudgeSet(
-                f"your mirror of PyPI, {indexes.public_url(url)}, lacks "
+                f"your mirror of PyPI, {public_url(url)}, lacks "
                 f"{name} {version or 'in a version that fits'}",
                 "Update the mirror, or unset UV_DEFAULT_INDEX and UV_INDEX_URL to use PyPI itself.",
             )

@@ -70,16 +70,14 @@ def sessions_in(path: Path) -> list[Session]:
 
 
 def read_table(path: Path) -> dict[str, Any]:
-    """Return a session file as it is written, before any target is filled in."""
     text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # From a web page.
-    table: dict[str, Any] = _tidy(tomllib.loads(text), path)
+    table: dict[str, Any] = _normalize(tomllib.loads(text), path)
     return table
 
 
-def _tidy(value: Any, path: Path, *, verbatim_keys: bool = False) -> Any:
-    """Drop stray spaces, and the letter case of our own keys."""
+def _normalize(value: Any, path: Path, *, verbatim_keys: bool = False) -> Any:
     if isinstance(value, list):
-        return [_tidy(item, path) for item in value]
+        return [_normalize(item, path) for item in value]
     if not isinstance(value, dict):
         return value.strip() if isinstance(value, str) else value
     table = {}
@@ -87,19 +85,19 @@ def _tidy(value: Any, path: Path, *, verbatim_keys: bool = False) -> Any:
         key = written.strip() if verbatim_keys else written.strip().lower().replace("-", "_")
         if key in table:
             raise BadInput(f"{path}: {key}: given twice", "Keep one of them.")
-        table[key] = _tidy(item, path, verbatim_keys=key in ("env", "symlinks", "xla_flags"))
+        table[key] = _normalize(item, path, verbatim_keys=key in ("env", "symlinks", "xla_flags"))
     return table
 
 
 def _expand(path: Path, table: dict[str, Any]) -> list[Session]:
     table.setdefault("name", path.stem.strip())
     flags = table.pop("xla_flags", {})
-    tables = _one_for_each_target(path, table) if "targets" in table else [table]
-    _check_flags(path, flags, [str(each.get("target")).lower() for each in tables])
-    return [_session(path, _with_flags(each, flags)) for each in tables]
+    tables = _split_by_target(path, table) if "targets" in table else [table]
+    _check_flags(path, flags, [str(table.get("target")).lower() for table in tables])
+    return [_session(path, _with_flags(table, flags)) for table in tables]
 
 
-def _one_for_each_target(path: Path, table: dict[str, Any]) -> list[dict[str, Any]]:
+def _split_by_target(path: Path, table: dict[str, Any]) -> list[dict[str, Any]]:
     targets = table.pop("targets")
     if not isinstance(targets, list) or not 0 < len(targets) <= MAX_TARGETS or "target" in table:
         raise BadInput(
@@ -107,15 +105,11 @@ def _one_for_each_target(path: Path, table: dict[str, Any]) -> list[dict[str, An
             'Write targets = ["gfx1150", "gfx1151"].',
         )
     if len(targets) > 1 and "{target}" not in str(table["name"]):
-        raise BadInput(
-            f"{path}: name: must hold {{target}} when there are several targets",
-            'Write name = "{target}-jax0.11.1", or the like.',
-        )
+        problem = f"{path}: name: must hold {{target}} when there are several targets"
+        raise BadInput(problem, 'Write name = "{target}-jax0.11.1", or the like.')
     if len(targets) > 1 and "runs_as" in table:
-        raise BadInput(
-            f"{path}: runs_as: does not say which of the targets it is for",
-            'Write "gfx1102 as gfx1100" among the targets.',
-        )
+        problem = f"{path}: runs_as: does not say which of the targets it is for"
+        raise BadInput(problem, 'Write "gfx1102 as gfx1100" among the targets.')
     tables = []
     for target in targets:
         if match := re.fullmatch(r"(\S+)\s+as\s+(\S+)", str(target), re.IGNORECASE):
@@ -142,38 +136,33 @@ def _check_flags(path: Path, flags: object, targets: list[str]) -> None:
 
 
 def flags_for(target: str, flags: dict[str, list[object]]) -> list[str]:
-    """Return the flags that a file's [xla_flags] lists for a target."""
     return [flag for flag, wanted in flags.items() if target in map(str.lower, map(str, wanted))]
 
 
 def _with_flags(table: dict[str, Any], flags: dict[str, list[object]]) -> dict[str, Any]:
     """Add the target's flags to XLA_FLAGS. A value of the wrong type is left for validation."""
-    own, env = flags_for(str(table.get("target")).lower(), flags), table.get("env", {})
-    if not (own and isinstance(env, dict) and isinstance(env.get("XLA_FLAGS", ""), str)):
+    added, env = flags_for(str(table.get("target")).lower(), flags), table.get("env", {})
+    if not (added and isinstance(env, dict) and isinstance(env.get("XLA_FLAGS", ""), str)):
         return table
-    return table | {"env": env | {"XLA_FLAGS": " ".join([env.get("XLA_FLAGS", ""), *own]).strip()}}
+    value = " ".join([env.get("XLA_FLAGS", ""), *added]).strip()
+    return table | {"env": env | {"XLA_FLAGS": value}}
 
 
 def _session(path: Path, table: dict[str, Any]) -> Session:
     target, runs_as = table.get("target"), table.get("runs_as")
     if isinstance(target, str):
         if isinstance(runs_as, str):
-            table = _overridden(table, target.lower(), runs_as.lower())
+            table = _with_override(table, target.lower(), runs_as.lower())
         table = substitute(table | {"target": target.lower()}, "{target}", target.lower())
     name = table["name"]
     if not isinstance(name, str) or not is_session_name(name):
-        raise BadInput(
-            f"{path}: name: {name!r} cannot name a session",
-            f"{NAME_RULE} Without a `name`, the file's own is used.",
-        )
+        remedy = f"{NAME_RULE} Without a `name`, the file's own is used."
+        raise BadInput(f"{path}: name: {name!r} cannot name a session", remedy)
     return Session(name, path, table)
 
 
-def _overridden(table: dict[str, Any], target: str, runs_as: str) -> dict[str, Any]:
-    """Return the table with the override, the wheels of `runs_as`, and a description that says so.
-
-    A value of the wrong type is left for validation to report.
-    """
+def _with_override(table: dict[str, Any], target: str, runs_as: str) -> dict[str, Any]:
+    """Take the wheels of `runs_as`. A value of the wrong type is left for validation."""
     changed: dict[str, Any] = substitute(table, "{target}", runs_as)
     changed |= {"name": table["name"], "runs_as": runs_as}
     description, env = table.get("description", ""), changed.get("env", {})
@@ -186,7 +175,6 @@ def _overridden(table: dict[str, Any], target: str, runs_as: str) -> dict[str, A
 
 
 def substitute(value: Any, old: str, new: str) -> Any:
-    """Replace some text in each string of a table, however deep it lies."""
     if isinstance(value, dict):
         return {key: substitute(item, old, new) for key, item in value.items()}
     if isinstance(value, list):

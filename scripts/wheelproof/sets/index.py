@@ -3,12 +3,8 @@
 import base64
 import contextlib
 import hashlib
-import http.client
 import os
-import re
 import time
-import urllib.error
-import urllib.request
 from collections.abc import Mapping
 from html.parser import HTMLParser
 from pathlib import Path
@@ -20,42 +16,27 @@ from packaging.version import Version
 
 from wheelproof.errors import CannotJudge
 from wheelproof.files import write_atomically
-from wheelproof.sets.model import Index, package_name
+from wheelproof.sets.model import Index, package_name, public_url
 from wheelproof.workspace import cache_path
 
-# Some private indexes take their token as a folder. Hashes of commits and files have other lengths.
-_TOKEN_IN_A_PATH = re.compile(
-    r"(?<=/)((?=\w*\d)(?=\w*[A-Z])(?=\w*[a-z])\w{16,}|[0-9a-f]{32}|[0-9a-f]{48})(?=/|$)"
-)
-_PYPI_URL = "https://pypi.org/simple"
 _SECONDS = 30
 _MAX_BYTES = 64_000_000
 _PLATFORMS = frozenset(["any", *platform_tags()])
 
 
-def public_url(url: str) -> str:
-    """The address without the parts that can hold credentials."""
-    address = re.sub(r"(?<=://)[^/]*@|\?[^#]*", "", url)
-    return address if "file://" in url else _TOKEN_IN_A_PATH.sub("<secret>", address)
-
-
 def mirror_url() -> str | None:
-    """The address of the user's mirror of PyPI, if they have named one."""
     return os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or None
 
 
 def default_index(*packages: str) -> Index:
-    """Return PyPI or the user's mirror of it, as the index of these packages."""
-    return Index(mirror_url() or _PYPI_URL, list(packages))
+    return Index(mirror_url() or "https://pypi.org/simple", list(packages))
 
 
 def is_offline(env: Mapping[str, str] = os.environ) -> bool:
-    """Say whether UV_OFFLINE is on, in any of the spellings that uv takes."""
     return env.get("UV_OFFLINE", "").lower() in ("1", "true", "t", "yes", "y", "on")
 
 
 def not_cached(detail: str) -> CannotJudge:
-    """Return the error for anything that fails offline, where the cache may always be why."""
     return CannotJudge(
         f"UV_OFFLINE is set, and what is cached is not enough: {detail}",
         "Run the set once with the network, the same Python and the same cache folders "
@@ -67,30 +48,23 @@ def list_versions(index: Index, package: str, python: str | None = None) -> list
     """Versions of `package`, oldest first; with `python`, only those that it can install here."""
     parts = urlsplit(index.url)
     page = parts._replace(path=f"{parts.path.rstrip('/')}/{package}/").geturl()
-    wanted = "cp" + "".join(python.removesuffix("t").split(".")[:2]) if python else None
-    found = set()
+    versions = set()
     for filename in _filenames(index.url if index.find_links else page):
-        try:
+        with contextlib.suppress(ValueError):
             if filename.endswith(".whl"):
                 name, version, _, tags = parse_wheel_filename(filename)
-                fits = any(_fits(tag, wanted) for tag in tags)
+                if python and not any(_can_install(python, tag) for tag in tags):
+                    continue
             else:
-                (name, version), fits = parse_sdist_filename(filename), True
-        except ValueError:
-            continue
-        if name == package and (fits or not python):
-            found.add(version)
-    return sorted(found)
+                name, version = parse_sdist_filename(filename)
+            if name == package:
+                versions.add(version)
+    return sorted(versions)
 
 
 def require_reachable(index: Index, *, try_root: bool = True) -> None:
-    """Make sure that the index serves a real page, which a refusing or login proxy does not.
-
-    Offline, there is nothing to ask.
-    """
-    if is_offline():
-        return
-    if any(list_versions(index, package_name(text)) for text in index.packages):
+    """Make sure that the index serves a real page, which a refusing or login proxy does not."""
+    if is_offline() or any(list_versions(index, package_name(text)) for text in index.packages):
         return
     links = _links(index.url) if try_root else []
     if index.find_links and any(link.endswith(".whl") for link in links):
@@ -119,6 +93,11 @@ def _unreachable(url: str, reason: object) -> CannotJudge:
 
 
 def _download(url: str) -> str:
+    """Return "" for a missing page, for which AMD's servers answer 403."""
+    import http.client  # With ssl, these would slow the start of commands that ask no index.
+    import urllib.error
+    import urllib.request
+
     parts = urlsplit(url)
     anonymous = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     request = urllib.request.Request(anonymous, headers={"Accept": "text/html"})
@@ -127,16 +106,22 @@ def _download(url: str) -> str:
         request.add_unredirected_header("Authorization", f"Basic {login.decode()}")
     deadline = time.monotonic() + 4 * _SECONDS
     body = bytearray()
-    with urllib.request.urlopen(request, timeout=_SECONDS) as response:
-        while piece := response.read1():
-            body += piece
-            if len(body) > _MAX_BYTES or time.monotonic() > deadline:
-                raise _unreachable(url, "its answer does not end")
+    try:
+        with urllib.request.urlopen(request, timeout=_SECONDS) as response:
+            while piece := response.read1():
+                body += piece
+                if len(body) > _MAX_BYTES or time.monotonic() > deadline:
+                    raise _unreachable(url, "its answer does not end")
+    except urllib.error.HTTPError as error:
+        error.close()
+        if error.code not in (403, 404, 410):
+            raise _unreachable(url, error) from None
+    except http.client.HTTPException as error:
+        raise _unreachable(url, error) from None
     return body.decode(errors="replace")
 
 
 def _links(url: str) -> list[str]:
-    """What a page links to; nothing if it is missing, for which AMD's servers answer 403."""
     parser = _LinkParser()
     try:
         if urlsplit(url).scheme != "file":
@@ -145,11 +130,7 @@ def _links(url: str) -> list[str]:
             return [entry.name + "/" * entry.is_dir() for entry in path.iterdir()]
         elif path.exists():
             parser.feed(path.read_text(errors="replace"))
-    except urllib.error.HTTPError as error:
-        error.close()
-        if error.code not in (403, 404, 410):
-            raise _unreachable(url, error) from None
-    except (OSError, ValueError, http.client.HTTPException) as error:
+    except (OSError, ValueError) as error:
         raise _unreachable(url, getattr(error, "reason", error)) from None
     return parser.paths
 
@@ -177,7 +158,7 @@ def _cached_listing(url: str) -> Path:
     return cache_path() / "listings" / hashlib.sha256(public_url(url).encode()).hexdigest()[:32]
 
 
-def _fits(tag: Tag, interpreter: str | None) -> bool:
-    return tag.platform in _PLATFORMS and (
-        tag.interpreter == interpreter or tag.abi in ("none", "abi3")
-    )
+def _can_install(python: str, tag: Tag) -> bool:
+    interpreter = "cp" + "".join(python.removesuffix("t").split(".")[:2])
+    is_for_python = tag.interpreter == interpreter or tag.abi in ("none", "abi3")
+    return is_for_python and tag.platform in _PLATFORMS

@@ -19,8 +19,8 @@ from wheelproof.diagnosis import CauseId, diagnose
 from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.failures import InstallFailed, error_in, judge_failure
-from wheelproof.sets.index import is_offline, public_url
-from wheelproof.sets.model import PYPI, Index, Package, WheelSet, package_name
+from wheelproof.sets.index import is_offline
+from wheelproof.sets.model import PYPI, Index, Package, WheelSet, package_name, public_url
 from wheelproof.sets.project import pyproject
 from wheelproof.sets.uv import run_uv
 from wheelproof.sets.vendors import is_placeholder
@@ -48,7 +48,6 @@ class Installer:
 
     @classmethod
     def for_own_system(cls, wheel_set: WheelSet) -> "Installer":
-        """Return one that resolves for the system that the set is made for, on any machine."""
         system = PLATFORMS[wheel_set.platform].resolves_for
         return cls.for_version(wheel_set.python, "--python-platform", system)
 
@@ -77,11 +76,11 @@ class Installer:
             if not strays:
                 break
             wheel_set = _with_index_for(wheel_set, min(strays))
-        causes = [found.cause.id for found in diagnose(result.log)]
+        causes = [finding.cause.id for finding in diagnose(result.log)]
         if not result.succeeded or CauseId.UNKNOWN_EXTRA in causes:  # uv only warns of that.
             raise self._failure(wheel_set, result)
         pins = [line for line in result.output.splitlines() if line[:1].isalnum()]
-        return wheel_set, [_package(wheel_set, Requirement(line)) for line in pins]
+        return wheel_set, [_parse_pin(wheel_set, Requirement(line)) for line in pins]
 
     def build(
         self,
@@ -91,7 +90,6 @@ class Installer:
         compile: bool,
         prompt: str | None = None,
     ) -> None:
-        """Install exactly these packages into a new venv. `compile` gives it all bytecode."""
         naming = [f"--prompt={prompt}"] if prompt else []
         created = run_uv("venv", "--no-project", *naming, *self.python, venv, timeout=120)
         if created.exit_code != 0:
@@ -109,10 +107,7 @@ class Installer:
                 path.symlink_to(destination)
 
     def addresses(self, exact: WheelSet) -> dict[str, str]:
-        """Return the address of the file that each package of an exact set's indexes installs from.
-
-        It ends with the file's hash, if the index gives that.
-        """
+        """Return the file that each package of an index comes from, with its hash if known."""
         on_indexes = replace(exact, packages=[])
         if not on_indexes.requirements:
             return {}
@@ -134,8 +129,7 @@ class Installer:
         command = ["pip", "compile", *self.python, *options, "-o", output, "pyproject.toml"]
         if not is_offline(os.environ | wheel_set.env):
             # Nightly indexes change under one address, and `rocm` is built for the GPU it finds.
-            for index in wheel_set.index:
-                command += [f"--refresh-package={package_name(text)}" for text in index.packages]
+            command += [f"--refresh-package={name}" for name in wheel_set.index_by_package]
         return self._run(wheel_set, "resolving", command, files, output)
 
     def _run(
@@ -177,34 +171,28 @@ class Installer:
 def _with_index_for(wheel_set: WheelSet, stray: str) -> WheelSet:
     """List a vendor's package under an index: uv would take one that is not listed from PyPI."""
     if not wheel_set.index:
-        raise BadInput(
-            f"{wheel_set.name}: it needs {stray}, which on PyPI is only a placeholder",
-            "List it in an [[index]] that has the real one.",
-        )
-    home = wheel_set.index[0]
-    for text, index in wheel_set.requirements:
-        if index and stray.startswith(package_name(text)):  # rocm-sdk-core goes where rocm is.
-            home = index
-            break
+        problem = f"{wheel_set.name}: it needs {stray}, which on PyPI is only a placeholder"
+        raise BadInput(problem, "List it in an [[index]] that has the real one.")
+    # rocm-sdk-core goes where rocm is.
+    related = (i for name, i in wheel_set.index_by_package.items() if stray.startswith(name))
+    home = next(related, wheel_set.index[0])
     wider = replace(home, packages=[*home.packages, stray])
     return replace(wheel_set, index=[wider if i is home else i for i in wheel_set.index])
 
 
-def _package(wheel_set: WheelSet, pin: Requirement) -> Package:
+def _parse_pin(wheel_set: WheelSet, pin: Requirement) -> Package:
     name = package_name(pin.name)
     if pin.url:
         filename = unquote(pin.url.partition("#")[0].rpartition("/")[2])
         return Package(name, str(parse_wheel_filename(filename)[1]), public_url(pin.url))
-    index = next((i for text, i in wheel_set.requirements if package_name(text) == name), None)
-    return Package(
-        name, next(iter(pin.specifier)).version, public_url(index.url) if index else PYPI
-    )
+    (specifier,) = pin.specifier
+    index = wheel_set.index_by_package.get(name)
+    return Package(name, specifier.version, public_url(index.url) if index else PYPI)
 
 
 def exactly(wheel_set: WheelSet, packages: list[Package]) -> WheelSet:
-    """Return the set with every package pinned, each from where the set says that it comes."""
     direct = {package_name(text): text for text in wheel_set.packages if Requirement(text).url}
-    homes = {package_name(text): index for text, index in wheel_set.requirements}
+    homes = wheel_set.index_by_package
 
     def pins(index: Index | None) -> list[str]:
         chosen = [package for package in packages if homes.get(package.name) is index]

@@ -16,6 +16,10 @@ from wheelproof.platforms import PLATFORMS
 from wheelproof.stages import Framework, framework_among
 
 PYPI = "pypi"
+# Some private indexes take their token as a folder. Hashes of commits and files have other lengths.
+_TOKEN_IN_A_PATH = re.compile(
+    r"(?<=/)((?=\w*\d)(?=\w*[A-Z])(?=\w*[a-z])\w{16,}|[0-9a-f]{32}|[0-9a-f]{48})(?=/|$)"
+)
 if TYPE_CHECKING:
     PlatformName = str
 else:  # So that msgspec checks the name, and the schemas list the names.
@@ -73,13 +77,16 @@ class WheelSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [*((text, None) for text in self.packages), *on_indexes]
 
     @property
+    def index_by_package(self) -> dict[str, Index]:
+        return {package_name(text): index for index in self.index for text in index.packages}
+
+    @property
     def pins(self) -> dict[str, str | None]:
         """Each package that the set names, with its version if it is pinned to one."""
         return {package_name(text): pinned_version(text) for text, _ in self.requirements}
 
     @property
     def framework(self) -> Framework:
-        """The framework that the set is there to test."""
         return framework_among(self.pins)
 
     @property
@@ -143,3 +150,16 @@ def _repinned(text: str, version: str | None) -> str:
     extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
     marker = f"; {requirement.marker}" if requirement.marker else ""
     return f"{requirement.name}{extras}=={version}{marker}"
+
+
+def public_url(url: str) -> str:
+    address = re.sub(r"(?<=://)[^/]*@|\?[^#]*", "", url)
+    return address if "file://" in url else _TOKEN_IN_A_PATH.sub("<secret>", address)
+
+
+def without_credentials(wheel_set: WheelSet) -> WheelSet:
+    return replace(
+        wheel_set,
+        packages=[public_url(text) for text in wheel_set.packages],
+        index=[replace(index, url=public_url(index.url)) for index in wheel_set.index],
+    )

@@ -10,35 +10,30 @@ from packaging.version import Version
 
 from wheelproof.errors import CannotJudge
 from wheelproof.sets.index import default_index, list_versions, require_reachable
-from wheelproof.sets.model import WheelSet, package_name, pinned_version
+from wheelproof.sets.model import WheelSet, package_name
 from wheelproof.sets.vendors import family_of
 
 
 def pin_newest(wheel_set: WheelSet) -> tuple[WheelSet, str | None]:
     """Return the set as it stands today, and its variant: "nightly of 2026-10-01", "JAX 0.12.0".
 
-    A set that does not move comes back as it is, with None. Raises CannotJudge if an index cannot
-    be reached, or has nothing with all the wheels.
+    The variant is None if the set does not move. Raises CannotJudge if it cannot be pinned.
     """
-    wheels = f"all the wheels of {wheel_set.name} for Python {wheel_set.python}"
     if wheel_set.nightly:
-        for day, pinned in reversed(nightlies(wheel_set).items()):
-            if pinned:
-                return pinned, f"nightly of {day}"
-        raise CannotJudge(
-            f"no nightly has {wheels}",
-            "Try another day, another --python, or a released set: `wheelproof sets` lists them.",
-        )
-    if wheel_set.latest:
-        framework = wheel_set.framework
-        for version, pinned in reversed(releases(wheel_set, framework.name).items()):
-            if pinned:
-                return replace(pinned, latest=False), f"{framework.title} {version}"
-        raise CannotJudge(
-            f"no release has {wheels} on this system",
-            "Try another --python, or a set with fixed versions: `wheelproof sets` lists them.",
-        )
-    return wheel_set, None
+        variants = {f"nightly of {day}": pinned for day, pinned in nightlies(wheel_set).items()}
+    elif wheel_set.latest:
+        name, title = wheel_set.framework.name, wheel_set.framework.title
+        variants = {f"{title} {v}": pinned for v, pinned in releases(wheel_set, name).items()}
+    else:
+        return wheel_set, None
+    for variant, pinned in reversed(variants.items()):
+        if pinned:
+            return replace(pinned, latest=False), variant
+    raise CannotJudge(
+        f"no {'nightly' if wheel_set.nightly else 'release'} has all the wheels of "
+        f"{wheel_set.name} for Python {wheel_set.python} on this system",
+        "Try another day, another --python, or a set with fixed versions from `wheelproof sets`.",
+    )
 
 
 def releases(
@@ -51,16 +46,15 @@ def releases(
     lead = "jax" if re.fullmatch(family_of("jax"), package_name(package)) else package_name(package)
     if lead not in wheel_set.pins:
         wheel_set = replace(wheel_set, packages=[*wheel_set.packages, lead])
-    pypi = default_index("pip")
     available = {}
-    for text, index in wheel_set.requirements:
-        name = package_name(text)
+    for name, pin in wheel_set.pins.items():
         if re.fullmatch(family_of(lead), name):
-            versions = list_versions(index or pypi, name, wheel_set.python)
+            index = wheel_set.index_by_package.get(name) or default_index("pip")
+            versions = list_versions(index, name, wheel_set.python)
             if not versions:
-                require_reachable(index or pypi)
+                require_reachable(index)
             # A plugin pinned to one ROCm build stays with that build.
-            build = Version(pinned_version(text) or "0").local
+            build = Version(pin or "0").local
             available[name] = [v for v in versions if v.local == build or name == lead]
     leads = [v for v in available.pop(lead) if v in prereleases or not v.is_prerelease]
     return {version: _pin_release(wheel_set, lead, version, available) for version in leads}
@@ -69,7 +63,6 @@ def releases(
 def _pin_release(
     wheel_set: WheelSet, lead: str, version: Version, others: dict[str, list[Version]]
 ) -> WheelSet | None:
-    """Pin `lead` to `version`, and the others to their last post-release of the same release."""
     pins = {lead: str(version)}
     for name, versions in others.items():
         final = [v for v in versions if v.pre == version.pre and v.dev == version.dev]
@@ -96,25 +89,18 @@ def date_of(version: object) -> date | None:
 
 def nightlies(wheel_set: WheelSet) -> dict[date, WheelSet | None]:
     """Each date on the set's indexes, oldest first, with the set pinned to it; None if partial."""
-    builds: dict[str, dict[date, list[Version]]] = {}
-    for text, index in wheel_set.requirements:
-        if index and (pinned_version(text) is None or date_of(pinned_version(text))):
-            name = package_name(text)
-            builds[name] = defaultdict(list)
-            for version in list_versions(index, name, wheel_set.python):
-                if day := date_of(version):
-                    builds[name][day].append(version)
+    pins, indexes = wheel_set.pins, wheel_set.index_by_package
+    moving = [name for name in indexes if pins[name] is None or date_of(pins[name])]
+    builds: dict[date, dict[str, list[Version]]] = defaultdict(lambda: {n: [] for n in moving})
+    for name in moving:
+        for version in list_versions(indexes[name], name, wheel_set.python):
+            if day := date_of(version):
+                builds[day][name].append(version)
     for index in wheel_set.index:
         require_reachable(index)
-    pins = {package_name(text): pinned_version(text) for text in wheel_set.packages}
-    released = [Version(pins["jax"] or "")] if pins.get("jax") else _released_jax()
-    days = sorted({day for by_day in builds.values() for day in by_day})
-    return {
-        day: _pin_nightly(
-            wheel_set, {name: by_day[day] for name, by_day in builds.items()}, released
-        )
-        for day in days
-    }
+    jax = None if "jax" in indexes else pins.get("jax")
+    released = [Version(jax)] if jax else _released_jax()
+    return {day: _pin_nightly(wheel_set, builds[day], released) for day in sorted(builds)}
 
 
 def _released_jax() -> list[Version]:

@@ -13,7 +13,7 @@ def pyproject(wheel_set: WheelSet) -> str:
 
 
 def project_table(wheel_set: WheelSet) -> dict[str, Any]:
-    """Return the tables of that file. An explicit index is asked only for its own packages."""
+    """An explicit index is asked only for its own packages."""
     dependencies = [text for text, _ in wheel_set.requirements]
     table: dict[str, Any] = {
         "project": {"name": "wheel-set", "version": "0", "dependencies": dependencies}
@@ -32,7 +32,6 @@ def project_table(wheel_set: WheelSet) -> dict[str, Any]:
 
 
 def toml_text(table: dict[str, Any]) -> str:
-    """Write TOML for people to edit, with each string of a list on a line of its own."""
     return tomlkit.dumps(_with_long_lists(table))
 
 

@@ -54,6 +54,5 @@ def need_of_plugin(major: str, version: str) -> RocmNeed:
 
 
 def of_existing_environment(wheel_set: WheelSet) -> WheelSet:
-    """Return a venv's set, marked as using the system's ROCm unless the venv holds its own."""
     is_for_amd = PLATFORMS[wheel_set.platform].runs_on("amd")
     return replace(wheel_set, system_rocm=is_for_amd and "rocm-sdk-core" not in wheel_set.pins)

@@ -11,14 +11,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import psutil
+from uv import find_uv_bin
 
 from wheelproof import guard
 from wheelproof.errors import CannotJudge
 from wheelproof.guard.output import Log
 from wheelproof.sets.environment import without_interference
 
-INSTALL_SECONDS = 3 * 3600
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_SECONDS = 0.5
 # Settings for how to reach PyPI and where to keep things. The rest, such as UV_INDEX, are dropped.
 _HARMLESS = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX_URL|CACHE_DIR|NO_CACHE|OFFLINE|NATIVE_TLS|SYSTEM_CERTS|HTTP_.*|"
@@ -36,10 +36,9 @@ def run_uv(
     *arguments: str | Path,
     cwd: Path = Path("/"),
     env: Mapping[str, str] | None = None,
-    timeout: float = INSTALL_SECONDS,
+    timeout: float = 3 * 3600,
     on_tick: Callable[[str | None], None] = lambda doing: None,
 ) -> guard.Outcome:
-    """Run uv. `on_tick` hears what it is downloading or building, and otherwise None."""
     inherited = {
         name: value
         for name, value in without_interference(os.environ).items()
@@ -47,16 +46,16 @@ def run_uv(
     }
     log = Log()
     doing: str | None = None
-    last_look = time.monotonic()
+    last_poll = time.monotonic()
 
     def tick(_: str | None) -> None:
-        nonlocal doing, last_look
-        if time.monotonic() - last_look >= _SECONDS_BETWEEN_LOOKS:
-            last_look = time.monotonic()
+        nonlocal doing, last_poll
+        if time.monotonic() - last_poll >= _POLL_SECONDS:
+            last_poll = time.monotonic()
             doing = describe_progress(log.text(), _bytes_written())
         on_tick(doing)
 
-    argv = [uv_executable(), "--no-config", "--color", "never", *arguments]
+    argv = [find_uv_bin(), "--no-config", "--color", "never", *arguments]
     with guard.Guarded(argv, {**inherited, **(env or {})}, cwd) as process:
         outcome = process.watch(timeout, on_tick=tick, on_output=log.add)
     if outcome.timed_out:
@@ -102,21 +101,11 @@ def _bytes_written() -> int | None:
     return None
 
 
-def uv_executable() -> str:
-    """Return the path of the uv that comes with wheelproof, or else the user's."""
-    try:
-        from uv import find_uv_bin
-
-        return find_uv_bin()
-    except (ImportError, FileNotFoundError):
-        return shutil.which("uv") or "uv"
-
-
 def uv_command() -> str:
     """Return what this user can type to run uv: its name if they have it, else the path of ours."""
-    found = shutil.which("uv")
+    path = shutil.which("uv")
     # nox and `uv run` put their own folder on PATH, and a pyenv shim may have no uv behind it.
-    is_theirs = found and not Path(found).is_relative_to(sys.prefix)
-    if found and is_theirs and guard.ask([found, "--version"], 10).startswith("uv "):
+    is_theirs = path and not Path(path).is_relative_to(sys.prefix)
+    if path and is_theirs and guard.ask([path, "--version"], 10).startswith("uv "):
         return "uv"
-    return shlex.quote(uv_executable())
+    return shlex.quote(find_uv_bin())

@@ -1,8 +1,7 @@
-"""Which variables' values may be published, and which may stand in text that people paste."""
+"""Which variables can change a verdict, which may be published, and which are safe to paste."""
 
 import re
 
-from wheelproof.sets.environment import is_of_a_framework
 from wheelproof.sets.vendors import vendors
 
 VENV_CHANGED = "WHEELPROOF_VENV_CHANGED"
@@ -18,13 +17,34 @@ _SWITCH = re.compile(r"-?\d\d?|true|false|on|off|yes|no", re.IGNORECASE)
 _INSTALLED_FOLDER = re.compile(r"(/opt|/usr|/lib|/lib64|<venv>)(/\w[\w .+-]*)*/?")
 
 
+def _is_among(name: str, *patterns: str) -> bool:
+    return re.fullmatch("|".join(patterns), name, re.ASCII) is not None
+
+
+def is_harmless(name: str) -> bool:
+    """Say whether a variable changes no verdict, although it is named like those that do."""
+    return _is_among(name, vendors().harmless)
+
+
+def is_of_a_framework(name: str) -> bool:
+    return _is_among(name, vendors().interfering, vendors().passed_through)
+
+
+def is_recorded(name: str) -> bool:
+    return (is_of_a_framework(name) or _is_among(name, vendors().loading)) and not is_harmless(name)
+
+
+def interferes(name: str) -> bool:
+    """Say whether a variable can change a verdict, and a session therefore drops it."""
+    return is_recorded(name) and not _is_among(name, vendors().passed_through)
+
+
 def is_named_like_a_secret(name: str) -> bool:
-    """Say whether a name alone shows that its value is a secret. Many secrets have other names."""
+    """Many secrets have other names, so False proves nothing."""
     return _SECRET_NAME.search(name) is not None
 
 
 def is_public(name: str, value: str) -> bool:
-    """Say whether a value is known to be safe: that of a listed variable, or a mere switch."""
     if not value or name in vendors().public:
         return True
     return _SWITCH.fullmatch(value) is not None and not is_named_like_a_secret(name)

@@ -16,15 +16,12 @@ class OldPlugin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class SystemLibrary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A library that wheels take from the system, and the packages that hold it."""
-
     name: str
     debian: str
     fedora: str
     needed_by: dict[str, str] = {}
 
     def is_needed_by(self, pins: Mapping[str, str | None]) -> bool:
-        """Say whether one of these pins is known to need it."""
         return any(is_up_to(pins.get(name), last) for name, last in self.needed_by.items())
 
 
@@ -74,7 +71,6 @@ def is_placeholder(package: str) -> bool:
 
 
 def is_on_pypi(package: str, version: str) -> bool:
-    """Say whether PyPI can have this build: it is no placeholder, local build or nightly."""
     try:
         parsed = Version(version)
     except InvalidVersion:
@@ -83,12 +79,10 @@ def is_on_pypi(package: str, version: str) -> bool:
 
 
 def is_simulator(package: str) -> bool:
-    """Say whether only simulation and training need a package."""
     return re.fullmatch(vendors().simulators, package) is not None
 
 
 def is_gpu_library(package: str) -> bool:
-    """Say whether a package from PyPI holds libraries that a plugin loads."""
     return re.fullmatch(vendors().gpu_libraries, package) is not None
 
 

@@ -12,10 +12,7 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from wheelproof.sets.environment import has_old_plugin
-from wheelproof.sets.index import public_url
-from wheelproof.sets.installing.contents import without_credentials
-from wheelproof.sets.model import Index, WheelSet, package_name
-from wheelproof.sets.project import pyproject
+from wheelproof.sets.model import Index, WheelSet, package_name, public_url, without_credentials
 from wheelproof.sets.rocm import rocm_need
 from wheelproof.sets.uv import uv_command
 from wheelproof.sets.validation import credentials_in
@@ -28,12 +25,10 @@ _WIDTH = 88
 
 
 def install_commands(wheel_set: WheelSet, uv: str = "uv") -> str:
-    """Return the commands that build a venv with this set, and prepare a shell to use it."""
     return "\n".join([*new_venv(wheel_set, uv), *settings(wheel_set, linked=False)])
 
 
 def new_venv(wheel_set: WheelSet, uv: str = "uv") -> list[str]:
-    """Return the commands that make a venv, activate it and install the set's packages."""
     python = shlex.quote(wheel_set.python)
     lines = [f"{uv} venv --python {python} jax-env", "source jax-env/bin/activate"]
     if wheel_set.system_rocm:
@@ -42,6 +37,8 @@ def new_venv(wheel_set: WheelSet, uv: str = "uv") -> list[str]:
         lines.append("# The addresses need credentials, which uv reads from your .netrc file.")
         wheel_set = without_credentials(wheel_set)
     if wheel_set.index:
+        from wheelproof.sets.project import pyproject  # tomlkit would slow the start of jaxcheck.
+
         indexes = [_with_parts_of_rocm(index, wheel_set) for index in wheel_set.index]
         # No line of it can read EOF: each starts with a key, a bracket or a quoted string.
         text = pyproject(replace(wheel_set, index=indexes))
@@ -82,7 +79,6 @@ def _wrapped(command: str, arguments: Sequence[str]) -> str:
 
 
 def pip(venv: Venv, action: str, *arguments: str) -> str:
-    """Return `pip ACTION ARGUMENTS` for a venv that exists: with its own pip, or else with uv."""
     python, words = shlex.quote(str(venv.python)), shlex.join(arguments)
     if "pip" not in venv.packages:
         return f"{uv_command()} pip {action} --python {python} {words}"
@@ -92,7 +88,6 @@ def pip(venv: Venv, action: str, *arguments: str) -> str:
 
 
 def pip_reinstall(venv: Venv, requirement: str, index: Index | None = None) -> str:
-    """Return the command that installs this one package again, from `index` or from PyPI."""
     has_pip = "pip" in venv.packages
     options = ["--force-reinstall", "--no-deps"]
     if not has_pip:
@@ -105,7 +100,6 @@ def pip_reinstall(venv: Venv, requirement: str, index: Index | None = None) -> s
 
 
 def switch_venv(venv: Venv, wheel_set: WheelSet, surplus: Sequence[str]) -> list[str]:
-    """Return the commands that give a venv a set's wheels, but no simulator that it lacks."""
     commands, wanted = [], []
     for text in wheel_set.packages:
         if package_name(text) in venv.packages or not is_simulator(package_name(text)):
@@ -146,19 +140,17 @@ def _search_paths(wheel_set: WheelSet) -> dict[str, list[str]]:
     pins = {name: version or "" for name, version in wheel_set.pins.items()}
     paths = dict(vendors().old_plugin.paths) if has_old_plugin(pins) and "rocm" in pins else {}
     if wheel_set.library_paths:
-        own = [shlex.quote(path) for path in wheel_set.library_paths]
-        paths["LD_LIBRARY_PATH"] = own + paths.get("LD_LIBRARY_PATH", [])
+        quoted = [shlex.quote(path) for path in wheel_set.library_paths]
+        paths["LD_LIBRARY_PATH"] = quoted + paths.get("LD_LIBRARY_PATH", [])
     return paths
 
 
 def exports(env: Mapping[str, str]) -> list[str]:
-    """Return the lines that set the variables in a shell, and a comment on any left out."""
     lines = [f"export {word}" for word in assignments(env).values()]
     return lines + [f"# {sentence}" for sentence in left_out(env)]
 
 
 def assignments(env: Mapping[str, str]) -> dict[str, str]:
-    """Return NAME=VALUE for a shell, by name, for each variable that is safe and not redacted."""
     words = {}
     for name, value in env.items():
         parts = value.split("<venv>")

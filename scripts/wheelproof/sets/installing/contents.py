@@ -14,12 +14,11 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text, write_atomically
-from wheelproof.sets.index import public_url
 from wheelproof.sets.model import Changes, Package, WheelSet
+from wheelproof.sets.venv import site_packages_of
 
 MANIFEST = "wheelproof-manifest.json"
 DRAFT = ".wheelproof-draft"
@@ -27,8 +26,6 @@ MARKER = ".wheelproof-unfinished"
 _NOT_CONTENTS = (MANIFEST, DRAFT, MARKER, ".lock")
 """At the top of the venv. uv makes the last when it so much as looks."""
 _HASH = "sha256="
-_THREADS = 4
-_MAX_BYTES = 200_000_000
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,7 +51,6 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def read_manifest(venv: Path, remedy: str) -> Manifest:
-    """Raise BadInput, with `remedy`, if the venv has no sound manifest."""
     path = venv / MANIFEST
     if not venv.is_dir():
         raise BadInput(f"{venv}: no such folder", remedy)
@@ -62,46 +58,35 @@ def read_manifest(venv: Path, remedy: str) -> Manifest:
         problem = f"{venv}: it has no {MANIFEST}, so nothing says what was installed"
         raise BadInput(problem, f"{remedy} `jaxcheck` tests any venv, but counts for no set.")
     try:
-        return msgspec.convert(json.loads(read_text(path, _MAX_BYTES)), Manifest)
+        return msgspec.convert(json.loads(read_text(path, limit=200_000_000)), Manifest)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise BadInput(f"{path}: damaged, or from another version: {error}", remedy) from None
 
 
-def without_credentials(wheel_set: WheelSet) -> WheelSet:
-    """Return the set as others may see it, in a manifest or in a command."""
-    return replace(
-        wheel_set,
-        packages=[public_url(text) for text in wheel_set.packages],
-        index=[replace(index, url=public_url(index.url)) for index in wheel_set.index],
-    )
-
-
 def digests(venv: Path, on_file: Callable[[], None] = lambda: None) -> dict[str, str]:
-    """Return, by path, each file's hash and whether it is executable, and each link's target."""
-    names = list(_names(venv))
-    found = {}
-    pool = ThreadPoolExecutor(_THREADS)
+    names = list(_walk(venv))
+    by_path = {}
+    pool = ThreadPoolExecutor(max_workers=4)
     try:
         hashed = pool.map(lambda name: _digest(venv / name), names)
         for name, digest in zip(names, hashed, strict=True):
-            found[name] = digest
+            by_path[name] = digest
             on_file()
     finally:
         pool.shutdown(cancel_futures=True)  # After Ctrl-C, do not read the remaining gigabytes.
-    return found
+    return by_path
 
 
 def stamps(venv: Path) -> dict[str, str]:
     """Return, by path, each file's size, mode and time. That is far quicker than hashing."""
-    found = {}
-    for name in _names(venv):
+    by_path = {}
+    for name in _walk(venv):
         status = (venv / name).lstat()
-        found[name] = f"{status.st_size} {status.st_mode} {status.st_mtime_ns}"
-    return found
+        by_path[name] = f"{status.st_size} {status.st_mode} {status.st_mtime_ns}"
+    return by_path
 
 
 def changed_paths(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
-    """Return each path that differs, with "added", "removed" or "edited"."""
     changed = {}
     for name in sorted(before.keys() | now.keys()):
         if name not in before:
@@ -119,11 +104,11 @@ def unlike_their_wheels(venv: Path, files: Mapping[str, str]) -> list[str]:
     A venv's files are hard links into uv's cache, so an edit in one venv is in the next one too.
     """
     listed = defaultdict(set)  # Two wheels may bring the same path.
-    for folder in venv.glob("lib/python*/site-packages/*.dist-info"):
-        site_packages = folder.parent.relative_to(venv)
+    site_packages = site_packages_of(venv)
+    for folder in site_packages.glob("*.dist-info"):
         for name, digest, _ in recorded_files(Distribution.at(folder)):
             if digest.startswith(_HASH):
-                listed[os.path.normpath(site_packages / name)].add(digest.rstrip("="))
+                listed[os.path.relpath(site_packages / name, venv)].add(digest.rstrip("="))
     unlike = []
     for name, digest in files.items():
         if name in listed and digest.startswith(_HASH) and digest.split()[0] not in listed[name]:
@@ -143,8 +128,7 @@ def recorded_files(distribution: Distribution) -> Iterator[tuple[str, str, int |
             yield os.path.normpath(name), digest, int(size) if size.isdecimal() else None
 
 
-def _names(venv: Path, prefix: str = "") -> Iterator[str]:
-    """Yield the path of each file and link below the venv, except in bytecode caches."""
+def _walk(venv: Path, prefix: str = "") -> Iterator[str]:
     with os.scandir(venv / prefix) as entries:
         for entry in entries:
             name = prefix + entry.name
@@ -153,7 +137,7 @@ def _names(venv: Path, prefix: str = "") -> Iterator[str]:
             if not entry.is_dir(follow_symlinks=False):
                 yield name
             elif entry.name != "__pycache__":
-                yield from _names(venv, f"{name}/")
+                yield from _walk(venv, f"{name}/")
 
 
 def _digest(path: Path) -> str:

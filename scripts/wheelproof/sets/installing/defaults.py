@@ -12,11 +12,9 @@ from wheelproof.files import write_atomically
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets import environment
 from wheelproof.sets.model import WheelSet
-from wheelproof.sets.venv import Venv
+from wheelproof.sets.venv import Venv, site_packages_of
 
 MODULE = "wheelproof_defaults"
-_READ_AT_START = ("LD_", "PYTHON")
-"""How the variables begin that the loader and Python read only when a process starts."""
 
 # Python runs only the first sitecustomize on its path, so this one hands over to any other.
 _SITECUSTOMIZE = """\
@@ -41,12 +39,11 @@ class Defaults:
 
     @property
     def needs_restart(self) -> bool:
-        """Whether some of it takes effect only in a new process."""
-        is_read_at_start = any(name.startswith(_READ_AT_START) for name in self.variables)
+        """The loader and Python read their variables only when a process starts."""
+        is_read_at_start = any(name.startswith(("LD_", "PYTHON")) for name in self.variables)
         return is_read_at_start or bool(self.library_paths)
 
     def text(self, written_by: str) -> str:
-        """Return the file, with only the parts that these defaults need."""
         templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(Path(__file__).parent),
             trim_blocks=True,
@@ -59,7 +56,6 @@ class Defaults:
         return template.render(defaults=self, written_by=written_by, brax_shim=shim)
 
     def in_words(self, packages: Mapping[str, str]) -> list[str]:
-        """List each change that they make to the programs of a venv with these packages."""
         changes = [f"{name}={value}" for name, value in self.variables.items()]
         changes += [f"LD_LIBRARY_PATH gains {folder}" for folder in self.library_paths]
         changes += [f"{module} is imported before {self.framework}" for module in self.imports]
@@ -73,7 +69,6 @@ class Defaults:
 
 
 def defaults_for(wheel_set: WheelSet, venv: Venv, menagerie: str | None, is_apu: bool) -> Defaults:
-    """Gather what a set is known to need in its new venv."""
     variables = dict(wheel_set.env)
     if is_apu:  # Its memory is the system's, which JAX would take.
         variables = environment.DEFAULTS | variables
@@ -91,11 +86,10 @@ def defaults_for(wheel_set: WheelSet, venv: Venv, menagerie: str | None, is_apu:
 
 
 def file_in(venv: Path) -> Path:
-    return next(venv.glob("lib/python*/site-packages")) / f"{MODULE}.py"
+    return site_packages_of(venv) / f"{MODULE}.py"
 
 
 def write_into_venv(defaults: Defaults, venv: Path, set_name: str) -> Path:
-    """Write the file, and the one line that makes Python run it. Return the file's path."""
     path = file_in(venv)
     write_atomically(path, defaults.text(f"wheelproof install {set_name}"))
     write_atomically(path.with_suffix(".pth"), f"import {MODULE}\n")
@@ -103,7 +97,6 @@ def write_into_venv(defaults: Defaults, venv: Path, set_name: str) -> Path:
 
 
 def write_for_python_path(defaults: Defaults, cache: Path) -> Path:
-    """Write the file below `cache`, and return a folder that applies it from PYTHONPATH."""
     text = defaults.text("rocm-run")
     module = f"{MODULE}_of_rocm_run"  # It must not hide the file of another venv.
     folder = cache / hashlib.sha256(f"{text}{_SITECUSTOMIZE}".encode()).hexdigest()[:12]

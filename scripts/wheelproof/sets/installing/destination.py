@@ -21,8 +21,6 @@ _ELSEWHERE = "Choose another folder. Nothing was changed."
 
 @dataclass(frozen=True)
 class Destination:
-    """A folder that this process alone installs into."""
-
     folder: Path
 
     @property
@@ -31,7 +29,6 @@ class Destination:
 
     @property
     def is_built(self) -> bool:
-        """Whether there is a whole venv, moved up or not."""
         return (self.draft / MANIFEST).exists() or (self.folder / MANIFEST).exists()
 
     def prepare_move(self, *others: Path) -> set[str]:
@@ -68,7 +65,6 @@ class Destination:
 
 
 def _moves(draft: Path, folder: Path) -> Iterator[tuple[Path, Path]]:
-    """Yield each entry of the draft and its place, entering the folders that both sides have."""
     for source in draft.iterdir():
         target = folder / source.name
         if all(path.is_dir() and not path.is_symlink() for path in (source, target)):

@@ -6,23 +6,20 @@ from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.environment import has_old_plugin
 from wheelproof.sets.install import Installer, exactly
 from wheelproof.sets.installing.commands import settings
-from wheelproof.sets.model import Package, WheelSet, package_name
+from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.project import project_table, toml_text
 from wheelproof.sets.rocm import rocm_need
 from wheelproof.text import one_line
 
-_WIDTH = 98
-
 
 def as_pyproject(wheel_set: WheelSet, packages: list[Package], origin: str) -> str:
-    """Return a pyproject.toml for uv, in which each index serves only its own packages."""
     table = project_table(exactly(wheel_set, packages))
     release = ".".join(wheel_set.python.removesuffix("t").split(".")[:2])
     table["project"] |= {"name": "my-project", "requires-python": f"=={release}.*"}
     if system := PLATFORMS[wheel_set.platform].system:
         # uv locks for every system at once, and these wheels are for one.
-        settings = table.setdefault("tool", {}).setdefault("uv", {})
-        settings["environments"] = [f"sys_platform == '{system.lower()}'"]
+        uv = table.setdefault("tool", {}).setdefault("uv", {})
+        uv["environments"] = [f"sys_platform == '{system.lower()}'"]
     usage = "Save this as pyproject.toml in a new folder, and run `uv sync` there."
     if wheel_set.index:
         usage += " pip does not read the indexes in it: for pip, export requirements."
@@ -38,9 +35,7 @@ def as_requirements(
     """
     exact = exactly(wheel_set, packages)
     addresses = installer.addresses(exact)
-    lines = list(exact.packages)
-    for index in exact.index:
-        lines += [f"{name} @ {addresses[name]}" for name in map(package_name, index.packages)]
+    lines = exact.packages + [f"{name} @ {addresses[name]}" for name in exact.index_by_package]
     release = ".".join(wheel_set.python.split(".")[:2])
     usage = [
         "Save this as requirements.txt in a new folder, and run there:",
@@ -50,7 +45,6 @@ def as_requirements(
 
 
 def _header(wheel_set: WheelSet, packages: list[Package], origin: str, usage: list[str]) -> str:
-    """Return comments on what the file is, how to use it, and what it cannot hold."""
     paragraphs = [f"{wheel_set.name}, on Python {wheel_set.python}. {origin}", *usage]
     if wheel_set.system_rocm:
         paragraphs.append(f"It needs a system {rocm_need(wheel_set)}, in /opt/rocm.")
@@ -63,7 +57,7 @@ def _header(wheel_set: WheelSet, packages: list[Package], origin: str, usage: li
     lines = []
     for paragraph in paragraphs:
         whole = one_line(paragraph, 2000)
-        lines += textwrap.wrap(whole, _WIDTH, break_long_words=False, break_on_hyphens=False)
+        lines += textwrap.wrap(whole, width=98, break_long_words=False, break_on_hyphens=False)
     if commands := settings(wheel_set, linked=False):  # Unwrapped, so that they can be pasted.
         lines.append("Once its venv is active, it also needs:")
         lines += [one_line(command, 2000) for command in commands]

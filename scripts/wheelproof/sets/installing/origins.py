@@ -12,10 +12,9 @@ from urllib.parse import unquote, urlsplit
 from msgspec.structs import replace
 
 from wheelproof.errors import BadInput
-from wheelproof.sets.index import public_url
 from wheelproof.sets.installing.commands import pip_reinstall
 from wheelproof.sets.installing.contents import read_manifest
-from wheelproof.sets.model import Index, Package, WheelSet, package_name, pinned_version
+from wheelproof.sets.model import Index, Package, WheelSet, package_name, pinned_version, public_url
 from wheelproof.sets.validation import credentials_in
 from wheelproof.sets.vendors import is_gpu_library, is_on_pypi
 from wheelproof.sets.venv import Venv, distributions_on
@@ -29,11 +28,11 @@ def is_plain_pin(package: Package) -> bool:
 
 
 def reinstall(name: str, venv: Venv, sets: Sequence[WheelSet]) -> str | None:
-    """Return the command that puts a package back, or None if nothing says where it came from."""
+    """Return the command that puts a package back, or None if nothing says where its wheel is."""
     version = venv.packages[name]
     pin = f"{name}=={version}"
     if direct_url := distributions_on(venv.paths)[name].read_text("direct_url.json"):
-        address = _address_in(direct_url)
+        address = _wheel_address(direct_url)
         return pip_reinstall(venv, f"{name} @ {address}") if address else None
     index = _index_in_manifest(name, version, venv)
     if index or is_on_pypi(name, version):
@@ -44,32 +43,23 @@ def reinstall(name: str, venv: Venv, sets: Sequence[WheelSet]) -> str | None:
     return None
 
 
-def _address_in(direct_url: str) -> str | None:
-    """Return the address that a direct_url.json gives, unless that is a file which has gone."""
+def _wheel_address(direct_url: str) -> str | None:
     try:
-        origin = json.loads(direct_url)
-        address, parts = public_url(origin["url"]), urlsplit(origin["url"])
-        if checkout := origin.get("vcs_info"):
-            address = f"{checkout['vcs']}+{address}@{checkout['commit_id']}"
+        url = json.loads(direct_url)["url"]
+        address, parts = public_url(url), urlsplit(url)
     except (ValueError, LookupError, TypeError):
         return None
-    if parts.scheme == "file" and not Path(unquote(parts.path)).exists():
-        return None
-    if folder := origin.get("subdirectory"):
-        address += f"#subdirectory={folder}"
-    return address
+    is_gone = parts.scheme == "file" and not Path(unquote(parts.path)).exists()
+    return address if parts.path.endswith(".whl") and not is_gone else None
 
 
 def _index_in_manifest(name: str, version: str, venv: Venv) -> Index | None:
-    """Return the index from which `wheelproof install` took this build, if it did."""
     try:
         manifest = read_manifest(venv.python.parent.parent, "")
     except BadInput:
         return None
-    if not any((each.name, each.version) == (name, version) for each in manifest.packages):
-        return None
-    requirements = manifest.resolved.requirements
-    return next((index for text, index in requirements if package_name(text) == name), None)
+    is_same_build = any((p.name, p.version) == (name, version) for p in manifest.packages)
+    return manifest.resolved.index_by_package.get(name) if is_same_build else None
 
 
 def reconstruct(
@@ -80,27 +70,27 @@ def reconstruct(
     Also return the name of the set whose indexes it takes, and the pins left out for want of one.
     """
     texts = list(recorded.packages)
-    texts += [f"{each.name}=={each.version}" for each in packages if is_gpu_library(each.name)]
+    texts += [f"{p.name}=={p.version}" for p in packages if is_gpu_library(p.name)]
     # Only plain pins, since a record is not trusted.
     pins = {match[1]: match[2] for match in map(_PIN.fullmatch, texts) if match}
     elsewhere = {name: version for name, version in pins.items() if not is_on_pypi(name, version)}
     direct = [f"{name}=={version}" for name, version in pins.items() if name not in elsewhere]
     indexes = []
-    if model := _set_with(elsewhere, recorded.target, sets):
-        for text in model.packages:
+    if donor := _best_matching_set(elsewhere, recorded.target, sets):
+        for text in donor.packages:
             if "@" in text and package_name(text) in elsewhere:
                 del elsewhere[package_name(text)]
                 direct.append(text)
-        for index in model.index:
+        for index in donor.index:
             names = [name for name in map(package_name, index.packages) if name in elsewhere]
             if names:
-                own = [f"{name}=={elsewhere.pop(name)}" for name in names]
-                indexes.append(replace(index, packages=own))
+                pinned = [f"{name}=={elsewhere.pop(name)}" for name in names]
+                indexes.append(replace(index, packages=pinned))
     unknown = [f"{name}=={version}" for name, version in elsewhere.items()]
-    return replace(recorded, packages=direct, index=indexes), model.name if model else None, unknown
+    return replace(recorded, packages=direct, index=indexes), donor.name if donor else None, unknown
 
 
-def _set_with(
+def _best_matching_set(
     wanted: Mapping[str, str], target: str | None, sets: Sequence[WheelSet]
 ) -> WheelSet | None:
     """Return the set that has most of the wanted pins on its indexes, and best for this target.
