@@ -13,9 +13,11 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from uv import find_uv_bin
+
 from wheelproof.sets.environment import without_interference
 from wheelproof.sets.pythons import find_python
-from wheelproof.sets.uv import run_uv, uv_executable
+from wheelproof.sets.uv import run_uv
 from wheelproof.sets.validation import find_set
 from wheelproof.workspace import Workspace, cache_folder
 
@@ -40,7 +42,7 @@ def seconds(commands: Sequence[Command], env: Mapping[str, str]) -> float:
 def by_hand(venv: Path) -> list[Command]:
     """Return what a user would type, who knows where the set's Python is."""
     wheel_set = find_set(Workspace(RUN.parents[1]), SET)
-    uv, python = [uv_executable(), "--no-config"], venv / "bin/python"
+    uv, python = [find_uv_bin(), "--no-config"], venv / "bin/python"
     return [
         [*uv, "venv", "--no-project", "--python", find_python(wheel_set.python), venv],
         [*uv, "pip", "install", "--python", python, *wheel_set.packages],

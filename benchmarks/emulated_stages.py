@@ -63,12 +63,13 @@ def time_stage(name: str) -> None:
 
 def emulated_venv(folder: Path) -> tuple[Path, dict[str, str]]:
     """Return a Python with the plugin on the emulator, and its variables."""
+    from uv import find_uv_bin
+
     from wheelproof.emulator import environment
     from wheelproof.sets.pythons import find_python
-    from wheelproof.sets.uv import uv_executable
 
     venv, libraries = folder / "venv", folder / "libraries"
-    uv = [uv_executable(), "--quiet", "--no-config"]
+    uv = [find_uv_bin(), "--quiet", "--no-config"]
     subprocess.run([*uv, "venv", "--python", find_python("3.12"), venv], check=True)
     subprocess.run([*uv, "pip", "install", "--python", venv, *PACKAGES], check=True)
     environment.install(next(venv.glob("lib/*/site-packages")), libraries, lambda doing: None)

@@ -124,14 +124,13 @@ def test_a_full_or_inaccessible_gpu_leaves_its_group(project):
     assert "may not open" in doctor(project, 1)["GPU 7: Access"]["detail"]
 
 
-def test_scattered_gpus_are_listed_once(project):
+def test_scattered_gpus_share_their_lines(project):
     partitions(project, 16)
     for node in range(1, 17):
         if node % 4 != 1:
             shutil.rmtree(project.sysroot / f"sys/class/drm/renderD{127 + node}")
     items = doctor(project)
-    assert items["GPU 1 and 11 more: GPU"]["detail"].endswith("(GPUs 1-3, 5-7, 9-11, 13-15)")
-    assert items["GPU 1 and 11 more: Memory"]["detail"] == "not shown by the driver"
+    assert items["GPUs 1-3, 5-7, 9-11, 13-15: Memory"]["detail"] == "not shown by the driver"
 
 
 def test_harmless_variables_and_a_needed_override_are_no_warning(project):

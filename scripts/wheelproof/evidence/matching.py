@@ -13,8 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from wheelproof.diagnosis import CauseId
 from wheelproof.platforms import target_under
 from wheelproof.records.model import Record, StageResult
-from wheelproof.sets.index import public_url
-from wheelproof.sets.model import PYPI, WheelSet, package_name, pinned_version
+from wheelproof.sets.model import PYPI, WheelSet, package_name, pinned_version, public_url
 from wheelproof.sets.vendors import family_of, is_simulator
 from wheelproof.stages import INSTALL, JAX, STAGES
 

@@ -13,7 +13,7 @@ from wheelproof.records.model import Record, StageResult, worst
 from wheelproof.records.redaction import SECRET, Redactor
 from wheelproof.records.store import MAX_LOG_BYTES, Stored
 from wheelproof.sets.files import Session
-from wheelproof.sets.index import public_url
+from wheelproof.sets.model import public_url
 from wheelproof.sets.validation import (
     commands_in,
     credentials_in,

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from wheelproof.records import privacy
 from wheelproof.records.model import Record
 from wheelproof.sets.definition import digest_of
-from wheelproof.sets.index import public_url
+from wheelproof.sets.model import public_url
 from wheelproof.sets.variables import is_named_like_a_secret, is_public
 from wheelproof.workspace import home
 

@@ -15,7 +15,7 @@ from wheelproof.running.jobs import PROGRAM_FACTS, SELECTABLE, Job, job_for
 from wheelproof.running.request import Request
 from wheelproof.running.schedule import next_attempt
 from wheelproof.sets.definition import differ
-from wheelproof.sets.environment import is_harmless
+from wheelproof.sets.variables import is_harmless
 from wheelproof.stages import COMMAND, SCRIPT, STAGES
 
 _START_AFRESH = "Leave out --resume to start a new run."

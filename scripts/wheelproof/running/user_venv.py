@@ -26,10 +26,10 @@ from wheelproof.running.sources.fresh import installer_for
 from wheelproof.sets import environment
 from wheelproof.sets.failures import InstallFailed
 from wheelproof.sets.installing import contents
-from wheelproof.sets.installing.contents import Manifest, read_manifest, without_credentials
+from wheelproof.sets.installing.contents import Manifest, read_manifest
 from wheelproof.sets.installing.defaults import Defaults, defaults_for, write_into_venv
 from wheelproof.sets.installing.destination import Destination
-from wheelproof.sets.model import Changes, Package, WheelSet
+from wheelproof.sets.model import Changes, Package, WheelSet, without_credentials
 from wheelproof.sets.uv import run_uv
 from wheelproof.sets.venv import Venv, inspect_venv
 from wheelproof.stages import LINK

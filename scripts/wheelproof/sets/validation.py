@@ -10,10 +10,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelproof.errors import BadInput
 from wheelproof.platforms import PLATFORMS, override_for
-from wheelproof.sets.environment import is_recorded
 from wheelproof.sets.files import NAME, Session, discover
-from wheelproof.sets.index import public_url
-from wheelproof.sets.model import Index, WheelSet, package_name
+from wheelproof.sets.model import Index, WheelSet, package_name, public_url
+from wheelproof.sets.variables import is_recorded
 from wheelproof.sets.vendors import is_placeholder, vendors
 from wheelproof.text import PYTHON, VARIABLE, did_you_mean, printable
 from wheelproof.workspace import Workspace

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
@@ -28,11 +28,13 @@ from wheelproof.running.resume import cannot_resume
 from wheelproof.running.sources.inspection import inspect_for_stages, with_checked_menagerie
 from wheelproof.sets import environment, moving
 from wheelproof.sets.failures import InstallFailed
-from wheelproof.sets.install import Installer
 from wheelproof.sets.model import Changes, Package, WheelSet
 from wheelproof.sets.pythons import find_python
 from wheelproof.sets.variables import STAND_IN
 from wheelproof.stages import INSTALL
+
+if TYPE_CHECKING:
+    from wheelproof.sets.install import Installer
 
 
 @dataclass(frozen=True)
@@ -168,7 +170,9 @@ class FreshVenv(VenvSource):
 
 
 @contextlib.contextmanager
-def installer_for(wheel_set: WheelSet, observer: Observer) -> Iterator[Installer]:
+def installer_for(wheel_set: WheelSet, observer: Observer) -> Iterator["Installer"]:
     """Give an installer for the set's Python, whose progress the observer hears."""
+    from wheelproof.sets.install import Installer  # It would slow the start of jaxcheck.
+
     with observer.activity(INSTALL) as tick:
         yield Installer(["--python", find_python(wheel_set.python)], tick)

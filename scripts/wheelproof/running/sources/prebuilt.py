@@ -26,8 +26,8 @@ from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.running.sources.inspection import DEFAULTS_SWITCH
 from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.installing import contents
-from wheelproof.sets.installing.contents import Manifest, read_manifest, without_credentials
-from wheelproof.sets.model import Changes, WheelSet
+from wheelproof.sets.installing.contents import Manifest, read_manifest
+from wheelproof.sets.model import Changes, WheelSet, without_credentials
 from wheelproof.sets.moving import date_of
 from wheelproof.stages import INSTALL
 
