@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from wheelproof.evidence import danger
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.needs import (
     Needs,
@@ -14,7 +13,6 @@ from wheelproof.evidence.needs import (
     training_stages,
 )
 from wheelproof.evidence.pooling import Pool, pools_for
-from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row
 from wheelproof.evidence.summary import StageSummary, Standing
 from wheelproof.evidence.targets import target_of
@@ -22,10 +20,8 @@ from wheelproof.host.hardware import SYSTEM_ROCM, known_bad
 from wheelproof.host.model import Host
 from wheelproof.host.system_rocm import system_rocm_problem
 from wheelproof.sets.model import WheelSet
-from wheelproof.stages import LOAD, STAGES, Framework, role_of
+from wheelproof.stages import LOAD, STAGES, role_of
 from wheelproof.text import natural
-
-_SEVERAL_MACHINES = 2
 
 
 class Recommendation:
@@ -34,24 +30,24 @@ class Recommendation:
     def __init__(self, target: str, pools: list[Pool], needs: Needs, host: Host | None) -> None:
         self.target, self.pools, self.host = target, pools, host
         self.framework = framework_for(needs.required)
-        self.needs = _with_what_is_in_doubt(needs, pools)
+        self.needs = _require_doubted_stages(needs, pools)
         self.offered: list[Assessment] = []
         """The sets that can be installed and are not ruled out, the best first."""
         self.avoid: list[Assessment] = []
         self.without_session: list[Assessment] = []
         """What works, but cannot be offered, because no session file says how to install it."""
 
-        judged = [Assessment(pool, self.needs) for pool in self._pools_of(self.framework)]
-        for found in _ranked(judged, host):
-            if found.standing == Standing.BROKEN:
-                self.avoid.append(found)
-            elif found.session is None:
-                if found.works:
-                    self.without_session.append(found)
+        candidates = [pool for pool in pools if pool.wheel_set.framework is self.framework]
+        for judged in _best_first([Assessment(pool, self.needs) for pool in candidates], host):
+            if judged.standing == Standing.BROKEN:
+                self.avoid.append(judged)
+            elif judged.session is None:
+                if judged.works:
+                    self.without_session.append(judged)
             # A set that follows the latest release is there to be watched, not installed.
-            elif not (found.session.does_not_resolve or found.session.latest):
-                self.offered.append(found)
-        self.avoid.sort(key=lambda found: found.row not in found.pool.own_rows)
+            elif not (judged.session.does_not_resolve or judged.session.latest):
+                self.offered.append(judged)
+        self.avoid.sort(key=lambda judged: judged.row not in judged.pool.own_rows)
 
         self.answer = self.offered[0] if self.offered else None
         """The set to install: the one that works best, or else the most promising."""
@@ -62,31 +58,6 @@ class Recommendation:
     def for_needs(self, needs: Needs) -> "Recommendation":
         return Recommendation(self.target, self.pools, needs, self.host)
 
-    def outlook(self, framework: Framework) -> danger.Outlook | None:
-        if not training_stages(framework):
-            return None
-        return danger.training_outlook(self._stages_on_a_device(framework))
-
-    def hazards_for(self, found: Assessment) -> list[Observation]:
-        """Return other sets' harms in the stages that no GPU has run with this one.
-
-        A pass in emulation lifts none: the cause may lie in the driver or in AMD's libraries.
-        """
-        ran = {name for name, stage in found.stages.items() if stage.place.proves}
-        stages = self._stages_on_a_device(found.framework)
-        return danger.hazards_for(found.pool.wheel_set, [s for s in stages if s.name not in ran])
-
-    def _pools_of(self, framework: Framework) -> list[Pool]:
-        return [pool for pool in self.pools if pool.wheel_set.framework is framework]
-
-    def _stages_on_a_device(self, framework: Framework) -> list[StageSummary]:
-        """Return each set's stages that a device has run with that very set."""
-        found = []
-        for pool in self._pools_of(framework):
-            ran = {name for row in pool.own_rows if row.place.proves for name in row.stages}
-            found += [stage for name, stage in pool.stages.items() if name in ran]
-        return found
-
 
 def recommend(
     target: str,
@@ -95,7 +66,6 @@ def recommend(
     needs: Sequence[str] = (),
     host: Host | None = None,
 ) -> Recommendation:
-    """Rank a target's sets. `needs` holds the words after --need."""
     return Recommendation(target, pools_for(target, rows, sets), parse_needs(needs), host)
 
 
@@ -110,7 +80,7 @@ def advice_on(
     return Assessment(own, needs), Recommendation(target, pools, needs, host)
 
 
-def _with_what_is_in_doubt(needs: Needs, pools: list[Pool]) -> Needs:
+def _require_doubted_stages(needs: Needs, pools: list[Pool]) -> Needs:
     """Require what training relies on where it has failed with any set.
 
     There, a report that trained at one size says nothing of the shuffle at another.
@@ -139,31 +109,30 @@ class Rank(NamedTuple):
     tie_break: tuple[object, ...]
 
 
-def _ranked(sets: Sequence[Assessment], host: Host | None) -> list[Assessment]:
-    """Sort the sets of one target, the best first. With no host, there is no system ROCm."""
+def _best_first(sets: Sequence[Assessment], host: Host | None) -> list[Assessment]:
     passed = set()
-    for found in sets:
-        if found.session and found.standing != Standing.BROKEN:
-            passed |= {name for name, stage in found.pool.working.items() if stage.place.computes}
-    return sorted(sets, key=lambda found: rank_of(found, passed, host), reverse=True)
+    for judged in sets:
+        if judged.session and judged.standing != Standing.BROKEN:
+            passed |= {name for name, stage in judged.pool.working.items() if stage.place.computes}
+    return sorted(sets, key=lambda judged: rank_of(judged, passed, host), reverse=True)
 
 
-def rank_of(found: Assessment, passed_by_some_set: set[str], host: Host | None) -> Rank:
-    wheel_set, machines = found.pool.wheel_set, _machines_that_simulate(found)
-    is_shown_on_a_gpu = machines > 0 or (found.works and bool(found.needs.required))
-    defects, has_rocm = found.pool.defects_row, has_its_rocm(wheel_set, host)
+def rank_of(judged: Assessment, passed_by_some_set: set[str], host: Host | None) -> Rank:
+    wheel_set, machines = judged.pool.wheel_set, _machines_that_simulate(judged)
+    is_shown_on_a_gpu = machines > 0 or (judged.works and bool(judged.needs.required))
+    defects, has_rocm = judged.pool.defects_row, has_its_rocm(wheel_set, host)
     return Rank(
         is_at_hand=is_shown_on_a_gpu or has_rocm,
-        works=found.works,
-        simulates=1 + min(machines, _SEVERAL_MACHINES) if machines else _promise(found),
-        flawless=(*_flawless(found, passed_by_some_set), has_rocm),
-        proof=_proof(found),
+        works=judged.works,
+        simulates=1 + min(machines, 2) if machines else _promise(judged),
+        flawless=(*_flawless(judged, passed_by_some_set), has_rocm),
+        proof=_proof(judged),
         absent_defects=len(defects.defect_tally.absent) if defects else 0,
         tie_break=(
             wheel_set.preferred,
             not wheel_set.system_rocm,
             not wheel_set.is_moving,
-            any(row.name == found.name for row in found.pool.own_rows),  # Not a copy of it.
+            any(row.name == judged.name for row in judged.pool.own_rows),  # Not a copy of it.
             natural(wheel_set.name),
             wheel_set.fingerprint,
         ),
@@ -171,7 +140,7 @@ def rank_of(found: Assessment, passed_by_some_set: set[str], host: Host | None) 
 
 
 def has_its_rocm(wheel_set: WheelSet, host: Host | None) -> bool:
-    """Say whether a set brings its ROCm, or this machine has one that fits and is not bad."""
+    """It brings its ROCm, or the host's fits and is not bad. None is a host with no ROCm."""
     if not wheel_set.system_rocm:
         return True
     if host is None or system_rocm_problem(host, wheel_set):
@@ -180,32 +149,36 @@ def has_its_rocm(wheel_set: WheelSet, host: Host | None) -> bool:
     return all(rule.fact != SYSTEM_ROCM for gpu in gpus for rule in known_bad(host, gpu))
 
 
-def _machines_that_simulate(found: Assessment) -> int:
-    """Count them. Each on which it fails cancels one."""
+def _machines_that_simulate(judged: Assessment) -> int:
+    """Each machine on which it fails cancels one on which it passes."""
     machines = 0
-    for name in real_work_stages(found.framework):
-        if (stage := found.stages.get(name)) and stage.works:
+    for name in real_work_stages(judged.framework):
+        if (stage := judged.stages.get(name)) and stage.works:
             against = 0 if stage.is_lone_accident else len(stage.failing)
             machines = max(machines, stage.passing - against, 1)
     return machines
 
 
-def _promise(found: Assessment) -> int:
-    working = found.pool.working
-    real_work = [working[name] for name in real_work_stages(found.framework) if name in working]
+def _promise(judged: Assessment) -> int:
+    working = judged.pool.working
+    real_work = [working[name] for name in real_work_stages(judged.framework) if name in working]
     if any(stage.place.computes for stage in real_work):
         return 1
-    has_failed = found.pool.suspicions or any(stage.failing for stage in found.stages.values())
-    return -1 if has_failed and not found.works else 0
+    has_failed = judged.pool.suspicions or any(stage.failing for stage in judged.stages.values())
+    return -1 if has_failed and not judged.works else 0
 
 
-def _flawless(found: Assessment, passed_by_some_set: set[str]) -> tuple[int, int]:
-    flawed = [stage for stage in found.stages.values() if _is_a_flaw(stage)]
-    worst = max((each.standing for each in flawed if each.name in found.counted), default=0)
-    uncounted = [each for each in flawed if each.failures and each.name not in found.counted]
-    others = [each for each in uncounted if _costs_rank(each, passed_by_some_set)]
+def _flawless(judged: Assessment, passed_by_some_set: set[str]) -> tuple[int, int]:
+    worst, others = 0, 0
+    for name, stage in judged.stages.items():
+        if stage.standing == Standing.WORKS or stage.is_lone_accident or stage.needs_only_the_shim:
+            continue
+        if name in judged.counted:
+            worst = max(worst, stage.standing)
+        elif stage.failures and _costs_rank(stage, passed_by_some_set):
+            others += 1
     # Until a set is known to work, needing a workaround must not put it behind the untested.
-    return -worst if found.works else 0, -len(others)
+    return -worst if judged.works else 0, -others
 
 
 def _costs_rank(failing: StageSummary, passed_by_some_set: set[str]) -> bool:
@@ -219,19 +192,14 @@ def _costs_rank(failing: StageSummary, passed_by_some_set: set[str]) -> bool:
     return failing.name in passed_by_some_set and not role.trains
 
 
-def _is_a_flaw(stage: StageSummary) -> bool:
-    is_excused = stage.is_lone_accident or stage.needs_only_the_shim
-    return stage.standing != Standing.WORKS and not is_excused
-
-
-def _proof(found: Assessment) -> tuple[list[int], list[int]]:
+def _proof(judged: Assessment) -> tuple[list[int], list[int]]:
     """A pass is worth 2 on a device, 1 in emulation and 0 if only compiled. To load is 1 less."""
     worth = {}
     columns: dict[str, int] = {}
-    for name, stage in found.pool.working.items():
+    for name, stage in judged.pool.working.items():
         group = role_of(name).group
         worth[name] = stage.place.proves + stage.place.computes - (group == LOAD)
         columns[group] = max(worth[name], columns.get(group, -1))
-    wanted = found.needs.required or training_stages(found.framework)
+    wanted = judged.needs.required or training_stages(judged.framework)
     computed = [worth[name] for name in wanted if worth.get(name, 0) > 0]
     return sorted(computed, reverse=True), sorted(columns.values(), reverse=True)

@@ -15,8 +15,7 @@ class Assessment:
 
     def __init__(self, pool: Pool, needs: Needs) -> None:
         self.pool, self.needs = pool, needs
-        self.name = pool.wheel_set.name
-        """The name of the set today. Its records may have an earlier one."""
+        self.name = pool.wheel_set.name  # Its records may have an earlier one.
         self.session = pool.wheel_set if pool.has_session else None
         self.framework = pool.wheel_set.framework
         self.stages = pool.stages
@@ -24,10 +23,12 @@ class Assessment:
     @cached_property
     def counted(self) -> dict[str, Standing]:
         """The stages that count for these needs, with their standings, the worst first."""
-        found = {}
+        standings = {}
         for name in self._stages_that_count():
-            found[name] = self.stages[name].standing if name in self.stages else Standing.UNTESTED
-        return dict(sorted(found.items(), key=lambda pair: -pair[1]))
+            standings[name] = (
+                self.stages[name].standing if name in self.stages else Standing.UNTESTED
+            )
+        return dict(sorted(standings.items(), key=lambda pair: -pair[1]))
 
     @cached_property
     def standing(self) -> Standing:
@@ -41,7 +42,6 @@ class Assessment:
 
     @property
     def worst_stage(self) -> StageSummary | None:
-        """The stage for which the set is to be avoided, if it is."""
         broken = (name for name, standing in self.counted.items() if standing == Standing.BROKEN)
         return next((self.stages[name] for name in broken), None)
 
@@ -53,35 +53,32 @@ class Assessment:
         return self.pool.rows[0] if self.pool.rows else None
 
     @property
-    def other_failures(self) -> list[StageSummary]:
-        """The stages that have failed on some machine, but do not count for these needs."""
+    def uncounted_failures(self) -> list[StageSummary]:
         others = (stage for name, stage in self.stages.items() if name not in self.counted)
         return [stage for stage in others if stage.failed_runs]
 
     @property
     def exceptions(self) -> list[str]:
-        """Those of `other_failures` that fail on most machines, with no cure."""
-        broken = (each.name for each in self.other_failures if each.standing == Standing.BROKEN)
+        broken = (each.name for each in self.uncounted_failures if each.standing == Standing.BROKEN)
         return [name for name in broken if role_of(name).group != LOAD]
 
     @property
     def relevant(self) -> list[StageSummary]:
         """The tested stages that count; with no need, also the other ordinary ones that failed."""
-        found = [self.stages[name] for name in self.counted if name in self.stages]
-        for stage in [] if self.needs.required else self.other_failures:
+        stages = [self.stages[name] for name in self.counted if name in self.stages]
+        for stage in [] if self.needs.required else self.uncounted_failures:
             role = role_of(stage.name)
             if role.group != LOAD and not role.trains:
-                found.append(stage)
-        return found
+                stages.append(stage)
+        return stages
 
     @property
     def workarounds(self) -> list[str]:
-        """The workarounds to apply. None of them was seen to fail."""
-        found = []
+        names = []
         for stage in (stage for stage in self.relevant if stage.cures):
             unsafe = unsafe_workarounds(self.stages, stage)
-            found += [cure for cure in stage.cures if cure not in unsafe]
-        return list(dict.fromkeys(found))
+            names += [cure for cure in stage.cures if cure not in unsafe]
+        return list(dict.fromkeys(names))
 
     def _works(self, stage: str) -> bool:
         return stage in self.stages and self.stages[stage].works
@@ -99,11 +96,11 @@ class Assessment:
                 counted.append(name)
             elif role.proves == "link" and self._device_overrules(stage):
                 continue
-            elif role.group == LOAD or (is_for_real_work and self._is_all_that_is_known(stage)):
+            elif role.group == LOAD or (is_for_real_work and self._fails_unproven(stage)):
                 counted.append(name)
         return [*counted, *framework.basics, *wanted]
 
-    def _is_all_that_is_known(self, stage: StageSummary) -> bool:
+    def _fails_unproven(self, stage: StageSummary) -> bool:
         """Say whether an ordinary stage fails where the set is not known to compute at all."""
         own = [each for each in stage.failed_runs if each not in self.pool.borrowed]
         role = role_of(stage.name)

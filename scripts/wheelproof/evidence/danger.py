@@ -1,24 +1,18 @@
-"""Harm: a fault, a freeze or a wrong result. docs/evidence.md has the rules.
-
-A set's own harms are a danger to whoever runs it. Those of other sets on the same target are
-hazards, until a GPU has run that stage with this set.
-"""
+"""The faults and freezes that make a set dangerous to run. docs/evidence.md has the rules."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
 
-from wheelproof.evidence import machines, matching
+from wheelproof.evidence import matching
+from wheelproof.evidence.machines import count_others, is_the_machines_failure, machines_of
 from wheelproof.evidence.matrix import collate
-from wheelproof.evidence.results import Observation
+from wheelproof.evidence.results import Observation, voters_against
 from wheelproof.evidence.rows import summarise_together
-from wheelproof.evidence.summary import StageSummary
 from wheelproof.records import store
 from wheelproof.records.model import Record
 from wheelproof.records.store import Stored
 from wheelproof.sets.model import WheelSet
 from wheelproof.stages import STAGES, role_of
-from wheelproof.text import natural
 
 
 def standing_harms(
@@ -34,14 +28,14 @@ def standing_harms(
     """
     own, of_its_plugin = _records_about(wheel_set, records)
     harms, passes, with_its_plugin = defaultdict(list), defaultdict(list), defaultdict(list)
-    for result in _results_in(own, asked):
+    for result in _observations(own, asked):
         stage, record = result.stage, result.stored.record
-        if stage.faulted or machines.went_down(stage):
-            if record.machine == here or not machines.is_the_machines_failure(stage, record):
+        if result.faulted_or_froze:
+            if record.machine == here or not is_the_machines_failure(stage, record):
                 harms[stage.name].append(result)
         elif stage.status == "ok" and record.place.proves:
             passes[stage.name].append(result)
-    for result in _results_in(of_its_plugin, asked):
+    for result in _observations(of_its_plugin, asked):
         name = result.stage.name
         if not matching.holds_for(name, result.stored.record, wheel_set):
             continue
@@ -50,8 +44,8 @@ def standing_harms(
         elif result.stage.faulted and not result.place.has_whole_set:
             harms[name].append(result)
     standing: list[Observation] = []
-    for name, found in harms.items():
-        uncured = [harm for harm in found if not _is_cured_by(wheel_set, harm, passes[name])]
+    for name, seen in harms.items():
+        uncured = [harm for harm in seen if not _is_cured_by(wheel_set, harm, passes[name])]
         standing += _not_cleared(uncured, passes[name], with_its_plugin[name], here)
     return standing
 
@@ -91,8 +85,8 @@ def _is_a_build_of(moving: WheelSet, record: Record) -> bool:
     return record.place.computes and was_pinned and moving.pins.keys() <= record.set.pins.keys()
 
 
-def _results_in(records: list[Stored], asked: Collection[str]) -> Iterator[Observation]:
-    keys = machines.machines_of(each.record for each in records)
+def _observations(records: list[Stored], asked: Collection[str]) -> Iterator[Observation]:
+    keys = machines_of(each.record for each in records)
     for stored, machine in zip(records, keys, strict=True):
         for stage in stored.record.stages:
             role = role_of(stage.name)
@@ -117,7 +111,7 @@ def _not_cleared(
     with_its_plugin: list[Observation],
     here: str | None,
 ) -> Iterator[Observation]:
-    """Yield those of one stage's harms that stand. A pass with more variables clears none."""
+    """A pass with more variables than the harmful run had clears nothing."""
     on_devices = [harm for harm in harms if harm.place.proves]
     for harm in harms:
         variables = harm.stored.record.set.env.items()
@@ -133,57 +127,13 @@ def _not_cleared(
 def _is_outvoted(
     harm: Observation, harms: list[Observation], passes: list[Observation], here: str | None
 ) -> bool:
-    """Say whether more machines pass than were harmed. A harm on this machine is never outvoted."""
-    passes = [each for each in passes if each.speaks_against(harm)]
-    if not passes:
-        return False
+    """A harm on this very machine is never outvoted."""
     # A power cut looks just like one freeze, and a bad machine can be mended.
     is_one_freeze = len(harms) == 1 and not harm.stage.faulted
-    if is_one_freeze or machines.is_the_machines_failure(harm.stage, harm.stored.record):
+    if is_one_freeze or is_the_machines_failure(harm.stage, harm.stored.record):
         later = [each for each in passes if each.recency > harm.recency]
-        if any(each.machine == harm.machine for each in later):
+        if any(each.machine == harm.machine and each.speaks_against(harm) for each in later):
             return True
     harmed = {each.machine for each in harms}
-    voters = [each for each in passes if not machines.would_excuse_a_fault(each.stored.record)]
-    passing = machines.count_others({each.machine for each in voters}, harmed)
+    passing = count_others(voters_against([harm], passes), harmed)
     return passing > len(harmed) and harm.machine.id != here
-
-
-class Outlook(NamedTuple):
-    """Training that has only ever failed on a target."""
-
-    failures: list[Observation]
-    worked: list[str]
-    """The other kinds of training, which have worked there."""
-
-
-def training_outlook(stages: list[StageSummary]) -> Outlook | None:
-    """Each kind of training speaks only for itself: a cartpole clears no legged robot."""
-    training = [stage for stage in stages if role_of(stage.name).trains]
-    worked = {stage.name for stage in training if any(each.works for each in stage.history)}
-    failures = [each for stage in training if stage.name not in worked for each in stage.failing]
-    return Outlook(failures, sorted(worked)) if failures else None
-
-
-def hazards_for(wheel_set: WheelSet, stages: list[StageSummary]) -> list[Observation]:
-    """Return the newest harm in each of other sets' stages, the gravest first."""
-    harms = [each for stage in stages if stage.harm_stands for each in stage.failing]
-    harms = [each for each in harms if each.gravity and not _is_past(each, wheel_set, stages)]
-    newest = {each.stage.name: each for each in sorted(harms, key=lambda each: each.recency)}
-    hazards = sorted(newest.values(), key=lambda each: (each.gravity, each.recency), reverse=True)
-    if any(role_of(name).underlies_training for name in newest):
-        # Training's wrong values follow from that one.
-        return [h for h in hazards if h.stage.faulted or not role_of(h.stage.name).trains]
-    return hazards
-
-
-def _is_past(harm: Observation, wheel_set: WheelSet, stages: list[StageSummary]) -> bool:
-    """Say whether a set is newer than the harm, and a GPU has passed that stage with such a set."""
-    alike = (stage for stage in stages if stage.name == harm.stage.name and stage.works)
-    passed = (stage.history[0].stored.record.set for stage in alike)
-    harmed = _version(harm.stored.record.set)
-    return _version(wheel_set) > harmed and any(_version(each) > harmed for each in passed)
-
-
-def _version(wheel_set: WheelSet) -> list[tuple[int, str]]:
-    return natural(wheel_set.pins.get(wheel_set.framework.name) or "")

@@ -31,12 +31,12 @@ def symptom_of(stage: StageResult) -> str | None:
     if not stage.plain_attempts:  # A report may give only the result.
         return _SYMPTOMS.get(stage.cause if stage.status == "fail" else stage.status)
     for attempt in sorted(stage.plain_attempts, key=severity, reverse=True):
-        if symptom := _symptom_in(attempt):
+        if symptom := _attempt_symptom(attempt):
             return symptom
     return None
 
 
-def _symptom_in(attempt: Attempt) -> str | None:
+def _attempt_symptom(attempt: Attempt) -> str | None:
     if not has_begun(attempt.phase):
         return None
     if attempt.status == "timeout":
@@ -50,28 +50,17 @@ def _symptom_in(attempt: Attempt) -> str | None:
 
 
 def symptom_in_words(stage: StageResult, place: Place) -> str:
-    """Return `symptom_of` as its place would have it said: "a bad address in emulation"."""
     symptom = symptom_of(stage)
     if symptom is None:
         return ""
     return place.qualified(place.fault if symptom == _SYMPTOMS["fault"] else symptom)
 
 
-def weight_of(stage: StageResult) -> int:
-    """Rank results for one defect. Some are races, so one sighting outweighs all passes."""
-    if symptom_of(stage):
-        return 2
-    return 1 if stage.status == "ok" else 0
-
-
 @dataclass(frozen=True)
 class Sighting:
-    """A known defect that a set has."""
-
     stage: str
     symptom: str
     description: str
-    """Empty if this version's collection lacks the defect."""
     upstream: str | None
 
     def __str__(self) -> str:
@@ -80,8 +69,6 @@ class Sighting:
 
 @dataclass
 class DefectTally:
-    """The known defects that were looked for, by what was found."""
-
     present: list[Sighting] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
     compiled: list[str] = field(default_factory=list)
@@ -90,15 +77,16 @@ class DefectTally:
 
     @classmethod
     def of(cls, stages: Iterable[StageResult], place: Place) -> "DefectTally":
-        """Sort the known defects among these stages. If all were skipped, the tally is empty."""
         tally = cls()
         defects = [stage for stage in stages if role_of(stage.name).is_defect]
         if all(stage.status == "skipped" for stage in defects):
             return tally
         for stage in defects:
             is_judged = place.judges(stage.name, stage.status)
-            if is_judged and symptom_of(stage):
-                tally.present.append(_sighting_of(stage, place))
+            if is_judged and (symptom := symptom_in_words(stage, place)):
+                known = STAGES.get(stage.name)  # A record's own words are not trusted.
+                description, upstream = (known.summary, known.upstream) if known else ("", None)
+                tally.present.append(Sighting(stage.name, symptom, description, upstream))
             elif is_judged and stage.status == "ok":
                 (tally.absent if place.computes else tally.compiled).append(stage.name)
             else:
@@ -111,11 +99,3 @@ class DefectTally:
 
     def __bool__(self) -> bool:
         return bool(self.present or self.absent or self.compiled or self.not_judged)
-
-
-def _sighting_of(stage: StageResult, place: Place) -> Sighting:
-    """Describe a defect by the collection's words, never by a record's."""
-    symptom = symptom_in_words(stage, place)
-    if known := STAGES.get(stage.name):
-        return Sighting(stage.name, symptom, known.summary, known.upstream)
-    return Sighting(stage.name, symptom, "", None)

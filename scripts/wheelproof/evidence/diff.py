@@ -42,7 +42,6 @@ class Diff:
 
     def _compare_stages(self, old: dict[str, StageResult], new: dict[str, StageResult]) -> None:
         self.compared = [name for name in new if name in old]
-        """Both ran these. No other stage is ever fixed or broken."""
         self.untested = [name for name in old if name not in new]
         self.also_fails = [name for name in new if name not in old and new[name].status != "ok"]
         self.fixes: list[str] = []
@@ -99,16 +98,25 @@ class Diff:
 
     @property
     def new_faults(self) -> list[str]:
-        """In these, only the new set faulted the GPU or took the machine down."""
         before = _faulting_stages(self.old)
         return [name for name in _faulting_stages(self.new) if name not in before]
 
     @cached_property
     def fails_elsewhere(self) -> list[str]:
         """In these, other records hold a fault or a wrong result against the new set alone."""
-        against = self._dangers(self.new) | self._harms(self.new).intersection(self.compared)
-        shared = (self._dangers(self.old) | self._harms(self.old)).difference(self.fixes)
+        new_dangers, new_harms = self._held_against(self.new)
+        old_dangers, old_harms = self._held_against(self.old)
+        against = new_dangers | new_harms.intersection(self.compared)
+        shared = (old_dangers | old_harms).difference(self.fixes)
         return sorted(against - shared - {*self.new_faults, *self.breaks, *self.still_fails})
+
+    def _held_against(self, record: Record) -> tuple[set[str], set[str]]:
+        """Return the stages that are dangerous with its wheels, and those harmed with its set."""
+        dangers = standing_harms(record.set, self._other_records, here=record.machine)
+        same = [
+            one for one in self._other_records if is_same_definition(record.set, one.record.set)
+        ]
+        return {harm.stage.name for harm in dangers}, stages_harmed(same)
 
     @property
     def unconfirmed(self) -> list[str]:
@@ -121,7 +129,6 @@ class Diff:
         return names
 
     def _is_lucky_pass(self, name: str) -> bool:
-        """Say whether a stage was seen to fail only now and then, and may just have passed."""
         old = self.old.stage(name)
         return old is not None and _ever_passed(old) and self._chance_explains_passes(old)
 
@@ -129,18 +136,6 @@ class Diff:
         new = self.new.stage(old.name)
         passes = len(new.plain_attempts) if new else 0
         return chance(old.count_with(None), passes, 1) >= LEVEL
-
-    def _dangers(self, record: Record) -> set[str]:
-        """Return the stages in which a fault or a freeze of a record's wheels stands."""
-        harms = standing_harms(record.set, self._other_records, here=record.machine)
-        return {harm.stage.name for harm in harms}
-
-    def _harms(self, record: Record) -> set[str]:
-        """Return the stages in which a fault or a wrong result of a record's set stands."""
-        others = self._other_records
-        return stages_harmed(
-            one for one in others if is_same_definition(record.set, one.record.set)
-        )
 
 
 def judged_stages(record: Record) -> dict[str, StageResult]:
@@ -159,7 +154,6 @@ def judged_stages(record: Record) -> dict[str, StageResult]:
 
 
 def _has_got_worse(old: StageResult, new: StageResult) -> bool:
-    """Say whether a failing stage has a worse status, has lost its cure, or never passes now."""
     always_fails_now = _ever_passed(old) and not _ever_passed(new)
     lost_its_cure = bool(old.cures) and not new.cures
     return severity(new) > severity(old) or always_fails_now or lost_its_cure

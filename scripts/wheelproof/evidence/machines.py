@@ -44,10 +44,10 @@ def count_others(machines: Set[MachineKey], besides: Set[MachineKey] = frozenset
 
 
 def is_the_machines_failure(stage: StageResult, record: Record) -> bool:
-    """Say whether a failure is explained by a damaged card, or by a known-bad fact of the host."""
+    """A damaged card explains the failure, or a known-bad fact of the host does."""
     if stage.status in ("ok", "skipped") or stage.name == INSTALL or not record.place.proves:
         return False
-    facts = _bad_facts(record)
+    facts = bad_facts(record)
     if SYSTEM_ROCM in facts:
         return True
     if stage.cause == CauseId.WRONG_RESULT:
@@ -58,12 +58,7 @@ def is_the_machines_failure(stage: StageResult, record: Record) -> bool:
     return stage.cause == CauseId.ECC_ERROR or bool(hung_or_faulted and facts)
 
 
-def would_excuse_a_fault(record: Record) -> bool:
-    """Say whether a machine's faults count against no set, so that its passes must clear none."""
-    return bool(_bad_facts(record))
-
-
-def _bad_facts(record: Record) -> set[str]:
+def bad_facts(record: Record) -> set[str]:
     """Return the host's known-bad facts. Its ROCm is one only for wheels that used it."""
     facts = {rule.fact for rule in known_bad(record.host, record.gpu)}
     if record.host.system_rocm is None:
@@ -75,5 +70,4 @@ def _bad_facts(record: Record) -> set[str]:
 
 
 def went_down(stage: StageResult) -> bool:
-    """Say whether the machine went down in any attempt, with a workaround or without."""
     return any(attempt.status == "incomplete" for attempt in stage.attempts)

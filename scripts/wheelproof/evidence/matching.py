@@ -8,11 +8,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from packaging.requirements import InvalidRequirement, Requirement
-
-from wheelproof.diagnosis import CauseId
 from wheelproof.platforms import target_under
-from wheelproof.records.model import Record, StageResult
+from wheelproof.records.model import Record
 from wheelproof.sets.index import public_url
 from wheelproof.sets.model import PYPI, WheelSet, package_name, pinned_version
 from wheelproof.sets.vendors import family_of, is_simulator
@@ -20,7 +17,6 @@ from wheelproof.stages import INSTALL, JAX, STAGES
 
 _CHANGES_NO_CODE = re.compile(r"\w+_PATH|HSA_OVERRIDE_GFX_VERSION|XLA_PYTHON_CLIENT_PREALLOCATE")
 """Variables that say where ROCm is, which GPU is meant, or when memory is taken."""
-_MAY_BE_ANOTHER_PACKAGES = (CauseId.API_MISMATCH, CauseId.MUJOCO_MISMATCH, CauseId.UNKNOWN)
 
 
 class Plugin(NamedTuple):
@@ -40,7 +36,8 @@ def plugin_of(wheel_set: WheelSet) -> Plugin | None:
         if re.fullmatch(family_of(JAX.name), name):
             if (version := pinned_version(text)) is None:
                 return None
-            wheels.add((name + _extras_of(text), version, public_url(index.url) if index else PYPI))
+            extras = "".join(re.findall(r"\[.*?\]", text))  # "jax[cuda13]" names a plugin.
+            wheels.add((name + extras, version, public_url(index.url) if index else PYPI))
     if {name for name, _, _ in wheels} <= {"jax", "jaxlib"}:
         return None
     flags = {pair for pair in wheel_set.env.items() if not _CHANGES_NO_CODE.fullmatch(pair[0])}
@@ -51,20 +48,6 @@ def plugin_of(wheel_set: WheelSet) -> Plugin | None:
 def plugin_in(record: Record) -> Plugin | None:
     """Return the plugin that a record tested. Nobody knows who built an existing environment's."""
     return None if record.existing_environment else plugin_of(record.set)
-
-
-def _extras_of(text: str) -> str:
-    """Return the "[cuda13]" of "jax[cuda13]", by which a set can name its plugin."""
-    try:
-        extras = Requirement(text).extras if "[" in text else set()
-    except InvalidRequirement:  # A record can hold any text.
-        return text
-    return f"[{','.join(sorted(extras))}]" if extras else ""
-
-
-def is_the_plugins(failure: StageResult) -> bool:
-    """Say whether a failure must be the plugin's, and not a slow machine's or another package's."""
-    return failure.status in ("fail", "fault") and failure.cause not in _MAY_BE_ANOTHER_PACKAGES
 
 
 def holds_for(stage: str, record: Record, wheel_set: WheelSet) -> bool:

@@ -32,14 +32,11 @@ class Measurement(NamedTuple):
 
 
 class Matrix(NamedTuple):
-    """All the evidence, in the order in which it is shown."""
-
     rows: list[Row]
     measurements: list[Measurement]
 
 
 def collate(records: Iterable[Stored]) -> Matrix:
-    """Sort records into rows, and keep each machine's newest figure for each benchmark."""
     shared: dict[object, Any] = {}
     kept = sorted((_slimmed(stored, shared) for stored in records), key=recency, reverse=True)
     runs: dict[RowKey, list[Run]] = defaultdict(list)
@@ -49,7 +46,7 @@ def collate(records: Iterable[Stored]) -> Matrix:
             _add_measurements(measurements, stored, machine)
         if not stored.record.is_benchmark:
             for part in _split_if_cut_short(stored):
-                for key, run in _runs_of(part, machine):
+                for key, run in _runs_by_row(part, machine):
                     runs[key].append(run)
     rows = [Row(key, each) for key, each in runs.items()]
     rows = sorted((row for row in rows if row.stages), key=_row_order)
@@ -96,11 +93,10 @@ def _split_if_cut_short(stored: Stored) -> list[Stored]:
     return [Stored(stored.path, plain), Stored(stored.path, replace(record, stages=cut))]
 
 
-def _runs_of(stored: Stored, machine: MachineKey) -> Iterator[tuple[RowKey, Run]]:
-    """Yield a record's evidence for its row, and any failures that its machine explains."""
+def _runs_by_row(stored: Stored, machine: MachineKey) -> Iterator[tuple[RowKey, Run]]:
     record = stored.record
     outcomes = tuple(map(attrgetter("name", "status"), record.stages))
-    is_ordinary, is_defect = _which_are_evidence(record.place, outcomes)
+    is_ordinary, is_defect = _evidence_masks(record.place, outcomes)
     stages = list(compress(record.stages, is_ordinary))
     defects = list(compress(record.stages, is_defect))
     failed = [stage for stage in stages if stage.status != "ok"]
@@ -113,10 +109,9 @@ def _runs_of(stored: Stored, machine: MachineKey) -> Iterator[tuple[RowKey, Run]
 
 
 @functools.lru_cache(maxsize=1024)  # Most records end alike.
-def _which_are_evidence(
+def _evidence_masks(
     place: Place, outcomes: tuple[tuple[str, str], ...]
 ) -> tuple[list[bool], list[bool]]:
-    """Say of each name and status whether it is an ordinary stage's evidence, and a defect's."""
     is_ordinary, is_defect = [], []
     for name, status in outcomes:
         role = role_of(name)
@@ -129,7 +124,7 @@ def _which_are_evidence(
 def _add_measurements(
     newest: dict[tuple[object, ...], Measurement], stored: Stored, machine: MachineKey
 ) -> None:
-    """Add those of a record's figures that `newest` lacks. Its keys sort as they are shown."""
+    """Keep each machine's first figure for each benchmark. The keys sort as they are shown."""
     for figure in stored.record.throughput:
         key, owner = RowKey.of(stored.record), (machine.id, machine.label or "")
         if figure.median is None and key.short_timeout:
@@ -145,7 +140,6 @@ def _row_order(row: Row) -> tuple[object, ...]:
 
 
 def _mark_overruled(rows: list[Row]) -> None:
-    """Fill in each row's `overruled`, from the rows that have its plugin or its definition."""
     alike = defaultdict(list)
     for row in sorted(rows, key=lambda row: row.fullness, reverse=True):
         if row.counts_for_its_set:
@@ -158,7 +152,6 @@ def _mark_overruled(rows: list[Row]) -> None:
 
 
 def _overrules(row: Row, failure: Observation, failing_row: Row) -> bool:
-    """Say whether `row` passes the very program that failed, in a way that says more."""
     name, failed = failure.stage.name, failure.stored.record
     if name not in row.stages or not row.stages[name].works:
         return False

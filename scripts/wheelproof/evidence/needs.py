@@ -12,15 +12,12 @@ _SYNONYMS = {"simulation": "mjx", "training": "ppo"}
 
 
 class Needs(NamedTuple):
-    """The stages that count for what a user needs."""
-
     required: list[str]
     if_tested: list[str]
     """These count if they fail, and are not missed if they have not run."""
 
 
 def suite_stages() -> list[str]:
-    """Return the stages that a full run holds, in the order in which they run."""
     return [INSTALL] + [name for name, stage in STAGES.items() if stage.suite]
 
 
@@ -38,7 +35,7 @@ def parse_needs(needs: Sequence[str]) -> Needs:
     selectable = [stage for stage in STAGES.values() if stage.suite and not stage.role.is_defect]
     groups = {stage.group.lower(): stage.group for stage in selectable}
     names = [stage.name for stage in selectable]
-    found = Needs([], [])
+    parsed = Needs([], [])
     for need in " ".join(needs).lower().replace(",", " ").split():
         need = _SYNONYMS.get(need, need)
         if groups.get(need) == LOAD:
@@ -46,28 +43,26 @@ def parse_needs(needs: Sequence[str]) -> Needs:
         if need in groups:
             column = stages_in(groups[need])
             usual = [name for name in column if STAGES[name].suite in SUITES["default"]]
-            found.required.extend(usual or column)
-            found.if_tested.extend(column)
+            parsed.required.extend(usual or column)
+            parsed.if_tested.extend(column)
         elif need in names:
-            found.required.append(need)
+            parsed.required.append(need)
         else:
             otherwise = f"Use a stage, or one of {', '.join(groups)}."
             remedy = did_you_mean(need, [*groups, *names], otherwise)
             raise BadInput(f"--need: unknown need '{need}'", remedy)
-    if any(STAGES[name].role.trains for name in found.required):
-        found.if_tested.extend(name for name in names if STAGES[name].role.underlies_training)
-    return found
+    if any(STAGES[name].role.trains for name in parsed.required):
+        parsed.if_tested.extend(name for name in names if STAGES[name].role.underlies_training)
+    return parsed
 
 
 TRAINING = parse_needs(["training"])
 
 
 def framework_for(needed: Sequence[str]) -> Framework:
-    """Return the framework to advise on: the first one, unless a needed stage tests another."""
     for framework in _OTHER_FRAMEWORKS:
-        for stage in framework.stages:
-            if stage.name in needed:
-                return framework
+        if any(stage.name in needed for stage in framework.stages):
+            return framework
     return _DEFAULT_FRAMEWORK
 
 
@@ -85,17 +80,11 @@ def training_stages(framework: Framework) -> list[str]:
 
 
 def real_work_stages(framework: Framework) -> list[str]:
-    """Return the framework's workload, and training, which holds it."""
     return [*workload_stages(framework)[-1:], *training_stages(framework)]
-
-
-def stages_asking_for(framework: Framework) -> list[str]:
-    """Return the stages to need in order to have a set judged as one of this framework."""
-    if framework == _DEFAULT_FRAMEWORK:
-        return []
-    return [stage.name for stage in framework.stages if stage.suite]
 
 
 def needs_of(framework: Framework) -> Needs:
     """Return the needs by which to judge a set of this framework when the user names none."""
-    return Needs(stages_asking_for(framework), [])
+    if framework == _DEFAULT_FRAMEWORK:
+        return Needs([], [])
+    return Needs([stage.name for stage in framework.stages if stage.suite], [])

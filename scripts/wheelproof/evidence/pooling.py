@@ -7,7 +7,7 @@ from functools import cached_property
 
 from wheelproof.evidence.danger import standing_harms
 from wheelproof.evidence.machines import count_others
-from wheelproof.evidence.matching import has_the_wheels, holds_for, is_the_plugins, plugin_of
+from wheelproof.evidence.matching import has_the_wheels, holds_for, plugin_of
 from wheelproof.evidence.results import Observation
 from wheelproof.evidence.rows import Row, summarise_together
 from wheelproof.evidence.summary import StageSummary
@@ -36,7 +36,6 @@ class Pool:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """The rows that speak for it, starting with the one that shows most."""
         rows = [*self.own_rows, *self.plugin_rows]
         return sorted(rows, key=lambda row: row.fullness, reverse=True)
 
@@ -51,7 +50,6 @@ class Pool:
 
     @cached_property
     def suspicions(self) -> dict[str, Observation]:
-        """By stage, the hits of the compiler's scan that no run has settled."""
         hits = (each for each in self._failures_elsewhere if each.is_suspicion)
         failing = {name for name, stage in self.stages.items() if stage.failing}
         return {each.stage.name: each for each in hits if each.stage.name not in failing}
@@ -59,37 +57,33 @@ class Pool:
     @cached_property
     def working(self) -> dict[str, StageSummary]:
         """The stages that work, each as it is summed up in the place that shows most."""
-        found = {name: stage for name, stage in self.stages.items() if stage.works}
+        working = {name: stage for name, stage in self.stages.items() if stage.works}
         for row in (row for row in self.rows if not row.place.has_whole_set):
             for name, stage in row.stages.items():
-                is_news = not (name in found or name in self.stages or name in self.suspicions)
+                is_news = not (name in working or name in self.stages or name in self.suspicions)
                 if is_news and not stage.failing and self.holds(name, row):
-                    found[name] = stage
-        return found
+                    working[name] = stage
+        return working
 
     @property
     def machines(self) -> int:
-        """How many machines have had the whole set."""
         rows = (row for row in self.own_rows if row.place.has_whole_set)
         return count_others({run.machine for row in rows for run in row.runs})
 
     @property
     def defects_row(self) -> Row | None:
-        """The row that tells most of its known defects."""
         rows = [row for row in self.rows if row.defects and row.place.computes]
         return max(rows, key=lambda row: (row.place.proves, len(row.defects)), default=None)
 
     def holds(self, stage: str, row: Row) -> bool:
-        """Say whether what one of its rows shows of a stage holds for this set."""
         return row not in self.plugin_rows or holds_for(stage, row.record, self.wheel_set)
 
     def stages_run_in(self, place: Place) -> set[str]:
-        """Return those for which this suite has results there. Installing is not one."""
+        """Only this suite's own results count, and installing does not."""
         rows = [row for row in self.rows if row.place is place and not row.record.is_reported]
         return {name for row in rows for name in row.stages if self.holds(name, row)} - {INSTALL}
 
     def row_of(self, result: Observation) -> Row:
-        """Return the row that holds one of the results in `stages` or `suspicions`."""
         if result in self.borrowed:
             return self.borrowed[result]
         return next(row for row in self.rows if row.records_of([result]))
@@ -99,10 +93,11 @@ class Pool:
         """Newer results replace none of these: what a compiler makes of a program is fixed."""
         failures = list(self.borrowed)
         for row in (row for row in self.rows if not row.place.has_whole_set):
-            uncured = [each for each in row.failed_runs if not each.works]
-            standing = [each for each in uncured if each not in row.overruled]
+            standing = [
+                each for each in row.failed_runs if not (each.works or each in row.overruled)
+            ]
             if row in self.plugin_rows:
-                standing = [each for each in standing if is_the_plugins(each.stage)]
+                standing = [each for each in standing if each.is_the_plugins]
             failures += [each for each in standing if self.holds(each.stage.name, row)]
         return failures
 
@@ -120,14 +115,14 @@ def pools_for(target: str, rows: Iterable[Row], sets: Sequence[WheelSet]) -> lis
         if row.target == target:
             is_a_sessions = row.name in sessions and has_definition(row, sessions[row.name])
             by_definition[definitions[row.name] if is_a_sessions else row.definition].append(row)
-        if row.plugin and (not row.place.has_whole_set or _lack_of_kernels_in(row)):
+        if row.plugin:
             by_plugin[row.plugin].append(row)
 
-    faulting = [own for own in by_definition.values() if any(map(_faults_in, own))]
+    faulting = [own for own in by_definition.values() if any(map(_device_faults, own))]
     pools = []
     for name, session in sessions.items():
         own = by_definition.get(definitions[name], [])
-        faults = _faults_of_its_wheels(session, own, faulting)
+        faults = _borrowed_faults(session, own, faulting)
         pools.append(Pool(session, True, own, borrowed=faults))
     for definition in by_definition.keys() - definitions.values():
         own = by_definition[definition]
@@ -138,14 +133,13 @@ def pools_for(target: str, rows: Iterable[Row], sets: Sequence[WheelSet]) -> lis
         own_rows = set(pool.own_rows)
         for row in (row for row in by_plugin.get(plugin, []) if row not in own_rows):
             if row.place.has_whole_set:
-                pool.borrowed |= dict.fromkeys(_lack_of_kernels_in(row), row)
+                pool.borrowed |= {each: row for each in row.failing if each.lacks_kernels}
             else:
                 pool.plugin_rows.append(row)
     return pools
 
 
 def pool_of(row: Row, pools: list[Pool]) -> Pool | None:
-    """Return the pool of a row's set: of several session files, the one with the row's name."""
     if row.counts_for_its_set:
         own = [pool for pool in pools if row in pool.own_rows]
     else:
@@ -154,22 +148,17 @@ def pool_of(row: Row, pools: list[Pool]) -> Pool | None:
 
 
 def has_definition(row: Row, session: WheelSet) -> bool:
-    """Say whether a row is evidence about the set that a session file defines."""
     if row.definition == definition_of(session):
         return True
     # A flag may have changed the very value that redaction hides.
     return not row.record.set_variant and is_same_definition(session, row.record.set)
 
 
-def _lack_of_kernels_in(row: Row) -> list[Observation]:
-    return [each for each in row.failing if each.lacks_kernels]
-
-
-def _faults_in(row: Row) -> list[Observation]:
+def _device_faults(row: Row) -> list[Observation]:
     return [each for each in row.failing if each.stage.faulted] if row.place.proves else []
 
 
-def _faults_of_its_wheels(
+def _borrowed_faults(
     session: WheelSet, own: list[Row], faulting: list[list[Row]]
 ) -> dict[Observation, Row]:
     """Return other sets' faults with the same wheels, so that adding a package clears none."""
@@ -182,4 +171,6 @@ def _faults_of_its_wheels(
         return {}
     records = [run.stored for row in [*own, *others] for run in row.runs]
     stages = {harm.stage.name for harm in standing_harms(session, records)}
-    return {each: row for row in others for each in _faults_in(row) if each.stage.name in stages}
+    return {
+        each: row for row in others for each in _device_faults(row) if each.stage.name in stages
+    }

@@ -1,19 +1,17 @@
 """One stage's result in one record, and what it weighs."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 
 import msgspec
 
 from wheelproof.diagnosis import BRAX_SHIM, CauseId, finding
-from wheelproof.evidence.machines import MachineKey
+from wheelproof.evidence.machines import MachineKey, bad_facts, went_down
 from wheelproof.records.model import Attempt, StageResult, severity
 from wheelproof.records.places import Place
 from wheelproof.records.store import Stored
 from wheelproof.stages import INSTALL, role_of
-
-REAL = "real"
-"""The value of a condition, such as the meshes, when it is as in real work or is not stated."""
 
 Recency = tuple[bool, datetime, str, str]
 _ending_of = attrgetter("status", "cause", "workaround")
@@ -30,7 +28,7 @@ class Observation(msgspec.Struct, eq=False, gc=False):
 
     @property
     def cures(self) -> list[str]:
-        """Those of its stage, which take long to work out and are asked for often."""
+        """The stage's own, remembered, since they are slow to work out and often asked for."""
         stage = self.stage
         ending = stage.status, stage.cause, *map(_ending_of, stage.attempts)
         if ending not in _CURES:
@@ -47,18 +45,22 @@ class Observation(msgspec.Struct, eq=False, gc=False):
 
     @property
     def works(self) -> bool:
-        """Whether it passed, by itself or with a workaround."""
         return self.stage.status == "ok" or bool(self.cures)
 
     @property
-    def works_as_built(self) -> bool:
-        """Whether it passed with no workaround that changes the code or how that is run."""
-        return self.stage.status == "ok" or self.cures[:1] == [BRAX_SHIM]
+    def faulted_or_froze(self) -> bool:
+        return self.stage.faulted or went_down(self.stage)
 
     @property
     def lacks_kernels(self) -> bool:
         """Whether the plugin was not built for the GPU, which small programs do not notice."""
         return self.stage.cause == CauseId.NO_KERNELS
+
+    @property
+    def is_the_plugins(self) -> bool:
+        """Whether a failure must be the plugin's, and not a slow machine's or another package's."""
+        others = (CauseId.API_MISMATCH, CauseId.MUJOCO_MISMATCH, CauseId.UNKNOWN)
+        return self.stage.status in ("fail", "fault") and self.stage.cause not in others
 
     @property
     def gravity(self) -> int:
@@ -83,26 +85,35 @@ class Observation(msgspec.Struct, eq=False, gc=False):
 
     @property
     def workaround(self) -> str | None:
-        """The workaround under which `verdict` was reached, if any."""
         verdict = self.verdict
         return verdict.workaround if isinstance(verdict, Attempt) else None
 
     @property
     def is_real(self) -> bool:
-        """Whether its conditions were all as in real work, as far as they are stated."""
-        return all(value == REAL for value in stated_conditions(self.stage).values())
+        return all(value == "real" for value in stated_conditions(self.stage).values())
 
     def overrules(self, failure: "Observation") -> bool:
-        """Say whether it is a pass that shows more than an emulated or compiled failure does.
-
-        A device overrules both. Emulation overrules only a suspicion.
-        """
+        """A device overrules what was emulated or compiled. Emulation, only a suspicion."""
         shows_more = self.place.proves or (self.place.computes and failure.is_suspicion)
         return shows_more and self.speaks_against(failure)
 
     def speaks_against(self, failure: "Observation") -> bool:
-        """Say whether it passed as built, and not on stand-ins if the failure was in real work."""
-        return self.works_as_built and (self.is_real or not failure.is_real)
+        """It needed no workaround but the shim, and no stand-ins unless the failure had them."""
+        works_as_built = self.stage.status == "ok" or self.cures[:1] == [BRAX_SHIM]
+        return works_as_built and (self.is_real or not failure.is_real)
+
+
+def voters_against(failures: Sequence[Observation], passes: list[Observation]) -> set[MachineKey]:
+    """Return the machines whose passes count against these failures.
+
+    A pass on stand-ins is no vote against a failure in real work. Nor is one against a fault or a
+    freeze, if that machine's own would be excused.
+    """
+    if any(failure.is_real for failure in failures):
+        passes = [result for result in passes if result.is_real]
+    if any(failure.faulted_or_froze for failure in failures):
+        passes = [result for result in passes if not bad_facts(result.stored.record)]
+    return {result.machine for result in passes}
 
 
 def recency(stored: Stored) -> Recency:
@@ -124,13 +135,11 @@ def stated_conditions(stage: StageResult) -> dict[str, str]:
 
 
 def failed_workarounds(stage: StageResult) -> set[str]:
-    """Return the workarounds with which the stage failed, in its own way or in a new one."""
     failed = [attempt for attempt in stage.attempts if attempt.status not in ("ok", "skipped")]
     return {attempt.workaround for attempt in failed if attempt.workaround}
 
 
 def new_failures(stage: StageResult) -> list[Attempt]:
-    """Return the tries with a workaround that ran, and failed in a new way; the worst first."""
     return [attempt for attempt in stage.workaround_failures if attempt.status != "skipped"]
 
 

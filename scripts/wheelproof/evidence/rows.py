@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from wheelproof.evidence.defects import DefectTally, weight_of
+from wheelproof.evidence.defects import DefectTally, symptom_of
 from wheelproof.evidence.machines import MachineKey, count_others
 from wheelproof.evidence.matching import plugin_in
 from wheelproof.evidence.needs import suite_stages
@@ -22,8 +22,6 @@ from wheelproof.text import natural, slug
 
 
 class RowKey(NamedTuple):
-    """What records must have in common to share a row."""
-
     target: str
     name: str
     device: str
@@ -48,8 +46,6 @@ class RowKey(NamedTuple):
 
 
 class Run(NamedTuple):
-    """What one record gives to a row."""
-
     stored: Stored
     machine: MachineKey
     stages: list[StageResult]
@@ -57,7 +53,6 @@ class Run(NamedTuple):
 
 
 def device_of(record: Record) -> str:
-    """Name what a run computed on or compiled for: a GPU's target or name, or its set's target."""
     if record.compiled_for:
         return record.compiled_for
     if not record.place.computes:
@@ -68,14 +63,9 @@ def device_of(record: Record) -> str:
 
 
 class Row:
-    """One set on one kind of GPU.
-
-    Each kind of record, changed sets, stages that were cut short and failures that are the
-    machine's get rows of their own.
-    """
+    """The runs that have one `RowKey`, newest first. Known defects are not among its `stages`."""
 
     def __init__(self, key: RowKey, runs: list[Run]) -> None:
-        """`runs` starts with the newest, whose record describes the row."""
         self.key, self.runs = key, runs
         self.name, self.target = key.name, key.target
         self.newest = runs[0].stored
@@ -109,7 +99,6 @@ class Row:
 
     @cached_property
     def stages(self) -> dict[str, StageSummary]:
-        """The stages that have a result. Known defects are not among them."""
         results = defaultdict(list)
         for stored, machine, stages, _ in self.runs:
             for stage in stages:
@@ -137,17 +126,14 @@ class Row:
 
     @property
     def failed_runs(self) -> list[Observation]:
-        """Every failure, even one that a newer result has replaced."""
         return [each for stage in self.stages.values() for each in stage.failed_runs]
 
     @cached_property
     def failing(self) -> list[Observation]:
-        """The failures of all its stages that stand, and that no workaround cures."""
         return [each for stage in self.stages.values() for each in stage.failing]
 
     @cached_property
     def not_emulated(self) -> list[str]:
-        """The stages that have no result because they were beyond the emulator."""
         if self.place.has_whole_set:
             return []
         stages = (stage for run in self.runs for stage in run.stored.record.stages)
@@ -156,16 +142,18 @@ class Row:
 
     @cached_property
     def defects(self) -> dict[str, Observation]:
-        """By known defect, its newest sighting, or else its newest pass."""
+        """Each known defect's newest result. Some are races, so a sighting outweighs passes."""
         distinct: dict[int, Observation] = {}  # `collate` makes equal outcomes one object.
         for stored, machine, _, defects in self.runs:
             for stage in defects:
                 if id(stage) not in distinct:
                     distinct[id(stage)] = Observation(stage, stored, machine)
-        found: dict[str, Observation] = {}
-        for result in sorted(distinct.values(), key=lambda each: -weight_of(each.stage)):
-            found.setdefault(result.stage.name, result)
-        return dict(sorted(found.items()))
+        results = list(distinct.values())
+        results.sort(key=lambda each: (symptom_of(each.stage) is None, each.stage.status != "ok"))
+        by_name: dict[str, Observation] = {}
+        for result in results:
+            by_name.setdefault(result.stage.name, result)
+        return dict(sorted(by_name.items()))
 
     @cached_property
     def defect_tally(self) -> DefectTally:
@@ -180,12 +168,10 @@ class Row:
         return self.records_of([*standing, *self.defects.values()])
 
     def records_of(self, results: Iterable[Observation]) -> list[Stored]:
-        """Return the records that hold these results of the row's, newest first."""
         used = {id(each.stored) for each in results}
         return [run.stored for run in self.runs if id(run.stored) in used]
 
     def labels_of(self, machines: set[MachineKey]) -> list[str]:
-        """Return what their owners call these machines."""
         given = (run.stored.record.machine_label for run in self.runs if run.machine in machines)
         return sorted({label for label in given if label}, key=natural)
 
@@ -208,10 +194,3 @@ def summarise_together(
     for result in more:
         results[result.stage.name].append(result)
     return summarise(dict(results))
-
-
-def group_by_target(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    grouped = defaultdict(list)
-    for row in rows:
-        grouped[row.target].append(row)
-    return grouped

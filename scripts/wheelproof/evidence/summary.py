@@ -7,15 +7,19 @@ from functools import cached_property
 from operator import attrgetter
 
 from wheelproof.diagnosis import BRAX_SHIM
-from wheelproof.evidence.machines import MachineKey, count_others, would_excuse_a_fault
+from wheelproof.evidence.machines import MachineKey, count_others
 from wheelproof.evidence.needs import suite_stages
-from wheelproof.evidence.results import Observation, failed_workarounds, new_failures
+from wheelproof.evidence.results import (
+    Observation,
+    failed_workarounds,
+    new_failures,
+    voters_against,
+)
 from wheelproof.records.model import Attempt, severity
 from wheelproof.records.places import PLACES, Place
 from wheelproof.stages import INSTALL, LOAD, role_of
 
 ResultsByStage = Mapping[str, Sequence[Observation]]
-_by_recency = attrgetter("recency")
 
 
 class Standing(IntEnum):
@@ -40,9 +44,8 @@ class StageSummary:
 
     @cached_property
     def by_machine(self) -> dict[MachineKey, Observation]:
-        """Each machine's result that stands."""
-        only = {each.machine: each for each in self.history}
-        if len(only) == len(self.history):
+        only = {result.machine: result for result in self.history}
+        if len(only) == len(self.history):  # Much quicker, with thousands of machines.
             return only
         grouped = defaultdict(list)
         for result in self.history:
@@ -73,29 +76,18 @@ class StageSummary:
 
     @cached_property
     def passing(self) -> int:
-        """How many other machines vote for it.
-
-        A pass on stand-ins is no vote against a failure in real work. Nor is one against a fault,
-        if that machine's own faults would be excused.
-        """
-        voters = self.results
-        if any(each.is_real for each in self.failing):
-            voters = [each for each in voters if each.is_real]
-        if any(each.stage.faulted for each in self.failing):
-            voters = [each for each in voters if not would_excuse_a_fault(each.stored.record)]
-        machines = {each.machine for each in voters}
-        if role_of(self.name).group == LOAD:
-            machines |= self._machines_that_computed()  # Reports seldom list the steps before.
-        return count_others(machines, {each.machine for each in self.failing})
+        """How many other machines vote for it."""
+        machines = voters_against(self.failing, self.results)
+        if role_of(self.name).group == LOAD:  # Reports seldom list the steps before their work.
+            for name, results in self._all_stages.items():
+                if role_of(name).group != LOAD:
+                    machines |= {each.machine for each in results if each.stage.status == "ok"}
+        return count_others(machines, {failure.machine for failure in self.failing})
 
     @cached_property
     def passing_plainly(self) -> int:
         """How many other machines passed with no workaround, whether or not they get a vote."""
         return count_others(self.by_machine.keys(), {each.machine for each in self.failures})
-
-    def _machines_that_computed(self) -> set[MachineKey]:
-        work = [found for name, found in self._all_stages.items() if role_of(name).group != LOAD]
-        return {each.machine for results in work for each in results if each.stage.status == "ok"}
 
     @property
     def lacks_kernels(self) -> bool:
@@ -131,45 +123,37 @@ class StageSummary:
             is_erratic = self.cures[0] in self.workarounds_that_failed_before
             return Standing.DISPUTED if is_erratic else Standing.WITH_WORKAROUND
         if self.is_lone_accident:
-            return Standing.DISPUTED if self.passing or self._has_passed() else Standing.UNTESTED
+            stages = self._all_stages.values() if self.name == INSTALL else [self.history]
+            has_passed = any(each.stage.status == "ok" for results in stages for each in results)
+            return Standing.DISPUTED if self.passing or has_passed else Standing.UNTESTED
         stands = self.lacks_kernels or self.harm_stands or self.passing < len(self.failing)
         return Standing.BROKEN if stands else Standing.DISPUTED
 
-    def _has_passed(self) -> bool:
-        stages = self._all_stages.values() if self.name == INSTALL else [self.history]
-        return any(each.stage.status == "ok" for results in stages for each in results)
-
     @property
     def works(self) -> bool:
-        """Whether it passes on most machines, if need be with a workaround."""
         return self.standing < Standing.UNTESTED
 
     @property
     def failed_before(self) -> bool:
-        """Whether a machine passed in its newest run, and failed in an earlier."""
         return any(self.by_machine[each.machine].stage.status == "ok" for each in self.failed_runs)
 
     def passed_as_well(self, failure: Observation) -> bool:
-        """Say whether a fault or a wrong result stands against a pass on the same machine."""
         if failure.works or not failure.gravity:
             return False
         return any(each.machine == failure.machine and each.works for each in self.history)
 
     @cached_property
     def cures(self) -> list[str]:
-        """The workarounds that machines pass with, starting with the worst machine's."""
         return list(dict.fromkeys(each.cures[0] for each in self.failures if each.works))
 
     @cached_property
     def failed_workarounds(self) -> set[str]:
-        """The workarounds with which it has failed in some run."""
         retried = (each.stage for each in self.history if len(each.stage.attempts) > 1)
         return set().union(*map(failed_workarounds, retried))
 
     @cached_property
     def workarounds_that_failed_before(self) -> list[str]:
-        """Those with which it failed only in runs that newer ones have replaced."""
-        if not self.failed_workarounds:
+        if not self.failed_workarounds:  # Saves a look at every machine.
             return []
         current = (failed_workarounds(each.stage) for each in self.results)
         return sorted(self.failed_workarounds.difference(*current))
@@ -179,19 +163,16 @@ class StageSummary:
         """Each new way in which a workaround fails on any machine, starting with the worst's."""
         if not self.failed_workarounds:
             return []
-        tries = []
-        for result in [*self.failures[:1], *sorted(self.results, key=_by_recency, reverse=True)]:
-            leading = result.verdict
-            attempts = sorted(new_failures(result.stage), key=lambda each: each is not leading)
-            tries += [(result, attempt) for attempt in attempts]
+        newest_first = sorted(self.results, key=attrgetter("recency"), reverse=True)
         ways: dict[object, tuple[Observation, Attempt]] = {}
-        for result, attempt in tries:
-            ways.setdefault((attempt.workaround, attempt.status, attempt.cause), (result, attempt))
+        for result in [*self.failures[:1], *newest_first]:
+            for attempt in new_failures(result.stage):
+                way = attempt.workaround, attempt.status, attempt.cause
+                ways.setdefault(way, (result, attempt))
         return list(ways.values())
 
 
 def summarise(results: ResultsByStage) -> dict[str, StageSummary]:
-    """Sum up each stage: this suite's in their own order, then any that only others know."""
     names = [name for name in suite_stages() if name in results]
     names += sorted(results.keys() - names)
     return {name: StageSummary(name, results) for name in names}
@@ -225,8 +206,10 @@ def _result_that_stands(results: list[Observation]) -> Observation:
     lesser = PLACES[min(failed_in) + 1 :] if failed_in else ()
     results = [each for each in results if each.place.has_whole_set or each.place not in lesser]
 
-    newest = max(results, key=_by_recency)
-    real = max((each for each in results if each.is_real), key=_by_recency, default=newest)
+    newest = max(results, key=attrgetter("recency"))
+    real = max(
+        (each for each in results if each.is_real), key=attrgetter("recency"), default=newest
+    )
     if real.stage.status != "ok":
         newest = real
     gravest = max(results, key=attrgetter("gravity", "is_real", "recency"))
@@ -236,11 +219,5 @@ def _result_that_stands(results: list[Observation]) -> Observation:
 
 
 def _failure_order(result: Observation) -> tuple[object, ...]:
-    return (
-        not result.works,
-        result.place.has_whole_set,
-        result.place.computes,
-        severity(result.verdict),
-        result.workaround is not None,  # It says more than a run that never tried the workaround.
-        result.recency,
-    )
+    place, status = result.place, severity(result.verdict)
+    return not result.works, place.has_whole_set, place.computes, status, result.recency

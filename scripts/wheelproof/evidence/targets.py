@@ -7,8 +7,6 @@ from wheelproof.host.hardware import Card, cards_like, cards_named, hardware
 from wheelproof.platforms import PLATFORMS, platform_for_target
 from wheelproof.sets.model import WheelSet
 
-_FIRST_TARGET = "gfx1151"
-"""Most readers come for this one, so every list starts with it."""
 _ASK_DOCTOR = "`wheelproof doctor` shows the target of this machine's GPU."
 
 
@@ -49,21 +47,13 @@ def _listed(cards: list[Card]) -> str:
 
 
 def could_be_target(word: str) -> bool:
-    """Say whether a word is a platform's target, or starts as its targets do, as "gfx" does.
-
-    A GPU that no set names yet may have a name of a new form.
-    """
-    if platform_for_target(word):
-        return True
-    for platform in PLATFORMS.values():
-        leading_letters = re.match(r"[a-z]+", platform.target or "")
-        if leading_letters and word.startswith(leading_letters[0]):
-            return True
-    return False
+    """A GPU that no set names yet may have a target of a new form, so its "gfx" is enough."""
+    prefixes = (re.match(r"[a-z]+", platform.target or "") for platform in PLATFORMS.values())
+    has_a_prefix = any(prefix and word.startswith(prefix[0]) for prefix in prefixes)
+    return has_a_prefix or platform_for_target(word) is not None
 
 
 def target_title(target: str) -> str:
-    """Return the heading for a target: with the GPU's common name, or as its platform's title."""
     if common_name := hardware().names.get(target):
         return f"{target} ({common_name})"
     platform = platform_for_target(target)
@@ -73,12 +63,10 @@ def target_title(target: str) -> str:
 
 
 def target_order(target: str) -> tuple[int, str]:
-    """Return a sort key: `_FIRST_TARGET`, other kinds of GPU, whole platforms, and last no GPU."""
+    """Most readers come for gfx1151. Then follow other GPUs, whole platforms, and the CPU."""
     platform = platform_for_target(target)
-    if target == _FIRST_TARGET:
+    if target == "gfx1151":
         return 0, target
     if platform and platform.has_target(target):
         return 1, target
-    if platform and platform.vendor is None:
-        return 3, target
-    return 2, target
+    return 3 if platform and platform.vendor is None else 2, target

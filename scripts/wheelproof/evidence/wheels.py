@@ -14,9 +14,7 @@ from wheelproof.sets.definition import is_same_definition
 from wheelproof.sets.install import Installer
 from wheelproof.sets.installing.origins import is_plain_pin
 from wheelproof.sets.model import Package, WheelSet
-from wheelproof.text import count
-
-_MAX_NAMED = 6
+from wheelproof.text import count, first_few
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,6 @@ class Wheels:
 
     wheel_set: WheelSet
     run: Record | None
-    """The run whose packages to take."""
     session: WheelSet | None
     """The set as its file defines it. None if a record was named: that gives just its packages.
 
@@ -50,7 +47,6 @@ class Wheels:
         return replace(self.wheel_set, env=env)
 
     def origin(self, packages: list[Package]) -> str:
-        """Say in a sentence where the versions of these packages, as resolved, come from."""
         total = count(len(packages), "package")
         if self.run is None or not self.run.packages:
             return f"{total}, resolved today: those that the set does not pin are the newest."
@@ -62,9 +58,7 @@ class Wheels:
             run += f", which FAILED {', '.join(failed)}"
         if not others:
             return f"The exact {total} of {run}."
-        named = ", ".join(others[:_MAX_NAMED])
-        if len(others) > _MAX_NAMED:
-            named += f" and {len(others) - _MAX_NAMED} more"
+        named = first_few(others, 6)
         return f"{total} as in {run}, except for these, which that run did not have: {named}."
 
 

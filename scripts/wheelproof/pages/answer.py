@@ -4,9 +4,10 @@ from wheelproof.diagnosis import workaround_named
 from wheelproof.evidence.advice import Recommendation, has_its_rocm
 from wheelproof.evidence.assessment import Assessment
 from wheelproof.evidence.defects import DefectTally
+from wheelproof.evidence.hazards import Hazards
 from wheelproof.evidence.needs import TRAINING
 from wheelproof.evidence.targets import target_title
-from wheelproof.pages.cautions import cautions_for, outlook_in_words
+from wheelproof.pages.cautions import cautions_for, training_outlook
 from wheelproof.pages.failures import problems_of
 from wheelproof.pages.proof import kind_of_evidence, proofs_of
 from wheelproof.pages.reasons import reasons_for, stage_reason, what_is_known
@@ -18,15 +19,11 @@ TO_TRAIN = "For MJX training"
 
 
 class SetView:
-    """What is known of one set, for some needs."""
-
     def __init__(self, found: Assessment) -> None:
         pool, worst, defects = found.pool, found.worst_stage, found.pool.defects_row
         self.found, self.name, self.works = found, found.name, found.works
-        self.session = found.session
-        """Commands to paste come from this, and never from a record."""
+        self.session = found.session  # Commands to paste come from this, never from a record.
         self.install = f"install {self.name} --venv jax-env" if self.session else None
-        """The words after `wheelproof` or `scripts/run invoke`."""
 
         self.known = what_is_known(found)
         self.reasons = reasons_for(found)
@@ -44,7 +41,6 @@ class SetView:
 
     @property
     def title(self) -> str:
-        """The name, and how the set differs from the session file of that name if it does."""
         if not self.found.pool.is_variant:
             return self.name
         variant = self.found.pool.own_rows[0].record.set_variant
@@ -63,7 +59,6 @@ class SetView:
 
     @property
     def workarounds(self) -> dict[str, str]:
-        """By its title, what to paste for each."""
         known = filter(None, map(workaround_named, self.found.workarounds))
         return {each.title: each.recipe for each in known}
 
@@ -76,8 +71,7 @@ class Answer:
         self.verb = "install" if advice.best else "try"
         self.pick = SetView(advice.answer) if advice.answer else None
         self.cautions = cautions_for(advice.answer, advice) if advice.answer else []
-        outlook = advice.outlook(advice.framework)
-        self.outlook = outlook_in_words(advice.target, outlook) if outlook else None
+        self.outlook = training_outlook(advice.target, Hazards(advice.pools, advice.framework))
         self.to_try = [SetView(each) for each in advice.to_try[:most]]
         self.without_session = [SetView(each) for each in advice.without_session[:most]]
         self.avoid = [SetView(each) for each in advice.avoid[:most]]
@@ -96,13 +90,12 @@ class Answer:
 
 
 def _alternatives(advice: Recommendation, to_train: Assessment | None) -> dict[str, Assessment]:
-    """Return the other sets that someone who gets this answer would want to hear of."""
-    answer, found = advice.answer, {TO_TRAIN: to_train}
+    answer, others = advice.answer, {TO_TRAIN: to_train}
     if answer is None:
         return {}
     if not has_its_rocm(answer.pool.wheel_set, advice.host):
         bringing = (each for each in advice.offered if not each.pool.wheel_set.system_rocm)
-        found["Without that ROCm"] = next(bringing, None)
+        others["Without that ROCm"] = next(bringing, None)
     elif not answer.works:
-        found["With a system ROCm"] = next((each for each in advice.offered if each.works), None)
-    return {when: each for when, each in found.items() if each and each.pool is not answer.pool}
+        others["With a system ROCm"] = next((each for each in advice.offered if each.works), None)
+    return {when: each for when, each in others.items() if each and each.pool is not answer.pool}

@@ -11,7 +11,6 @@ from wheelproof.pages.words import (
     host_calls_note,
     outcome_of,
     status_of,
-    title_of,
     with_cause,
     with_remark,
 )
@@ -23,14 +22,9 @@ from wheelproof.sets.variables import is_public
 from wheelproof.sets.vendors import is_notable
 from wheelproof.stages import COMMAND, INSTALL, SCRIPT, STAGES, role_of
 
-_LOG_BYTES = 6000
-
 
 def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> str:
-    """Return a report in Markdown on a stage that failed, ready to paste into an issue.
-
-    It is about the failure that matters most, which may be a workaround's, and lists the others.
-    """
+    """It is about the failure that matters most, which may be a workaround's."""
     record = stored.record
     failure, *others = failures_of(stage, record)
     outcome = failure.outcome if failure.workaround else status_of(stage, record)
@@ -47,8 +41,7 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
     parts.append(f"Result: {escape(outcome_of(stage, record))}. {prose(failure.explanation)}")
     parts.append(fenced(failure.error or "(no error text)"))
     for other in others:
-        how = f"With {title_of(other.workaround)}" if other.workaround else "Without a workaround"
-        verdict = f"{how}: {with_remark(other.verdict, other.cause)}."
+        verdict = f"{other.circumstances}: {with_remark(other.verdict, other.cause)}."
         parts.append(f"{escape(verdict)} {prose(other.explanation)}")
     if note := host_calls_note([stage]):
         parts.append(escape(note, 3000))
@@ -56,12 +49,10 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
         parts.append(f"These {record.place.passed} in the same run: {escape(passed)}.")
     parts += ["## To reproduce", *steps_to_reproduce(stored, stage, sets)]
     parts += ["## System", _system_table(record)]
-    log = stored.log_tail(failure.log, _LOG_BYTES)
-    if log.strip():
+    if log := stored.log_tail(failure.log, 6000):
         parts += ["## The end of the log", fenced(log)]
-    kernel_log = "\n".join(stage.kernel_log)
-    if kernel_log.strip():
-        parts += ["## Kernel messages", fenced(kernel_log)]
+    if stage.kernel_log:
+        parts += ["## Kernel messages", fenced("\n".join(stage.kernel_log))]
     version = escape(record.suite_version or "import")
     parts.append(f"From wheelproof {version}, run {escape(record.run_id)}.")
     return "\n\n".join(parts) + "\n"

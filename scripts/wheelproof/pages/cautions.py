@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from wheelproof.evidence.advice import Recommendation, has_its_rocm
 from wheelproof.evidence.assessment import Assessment
-from wheelproof.evidence.danger import Outlook, standing_harms
+from wheelproof.evidence.danger import standing_harms
+from wheelproof.evidence.hazards import Hazards
 from wheelproof.evidence.results import Observation
 from wheelproof.host.model import Host
 from wheelproof.host.probe import machine_id
@@ -20,30 +21,24 @@ from wheelproof.stages import STAGES, role_of
 from wheelproof.text import count, natural, one_line
 
 _MAX_OF_A_KIND = 3
-_MAX_QUOTED = 160
 
 
 class Caution(NamedTuple):
     brief: str
-    """A few words, for a table."""
     text: str
-    """Whole sentences. They may quote a record."""
-    is_of_the_target: bool = False
-    """It was seen with other sets."""
+    is_of_other_sets: bool = False
 
 
-def cautions_for(found: Assessment, advice: Recommendation) -> list[Caution]:
-    """Return what the set needs of the machine, its own flaws, and the target's hazards."""
-    target, cautions = advice.target, _of_system_rocm(found.pool.wheel_set, advice.host)
-    flaws = [Caution(flaw, f"With this set: {flaw}.") for flaw in flaws_of(found)]
+def cautions_for(judged: Assessment, advice: Recommendation) -> list[Caution]:
+    target, hazards = advice.target, Hazards(advice.pools, judged.framework)
+    cautions = _system_rocm_cautions(judged.pool.wheel_set, advice.host)
+    flaws = [Caution(flaw, f"With this set: {flaw}.") for flaw in flaws_of(judged)]
     cautions += _capped(flaws, "flaw")
-    hazards = advice.hazards_for(found)
-    if outlook := advice.outlook(found.framework):
-        text = outlook_in_words(target, outlook)
-        cautions.append(Caution("training crashed", text, is_of_the_target=True))
-        told = {each.stage.name for each in outlook.failures}
-        hazards = [each for each in hazards if each.stage.name not in told]
-    return cautions + _capped([_hazard(each, target) for each in hazards], "hazard")
+    if outlook := training_outlook(target, hazards):
+        cautions.append(Caution("training crashed", outlook, is_of_other_sets=True))
+    told = {failure.stage.name for failure in hazards.training_failures}
+    harms = [harm for harm in hazards.open_for(judged.pool) if harm.stage.name not in told]
+    return cautions + _capped([_hazard(harm, target) for harm in harms], "hazard")
 
 
 def known_danger(
@@ -68,13 +63,20 @@ def known_danger(
         return PLACES.index(harm.place), not harm.stage.faulted
 
     worst = min(harms, key=kind)
-    stages = ", ".join(sorted({harm.stage.name for harm in harms if kind(harm) == kind(worst)}))
-    place = worst.place
+    named = {_stage_and_gpu(harm, wheel_set) for harm in harms if kind(harm) == kind(worst)}
+    stages, place = ", ".join(sorted(named)), worst.place
     if not worst.stage.faulted:
         return f"is known to take a machine down, in {stages}"
     if place.proves:
         return f"is known to fault the GPU, in {stages}"
     return f"{place.qualified(f'fails {stages}')} with {place.fault}, so it may fault a GPU"
+
+
+def _stage_and_gpu(harm: Observation, wheel_set: WheelSet) -> str:
+    """A set with no target, as under WSL, may meet any GPU, so say which one came to harm."""
+    record = harm.stored.record
+    gpu = (record.gpu and record.gpu.target) or record.set.target
+    return harm.stage.name if gpu in (None, wheel_set.target) else f"{harm.stage.name} on {gpu}"
 
 
 def _capped(cautions: list[Caution], noun: str) -> list[Caution]:
@@ -85,7 +87,7 @@ def _capped(cautions: list[Caution], noun: str) -> list[Caution]:
     return [*cautions[:_MAX_OF_A_KIND], rest]
 
 
-def _of_system_rocm(wheel_set: WheelSet, host: Host | None) -> list[Caution]:
+def _system_rocm_cautions(wheel_set: WheelSet, host: Host | None) -> list[Caution]:
     if not wheel_set.system_rocm:
         return []
     needs = f"needs a system {rocm_need(wheel_set)}"
@@ -99,33 +101,33 @@ def _of_system_rocm(wheel_set: WheelSet, host: Host | None) -> list[Caution]:
 
 
 def in_brief(cautions: Sequence[Caution]) -> str:
-    own = [each.brief for each in cautions if not each.is_of_the_target]
-    others = listed(*(each.brief for each in cautions if each.is_of_the_target))
+    own = [each.brief for each in cautions if not each.is_of_other_sets]
+    others = listed(*(each.brief for each in cautions if each.is_of_other_sets))
     return "; ".join([*own, f"with other sets, {others}"] if others else own)
 
 
-def outlook_in_words(target: str, outlook: Outlook) -> str:
-    is_only_reported = all(each.stored.record.is_reported for each in outlook.failures)
+def training_outlook(target: str, hazards: Hazards) -> str | None:
+    failures = hazards.training_failures
+    if not failures:
+        return None
+    is_only_reported = all(failure.stored.record.is_reported for failure in failures)
     verb = "is reported to crash" if is_only_reported else "has failed"
-    known = "no success on a GPU is known"
-    if outlook.worked:
-        learners = " and ".join(role_of(name).learner for name in outlook.worked)
-        known = f"only {learners} has trained on a GPU"
-    return f"MJX training {verb} on {target} with {_versions(outlook.failures)}, and {known}."
+    learners = " and ".join(role_of(name).learner for name in sorted(hazards.trained))
+    known = f"only {learners} has trained on a GPU" if learners else "no success on a GPU is known"
+    return f"MJX training {verb} on {target} with {_framework_versions(failures)}, and {known}."
 
 
 def _hazard(harm: Observation, target: str) -> Caution:
-    name, versions = one_line(harm.stage.name, 40), _versions([harm])
+    name, versions = one_line(harm.stage.name, 40), _framework_versions([harm])
     what = f"a GPU fault in {name}" if harm.stage.faulted else f"wrong values in {name}"
     seen = "Reported" if harm.stored.record.is_reported else "Seen"
     text = f"{seen} on {target} with {versions}, and not ruled out for this set: {what}."
-    if error := one_line(harm.verdict.error or "", _MAX_QUOTED).replace("`", ""):
+    if error := one_line(harm.verdict.error or "", 160).replace("`", ""):
         text += f" {error.removesuffix('.')}."
-    return Caution(what, text, is_of_the_target=True)
+    return Caution(what, text, is_of_other_sets=True)
 
 
-def _versions(results: Sequence[Observation]) -> str:
-    """Name the framework's versions in these results: "JAX 0.10.2 and 0.11.0"."""
+def _framework_versions(results: Sequence[Observation]) -> str:
     framework = results[0].stored.record.set.framework
     pins = {each.stored.record.set.pins.get(framework.name) for each in results}
     versions = sorted((pin or "of an unknown version" for pin in pins), key=natural)

@@ -12,22 +12,18 @@ from wheelproof.records.model import Attempt
 from wheelproof.records.places import PassTone
 
 Tone = Literal[PassTone, "caution", "bad", "info", "none"]
-"""It chooses a colour and a symbol, and decides nothing."""
-TONES: dict[Standing, Tone] = {Standing.DISPUTED: "caution", Standing.BROKEN: "bad"}
-"""A stage that works takes the tone of its place."""
+_TONES: dict[Standing, Tone] = {Standing.DISPUTED: "caution", Standing.BROKEN: "bad"}
 
 
 @dataclass(frozen=True)
 class Cell:
-    """A verdict in a few words, and a note in smaller print."""
-
     tone: Tone
     text: str
     note: str = ""
 
 
 def stage_cell(row: Row, stage: StageSummary) -> Cell:
-    tone = TONES.get(row.standing_of(stage), row.place.tone)
+    tone = _TONES.get(row.standing_of(stage), row.place.tone)
     if not row.is_overruled(stage):
         return Cell(tone, *stage_words(stage))
     worst = stage.failures[0]
@@ -38,7 +34,7 @@ def stage_cell(row: Row, stage: StageSummary) -> Cell:
 
 
 def stage_words(stage: StageSummary) -> tuple[str, str]:
-    """Return the text and the note of a stage's cell. Disagreement is never merged to the best."""
+    """Return a cell's text and note. Disagreement is never merged to the best."""
     tries = (words.try_outcome(each, result.place) for result, each in stage.workaround_failures)
     asides: list[str | None] = list(dict.fromkeys(tries))
     if not stage.failures:
@@ -60,7 +56,6 @@ def stage_words(stage: StageSummary) -> tuple[str, str]:
 
 
 def stage_verdict(stage: StageSummary) -> str:
-    """Return the text of a failing stage's cell, with its cause, for use in a sentence."""
     worst = stage.failures[0]
     text, _ = stage_words(stage)
     if (worst.workaround or worst.place.qualifier) and text != _outcome(worst):

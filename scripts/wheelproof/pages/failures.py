@@ -13,13 +13,9 @@ from wheelproof.pages.words import title_of, with_workaround
 from wheelproof.records.model import Attempt, Record, StageResult, Status
 from wheelproof.records.store import Stored
 
-_REPEATED_NAME = re.compile(r"\b(\w+)(?:, \1\b)+")
-
 
 @dataclass(kw_only=True)
 class Failure:
-    """One way in which a stage failed, with all that is needed to explain it."""
-
     stage: str
     workaround: str | None
     """The workaround under which it failed; None for the stage's own failure."""
@@ -29,25 +25,20 @@ class Failure:
     explanation: str
     fix: str
     log: str | None
-    """The name that `Stored.log_path` and `Stored.log_tail` take."""
     fix_is_quoted: bool = False
     """The catalogue lacks the cause, so the fix is the record's: set none of it as a command."""
     qualifier: str = ""
-    """That of the place in which it failed."""
 
     @property
     def verdict(self) -> str:
-        """Its status in words: "fault", or "fault in emulation"."""
         return f"{self.status} {self.qualifier}".strip()
 
     @property
     def title(self) -> str:
-        """What was run: "ppo", or "ppo with the Brax shim"."""
         return with_workaround(self.stage, self.workaround)
 
     @property
     def outcome(self) -> str:
-        """How it ended: "fail", or "fault with the Brax shim"."""
         return with_workaround(self.verdict, self.workaround)
 
     @property
@@ -56,14 +47,11 @@ class Failure:
 
     @property
     def upstream(self) -> str | None:
-        """The address of the public report from which the catalogue knows its cause."""
         source = finding(self.cause).cause.source if self.cause else ""
         return None if " " in source else web_address(source)
 
 
 class Problem(NamedTuple):
-    """A failure, and the record that holds it and its log."""
-
     failure: Failure
     stored: Stored
 
@@ -95,28 +83,22 @@ def problems_of(stages: Mapping[str, StageSummary], stage: StageSummary) -> list
 def failures_of(
     stage: StageResult, record: Record, failed_elsewhere: Collection[str] = ()
 ) -> list[Failure]:
-    """Return each way in which a stage failed, starting with the one that matters most.
+    """Return a stage's own failure and its workarounds', starting with the one that matters most.
 
-    These are its own failure, if it has one, and each workaround's that differs from it. No fix
-    advises a workaround that failed in this stage, or one of those in `failed_elsewhere`.
+    No fix advises a workaround that failed in this stage, or one of those in `failed_elsewhere`.
     """
     failed = failed_workarounds(stage).union(failed_elsewhere)
     setting = _setting_of(record)
     failures = []
     if stage.status not in ("ok", "skipped"):
         failures.append(_own_failure(stage, setting, failed))
-    overriding = overriding_attempt(stage)
     for attempt in new_failures(stage):
         failure = _failure(stage, attempt, recall(attempt.cause, setting, attempt.error), failed)
-        if attempt is overriding:
-            failures.insert(0, failure)
-        else:
-            failures.append(failure)
+        failures.insert(0 if attempt is overriding_attempt(stage) else len(failures), failure)
     return [replace(failure, qualifier=record.place.qualifier) for failure in failures]
 
 
 def advice_for(stage: StageResult, setting: Setting | None = None) -> tuple[str, str]:
-    """Return the explanation and the fix for the stage's own cause. `failures_of` has the rest."""
     failure = _own_failure(stage, setting or Setting(), failed_workarounds(stage))
     return failure.explanation, failure.fix
 
@@ -133,24 +115,23 @@ def _setting_of(record: Record) -> Setting:
 def _own_failure(stage: StageResult, setting: Setting, failed: set[str]) -> Failure:
     reboot = f"{finding(CauseId.UNKILLABLE).fix} "
     stored_fix = (stage.fix or "").removeprefix(reboot)
-    found = recall(stage.cause, setting, stage.error, stage.explanation, stored_fix)
-    failure = _failure(stage, stage, found, failed)
-    is_known = stage.cause in (None, found.cause.id)
-    if stage.explanation and (found.lacks_a_name or not is_known):
+    diagnosis = recall(stage.cause, setting, stage.error, stage.explanation, stored_fix)
+    failure = _failure(stage, stage, diagnosis, failed)
+    is_known = stage.cause in (None, diagnosis.cause.id)
+    if stage.explanation and (diagnosis.lacks_a_name or not is_known):
         failure.explanation = stage.explanation.replace("`", "")
     outlived = any(attempt.outlived_sigkill for attempt in stage.plain_attempts)
     if stage.fix and not is_known:
         failure.fix, failure.fix_is_quoted = stage.fix, True
-    elif outlived and found.cause.id != CauseId.UNKILLABLE:
+    elif outlived and diagnosis.cause.id != CauseId.UNKILLABLE:
         failure.fix = reboot + failure.fix
-    if stage.error and stage.cause == CauseId.MISCOMPILE:
-        # Some records name a kernel once for each hit.
-        failure.error = _REPEATED_NAME.sub(r"\1", stage.error)
+    if stage.error and stage.cause == CauseId.MISCOMPILE:  # Some name a kernel once for each hit.
+        failure.error = re.sub(r"\b(\w+)(?:, \1\b)+", r"\1", stage.error)
     return failure
 
 
 def _failure(
-    stage: StageResult, ending: StageResult | Attempt, found: Finding, failed: set[str]
+    stage: StageResult, ending: StageResult | Attempt, diagnosis: Finding, failed: set[str]
 ) -> Failure:
     return Failure(
         stage=stage.name,
@@ -158,22 +139,18 @@ def _failure(
         status=ending.status,
         cause=ending.cause,
         error=ending.error,
-        explanation=found.explanation,
-        fix=_replacement_fix(stage, found, failed) or found.fix,
+        explanation=diagnosis.explanation,
+        fix=_fix(stage, diagnosis, failed),
         log=ending.log,
     )
 
 
-def _replacement_fix(stage: StageResult, found: Finding, failed: set[str]) -> str | None:
-    """Return what to say in place of a cause's usual fix, if that is a workaround that failed."""
-    titles = [title_of(name) for name in found.workarounds if name in failed]
+def _fix(stage: StageResult, diagnosis: Finding, failed: set[str]) -> str:
+    titles = [title_of(name) for name in diagnosis.workarounds if name in failed]
     if not titles:
-        return None
+        return diagnosis.fix
     tried = f"The usual fix, {' or '.join(titles)}, was tried with this set and failed."
-    for cure in stage.cures:
-        if cure not in failed:
-            return f"{tried} It passed with {title_of(cure)}."
-    return (
-        f"{tried} Choose another with `wheelproof recommend`, "
-        "and report it with `wheelproof report RECORD`."
-    )
+    if cures := [cure for cure in stage.cures if cure not in failed]:
+        return f"{tried} It passed with {title_of(cures[0])}."
+    way_on = "Choose another with `wheelproof recommend`"
+    return f"{tried} {way_on}, and report it with `wheelproof report RECORD`."

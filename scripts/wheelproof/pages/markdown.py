@@ -6,14 +6,12 @@ from collections.abc import Collection, Sequence
 from wheelproof.pages.answer import TO_TRAIN, SetView
 from wheelproof.pages.cautions import Caution, in_brief
 from wheelproof.pages.cells import Cell, Tone
-from wheelproof.pages.failures import Failure, Problem
+from wheelproof.pages.failures import Problem
 from wheelproof.pages.markup import escape, fenced, link, prose, table, web_address
 from wheelproof.pages.rows import RowView, Trouble, in_column_order
 from wheelproof.pages.throughput import Benchmark, rate_of, workload_of
 from wheelproof.pages.view import JudgedRow, Section, View
 from wheelproof.pages.words import with_remark
-from wheelproof.records.model import Source
-from wheelproof.records.store import Stored
 from wheelproof.stages import DEFECTS
 from wheelproof.text import first_few, slug
 
@@ -29,10 +27,6 @@ SYMBOLS: dict[Tone, str] = {
     "info": "🐞",
     "none": "",
 }
-_MAX_LINKS = 3
-_MAX_PROBLEMS = 12
-_MAX_FURTHER_PROBLEMS = 5
-_MAX_DEFECTS = 40
 _INTRODUCTION = """\
 # Compatibility matrix
 
@@ -58,7 +52,6 @@ lists. Every build has some, so they rule none out."""
 
 
 def headline(view: View) -> str:
-    """Return the README's table: a line for each common GPU."""
     lines = []
     for section in view.sections:
         answer, name = section.answer, section.common_name
@@ -84,7 +77,6 @@ def _headline_cells(pick: SetView, cautions: list[Caution]) -> list[str]:
 
 
 def rows_table(rows: Sequence[RowView], page: str) -> str:
-    """Return a table of these rows. Each set links to its evidence on `page`."""
     groups = in_column_order(group for row in rows for group in row.columns)
     lines = []
     for row in rows:
@@ -110,7 +102,6 @@ def _with_small_print(text: str, small_print: str) -> str:
 
 
 def matrix_page(view: View) -> str:
-    """Return MATRIX.md: each target's answer and rows, the throughput, and each row's evidence."""
     parts, anchors = [_INTRODUCTION], view.anchors
     for section in view.sections:
         if section.entries or section.common_name:
@@ -135,17 +126,15 @@ def _section(section: Section, anchors: Collection[str]) -> list[str]:
         for title, proof in pick.proofs.items():
             marked = f"{SYMBOLS[proof.tone]} {escape(str(proof))}".strip()
             items.append(f"{title}: {marked}")
-        shown = [f"#{each.anchor}" for each in pick.origins if each.anchor in anchors]
+        shown = [f"#{row.anchor}" for row in pick.origins if row.anchor in anchors]
         evidence = link(pick.evidence, shown[0]) if shown else escape(pick.evidence)
         items.append(f"Evidence: {evidence}")
-        items += [f"⚠️ {escape(each.text)}" for each in answer.cautions]
+        items += [f"⚠️ {escape(caution.text)}" for caution in answer.cautions]
         for when, (other, _) in answer.otherwise.items():
             items.append(f"{when}: {_set_link(other, anchors)} ({escape(other.gist)})")
         parts.append("\n".join(f"- {item}" for item in items))
     else:
-        parts.append(prose(section.without_a_set))
-        if answer.outlook:
-            parts.append(escape(answer.outlook))
+        parts.append(f"{prose(section.without_a_set)} {escape(answer.outlook or '')}".strip())
     if answer.avoid:
         more = answer.avoided - len(answer.avoid)
         names = ", ".join(_set_link(each, anchors) for each in answer.avoid)
@@ -160,14 +149,14 @@ def _section(section: Section, anchors: Collection[str]) -> list[str]:
     return parts
 
 
-def _set_link(found: SetView, anchors: Collection[str]) -> str:
-    if found.anchor in anchors:
-        return link(found.title[:120], f"#{found.anchor}")
-    return escape(found.title, 120)
+def _set_link(view: SetView, anchors: Collection[str]) -> str:
+    if view.anchor in anchors:
+        return link(view.title[:120], f"#{view.anchor}")
+    return escape(view.title, 120)
 
 
-def _install(found: SetView) -> str:
-    return fenced(f"scripts/run invoke {found.install}", "sh")
+def _install(view: SetView) -> str:
+    return fenced(f"scripts/run invoke {view.install}", "sh")
 
 
 def _throughput(benchmarks: list[Benchmark]) -> list[str]:
@@ -192,7 +181,6 @@ def _throughput(benchmarks: list[Benchmark]) -> list[str]:
 
 
 def _evidence(entry: JudgedRow) -> list[str]:
-    """Return the paragraphs on one row: where it comes from, what fails, and what to install."""
     row, record = entry.row, entry.row.record
     preposition = "On" if record.place.has_whole_set else "For"
     origin = f"{preposition} {escape(row.key.device)}: {escape(entry.provenance)}."
@@ -205,11 +193,15 @@ def _evidence(entry: JudgedRow) -> list[str]:
         if entry.instead:
             parts[-1] += f" Use {link(entry.instead.name, f'#{slug(row.target)}')} instead."
     parts.append(origin)
-    if record.source:
-        parts.append(_credit(record.source))
+    if source := record.source:
+        address = web_address(source.url)
+        credit = link(source.credit, address) if address else escape(source.credit)
+        parts.append(f"Reported by {credit}. {escape(source.note or '', 1200)}".strip())
     parts += [escape(note, 3000) for note in entry.notes]
-    parts.append(_record_links(row.evidence))
-    if items := [_problem_item(alike) for alike in _troubles_alike(entry)[:_MAX_PROBLEMS]]:
+    links = [link(stored.record.run_id[:40], stored.link) for stored in row.evidence[:3]]
+    more = len(row.evidence) - len(links)
+    parts.append(f"Records: {', '.join(links)}{f', and {more:,} more' if more else ''}.")
+    if items := [_problem_item(alike) for alike in _troubles_alike(entry)[:12]]:
         parts.append("\n".join(items))
     if row.defect_tally:
         parts += _known_defects(entry)
@@ -222,25 +214,12 @@ def _known_defects(entry: RowView) -> list[str]:
     cell = entry.cell(DEFECTS.group)
     headline = with_remark(cell.text, cell.note)
     items = []
-    for sighting in entry.row.defect_tally.present[:_MAX_DEFECTS]:
+    for sighting in entry.row.defect_tally.present[:40]:
         name = escape(sighting.stage, 60)
         if sighting.upstream:
             name = link(sighting.stage, sighting.upstream)
         items.append(f"- {name} ({sighting.symptom}). {prose(sighting.description)}".strip())
     return [f"🐞 {headline}:", "\n".join(items)] if items else [f"🐞 {headline}."]
-
-
-def _credit(source: Source) -> str:
-    address = web_address(source.url)
-    credit = link(source.credit, address) if address else escape(source.credit)
-    return f"Reported by {credit}. {escape(source.note or '', 1200)}".strip()
-
-
-def _record_links(records: list[Stored]) -> str:
-    links = [link(stored.record.run_id[:40], stored.link) for stored in records[:_MAX_LINKS]]
-    if more := len(records) - len(links):
-        links.append(f"and {more:,} more")
-    return f"Records: {', '.join(links)}."
 
 
 def _troubles_alike(row: RowView) -> list[list[Trouble]]:
@@ -253,26 +232,21 @@ def _troubles_alike(row: RowView) -> list[list[Trouble]]:
 
 
 def _problem_item(alike: list[Trouble]) -> str:
-    """Return a list item for stages that fail alike, with the details of the first of them."""
     first, names = alike[0], ", ".join(trouble.stage for trouble in alike)
     lines = [f"- **{escape(names)}**: {escape(first.verdict, 120)}."]
-    for main in first.problems[:1]:
-        lines[0] += f" {_explanation(main)}"
-        lines.append(f"  - {_fix(main.failure)}")
-    for problem in first.problems[1 : 1 + _MAX_FURTHER_PROBLEMS]:
+    if first.problems:
+        lines[0] += f" {_explained(first.problems[0], '  ')}"
+    for problem in first.problems[1:6]:
         failure = problem.failure
-        verdict = escape(with_remark(failure.verdict, failure.cause), 120)
-        lines.append(f"  - {escape(failure.circumstances, 55)}: {verdict}. {_explanation(problem)}")
-        lines.append(f"    - {_fix(failure)}")
+        verdict = f"{failure.circumstances}: {with_remark(failure.verdict, failure.cause)}."
+        lines.append(f"  - {escape(verdict, 180)} {_explained(problem, '    ')}")
     return "\n".join([*lines, *(f"  - {escape(note, 2000)}" for note in first.notes)])
 
 
-def _fix(failure: Failure) -> str:
+def _explained(problem: Problem, indent: str) -> str:
+    failure = problem.failure
+    log = f" {link('Log', problem.log_link)}." if problem.log_link else ""
+    fix = f"Fix: {prose(failure.fix)}"
     if failure.fix_is_quoted:
-        return f"Fix, in the record's words: {escape(failure.fix.replace('`', ''), 1200)}"
-    return f"Fix: {prose(failure.fix)}"
-
-
-def _explanation(problem: Problem) -> str:
-    text = prose(problem.failure.explanation)
-    return f"{text} {link('Log', problem.log_link)}." if problem.log_link else text
+        fix = f"Fix, in the record's words: {escape(failure.fix.replace('`', ''), 1200)}"
+    return f"{prose(failure.explanation)}{log}\n{indent}- {fix}"

@@ -13,7 +13,6 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def escape(text: str, limit: int = 600) -> str:
-    """Return text as one line of at most `limit` characters, with nothing in it read as markup."""
     escaped = _SPECIAL.sub(r"\\\g<0>", one_line(text, limit)).translate(_ENTITIES)
     return escaped.replace("\\|", "&#124;")
 

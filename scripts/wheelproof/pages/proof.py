@@ -9,13 +9,10 @@ from wheelproof.evidence.summary import StageSummary, Standing
 from wheelproof.pages.cells import Cell, Tone, name_and_cause
 from wheelproof.pages.reasons import stage_reason
 from wheelproof.pages.words import conditions_of, listed, title_of, training_note, with_remark
-from wheelproof.records.places import EMULATED, PLACES
+from wheelproof.records.places import EMULATED, LINKED, PLACES
 from wheelproof.stages import role_of
 from wheelproof.stages.ppo import ROBOT_SIZES, ppo_robot
 from wheelproof.text import count
-
-_PATCHED = "ppo_patched"
-"""What a reported record calls training with changes to Brax."""
 
 
 @dataclass(frozen=True)
@@ -27,60 +24,56 @@ class Proof(Cell):
         return with_remark(self.text, listed(self.note, self.aids and f"with {self.aids}"))
 
 
-def proofs_of(found: Assessment) -> dict[str, Proof]:
-    """Return the proof of "Simulation" and of "Training"; neither for a framework without them."""
-    workload, training = found.framework.workload_stage, training_stages(found.framework)
+def proofs_of(judged: Assessment) -> dict[str, Proof]:
+    workload, training = judged.framework.workload_stage, training_stages(judged.framework)
     if workload is None or not training:
         return {}
     return {
-        "Simulation": _proof(found, stages_in(role_of(workload).group), [workload, training[-1]]),
-        "Training": _proof(found, TRAINING.if_tested, training[::-1]),
+        "Simulation": _proof(judged, stages_in(role_of(workload).group), [workload, training[-1]]),
+        "Training": _proof(judged, TRAINING.if_tested, training[::-1]),
     }
 
 
-def training_note_for(found: Assessment) -> str | None:
-    """Say how far training was tested on a device, or that it passes only in emulation."""
-    working = [found.pool.working.get(name) for name in training_stages(found.framework)]
+def training_note_for(judged: Assessment) -> str | None:
+    working = [judged.pool.working.get(name) for name in training_stages(judged.framework)]
     places = {stage.place for stage in working if stage and stage.place.computes}
-    if places == {EMULATED} and not _in_doubt(found, TRAINING.if_tested):
-        return f"Training is untested on a GPU, and {proofs_of(found)['Training']}."
-    ran = [name for name, stage in found.stages.items() if stage.place.proves]
-    return training_note(found.framework, ran)
+    if places == {EMULATED} and not _in_doubt(judged, TRAINING.if_tested):
+        return f"Training is untested on a GPU, and {proofs_of(judged)['Training']}."
+    ran = [name for name, stage in judged.stages.items() if stage.place.proves]
+    return training_note(judged.framework, ran)
 
 
-def kind_of_evidence(found: Assessment) -> str:
+def kind_of_evidence(judged: Assessment) -> str:
     """Name what a set's standing rests on: "a public report, 34 stages in emulation"."""
-    pool, phrases = found.pool, []
+    pool, phrases = judged.pool, []
     if any(row.record.is_reported for row in pool.rows):
         phrases.append("a public report")
     places = [place for place in PLACES if pool.stages_run_in(place)]
     if phrases or any(place.computes for place in places):
         places = [place for place in places if place.computes]
     for place in places:
+        how = place.whereabouts if place.computes else place.passed
+        if pool.wheel_set.runs_as and not place.has_whole_set:
+            how += f" as {pool.wheel_set.runs_as}"
         stages = count(len(pool.stages_run_in(place)), "stage")
-        if place.has_whole_set:
-            phrases.append(f"{stages} {place.whereabouts}" if place.computes else "a link check")
-        else:
-            how = place.whereabouts if place.computes else place.passed
-            runs_as = pool.wheel_set.runs_as
-            phrases.append(f"{stages} {how}{f' as {runs_as}' if runs_as else ''}")
-    if found.pool.borrowed:
+        phrases.append("a link check" if place is LINKED else f"{stages} {how}")
+    if pool.borrowed:
         phrases.append("a failure of the same wheels")
     return listed(*phrases) or "none"
 
 
-def _proof(found: Assessment, column: list[str], showing: list[str]) -> Proof:
+def _proof(judged: Assessment, column: list[str], showing: list[str]) -> Proof:
     """A failure of any stage in `column` speaks first. Then the best-shown of `showing` does."""
-    doubted = _in_doubt(found, column)
+    doubted = _in_doubt(judged, column)
     if broken := [stage for stage in doubted if stage.standing == Standing.BROKEN]:
-        return _failure(broken[0], found.pool)
+        return _failure(broken[0], judged.pool)
     doubts = [stage_reason(each) for each in doubted]
-    working = [found.pool.working[name] for name in showing if name in found.pool.working]
+    working = [judged.pool.working[name] for name in showing if name in judged.pool.working]
     computed = [stage for stage in working if stage.place.computes]
     if not computed:
-        is_suspected = not found.pool.suspicions.keys().isdisjoint(column)
+        is_suspected = not judged.pool.suspicions.keys().isdisjoint(column)
         note = "it may miscompile" if is_suspected else "it compiles" if working else ""
-        if _PATCHED in found.pool.working and role_of(showing[0]).trains:
+        if "ppo_patched" in judged.pool.working and role_of(showing[0]).trains:
             note = "reported only with a patched Brax"
         return Proof("none", "not tested", listed(note, *doubts))
     stage = min(computed, key=lambda stage: PLACES.index(stage.place))
@@ -95,8 +88,8 @@ def _proof(found: Assessment, column: list[str], showing: list[str]) -> Proof:
     return Proof(tone, text, listed(*notes, *doubts), " and ".join(filter(None, aids)))
 
 
-def _in_doubt(found: Assessment, names: list[str]) -> list[StageSummary]:
-    tested = [found.stages[name] for name in names if name in found.stages]
+def _in_doubt(judged: Assessment, names: list[str]) -> list[StageSummary]:
+    tested = [judged.stages[name] for name in names if name in judged.stages]
     return [stage for stage in tested if stage.standing >= Standing.DISPUTED]
 
 

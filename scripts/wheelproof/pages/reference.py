@@ -24,7 +24,6 @@ _LAYERS = {
 
 
 def stage_table() -> str:
-    """Return the table in docs/stages.md: one line for each stage of a suite."""
     rows = []
     for name, stage in STAGES.items():
         if stage.suite and not stage.role.is_defect:
@@ -34,13 +33,12 @@ def stage_table() -> str:
 
 
 def troubleshooting() -> str:
-    """Return docs/troubleshooting.md: the catalogue's causes by layer, then its workarounds."""
     parts = [
         "# Troubleshooting",
         "`invoke explain FILE` finds these causes in any log; `invoke doctor` checks the machine.\n"
         "`invoke docs` writes this page from `scripts/wheelproof/diagnosis/catalogue.toml`.\n"
-        "Causes and fixes drawn from public reports are model-labelled, and none was reproduced\n"
-        "on a GPU.",
+        "Causes and fixes drawn from public reports are model-labelled. See also\n"
+        "[what has run](evidence.md#what-has-run).",
     ]
     for layer, title in _LAYERS.items():
         parts.append(f"## {title}")
@@ -75,22 +73,20 @@ def _cause_section(cause: Cause) -> list[str]:
 
 
 def _condition(text: str) -> str:
-    """Return a condition as code, or for a clue's name, the patterns that it stands for."""
     if patterns := catalogue().clues.get(text):
         return f"a log that has `{'` or `'.join(patterns)}`"
     return f"`{text}`"
 
 
-def _advice_items(label: str, found: Finding) -> list[str]:
-    """Return the list item for one fix, with its candidates numbered below it."""
-    if not found.candidates:
-        return [f"- {label}: {prose(found.fix)}"]
+def _advice_items(label: str, finding: Finding) -> list[str]:
+    if not finding.candidates:
+        return [f"- {label}: {prose(finding.fix)}"]
     lines = [f"- {label}: several causes fit."]
-    for number, candidate in enumerate(found.candidates, start=1):
+    for number, candidate in enumerate(finding.candidates, start=1):
         lines.append(f"  {number}. {prose(candidate.reason)}")
         lines.append(f"     - How to tell: {prose(candidate.tell)}")
         lines.append(f"     - Fix: {prose(candidate.fix)}")
-    lines.append(f"  - If none fits: {prose(found.general_fix)}")
+    lines.append(f"  - If none fits: {prose(finding.general_fix)}")
     return lines
 
 
@@ -104,11 +100,7 @@ def record_schema() -> str:
 
 
 def session_schema() -> str:
-    """Return the JSON Schema of a session file.
-
-    It differs from a record's `set`: unknown keys are errors, the name is optional, `targets`
-    may list several GPUs, and `xla_flags` may give flags to some of them.
-    """
+    """A session file is stricter than a record's `set`, and may be for several targets."""
     schema = msgspec.json.schema(WheelSet)
     for definition in schema["$defs"].values():
         definition["additionalProperties"] = False

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from wheelproof.diagnosis import CauseId, Workaround, workaround_named
+from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text
 from wheelproof.pages.failures import failures_of
@@ -39,7 +39,6 @@ _PROGRAM_FLAGS = {
     COMMAND.name: ["--command", YOUR_COMMAND],
 }
 _IMPORT = re.compile(r"^[ \t]*(?:import|from)[ \t]+(\w+)", re.MULTILINE)
-_PROGRAM_BYTES = 100_000
 
 
 def steps_to_reproduce(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> list[str]:
@@ -56,28 +55,21 @@ def steps_to_reproduce(stored: Stored, stage: StageResult, sets: Sequence[WheelS
     on_a_gpu = [*_install(record, sets), *_run_stage(record, stage, program)]
     if record.place.has_whole_set:
         return on_a_gpu
-    if not program:
-        return _run_without_a_gpu(record, stage)
     untried = (
-        "The rest of this section runs the same stage on a GPU. That has not been tried, so it "
-        "is not known whether the program fails there."
+        "The rest runs the same stage on a GPU. That has not been tried, so it may pass there."
     )
-    return [*_run_without_a_gpu(record, stage), untried, *on_a_gpu]
+    return _run_without_a_gpu(record, stage) + ([untried, *on_a_gpu] if program else [])
 
 
 def program_for(stored: Stored, stage: StageResult) -> str | None:
-    """Return a program that reproduces a stage's main failure, with the workaround that it had.
-
-    There is none for installing, whose commands reproduce it. A script is given as it ran, if its
-    copy is beside the record.
-    """
+    """Return a program that reproduces a stage's main failure; None if there can be none."""
     record = stored.record
     if stage.name == GENERATED.name:  # `hunt` wrote the program beside the record.
         path = stored.log_path(f"{stored.path.stem}.py")
         if path is None:
             problem = f"{stored.path}: its reproducer is not beside it"
             raise BadInput(problem, "Keep the two together.")
-        return printable(read_text(path, _PROGRAM_BYTES))
+        return printable(read_text(path, 100_000))
     if stage.name == SCRIPT.name:
         copy = _script_copy(record, stage)
         path = stored.log_path(copy.file) if copy else None
@@ -89,17 +81,18 @@ def program_for(stored: Stored, stage: StageResult) -> str | None:
     packages = {each.name: each.version for each in record.packages if is_notable(each.name)}
     params = parameters_for(STAGES[stage.name], record.set, packages)
     program = "".join(f"__import__({module!r})\n" for module in record.set.imports)
-    _, workaround = _workaround(record, stage)
-    if workaround:
+    if workaround := workaround_named(failures_of(stage, record)[0].workaround or ""):
         comment = f"# The failure shows with {workaround.title}.\n"
         program = f"{comment}{workaround.setting_variables}{program}{workaround.python}\n\n"
     return program + reproducer(stage.name, record.set.platform, record.set.target, params)
 
 
-def _workaround(record: Record, stage: StageResult) -> tuple[str | None, Workaround | None]:
-    """Return the name of the main failure's workaround, and that workaround if it is known here."""
-    name = failures_of(stage, record)[0].workaround
-    return name, workaround_named(name) if name else None
+def _script_copy(record: Record, stage: StageResult) -> ScriptCopy | None:
+    failure = failures_of(stage, record)[0]
+    for attempt in stage.attempts:  # A script can change between tries.
+        if (attempt.workaround, attempt.status) == (failure.workaround, failure.status):
+            return attempt.script
+    return None
 
 
 def _key_unfit_for_commands(record: Record, stage: StageResult) -> str | None:
@@ -142,32 +135,22 @@ def _install_like_existing(record: Record, sets: Sequence[WheelSet]) -> list[str
 
 
 def _run_stage(record: Record, stage: StageResult, program: str | None) -> list[str]:
-    parts = []
-    name, workaround = _workaround(record, stage)
-    if name and not workaround:
-        parts.append(
-            f"Apply the workaround {escape(name)}, which this version of wheelproof lacks."
-        )
-    elif workaround and not program:
-        parts.append(f"Apply {workaround.title}:")
-        parts.append(fenced(workaround.recipe, "python" if workaround.python else "sh"))
+    parts, name = [], failures_of(stage, record)[0].workaround
+    if name and not (program and workaround_named(name)):  # Or else the program applies it.
+        parts.append(f"The failure shows with {escape(title_of(name))}, so apply that workaround.")
     if program:
         platforms = shlex.quote(PLATFORMS[record.set.platform].jax_platforms)
-        parts.append(
-            f"Save this as `repro.py`, and run `JAX_PLATFORMS={platforms} "
-            "XLA_PYTHON_CLIENT_PREALLOCATE=false python repro.py`. It should print `ok`."
-        )
+        command = f"JAX_PLATFORMS={platforms} XLA_PYTHON_CLIENT_PREALLOCATE=false python repro.py"
+        parts.append(f"Save this as `repro.py`, and run `{command}`. It should print `ok`.")
         parts.append(fenced(program, "python"))
     return parts
 
 
 def _run_own_program(record: Record, stage: StageResult) -> list[str]:
-    """Return how to run the user's script or command: with its variables, and under the guard."""
     parts, env = [], record.environment
-    name, workaround = _workaround(record, stage)
-    if name:
+    if name := failures_of(stage, record)[0].workaround:
         parts.append(f"The failure shows with {escape(title_of(name))}.")
-    if workaround:
+    if name and (workaround := workaround_named(name)):
         env = workaround.applied_to(env)
         if workaround.python:
             parts += ["Put this at the top of the program:", fenced(workaround.python, "python")]
@@ -216,11 +199,13 @@ def _run_without_a_gpu(record: Record, stage: StageResult) -> list[str]:
 
 
 def _save_script(stored: Stored, stage: StageResult) -> list[str]:
-    """Return the paragraphs that give the user's script, or say why it is missing."""
     record = stored.record
     copy, text = _script_copy(record, stage), program_for(stored, stage)
     if copy is None or text is None:
-        return [f"The script is not included: {_why_missing(copy)}. Attach it as `repro.py`."]
+        why = "no copy is beside this record, and none is ever submitted"
+        if copy and copy.too_large:
+            why = f"it is over the limit of {MAX_SCRIPT_BYTES:,} bytes"
+        return [f"The script is not included: {why}. Attach it as `repro.py`."]
     words = "Save this as `repro.py`. It is the script as it ran, without any files that it reads."
     if copy.redacted:
         words += " Names, paths or secrets in it have been replaced, so it may need mending."
@@ -228,22 +213,3 @@ def _save_script(stored: Stored, stage: StageResult) -> list[str]:
     if pins := [f"{p.name}=={p.version}" for p in record.packages if p.name in unpinned]:
         words += f" It also imports {escape(', '.join(pins))}."
     return [words, fenced(text, "python")]
-
-
-def _script_copy(record: Record, stage: StageResult) -> ScriptCopy | None:
-    """Return the copy of the main failure's own attempt. A script can change between tries."""
-    failure = failures_of(stage, record)[0]
-    for attempt in stage.attempts:
-        if (attempt.workaround, attempt.status) == (failure.workaround, failure.status):
-            return attempt.script
-    return None
-
-
-def _why_missing(copy: ScriptCopy | None) -> str:
-    if copy is None:
-        return "the wheelproof that made this record kept no copy"
-    if copy.too_large:
-        return f"it is over the limit of {MAX_SCRIPT_BYTES:,} bytes"
-    if copy.file is None:
-        return "it could not be copied when it ran"
-    return "its copy is not beside this record, and is never submitted"

@@ -6,10 +6,6 @@ from pathlib import Path
 
 from wheelproof import stages
 
-_FOLDER = Path(stages.__file__).parent
-_LAZY_IMPORTS = "libs"
-"""The module through which the stages import the libraries under test."""
-
 
 class _Excerpt:
     """The top-level statements that a name depends on, each after those that it uses."""
@@ -20,7 +16,6 @@ class _Excerpt:
         self._seen: set[tuple[str, str]] = set()
 
     def add(self, module: str, name: str) -> None:
-        """Add what defines or imports `name` in a module of the stages, and all that it uses."""
         if (module, name) in self._seen:
             return
         self._seen.add((module, name))
@@ -30,8 +25,10 @@ class _Excerpt:
                 self._add_import(module, node, name)
             elif name not in _names_defined_by(node):
                 continue
-            elif module == _LAZY_IMPORTS and isinstance(node, ast.AnnAssign):
-                self._add_lazy_import(node, name)
+            elif module == "libs" and isinstance(node, ast.AnnAssign):
+                assert isinstance(node.value, ast.Call)  # Such as `np: Any = _Lazy("numpy")`.
+                library = ast.literal_eval(node.value.args[0])
+                self.imports.add(f"import {library}" + ("" if library == name else f" as {name}"))
             else:
                 self._add_definition(module, source, node)
 
@@ -46,12 +43,6 @@ class _Excerpt:
                 self.add(".".join([*package, node.module or ""]), name)
             else:
                 self.imports.add(f"from {node.module} import {name}")
-
-    def _add_lazy_import(self, node: ast.AnnAssign, name: str) -> None:
-        """Turn `np: Any = _Lazy("numpy")` into `import numpy as np`."""
-        assert isinstance(node.value, ast.Call)
-        library = ast.literal_eval(node.value.args[0])
-        self.imports.add(f"import {library}" if library == name else f"import {library} as {name}")
 
     def _add_definition(self, module: str, source: str, node: ast.stmt) -> None:
         first_line = node.lineno
@@ -68,8 +59,8 @@ class _Excerpt:
 
 @functools.cache
 def _parsed(module: str) -> tuple[str, list[ast.stmt]]:
-    """Return the source of a module of the stages, and its top-level statements."""
-    source = (_FOLDER / f"{module.replace('.', '/')}.py").read_text(encoding="utf-8")
+    path = Path(stages.__file__).parent / f"{module.replace('.', '/')}.py"
+    source = path.read_text(encoding="utf-8")
     return source, ast.parse(source).body
 
 

@@ -16,13 +16,10 @@ from wheelproof.pages.words import host_calls_note, listed, not_emulated_note
 from wheelproof.records.model import StageResult, severity
 from wheelproof.records.places import LINKED, PLACES
 from wheelproof.stages import DEFECTS, EXTRAS, LOAD, role_of
-from wheelproof.text import count, first_few, slug
+from wheelproof.text import first_few, slug
 
-RESULTS = {
-    **{place.result: place.result_title for place in PLACES},
-    "caution": "With cautions",
-    "bad": "Failed",
-}
+RESULTS = {place.result: place.result_title for place in PLACES}
+RESULTS |= {"caution": "With cautions", "bad": "Failed"}
 """The site's filters, with their titles."""
 MAX_LABELS = 12
 _ORDER = (LOAD, "Math", "Scatter", "Neural", "MJX", "PPO", EXTRAS, "ONNX", DEFECTS.group)
@@ -30,10 +27,7 @@ _ORDER = (LOAD, "Math", "Scatter", "Neural", "MJX", "PPO", EXTRAS, "ONNX", DEFEC
 
 
 class RowView:
-    """A row's cells, and what its evidence has to say."""
-
     is_recommended = False
-    """Only a `JudgedRow` can be."""
 
     def __init__(self, row: Row) -> None:
         self.row, self.name, self.anchor = row, row.name, row.anchor
@@ -70,7 +64,6 @@ def results_of(row: Row) -> list[str]:
 
 
 def provenance(row: Row) -> str:
-    """Say what a reader must know about where a row comes from, and from when."""
     record = row.record
     notes = ["reported, not run by this suite" if record.is_reported else row.place.note]
     if record.compiled_for and record.compiled_for != row.target:
@@ -98,16 +91,15 @@ def stages_by_column() -> dict[str, list[str]]:
 
 
 class Column:
-    """What a row says in a column that it has tested."""
-
     def __init__(self, row: Row, group: str) -> None:
         self._row, self._group = row, group
         self._stages = [stage for name, stage in row.stages.items() if role_of(name).group == group]
         self.anchor = f"{row.anchor}--{slug(group.lower())}"
         self.defects = row.defect_tally if group == DEFECTS.group else None
         self.not_emulated = [name for name in row.not_emulated if role_of(name).group == group]
-        self.troubles = [Trouble(row, each) for each in self._stages if _is_troubled(each)]
-        self.passed = [each.name for each in self._stages if not _is_troubled(each)]
+        troubled = [each for each in self._stages if each.failed_runs or each.workaround_failures]
+        self.troubles = [Trouble(row, stage) for stage in troubled]
+        self.passed = [stage.name for stage in self._stages if stage not in troubled]
         self.cell = self._summed_up()
 
     @property
@@ -131,7 +123,6 @@ class Column:
         return [each.stage for each in self.results if each.stage.host_calls]
 
     def _summed_up(self) -> Cell:
-        """Sum up by the worst stage; or, if all is well, by how much of the column ran."""
         row, stages, place = self._row, self._stages, self._row.place
         if self.defects is not None:
             headline = words.defects_headline(self.defects, place)
@@ -154,7 +145,6 @@ class Column:
         return Cell(place.tone, place.ok if "device" in proven else how_far, note)
 
     def _badness(self, stage: StageSummary) -> tuple[Standing, int, bool]:
-        """Of two stages that are cured, the one that needs more is the worse."""
         if not stage.failures:
             return stage.standing, 0, False
         worst = stage.failures[0]
@@ -162,22 +152,13 @@ class Column:
         return self._row.standing_of(stage), severity(worst.verdict), needs_two
 
     def _coverage(self) -> str | None:
-        """Say how much of it was tested, if not all. Of training, say what was trained."""
-        missing = len(stages_in(self._group)) - len(self._stages)
-        if missing <= 0:
+        tested, total = len(self._stages), len(stages_in(self._group))
+        if tested >= total:
             return None
         if learners := listed(*(role_of(stage.name).learner for stage in self._stages)):
             return f"only {learners}"
-        untested = missing - len(self.not_emulated)
-        return listed(
-            f"{count(len(self._stages), 'stage')} tested",
-            f"{len(self.not_emulated)} not emulated" if self.not_emulated else None,
-            f"{untested} untested" if untested else None,
-        )
-
-
-def _is_troubled(stage: StageSummary) -> bool:
-    return bool(stage.failed_runs or stage.workaround_failures)
+        left_out = f"{len(self.not_emulated)} not emulated" if self.not_emulated else None
+        return listed(f"{tested} of {total} stages tested", left_out)
 
 
 def _workaround_faults(stages: list[StageSummary]) -> list[str]:
@@ -199,13 +180,15 @@ class Trouble:
         self.problems = [] if row.is_overruled(stage) else problems_of(row.stages, stage)
         self.verdict = f"{self.cell.text}, {self.cell.note}"
         self.notes: list[str] = []
-        """Sentences on the machines on which it fails."""
         if not self.problems:
             return
         failure, stored = self.problems[0]
         if stage.failures:
             self.verdict = stage_verdict(stage)
-            self.notes += _where_it_fails(row, stage)
+            passes = [result for result in stage.results if result.stage.status == "ok"]
+            for verb, results in (("fails", stage.failures), ("passes", passes)):
+                if labels := row.labels_of({result.machine for result in results}):
+                    self.notes.append(f"It {verb} on {first_few(labels, MAX_LABELS)}.")
             self.notes += [f"The machines differ: {line}." for line in machines_differ(stage)[:3]]
         else:
             outcome = words.with_remark(failure.outcome, failure.cause)
@@ -214,17 +197,7 @@ class Trouble:
             self.notes.append(f"On that machine, {rule.problem}.")
 
 
-def _where_it_fails(row: Row, stage: StageSummary) -> list[str]:
-    passing = [each for each in stage.results if each.stage.status == "ok"]
-    parts = []
-    for verb, results in (("fails", stage.failures), ("passes", passing)):
-        if labels := row.labels_of({each.machine for each in results}):
-            parts.append(f"{verb} on {first_few(labels, MAX_LABELS)}")
-    return [f"It {'; it '.join(parts)}."] if parts else []
-
-
 def machines_differ(stage: StageSummary) -> list[str]:
-    """Describe the facts that have no value in common between passing and failing machines."""
     if not 0 < len(stage.failures) < len(stage.results):
         return []
     passing: list[dict[str, str]] = []

@@ -31,13 +31,11 @@ _TEMPLATES = jinja2.Environment(
 )
 FOLDER = "evidence"
 _ALL_FILES_BYTES = 200_000_000
-_EXCERPT_BYTES = 3000
 _ALL_EXCERPTS_BYTES = 1_000_000
-_ERROR_LENGTH = 600
 
 
 class LinkedFiles:
-    """Gives the page the address of each file that it links, and keeps the list of them."""
+    """Gives the page the address of each file's copy, or None if that file gets no copy."""
 
     def __init__(self) -> None:
         self._sources: dict[str, Path] = {}
@@ -45,13 +43,11 @@ class LinkedFiles:
         self._excerpt_allowance = _ALL_EXCERPTS_BYTES
 
     def record(self, stored: Stored) -> str | None:
-        """Return the address of a record's copy; None if it gets none."""
         if not stored.path.is_file() or _is_behind_a_link(stored):
             return None
         return self._add(f"{stored.path.parent.name}/{stored.path.name}", stored.path)
 
     def log(self, problem: Problem) -> str | None:
-        """Return the address of the copy of a problem's log; None if it gets none."""
         path = _log_path(problem)
         if path is None:
             return None
@@ -61,12 +57,11 @@ class LinkedFiles:
         """Return the end of a problem's log while the page has room, or else its error text."""
         text = ""
         if self._excerpt_allowance > 0 and _log_path(problem):
-            text = problem.stored.log_tail(problem.failure.log, _EXCERPT_BYTES)
+            text = problem.stored.log_tail(problem.failure.log, 3000)
             self._excerpt_allowance -= len(text)
-        return text or (problem.failure.error or "")[:_ERROR_LENGTH]
+        return text or (problem.failure.error or "")[:600]
 
     def copies(self) -> Iterator[tuple[str, str]]:
-        """Yield the name and the text of each file that belongs beside the page."""
         yield site_causes.FILE_NAME, site_causes.causes_script()
         for name, path in self._sources.items():
             with path.open("rb") as file:
@@ -85,7 +80,6 @@ class LinkedFiles:
 
 
 def page(view: View, repository: str | None, files: LinkedFiles) -> str:
-    """Return the page. `files` collects what it links."""
     summaries = {name: stage.summary for name, stage in STAGES.items()}
     summaries[INSTALL] = "The set's wheels install into a fresh venv."
     html = _TEMPLATES.get_template("index.html").render(
@@ -110,7 +104,6 @@ def page(view: View, repository: str | None, files: LinkedFiles) -> str:
 
 
 def _card_names() -> dict[str, str]:
-    """Return each GPU's target by its name. A name that several targets share tells them apart."""
     pairs = [(name, target) for target, names in hardware().cards.items() for name in names]
     uses = Counter(name for name, _ in pairs)
     named = {(name if uses[name] == 1 else f"{name} ({target})"): target for name, target in pairs}

@@ -23,7 +23,6 @@ _IN_JAVASCRIPT = {
 
 
 def javascript_pattern(pattern: str) -> str:
-    """Rewrite one of Python's regular expressions for JavaScript, or raise ValueError."""
 
     def rewrite(match: re.Match[str]) -> str:
         token = match[0]
@@ -39,7 +38,6 @@ def javascript_pattern(pattern: str) -> str:
 
 
 def causes_script() -> str:
-    """Return the script that defines `CATALOGUE` for templates/explain.js."""
     known = catalogue()
     data = {
         "details": known.details,

@@ -8,7 +8,7 @@ from wheelproof.evidence.rows import device_of
 from wheelproof.pages.words import listed
 from wheelproof.records.model import Throughput
 from wheelproof.records.store import Stored
-from wheelproof.stages import BENCHMARKS
+from wheelproof.stages.bench import BENCH
 from wheelproof.text import count, one_line
 
 
@@ -21,7 +21,6 @@ class Benchmark:
 
     @property
     def machine(self) -> str:
-        """The machine in words: "node7, Ryzen AI MAX+ 395, 16 cores, Radeon 8060S"."""
         record = self.record
         cores = count(record.host.cores, "core") if record.host.cores else None
         gpu = record.gpu.name if record.gpu else None
@@ -30,13 +29,10 @@ class Benchmark:
 
     @property
     def caveats(self) -> list[str]:
-        """Sentences on how the figures were measured, as the record gives them."""
-        record = self.record
-        notes = []
+        record, notes = self.record, []
         if record.variant:
             notes.append(f"The set was changed: {one_line(record.variant, 200)}.")
-        conditions = {name for stage in BENCHMARKS.values() for name in stage.role.conditions}
-        for name in sorted(conditions):
+        for name in BENCH.conditions:
             values = {str(stage.details[name]) for stage in record.stages if name in stage.details}
             if values:
                 notes.append(f"With {one_line(' and '.join(sorted(values)), 60)} {name}.")
@@ -45,11 +41,9 @@ class Benchmark:
         return notes
 
     def device(self, figure: Throughput) -> str:
-        """Name what a figure was computed on: "gfx1151", or "2 CPU devices"."""
         return device_of(self.record) if figure.on == "GPU" else figure.on
 
     def share(self, figure: Throughput) -> float:
-        """Return a figure as a fraction of this run's highest."""
         highest = max(each.median or 0 for each in self.figures)
         return (figure.median or 0) / highest if highest else 0
 
@@ -65,7 +59,6 @@ def benchmarks(measurements: Sequence[Measurement], most: int) -> list[Benchmark
 
 
 def rate_of(figure: Throughput) -> str:
-    """Return a benchmark's median with its range, or else why there is none."""
     if figure.median is None:
         return figure.cause or "no result"
     if figure.low is None or figure.high is None:
@@ -74,8 +67,5 @@ def rate_of(figure: Throughput) -> str:
 
 
 def workload_of(figure: Throughput) -> str:
-    """Say what a benchmark measured: "Op3Joystick step, 1,024 environments"."""
-    workload = figure.workload.replace("ppo", "PPO")  # An abbreviation, so in capitals.
-    if figure.environments:
-        return f"{figure.env} {workload}, {figure.environments:,} environments"
-    return f"{figure.env} {workload}"
+    workload = f"{figure.env} {figure.workload.replace('ppo', 'PPO')}"
+    return listed(workload, f"{figure.environments:,} environments" if figure.environments else "")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.evidence.defects import DefectTally, symptom_in_words
+from wheelproof.evidence.needs import training_stages
 from wheelproof.evidence.results import new_failures, stated_conditions
 from wheelproof.evidence.rows import device_of
 from wheelproof.records.model import NOT_EMULATED, Attempt, Record, StageResult
@@ -13,33 +14,30 @@ from wheelproof.stages import INSTALL, Framework, role_of
 from wheelproof.text import count, first_few
 
 _MAX_NAMED = 40
-_NO_KERNELS = "no kernels for this GPU"
-_SUSPECTED = "may miscompile"
+_FOUND_WITHOUT_RUNNING: dict[str | None, str] = {
+    CauseId.NO_KERNELS: "no kernels for this GPU",
+    CauseId.MISCOMPILE: "may miscompile",
+}
 
 
 def title_of(workaround: str) -> str:
-    """Return a workaround's title, or its id if this version's catalogue does not know it."""
     known = workaround_named(workaround)
     return known.title if known else workaround
 
 
 def with_workaround(words: str, workaround: str | None) -> str:
-    """Add a workaround, if there is one, to a status or a name: "fault with the Brax shim"."""
     return f"{words} with {title_of(workaround)}" if workaround else words
 
 
 def with_remark(words: str, remark: str | None) -> str:
-    """Add a remark in brackets, if there is one: "fault (page-fault)"."""
     return f"{words} ({remark})" if remark else words
 
 
 def listed(*phrases: str | None) -> str:
-    """Join phrases with commas, leaving out the empty ones."""
     return ", ".join(phrase for phrase in phrases if phrase)
 
 
 def place_of(record: Record) -> str:
-    """Say where a record's results come from: "on gfx1151", or "compiled for gfx1151"."""
     return record.place.where.format(device=device_of(record))
 
 
@@ -56,7 +54,6 @@ def defects_remark(tally: DefectTally) -> str:
 
 
 def status_of(stage: StageResult, record: Record | None) -> str:
-    """Return a stage's status, in the words of its record's place."""
     place = record.place if record else GPU
     if stage.status == "skipped":
         return stage.status
@@ -68,19 +65,14 @@ def status_of(stage: StageResult, record: Record | None) -> str:
         return place.installed if stage.status == "ok" else place.qualified(stage.status)
     if stage.status == "ok":
         return place.ok
-    if stage.status == "fail":
-        if stage.cause == CauseId.NO_KERNELS and not place.computes:
-            return _NO_KERNELS
-        was_scanned = stage.cause == CauseId.MISCOMPILE and not place.computes
-        return _SUSPECTED if was_scanned else place.fail
-    return place.qualified(stage.status)
+    if stage.status != "fail":
+        return place.qualified(stage.status)
+    return place.fail if place.computes else _FOUND_WITHOUT_RUNNING.get(stage.cause, place.fail)
 
 
 def with_cause(words: str, cause: str | None) -> str:
-    """Add a cause in brackets, unless the words name that cause already."""
-    if words.startswith((_SUSPECTED, _NO_KERNELS)):
-        return words
-    return with_remark(words, cause)
+    names_it_already = words.startswith(tuple(_FOUND_WITHOUT_RUNNING.values()))
+    return words if names_it_already else with_remark(words, cause)
 
 
 def outcome_of(stage: StageResult, record: Record | None = None, *, cause: bool = False) -> str:
@@ -106,12 +98,10 @@ def outcome_and_cause_of(stage: StageResult, record: Record) -> str:
 
 
 def try_outcome(attempt: Attempt, place: Place) -> str:
-    """Say how a try with a workaround ended: "fault with the Brax shim"."""
     return with_workaround(place.qualified(attempt.status), attempt.workaround)
 
 
 def unproven_pass(stage: StageResult) -> str | None:
-    """Say with which workaround a stage passed too seldom to credit it: "passed once with X"."""
     if stage.cures or not stage.passed_with:
         return None
     name = stage.passed_with[0]
@@ -120,13 +110,11 @@ def unproven_pass(stage: StageResult) -> str | None:
 
 
 def conditions_of(stages: Iterable[StageResult]) -> str:
-    """Say under which conditions these stages ran, if any: "real and stand-in meshes"."""
     values = defaultdict(set)
     for stage in stages:
         for condition, value in stated_conditions(stage).items():
             values[condition].add(value)
-    phrases = [f"{' and '.join(sorted(values[name]))} {name}" for name in sorted(values)]
-    return listed(*phrases)
+    return ", ".join(f"{' and '.join(sorted(values[name]))} {name}" for name in sorted(values))
 
 
 def caveats(record: Record) -> list[str]:
@@ -165,7 +153,6 @@ def host_calls_note(stages: Iterable[StageResult]) -> str | None:
 
 
 def _program_caveats(stage: StageResult) -> list[str]:
-    """Return sentences on what the pass of the user's own program does not show."""
     if stage.status != "ok":
         return []
     notes = []
@@ -179,16 +166,9 @@ def _program_caveats(stage: StageResult) -> list[str]:
 
 
 def training_note(framework: Framework, tested: Collection[str]) -> str | None:
-    """Say which kinds of training are among these stages, and which are not."""
-    done: list[str] = []
-    left: list[str] = []
-    for stage in framework.stages:
-        if stage.role.trains and stage.suite:
-            named = with_remark(stage.name, stage.role.learner)
-            (done if stage.name in tested else left).append(named)
+    titles = {name: with_remark(name, role_of(name).learner) for name in training_stages(framework)}
+    done = " and ".join(title for name, title in titles.items() if name in tested)
+    left = " and ".join(title for name, title in titles.items() if name not in tested)
     if not done:
-        return f"Training is untested: --suite full adds {' and '.join(left)}." if left else None
-    note = f"Training was tested with {' and '.join(done)}"
-    if left:
-        note += f", but not with {' or '.join(left)}"
-    return f"{note}."
+        return f"Training is untested: --suite full adds {left}." if left else None
+    return listed(f"Training was tested with {done}", left and f"but not with {left}") + "."
