@@ -303,6 +303,22 @@ def test_a_venv_that_holds_a_dangerous_set_is_dangerous(strix, capsys):
         assert ("known to fault" in capsys.readouterr().out) == is_the_same
 
 
+def test_a_set_with_no_target_is_told_which_gpu_faulted(strix, capsys):
+    strix.keep(FAULT)
+    for target, ending in ((None, "in mjx_step on gfx1151"), ("gfx1151", "in mjx_step")):
+        warn_of_faults(Workspace(strix.project.root), replace(strix.a, target=target), Terminal())
+        assert f"fault the GPU, {ending}\n" in capsys.readouterr().out
+
+
+def test_machines_whose_freezes_are_excused_outnumber_no_freeze(strix):
+    strix.keep(FREEZE)
+    strix.keep(FREEZE, "m2")
+    for machine in ("m3", "m4", "m5"):
+        strix.keep(PASS, machine, firmware="0x83")
+    assert list(strix.avoided()) == ["a"]
+    assert strix.is_warned_of()
+
+
 def test_jaxcheck_warns_of_a_venv_that_has_faulted(project):
     project.guard("pass", status=0)
     ((_, first),) = project.records()

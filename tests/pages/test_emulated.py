@@ -94,7 +94,7 @@ def test_every_verdict_says_in_emulation_and_none_is_green(result, tone, text):
 def test_what_was_not_emulated_reads_as_no_failure():
     (row,) = matrix_of(default_suite(convolution="not-emulated", sort="emulation-too-slow")).rows
     tested = len(stages_in("Math")) - 2
-    note = f"{tested} stages tested, 1 not emulated, 1 untested"
+    note = f"{tested} of {tested + 2} stages tested, 1 not emulated"
     assert cell(row, "Math") == Cell("emulated", "ok in emulation", note)
     assert cell(row, "Load") == Cell("emulated", "ok in emulation", "link not emulated")
     assert RowView(row).cell("Neural") == Cell("none", "not emulated")

@@ -20,7 +20,8 @@ def test_labels_say_where_a_stage_fails_and_split_no_row():
     assert "node" not in provenance(row)
     for page in pages(matrix):
         assert "Machines: node2, node9, node10." in page
-        assert "It fails on node2; it passes on node9, node10." in page
+        assert "It fails on node2." in page
+        assert "It passes on node9, node10." in page
 
 
 def test_a_label_stays_text():

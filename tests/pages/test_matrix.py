@@ -196,5 +196,5 @@ def test_only_published_stages_get_columns_and_unknown_ones_come_last():
 def test_a_condition_of_a_result_is_shown():
     passing = record()
     passing.stage("mjx_step").details |= {"meshes": "stand-in", "other": "ignored"}
-    assert only_cell("MJX", passing).note == "2 stages tested, 1 untested, stand-in meshes"
+    assert only_cell("MJX", passing).note == "2 of 3 stages tested, stand-in meshes"
     assert caveats(passing)[0] == "MJX ran with stand-in meshes."

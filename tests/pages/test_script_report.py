@@ -79,7 +79,7 @@ def test_a_record_is_sound_without_its_copy(failed):
     ]
     answer = report_on(failed)
     assert answer["reproducer"] is None
-    assert "its copy is not beside this record" in answer["report"]
+    assert "no copy is beside this record" in answer["report"]
 
 
 def test_what_else_the_script_imports_is_named_and_not_installed(project):
@@ -160,7 +160,7 @@ def reported(made, sets=()):
 
 def test_an_older_record_says_that_it_has_no_script():
     report = reported(record(stages={"script": "fail"}))
-    assert "kept no copy. Attach it as `repro.py`." in report
+    assert "ever submitted. Attach it as `repro.py`." in report
     assert "uv pip install" in report
 
 

@@ -159,7 +159,7 @@ def test_the_recommendation_comes_first_with_the_outlook_for_training(page):
 
 def test_a_partly_tested_column_names_what_is_untested(page):
     cell = row(page, "gfx1151-good").locator(".cell", has_text="mjx_step")
-    expect(cell.locator("summary")).to_contain_text("2 stages tested, 1 untested")
+    expect(cell.locator("summary")).to_contain_text("2 of 3 stages tested")
     expect(cell).to_contain_text("Untested: mjx_rollout")
 
 

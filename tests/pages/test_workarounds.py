@@ -147,7 +147,7 @@ def test_a_reproducer_starts_by_setting_the_workarounds_variables(workaround, en
 
 @pytest.mark.parametrize(
     ("name", "workaround", "words"),
-    [("script", "autotuning-off", "XLA_FLAGS=--xla"), ("loops", "new", "the workaround new")],
+    [("script", "autotuning-off", "XLA_FLAGS=--xla"), ("loops", "new", "with new, so apply")],
 )
 def test_a_report_names_a_workaround_that_no_reproducer_applies(name, workaround, words):
     result = tried(name, "fail", "crash", (workaround, *FAULT))

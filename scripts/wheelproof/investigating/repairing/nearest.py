@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from wheelproof.diagnosis import Workaround, workaround_named
 from wheelproof.evidence.advice import has_its_rocm, recommend
 from wheelproof.evidence.assessment import Assessment
-from wheelproof.evidence.needs import stages_asking_for
+from wheelproof.evidence.needs import needs_of
 from wheelproof.evidence.rows import Row
 from wheelproof.host.model import Host
 from wheelproof.platforms import PLATFORMS
@@ -62,7 +62,7 @@ def nearest_set(
     """
     usable = [
         found
-        for found in recommend(target, rows, sets, stages_asking_for(framework), host).offered
+        for found in recommend(target, rows, sets, needs_of(framework).required, host).offered
         if _suits(found.pool.wheel_set, host) and not _is_known_to_fail(found, failed_stage, here)
     ]
     if not usable:
