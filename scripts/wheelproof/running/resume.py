@@ -124,7 +124,7 @@ def require_same_conditions(stored: Stored, now: Record) -> None:
             name = variable
     if name:
         raise cannot_resume(stored, f"{name} has changed since that run", "Set it as it was")
-    if name := _first_difference(_versions(before), _versions(now)):
+    if name := _first_difference(before.versions, now.versions):
         raise cannot_resume(stored, f"that run had another version of {name}")
     # The machine's GPUs are as they were, so only a variable can have chosen another.
     if before.environment != now.environment and _model(before.gpu) != _model(now.gpu):
@@ -135,10 +135,6 @@ def require_unchanged(stored: Stored) -> None:
     """The run may have written its record again between our reading it and claiming it."""
     if store.read(stored.path) != stored:
         raise cannot_resume(stored, "that run has only just ended", "Run this again")
-
-
-def _versions(record: Record) -> dict[str, str]:
-    return {package.name: package.version for package in record.packages}
 
 
 def _model(gpu: Gpu | None) -> tuple[str | None, str] | None:

@@ -53,7 +53,7 @@ def _warnings(result: RunResult) -> Iterator[tuple[str, str]]:
     record = result.stored.record
     if result.obstacle:
         yield f"not every stage was judged: {result.obstacle.problem}", result.obstacle.remedy
-    mix = warning_of_a_mix({package.name: package.version for package in record.packages})
+    mix = warning_of_a_mix(record.versions)
     if mix and not record.venv_changed:
         yield mix, "Some mixes work, as only a GPU can show. If it fails, try all at one version."
     if record.set_failures:

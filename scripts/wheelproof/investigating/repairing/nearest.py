@@ -10,7 +10,7 @@ from wheelproof.diagnosis import Workaround, workaround_named
 from wheelproof.errors import BadInput
 from wheelproof.evidence.advice import has_its_rocm, recommend
 from wheelproof.evidence.assessment import Assessment
-from wheelproof.evidence.needs import stages_asking_for
+from wheelproof.evidence.needs import needs_of
 from wheelproof.evidence.rows import Row
 from wheelproof.host.model import Host
 from wheelproof.platforms import PLATFORMS
@@ -60,7 +60,7 @@ def nearest_set(
     That is the first of those that work and differ least, or else the first of all. `here` is the
     id of this machine. `suspects` are packages to compare even if the set does not pin them.
     """
-    offered = recommend(target, rows, sets, stages_asking_for(framework), host).offered
+    offered = recommend(target, rows, sets, needs_of(framework).required, host).offered
     usable = [
         candidate
         for candidate in offered

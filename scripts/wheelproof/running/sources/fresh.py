@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -28,14 +28,12 @@ from wheelproof.running.resume import cannot_resume
 from wheelproof.running.sources.inspection import STAGE_MODULES, with_checked_menagerie
 from wheelproof.sets import environment, moving
 from wheelproof.sets.failures import InstallFailed
+from wheelproof.sets.install import Installer
 from wheelproof.sets.model import Changes, Package, WheelSet
 from wheelproof.sets.pythons import find_python
 from wheelproof.sets.variables import STAND_IN
 from wheelproof.sets.venv import inspect_venv
 from wheelproof.stages import INSTALL
-
-if TYPE_CHECKING:
-    from wheelproof.sets.install import Installer
 
 
 @dataclass(frozen=True)
@@ -158,8 +156,6 @@ class FreshVenv(VenvSource):
 
 
 @contextlib.contextmanager
-def installer_for(wheel_set: WheelSet, observer: Observer) -> Iterator["Installer"]:
-    from wheelproof.sets.install import Installer  # It would slow the start of jaxcheck.
-
+def installer_for(wheel_set: WheelSet, observer: Observer) -> Iterator[Installer]:
     with observer.activity(INSTALL) as tick:
         yield Installer(["--python", find_python(wheel_set.python)], tick)
