@@ -28,7 +28,7 @@ class Diff:
 
     def __init__(self, old: Record, new: Record, other_records: Sequence[Stored] = ()) -> None:
         self.old, self.new, self._other_records = old, new, other_records
-        self.versions = self.changes_in(_versions)
+        self.versions = self.changes_in(lambda record: record.versions)
         self.packages = self.changes_in(_versions_and_indexes)
         self.host = self.changes_in(_host_facts)
         self.environment = self.changes_in(lambda record: record.environment)
