@@ -138,6 +138,11 @@ class Harness:
                 else:
                     time.sleep(SECONDS_BETWEEN_PROBES)
 
+    def link_in_reserve(self, job: Job) -> Launch | None:
+        """The link check that would have to say why a GPU's plugin did not load for this job."""
+        has_plugin = self.subject.wheel_set.platform != CPU.name
+        return self._pending_link() if has_plugin and self.request.opens_device(job) else None
+
     def lock_gpus(self) -> AbstractContextManager[None]:
         platform = PLATFORMS[self.subject.wheel_set.platform]
         if not self.request.uses_device or platform.vendor is None:
@@ -174,10 +179,14 @@ class Harness:
         facts = Facts(self.machine.obstacles(job), kernel_ran_out_of_memory, link_failure)
         return attribute(verdict, facts, memory_is_a_result=self.request.is_benchmark)
 
-    def _link_failure(self) -> Finding | None:
+    def _pending_link(self) -> Launch | None:
         link = job_for(LINK)
-        if self._link_verdict is None and not self.reason_to_skip(link):  # Then run it now.
-            launch = Launch(link, self.request.usual_timeout)
+        if self._link_verdict or self.reason_to_skip(link):
+            return None
+        return Launch(link, self.request.usual_timeout)
+
+    def _link_failure(self) -> Finding | None:
+        if launch := self._pending_link():
             self._link_verdict = judge(self.launcher.run(launch, ignore, ignore))
         return self._link_verdict.finding if self._link_verdict else None
 

@@ -180,6 +180,8 @@ class Runner:
             return []
         # Fewer while the plugin may yet fail to load, which would waste them.
         ahead = LOOK_AHEAD if launch.job.stage.needs else 1
+        if not launch.job.stage.needs and (link := self._harness.link_in_reserve(launch.job)):
+            return [launch, link]
         launches = [launch]
         for job in self._jobs_left[1:]:
             if len(launches) > ahead:

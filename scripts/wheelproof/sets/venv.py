@@ -31,6 +31,7 @@ for finder in sys.meta_path:
         defaults = {**(defaults or {}), **{name: os.environ[name] for name in finder.variables}}
 print("\\nanswer:", json.dumps([sys.version_info[:3], sys.path[1:], found, defaults]))
 """
+_METADATA_FILES = ("METADATA", "PKG-INFO", "")  # An old .egg-info is itself the file.
 _FRAME = re.compile(r'File "([^"\n]*)", line \d+, in (\S+)$', re.MULTILINE)
 _INSTALLED_MODULE = re.compile(r"-packages/(\w+)(?:/|\.py)")
 _MISSING_NAME = re.compile(r"\b(Import|ModuleNotFound|Attribute)Error\b")
@@ -110,17 +111,17 @@ def distributions_on(paths: list[Path]) -> dict[str, Distribution]:
 
 
 def _installed(paths: list[Path]) -> dict[str, tuple[str, Distribution]]:
-    """The version comes with each, since a Distribution parses its metadata at every use."""
+    """`Distribution.metadata` would parse each long description, which slows every start."""
     found: dict[str, tuple[str, Distribution]] = {}
     for distribution in distributions(path=[str(path) for path in paths]):
         try:
-            metadata = distribution.metadata
+            text = next(filter(None, map(distribution.read_text, _METADATA_FILES)), "")
         except UnicodeDecodeError:
             continue  # Not valid, and so none of the packages that decide a verdict.
-        if metadata and "Name" in metadata and "Version" in metadata:  # Not half uninstalled.
-            found.setdefault(
-                canonicalize_name(metadata["Name"]), (metadata["Version"], distribution)
-            )
+        name = re.search(r"^Name: *(\S+)", text, re.MULTILINE)
+        version = re.search(r"^Version: *(\S+)", text, re.MULTILINE)
+        if name and version:  # Not half uninstalled.
+            found.setdefault(canonicalize_name(name[1]), (version[1], distribution))
     return dict(sorted(found.items()))
 
 

@@ -4,6 +4,7 @@ running/plugin_checks.py checks the built-in kernels, before this starts.
 """
 
 import ctypes
+import functools
 import importlib
 import importlib.util
 import os
@@ -139,6 +140,7 @@ def _opened(name: str, binaries: list[Path], folders: list[Path]) -> str | None:
     return None
 
 
+@functools.cache
 def _loader() -> str:
     """Return the path of the dynamic loader, which ldd lists for any program."""
     return str(re.findall(r"(/\S*/ld[-\w.]*\.so\.\d+) ", _ldd(Path(sys.executable)).stdout)[0])
