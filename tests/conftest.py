@@ -11,23 +11,58 @@ pytest.register_assert_rewrite("support")
 from support import stand_in  # noqa: E402
 from support.canned import Canned  # noqa: E402
 from support.index import LoopbackIndex  # noqa: E402
-from support.project import CHECKOUT, Project  # noqa: E402
+from support.project import CHECKOUT, Project, bytecode_on_demand  # noqa: E402
 from wheelproof.compiling.stand_ins import required_libraries  # noqa: E402
+from wheelproof.guard.process import Guarded  # noqa: E402
 
 # Most tests are about the plain packages, and share a venv with those of install's defaults.
 os.environ["WHEELPROOF_DEFAULTS"] = "off"
+# The shared venvs get their bytecode as it is imported.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 
 
+# Each takes a minute or more. Started late, one would keep the other workers waiting.
+LONGEST_FIRST = [
+    "stages/test_stages.py",
+    "investigating/test_real_venvs.py",
+    "running/test_with_jax.py",
+    "sets/installing/test_training.py",
+    "stages/test_robots.py",
+]
+
+
+def is_slow(item):
+    return bool(item.get_closest_marker("wheels") or item.get_closest_marker("processes"))
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "project" in item.fixturenames:
+        if "pypi" in item.fixturenames:  # It is there for uv.
             item.add_marker("processes")
-    # Files with real wheels take minutes each. Started last, one would keep all workers waiting.
-    slow = {item.path for item in items if item.get_closest_marker("wheels")}
-    items.sort(key=lambda item: item.path not in slow)
+    first = [CHECKOUT / "tests" / name for name in LONGEST_FIRST]
+    assert all(path.exists() for path in first), "a file in LONGEST_FIRST has moved"
+    first += [item.path for item in items if item.get_closest_marker("wheels")]
+    first += [item.path for item in items if is_slow(item)]
+    places = {path: place for place, path in enumerate(dict.fromkeys(first))}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
+
+
+def refuse_to_start(*_, **__):
+    pytest.fail("this test starts a process, so it is slow: mark it `@pytest.mark.processes`")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Keep `nox -s quick` quick: only a marked test may start the guard, uv or a command."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not is_slow(item):
+            # Not `__init__`: on a machine with a GPU, any command may ask the vendor's tools.
+            patch.setattr(Guarded, "watch", refuse_to_start)
+            patch.setattr(Project, "start", refuse_to_start)
+        return (yield)
 
 
 @pytest.fixture(scope="session")
@@ -37,8 +72,10 @@ def _tools():
 
 
 @pytest.fixture
-def project(tmp_path, _tools):
+def project(tmp_path, request):
     """An empty workspace on a machine with no GPU, whatever this one has."""
+    if is_slow(request.node):
+        request.getfixturevalue("_tools")
     project = Project(tmp_path / "a project")
     yield project
     project.stop_all()
@@ -69,6 +106,7 @@ def canned(tmp_path, monkeypatch):
         monkeypatch.setenv(variable, str(tmp_path / "machine"))
     monkeypatch.setenv("WHEELPROOF_LOCK", str(tmp_path / "gpu.lock"))
     monkeypatch.setattr("wheelproof.running.harness.SECONDS_BETWEEN_PROBES", 0)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # A run saves after every stage.
     return Canned(tmp_path / "results")
 
 
@@ -98,7 +136,8 @@ def real_venv(made_once):
     def install(venv):
         builder = Project(Path(f"{venv}-builder"))
         builder.copy_session(venv.name)
-        done = builder.run("install", venv.name, "--venv", venv, status=0, timeout=900)
+        with bytecode_on_demand():
+            done = builder.run("install", venv.name, "--venv", venv, status=0, timeout=900)
         Path(f"{venv}.txt").write_text(done.stdout)
 
     return lambda name: made_once(name, install)
@@ -110,7 +149,7 @@ def rocm_venv(made_once):
 
     def install(venv):
         builder = Project(Path(f"{venv}-builder"))
-        with LoopbackIndex(missing=403) as index:
+        with LoopbackIndex(missing=403) as index, bytecode_on_demand():
             index.add_rocm(stand_in.ROCM_VERSION, files=stand_in.DRIVER_FILES)
             stand_in.copy_session(builder, index)
             builder.run("install", stand_in.SET, "--venv", venv, "--plain", status=0, timeout=900)

@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from support.project import CHECKOUT
 
 
@@ -13,6 +15,7 @@ def test_a_sets_name_finds_its_run_and_not_its_benchmark(project):
     assert '"kind": "run"' in (project.root / found).read_text()
 
 
+@pytest.mark.processes
 def test_a_run_id_finds_what_jaxcheck_wrote_in_the_working_directory(project):
     project.env["WHEELPROOF_ROOT"] = str(project.root / "elsewhere")
     project.guard("1 / 0", status=1)

@@ -51,6 +51,7 @@ def test_the_launcher_can_be_run_from_its_own_folder(monkeypatch):
     assert hints.spell("jaxcheck") == "./run jaxcheck"
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("line", "tool"),
     [
@@ -65,6 +66,7 @@ def test_a_hint_runs(project, line, tool):
     project.call("sh", "-c", hint, status=0)
 
 
+@pytest.mark.processes
 def test_a_hint_for_nox_runs(project, started_by):
     project.session("tiny", ["jax"])
     started_by(f"nox:{shlex.quote(str(RUN))} nox")
@@ -73,6 +75,7 @@ def test_a_hint_for_nox_runs(project, started_by):
     assert "'nope'" in done.stderr
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("line", "usage"),
     [

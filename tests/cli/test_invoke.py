@@ -56,6 +56,7 @@ def test_where_one_task_ends_and_the_next_begins(project, monkeypatch, steps):
     assert not others
 
 
+@pytest.mark.processes
 def test_invoke_knows_the_tasks_and_their_options(project):
     listed = json.loads(invoke(project, "--list --list-format=json", status=0).stdout)
     assert {task["name"] for task in listed["tasks"]} == COMMANDS.keys()
@@ -64,6 +65,7 @@ def test_invoke_knows_the_tasks_and_their_options(project):
     assert not (project.root / "MATRIX.md").exists()
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("line", "offered", "not_offered"),
     [
@@ -80,6 +82,7 @@ def test_completion(project, line, offered, not_offered):
     assert not_offered not in words
 
 
+@pytest.mark.processes
 def test_tasks_chain_until_one_fails(project):
     invoke(project, "matrix --check site", status=1)
     invoke(project, "explain nothing.log site", status=2)
@@ -90,6 +93,7 @@ def test_tasks_chain_until_one_fails(project):
     assert (project.root / "site/index.html").exists()
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     "line", ["matirx", "''", "run --timeout", "install x", "run -- --no-gpu x"]
 )
@@ -97,6 +101,7 @@ def test_bad_usage_is_status_2(project, line):
     assert "Traceback" not in invoke(project, line, status=2).stderr
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("line", "variables"),
     [
@@ -114,11 +119,13 @@ def test_dry_shows_the_commands_and_changes_nothing(project, line, variables):
     assert set(project.root.rglob("*")) == before
 
 
+@pytest.mark.processes
 def test_dry_submit_is_its_dry_run(project):
     done = invoke(project, "--echo submit --dry", status=2)  # It ran, and found nothing to submit.
     assert done.stdout.endswith("wheelproof submit --dry-run\n")
 
 
+@pytest.mark.processes
 def test_arguments_reach_the_command_as_they_were_typed(project):
     assert '"fault": true' in invoke(project, "explain - --json", stdin="NVRM: Xid").stdout
     assert invoke(project, "--dry sets -- docs --dry").stdout.endswith(" sets -- docs --dry\n")
@@ -130,6 +137,7 @@ def test_arguments_reach_the_command_as_they_were_typed(project):
     assert invoke(project, f"--dry {line}", status=0).stdout.endswith(f" wheelproof {line}\n")
 
 
+@pytest.mark.processes
 def test_other_tasks_can_call_these_and_join_their_chain(project):
     source = f"""
         import runpy
@@ -150,6 +158,7 @@ def test_other_tasks_can_call_these_and_join_their_chain(project):
     assert second.endswith("wheelproof run x --stages=a --stages=b --no-gpu --repeat=2")
 
 
+@pytest.mark.processes
 def test_the_command_keeps_the_terminal(project):
     screen, terminal = pty.openpty()
     env = project.env | {"TERM": "xterm", "NO_COLOR": ""}
@@ -159,6 +168,7 @@ def test_the_command_keeps_the_terminal(project):
     os.close(terminal)
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("send", "signum"),
     [
@@ -183,6 +193,7 @@ def test_stopping_invoke_stops_the_command_and_lets_it_clear_up(project, send, s
     assert not (project.root / "site").exists()
 
 
+@pytest.mark.processes
 def test_the_list_has_every_task_and_the_everyday_ones_first(project):
     listing = invoke(project, "--list", status=0).stdout
     names = re.findall(r"^  (\S+)", listing, re.MULTILINE)

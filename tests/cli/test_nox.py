@@ -10,6 +10,8 @@ from support.machines import amd_gpu, put
 from support.project import PYTHON
 from support.wiring import LAUNCH, sets_that_ran, tiny_set
 
+pytestmark = pytest.mark.processes
+
 
 def nox(project, line, **options):
     return project.call(*LAUNCH, "nox", *shlex.split(line), **options)

@@ -38,6 +38,7 @@ def assert_no_noise(done):
         assert noise not in done.text, done.text
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("line", PRINTING)
 def test_output_that_nobody_reads_is_dropped(project, line):
     assert shell(project, f"run {line} >&- <&-", status=0).stderr == ""
@@ -47,10 +48,12 @@ def test_output_that_nobody_reads_is_dropped(project, line):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 class TestFull:
+    @pytest.mark.processes
     @pytest.mark.parametrize("line", PRINTING)
     def test_output_that_is_lost_is_an_error(self, project, line):
         assert "No space left" in shell(project, f"run {line} >/dev/full", status=3).stderr
 
+    @pytest.mark.processes
     @pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
     @pytest.mark.parametrize(
         ("line", "status"),
@@ -67,6 +70,7 @@ class TestFull:
         done = shell(project, f"run {line} {redirection}", status=status)
         assert "error:" not in done.stdout
 
+    @pytest.mark.processes
     @pytest.mark.parametrize(("redirection", "status"), [(">&- 2>&-", 0), (">/dev/full", 3)])
     def test_a_run_keeps_its_record(self, project, redirection, status):
         command = project.script("print('words')")
@@ -76,12 +80,14 @@ class TestFull:
         assert project.stage("script").status == "ok"
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("line", ["jaxcheck", "rocm-run true", "invoke sets", "nox --list"])
 def test_a_deleted_working_directory_is_named(project, line):
     done = shell(project, f"mkdir gone; cd gone; rmdir ../gone; run {line}", status=2)
     assert "the working directory has been deleted" in done.stderr
 
 
+@pytest.mark.processes
 def test_the_working_directory_may_go_during_a_run(project):
     project.write("p.py", "import os; os.rmdir(os.getcwd())")
     line = 'jaxcheck --platform cpu --script "$OLDPWD/p.py" --out "$OLDPWD/results"'
@@ -89,6 +95,7 @@ def test_the_working_directory_may_go_during_a_run(project):
     assert project.stage("script").status == "ok"
 
 
+@pytest.mark.processes
 def test_an_error_of_the_system_is_json_too(project):
     project.write("file", "")
     answer = project.json("site", "--out", "file/site", status=2)
@@ -138,6 +145,7 @@ def test_a_user_without_a_name_or_a_home(project, pypi, line):
     assert_no_noise(project.call(*AS_NAMELESS_USER, sys.executable, RUN, *line.split()))
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("line", ["wheelproof doctor --json", "invoke sets", "nox --list"])
 def test_home_may_be_unset(project, line):
     assert shell(project, f"unset HOME; run {line}").stdout

@@ -14,6 +14,8 @@ from wheelproof.records import store
 from wheelproof.records.checks import private_in_session
 from wheelproof.sets.files import discover
 
+pytestmark = pytest.mark.processes
+
 
 def git(folder, *arguments):
     argv = ["git", "-C", folder, *arguments]

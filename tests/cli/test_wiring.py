@@ -11,6 +11,7 @@ from support.project import CHECKOUT
 from support.wiring import RUN, hints_in, tiny_set
 
 
+@pytest.mark.processes
 def test_the_launcher_execs_and_leaves_the_callers_venv(project):
     show = "import os; print(os.getpid(), os.environ['VIRTUAL_ENV'])"
     process = project.start(sys.executable, RUN, "python", "-c", show, VIRTUAL_ENV="/mine")

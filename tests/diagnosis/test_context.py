@@ -154,6 +154,7 @@ def test_the_manual_shows_a_clues_text_and_not_its_name():
     assert [name for name in catalogue().clues if "-" in name and f"`{name}`" in page] == []
 
 
+@pytest.mark.processes
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js on PATH")
 def test_the_box_agrees():
     texts = [*STRAY, *LIMITS, *ON_NVIDIA, SYSDEPS, f"{SYSDEPS}\nstep 1", f"SIGSEGV\n{SYSDEPS}"]

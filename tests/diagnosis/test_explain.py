@@ -260,5 +260,10 @@ def test_a_compressed_log_is_refused_whatever_its_name(project, data, command):
     assert "log is compressed" in done.stderr
     assert command in done.stderr
     assert '"fault"' not in done.stdout
+
+
+@pytest.mark.processes
+def test_a_compressed_log_is_refused_on_standard_input(project):
+    (project.root / "log").write_bytes(gzip.compress(FAULT))
     piped = project.call("sh", "-c", '"$@" <log', "sh", *project.command("explain", "-"), status=2)
     assert "standard input is compressed" in piped.stderr

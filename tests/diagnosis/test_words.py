@@ -72,6 +72,7 @@ def test_the_command_says_that_it_had_only_words(project):
     assert "only part of" in said
 
 
+@pytest.mark.processes
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js on PATH")
 def test_the_box_agrees():
     texts = [*WORDS, *map(str.upper, WORDS), *NOT_TELLING]

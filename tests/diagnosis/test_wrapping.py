@@ -97,6 +97,7 @@ def test_it_does_not_matter_where_a_wrapped_log_is_cut_into_pieces():
         assert found.details == {"flag": ["--xla_nope"]}
 
 
+@pytest.mark.processes
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js on PATH")
 def test_the_box_agrees():
     ways = [(at_any_character, 57), (at_any_character, 80), (at_blanks, 72)]

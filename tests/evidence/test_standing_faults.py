@@ -303,6 +303,7 @@ def test_a_venv_that_holds_a_dangerous_set_is_dangerous(strix, capsys):
         assert ("known to fault" in capsys.readouterr().out) == is_the_same
 
 
+@pytest.mark.processes
 def test_jaxcheck_warns_of_a_venv_that_has_faulted(project):
     project.guard("pass", status=0)
     ((_, first),) = project.records()
@@ -373,6 +374,7 @@ def test_a_bare_run_takes_no_set_that_faults_unless_asked(strix):
     assert strix.started == ["b", "a", "a", "a"]
 
 
+@pytest.mark.processes
 def test_a_tag_or_a_keyword_takes_no_set_that_faults_unless_asked(strix):
     strix.keep(FAULT)
     shutil.rmtree(strix.project.sysroot / "dev")  # So that a run that starts ends at once.

@@ -13,6 +13,8 @@ import pytest
 from support.project import CHECKOUT, is_running, wait_until
 from wheelproof.guard import keeper
 
+pytestmark = pytest.mark.processes
+
 FAULT = "Memory access fault by GPU node-1 (Agent handle: 0x55) on address 0x7f"
 HANG = "time.sleep(600)"
 FAMILY = """

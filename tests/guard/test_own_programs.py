@@ -8,6 +8,8 @@ import pytest
 
 from support.project import wait_until
 
+pytestmark = pytest.mark.processes
+
 CHATTY = "for n in range(600): print('step', n); time.sleep(0.1)"
 OUTLASTED = f"""
 import threading
@@ -114,7 +116,7 @@ def test_lasting_is_a_pass_unless_it_has_fallen_silent(project, source, status):
 
 def test_runs_of_an_edited_script_are_not_counted_with_the_earlier_ones(project):
     project.guard("pass", status=0)
-    refused = project.call(*project.script("1", "--resume", "--repeat", "2"), status=2)
+    refused = project.run(*project.guarding("1"), "--resume", "--repeat", "2", status=2)
     assert "has changed since" in refused.stderr
     assert len(project.guard("pass", "--resume", "--repeat", "2", status=0).attempts) == 2
 

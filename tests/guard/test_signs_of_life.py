@@ -26,19 +26,21 @@ while True:
 """
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("first", ["pass", "print('step 0')"])
 def test_a_program_that_hangs_does_not_pass_and_blames_no_set(project, first):
     source = f"def stuck_here(): time.sleep(600)\n{first}; stuck_here()"
-    done = project.call(*project.script(source, *BRIEFLY), status=3)
+    done = project.run(*project.guarding(source), *BRIEFLY, status=3)
     assert "stuck_here" in done.text
     assert "--stall" in done.stderr
     assert list(project.root.glob("results/*")) == []
 
 
+@pytest.mark.processes
 def test_the_runtimes_word_that_a_program_is_stuck_is_no_sign_of_life(project):
     line = "E1231 06:20:01.123456  77 rendezvous.cc:116] This thread may be stuck"
     source = f"while True: time.sleep(0.2); print({line!r}, file=sys.stderr)"
-    project.call(*project.script(source, *BRIEFLY), status=3)
+    project.run(*project.guarding(source), *BRIEFLY, status=3)
 
 
 def test_the_wait_for_a_sign_of_life_is_bounded():
@@ -49,9 +51,10 @@ def test_the_wait_for_a_sign_of_life_is_bounded():
     assert [limit(199, 99), limit(200, 99), limit(150, 150)] == [None, "silent", "long enough"]
 
 
+@pytest.mark.processes
 def test_a_program_that_prints_seldom_passes_at_its_next_line(project):
     stage = project.guard("time.sleep(2); print(1); time.sleep(600)", "--for", "1", status=0)
-    assert 2 <= stage.seconds < 8
+    assert 2 <= stage.seconds < 11  # The wait for a sign of life would end at 11.
 
 
 @pytest.mark.wheels
@@ -65,10 +68,11 @@ def test_a_program_that_prints_seldom_passes_at_its_next_line(project):
     ids=["running ahead", "donating", "hung"],
 )
 def test_work_that_jax_completes_is_a_sign_of_life(project, jax_venv, source, status):
-    done = project.call(*project.script(source, "--python", jax_venv, "--for", "6"), status=status)
+    done = project.run(*project.guarding(source), "--python", jax_venv, "--for", "6", status=status)
     assert ("program.py" in done.text, "sitecustomize" in done.text) == (status == 3, False)
 
 
+@pytest.mark.processes
 def test_an_interrupted_program_keeps_its_log(project):
     source = "print('step 7'); time.sleep(0.3); open('started', 'w'); time.sleep(600)"
     checker = project.start(*project.script(source))
@@ -80,6 +84,7 @@ def test_an_interrupted_program_keeps_its_log(project):
     assert project.records() == []
 
 
+@pytest.mark.processes
 def test_jaxcheck_writes_nothing_of_a_run_that_tested_nothing(project):
     project.write("site/jax/__init__.py", "")
     check = ("check", "--platform", "cpu", "--python", sys.executable, "--stages", "mjx_reset")

@@ -41,6 +41,7 @@ def test_nothing_recorded_identifies_the_machine(root):
     assert machine_id() not in "0123456789abcdef" * 2
 
 
+@pytest.mark.processes
 def test_a_sound_strix_halo(project):
     amd_gpu(project.sysroot)
     before = sorted(project.root.rglob("*"))
@@ -51,6 +52,7 @@ def test_a_sound_strix_halo(project):
     assert sorted(project.root.rglob("*")) == before
 
 
+@pytest.mark.processes
 def test_everything_that_is_known_to_be_bad(project):
     amd_gpu(project.sysroot, mes=0x83, cwsr=False, vram=64 * GIB, gtt=32 * GIB)
     put(project.sysroot, "opt/rocm/.info/version", "7.1.1")
@@ -62,12 +64,14 @@ def test_everything_that_is_known_to_be_bad(project):
     assert items["Variables"]["detail"] == "HSA_OVERRIDE_GFX_VERSION"
 
 
+@pytest.mark.processes
 def test_a_machine_without_a_gpu_hears_once_of_emulation(project):
     assert project.run("doctor", status=0).stdout.count("--emulate") == 1
     amd_gpu(project.sysroot)
     assert "--emulate" not in project.run("doctor", status=0).stdout
 
 
+@pytest.mark.processes
 def test_wsl_containers_and_two_gpus(project):
     put(project.sysroot, ".dockerenv")
     assert "--device /dev/kfd" in doctor(project)["GPU"]["fix"]
@@ -80,6 +84,7 @@ def test_wsl_containers_and_two_gpus(project):
     assert "ROCR_VISIBLE_DEVICES" in items["Several GPUs"]["fix"]
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [("exec sleep 600", "NVIDIA GPU"), ("echo 'Test Card, 580.1, 8192, 8000'", "Test Card, 580.1")],
@@ -100,6 +105,7 @@ def partitions(project, number=64):
         amd_gpu(project.sysroot, 90402, node=node, vram=24 * GIB, used=node << 24)
 
 
+@pytest.mark.processes
 def test_identical_gpus_are_reported_once(project):
     partitions(project)
     items = doctor(project)
@@ -110,6 +116,7 @@ def test_identical_gpus_are_reported_once(project):
     assert len(project.json("doctor")["host"]["gpus"]) == 64
 
 
+@pytest.mark.processes
 def test_a_full_or_inaccessible_gpu_leaves_its_group(project):
     partitions(project, 8)
     amd_gpu(project.sysroot, 90402, node=4, vram=24 * GIB, used=24 * GIB)
@@ -124,6 +131,7 @@ def test_a_full_or_inaccessible_gpu_leaves_its_group(project):
     assert "may not open" in doctor(project, 1)["GPU 7: Access"]["detail"]
 
 
+@pytest.mark.processes
 def test_scattered_gpus_are_listed_once(project):
     partitions(project, 16)
     for node in range(1, 17):
@@ -134,6 +142,7 @@ def test_scattered_gpus_are_listed_once(project):
     assert items["GPU 1 and 11 more: Memory"]["detail"] == "not shown by the driver"
 
 
+@pytest.mark.processes
 def test_harmless_variables_and_a_needed_override_are_no_warning(project):
     assert doctor(project, PYTHONUNBUFFERED="1", CUDA_VERSION="13")["Variables"]["verdict"] == "ok"
     amd_gpu(project.sysroot, 100302)

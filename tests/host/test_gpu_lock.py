@@ -14,11 +14,12 @@ from wheelproof.platforms import PLATFORMS
 HOLD = "open('first', 'w')\nimport os, time\nwhile not os.path.exists('go'): time.sleep(0.02)"
 
 
-def check(project, source, platform="rocm"):
+def check(project, source):
     path = project.write(f"program{len(project.started)}.py", source)
-    return project.command("check", "--platform", platform, "--script", path)
+    return project.command("check", "--platform", "rocm", "--script", path)
 
 
+@pytest.mark.processes
 def test_runs_take_turns_on_one_gpu_whatever_its_index(project):
     for node in (1, 2):
         amd_gpu(project.sysroot, node=node)
@@ -37,10 +38,11 @@ def test_runs_take_turns_on_one_gpu_whatever_its_index(project):
     assert (first.wait(60), second.wait(60)) == (0, 0)
 
 
+@pytest.mark.processes
 def test_a_run_on_the_cpu_takes_no_lock(project):
     with project.write("gpu.lock", "").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        project.call(*check(project, "", "cpu"), status=0, timeout=60)
+        project.guard("", status=0, timeout=60)
 
 
 @pytest.mark.parametrize(("held", "wanted"), [([], ["a"]), (["a"], []), ([], [])])

@@ -48,6 +48,7 @@ def test_an_old_kernels_gpu_is_known_by_its_id(tmp_path, monkeypatch, device_id,
     ]
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("device_id", "words"), [(0x6860, "no JAX set for gfx900"), (0x67DF, "Boot Linux 5.15")]
 )
@@ -63,6 +64,7 @@ def test_no_command_invents_a_target_on_an_old_kernel(project, device_id, words)
     assert "gfx000" not in project.records()[0].path.read_text()
 
 
+@pytest.mark.processes
 def test_following_the_advice_gives_an_rdna2_owner_a_set_with_the_override(project):
     project.copy_session("amd-jax0.11.1-system-rocm")
     amd_gpu(project.sysroot, 100302, vram=8 * GIB)
@@ -107,6 +109,7 @@ def test_the_sets_to_copy_exist_and_are_as_the_advice_says(shipped):
     assert all(each.system_rocm and "jax-rocm7-plugin" in each.pins for each in likes)
 
 
+@pytest.mark.processes
 def test_a_processors_small_gpu_beside_a_card_gets_no_advice_and_excuses_no_override(project):
     project.copy_session("amd-jax0.11.1-rocm10.1.0")
     amd_gpu(project.sysroot, 110000, vram=24 * GIB)

@@ -139,6 +139,7 @@ def doctor(host, **env):
     return "\n".join(f"{each.detail} {each.fix}" for each in items)
 
 
+@pytest.mark.processes
 def test_a_whole_rocm_serves(machine):
     host = machine("10.1.0", ["gfx942", "gfx950"])
     assert system_rocm_problem(host, radeon_set("jax-rocm10-plugin==0.12.0")) is None
@@ -150,6 +151,7 @@ def test_of_two_releases_the_one_that_plugins_load_counts(machine, tmp_path):
     assert machine("7.14.0", ["gfx950"]).system_rocm == "7.14.0"
 
 
+@pytest.mark.processes
 def test_missing_device_packages_are_named(machine):
     host = machine("10.1.0", ["gfx942"])
     error = system_rocm_problem(host, radeon_set("jax-rocm10-plugin==0.12.0"))
@@ -158,6 +160,7 @@ def test_missing_device_packages_are_named(machine):
         assert "amdrocm-core10.1-gfx950" in said
 
 
+@pytest.mark.processes
 def test_a_gpu_that_runs_as_another_needs_the_others_kernels(machine):
     host, plugin = machine("10.1.0", ["gfx1102"], gpu=110002), "jax-rocm10-plugin==0.12.0"
     override = {"HSA_OVERRIDE_GFX_VERSION": "11.0.0"}
@@ -178,6 +181,7 @@ def test_a_set_for_a_gpu_that_is_not_here_needs_no_kernels_to_link(machine):
     assert system_rocm_problem(host, radeon_set("jax-rocm10-plugin==0.12.0", "gfx1100")) is None
 
 
+@pytest.mark.processes
 def test_a_library_that_the_plugin_asks_for_is_named(machine):
     host = machine("10.1.0", ["gfx950"], without=["librccl.so.1", "librocm_sysdeps_numa.so.1"])
     old = system_rocm_problem(host, radeon_set("jax-rocm10-plugin==0.11.2"))
@@ -187,6 +191,7 @@ def test_a_library_that_the_plugin_asks_for_is_named(machine):
     assert "lacks librccl.so.1" in doctor(host)
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("version", "said"), [("7.2.0", "Upgrade to ROCm 7.2.4."), ("7.2.4", "librocm_sysdeps")]
 )
@@ -213,6 +218,7 @@ def test_the_real_plugin_links_to_each_library_that_is_asked_of_the_machine(tmp_
     assert {name for name in needed if "sysdeps" in name} <= asked
 
 
+@pytest.mark.processes
 def test_the_doctor_asks_no_rocm_6_for_the_libraries_of_7(machine):
     said = doctor(machine("6.4.1", ["gfx950"], without=["libhipblas.so.3"]))
     assert said.startswith("6.4.1 is not a ROCm 7 Install ROCm 7.")

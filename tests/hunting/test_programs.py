@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.project import QUICK_TO_COMPILE
 from wheelproof.hunting.generator import generate
 from wheelproof.hunting.operations import OPERATIONS
 from wheelproof.hunting.program import Program, Recipe, RecipeLine
@@ -118,6 +119,7 @@ def test_the_numpy_side_of_every_operation_agrees_with_jax_op_by_op(jax_venv):
     done = subprocess.run(
         [jax_venv / "bin/python", "-I", Path(__file__).with_name("prove_references.py")],
         input=json.dumps(cases),
+        env=os.environ | QUICK_TO_COMPILE,
         capture_output=True,
         text=True,
         timeout=600,

@@ -37,15 +37,19 @@ def seed_that_fails_at_once():
             return seed
 
 
+def packages_in(venv):
+    return {path.name for path in venv.glob("lib/*/site-packages/*")} - {"__pycache__"}
+
+
 def test_a_finding_has_a_reproducer_that_tells_a_broken_build_from_a_sound_one(project, jax_venv):
     broken = {"PYTHONPATH": str(project.write("broken/sitecustomize.py", BROKEN).parent)}
-    before = sorted(jax_venv.glob("lib/*/site-packages/*"))
+    before = packages_in(jax_venv)
     words = ["hunt", "--python", jax_venv, "--seconds", "0.1", "--seed", seed_that_fails_at_once()]
     result = project.json(*words, status=1, timeout=300, **broken)
     assert result["platform"] == "cpu"
     found = result["findings"][0]
     assert (found["symptom"], found["confirmed"]) == ("wrong-result", True)
-    assert sorted(jax_venv.glob("lib/*/site-packages/*")) == before
+    assert packages_in(jax_venv) == before
     assert not (project.root / "results").exists()
 
     python, reproducer = jax_venv / "bin/python", Path(found["reproducer"])

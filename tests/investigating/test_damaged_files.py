@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from support.project import CHECKOUT
 from support.records import record, stage, wheel_set
 from wheelproof.investigating.repairing.damage import damage_behind
 from wheelproof.records.store import Stored
@@ -127,8 +126,7 @@ def test_a_build_that_pypi_lacks_comes_from_its_own_index_or_address(tmp_path):
 
 
 def check_and_repair(project, *arguments):
-    run = CHECKOUT / "scripts/run"
-    printed = project.call(run, "jaxcheck", "--python", "my env", *arguments, status=1).text
+    printed = project.run("check", "--python", "my env", *arguments, status=1).text
     assert not any(word in printed for word in ("wheelproof report", "submit")), printed
     assert project.records()[-1].record.venv_changed
     project.call("bash", "-c", printed.strip().rpartition("\n\n")[2], status=0, timeout=900)

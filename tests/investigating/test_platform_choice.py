@@ -8,6 +8,8 @@ import pytest
 from support.machines import amd_gpu, put
 from wheelproof.running.sources.existing import ExistingVenv
 
+pytestmark = pytest.mark.processes
+
 
 def on_the_bus(root, vendor):
     put(root, "sys/bus/pci/devices/0/vendor", vendor)

@@ -13,7 +13,6 @@ from uv import find_uv_bin
 
 from support.index import LoopbackIndex
 from support.machines import amd_gpu
-from support.project import CHECKOUT
 from wheelproof.compiling import stand_ins
 from wheelproof.sets.pythons import find_python
 
@@ -37,8 +36,7 @@ def make_venv(folder, *installs):
 
 
 def jaxcheck(project, *arguments, status):
-    run = CHECKOUT / "scripts/run"
-    return project.call(run, "jaxcheck", "--python", "my env", *arguments, status=status).text
+    return project.run("check", "--python", "my env", *arguments, status=status).text
 
 
 def repair(project, printed, status=0):

@@ -117,6 +117,7 @@ def test_a_bug_report_claims_no_run():
     assert "\nwheelproof replay run" in report_on("sort", variant="K set", sort="fail")
 
 
+@pytest.mark.processes
 def test_the_matrix_as_json_and_a_pull_request_say_what_it_is(project):
     project.env |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
     project.call("git", "init", status=0)

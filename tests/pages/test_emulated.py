@@ -213,6 +213,7 @@ def test_the_warning_before_a_run_does_not_say_that_a_gpu_faulted(project, capsy
     assert "fails mjx_reset in emulation with a bad address, so it may" in capsys.readouterr().out
 
 
+@pytest.mark.processes
 def test_json_diff_and_a_pull_request_say_what_it_is(project):
     project.env |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
     project.call("git", "init", status=0)

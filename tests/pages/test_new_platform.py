@@ -4,6 +4,8 @@ import json
 import shutil
 import sys
 
+import pytest
+
 from support.project import CHECKOUT, PYTHON
 from support.records import record
 
@@ -16,6 +18,7 @@ jax_platforms = "sycl,cpu"
 """
 
 
+@pytest.mark.processes
 def test_it_goes_through_sets_recommend_matrix_and_site(project, tmp_path):
     package = shutil.copytree(CHECKOUT / "scripts/wheelproof", tmp_path / "code/wheelproof")
     with (package / "platforms.toml").open("a") as file:

@@ -71,6 +71,7 @@ def test_nothing_that_is_published_holds_the_script(project):
         assert "private remark" not in path.read_text()
 
 
+@pytest.mark.processes
 def test_a_record_is_sound_without_its_copy(failed):
     (copy,) = copies(failed)
     copy.unlink()
@@ -82,6 +83,7 @@ def test_a_record_is_sound_without_its_copy(failed):
     assert "its copy is not beside this record" in answer["report"]
 
 
+@pytest.mark.processes
 def test_what_else_the_script_imports_is_named_and_not_installed(project):
     project.guard("import psutil\n1 / 0", status=1)
     report = report_on(project)["report"]
@@ -89,18 +91,21 @@ def test_what_else_the_script_imports_is_named_and_not_installed(project):
     assert "psutil" not in blocks(report, "sh")[0]
 
 
+@pytest.mark.processes
 def test_a_script_that_passes_leaves_no_copy(project):
     project.guard("", status=0)
     assert not project.records()[0].path.with_suffix("").exists()
     assert project.stage("script").attempts[0].script is None
 
 
+@pytest.mark.processes
 def test_the_copy_is_that_of_the_attempt_that_failed(project):
     project.guard("open(__file__, 'w').write('1 / 0  # second')", "--repeat", "3", status=1)
     assert report_on(project)["reproducer"] == "1 / 0  # second"
     assert len(copies(project)) == 1
 
 
+@pytest.mark.processes
 def test_the_copy_is_on_disk_before_the_script_can_take_the_machine_down(project):
     project.start(*project.script("open('started', 'w'); time.sleep(600)"))
     wait_until((project.root / "started").exists)
@@ -110,6 +115,7 @@ def test_the_copy_is_on_disk_before_the_script_can_take_the_machine_down(project
     assert "time.sleep(600)" in blocks(bug_report(stored, stage, []), "python")[0]
 
 
+@pytest.mark.processes
 def test_the_script_is_redacted_and_stays_text(project):
     source = "key = 'hunter2hunter2'\nopen('/home/someone/data')\n'''\n```\n# \x1b[2J@all\n'''"
     project.guard(source, status=1, MY_TOKEN="hunter2hunter2")
@@ -121,6 +127,7 @@ def test_the_script_is_redacted_and_stays_text(project):
     assert "hunter2" not in copies(project)[0].read_text()
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("data", "text"),
     [
@@ -136,12 +143,14 @@ def test_a_script_in_any_encoding(project, data, text):
     assert report_on(project)["reproducer"] == text
 
 
+@pytest.mark.processes
 def test_a_script_over_the_limit_is_left_out(project):
     project.guard("1 / 0\n#" + "x" * MAX_SCRIPT_BYTES, status=1)
     assert copies(project) == []
     assert "over the limit of 100,000 bytes" in report_on(project)["report"]
 
 
+@pytest.mark.processes
 def test_a_record_cannot_name_a_file_elsewhere_as_its_script(failed):
     (copy,) = copies(failed)
     copy.unlink()

@@ -85,6 +85,7 @@ def test_ordinary_values_wreck_no_log_and_change_no_fact(monkeypatch):
     assert Redactor().record(run) == run
 
 
+@pytest.mark.processes
 def test_jaxcheck_publishes_none_of_them(project):
     env = {name: f"{name.lower()}-hunter2" for name in [*IN_A_FAMILY, *OUTSIDE, "HF_TOKENS"]}
     source = f"raise ValueError([os.environ[name] for name in {list(env)}])"
@@ -94,6 +95,7 @@ def test_jaxcheck_publishes_none_of_them(project):
     assert not project.records()[0].record.environment.keys() & OUTSIDE
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     "line",
     [
@@ -141,6 +143,7 @@ def test_the_hashes_in_public_addresses_are_no_tokens():
     assert Redactor().text(text) == text
 
 
+@pytest.mark.processes
 def test_only_the_same_command_is_resumed(project):
     check = ["check", "--platform", "cpu", "--command"]
     project.run(*check, "true one", status=0)
@@ -169,6 +172,7 @@ def test_nobody_else_can_test_a_guess(tmp_path, monkeypatch):
     assert is_same_definition(wheel_set(env={"MY_TOKEN": "a"}), mine.set)
 
 
+@pytest.mark.processes
 def test_the_name_of_an_environment_is_no_hash_of_a_secret(project):
     for state, value in [("a", "1234"), ("a", "1234"), ("a", "5678"), ("b", "1234")]:
         project.guard("", status=0, JAX_PIN=value, XDG_STATE_HOME=str(project.root / state))

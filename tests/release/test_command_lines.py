@@ -35,6 +35,7 @@ def test_the_help_shows_the_released_flags(project, command):
     assert_kept(flags(used), flags(shown))
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("listing", ["wheelproof --help", "wheelproof -h", "invoke --list"])
 def test_the_released_tasks_are_listed(project, listing):
     shown = project.call(*LAUNCH, *listing.split(), status=0).stdout
@@ -45,6 +46,7 @@ def test_version(project):
     assert re.match(r"wheelproof \d", project.run("--version", status=0).stdout)
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("platform", ["cpu", "rocm", "cuda", "metal", "mps"])
 def test_jaxcheck_takes_a_released_platform(project, platform):
     script = project.write("p.py", "")
@@ -52,12 +54,14 @@ def test_jaxcheck_takes_a_released_platform(project, platform):
     assert done.returncode != 2, done.text
 
 
+@pytest.mark.processes
 def test_rocm_run_passes_on_the_arguments_and_the_status(project):
     program = [sys.executable, "-c", "import sys; print(*sys.argv[1:]); sys.exit(7)", "--help", "a"]
     assert project.call(*LAUNCH, "rocm-run", *program, status=7).stdout == "--help a\n"
     assert project.call(*LAUNCH, "rocm-run", "--", *program, status=7).stdout == "--help a\n"
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(("arguments", "status"), [(["-h"], 0), (["--help"], 0), ([], 2)])
 def test_rocm_run_shows_its_usage(project, arguments, status):
     assert "rocm-run COMMAND" in project.call(*LAUNCH, "rocm-run", *arguments, status=status).text

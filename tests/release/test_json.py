@@ -103,6 +103,7 @@ def test_stages_are_named_in_a_list_or_with_commas(project, tiny):
     assert_kept(["link", "devices", "fft", "sort"], project.statuses())
 
 
+@pytest.mark.processes
 def test_check_and_its_lines(project):
     amd_gpu(project.sysroot)
     script = project.write("p.py", "1 / 0")
@@ -134,6 +135,7 @@ def test_docs(project):
     assert_keys("docs", project.json("docs", "--check", status=1))
 
 
+@pytest.mark.processes
 def test_doctor(project):
     amd_gpu(project.sysroot, mes=0x83)  # Firmware that is known to be broken.
     assert_keys("doctor", project.json("doctor", status=1))
@@ -148,6 +150,7 @@ def test_import(project):
     assert_keys("import", project.json("import", RELEASE / "results.jsonl", status=0))
 
 
+@pytest.mark.processes
 def test_submit(project, results):
     project.env |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
     project.call("git", "init", status=0)
@@ -165,6 +168,7 @@ def test_a_machine_that_cannot_judge_is_status_3(project, tiny):
     assert_keys("error", project.json("run", "tiny", status=3))
 
 
+@pytest.mark.processes
 def test_a_signal_is_128_and_its_number(project):
     checker = project.start(*project.script("open('started', 'w'); time.sleep(600)"))
     wait_until((project.root / "started").exists)

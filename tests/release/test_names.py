@@ -23,6 +23,7 @@ def test_the_released_sets_load():
     assert_kept(NAMES["sets"], [wheel_set.name for wheel_set in sets])
 
 
+@pytest.mark.processes
 def test_nox_has_the_released_sessions(project):
     nox = [*LAUNCH, "nox", "--list", "--json", "-k", "not nothing"]  # That selects them all.
     listed = project.call(*nox, status=0, WHEELPROOF_ROOT=str(CHECKOUT)).stdout

@@ -39,6 +39,7 @@ def test_the_records_go_through_matrix_and_site(project):
         assert "Op3Joystick" in text, "the benchmark is not shown"
 
 
+@pytest.mark.processes
 def test_jaxcheck_keeps_the_releases_lines_and_puts_them_in_its_table(project):
     released = (RELEASE / "results.jsonl").read_text()
     ledger = project.write("results/results.jsonl", released)

@@ -198,6 +198,7 @@ def test_on_a_gpu_the_other_stages_run_and_keep_their_own_causes(canned, site):
     }
 
 
+@pytest.mark.processes
 @pytest.mark.usefixtures("canned")  # For its made-up machine.
 def test_install_checks_for_the_sets_gpu_on_a_machine_that_lacks_it(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)

@@ -11,6 +11,8 @@ import pytest
 from support.machines import GIB, amd_gpu, put
 from support.project import PYTHON
 
+pytestmark = pytest.mark.processes
+
 FLAG = "--xla_gpu_enable_command_buffer="
 NEEDS_FLAG = f"if {FLAG!r} not in os.environ.get('XLA_FLAGS', ''): "
 CRASH = "os.kill(os.getpid(), signal.SIGSEGV)"

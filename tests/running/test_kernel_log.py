@@ -163,6 +163,7 @@ def test_a_hunt_stops_at_its_own_fault_and_only_tells_of_anothers(canned, sysroo
         lane.search(generate(0, 2))
 
 
+@pytest.mark.processes
 def test_the_child_of_a_real_program_is_tied_to_its_fault(project):
     amd_gpu(project.sysroot)
     in_namespace(project.sysroot, HOSTS_PIDS)

@@ -11,6 +11,8 @@ from support.machines import GIB, amd_gpu, put
 from support.project import wait_until
 from support.wiring import tiny_set
 
+pytestmark = pytest.mark.processes
+
 FAULT = "print('Memory access fault by GPU node-1', flush=True); time.sleep(600)"
 FILL = """
 import time

@@ -21,9 +21,7 @@ def _emulator_variables(project):
 
 
 def jaxcheck(project, venv, *arguments, **options):
-    return project.call(
-        CHECKOUT / "scripts/run", "jaxcheck", "--python", venv, *arguments, **options
-    )
+    return project.run("check", "--python", venv, *arguments, **options)
 
 
 def verdicts(project):

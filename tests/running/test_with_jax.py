@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.machines import BOOT_ID, amd_gpu, put
-from support.project import CHECKOUT, wait_until
+from support.project import CHECKOUT, QUICK_TO_COMPILE, bytecode_on_demand, wait_until
 
 pytestmark = pytest.mark.wheels
 
@@ -21,7 +21,7 @@ linux_only = pytest.mark.skipif(not shutil.which("ldd"), reason="the GPU wheels 
 
 
 def sabotaged(project, venv, *stages, **actions):
-    """jaxcheck, with Python code that runs in the named stages when their turn comes."""
+    """Arguments of `check`, with Python code that runs in each named stage at its turn."""
     project.write(
         "hooks/sitecustomize.py",
         f"""
@@ -37,7 +37,7 @@ def sabotaged(project, venv, *stages, **actions):
         """,
     )
     project.env |= {"PYTHONPATH": "hooks", "JAX_PLATFORMS": "cpu", "VIRTUAL_ENV": str(venv)}
-    return project.command("check", "--stages", *stages)
+    return ["check", "--stages", *stages]
 
 
 def test_bare_nox_runs_the_cpu_set_through_uv_and_jax(project):
@@ -70,21 +70,21 @@ def test_bare_nox_runs_the_cpu_set_through_uv_and_jax(project):
 def test_later_stages_go_on_once_the_gpu_answers(project, jax_venv):
     flaky = f"m = {str(project.root / 'tried')!r}; os.path.exists(m) or (open(m, 'w'), os._exit(1))"
     fault = "print('Queue error - 1'); time.sleep(600)"
-    project.call(
-        *sabotaged(project, jax_venv, "matmul", "sort", matmul=fault, probe=flaky), status=1
+    project.run(
+        *sabotaged(project, jax_venv, "matmul", "loops", matmul=fault, probe=flaky), status=1
     )
-    assert project.statuses() == {"matmul": "fault", "sort": "ok"}
+    assert project.statuses() == {"matmul": "fault", "loops": "ok"}
     assert (project.root / "tried").exists()
 
 
 def test_later_stages_are_not_blamed_if_it_never_does_and_can_be_resumed(project, jax_venv):
     command = sabotaged(
-        project, jax_venv, "matmul", "sort", matmul="print('Queue error - 1')", probe="1/0"
+        project, jax_venv, "matmul", "loops", matmul="print('Queue error - 1')", probe="1/0"
     )
-    project.call(*command, "--pause", "0", status=1)
-    assert project.stage("sort").cause == "gpu-unresponsive"
-    project.call(*sabotaged(project, jax_venv, "sort"), "--resume", status=1)
-    assert project.statuses() == {"matmul": "fault", "sort": "ok"}
+    project.run(*command, "--pause", "0", status=1)
+    assert project.stage("loops").cause == "gpu-unresponsive"
+    project.run(*sabotaged(project, jax_venv, "loops"), "--resume", status=1)
+    assert project.statuses() == {"matmul": "fault", "loops": "ok"}
 
 
 def test_after_a_freeze_the_record_names_the_stage_and_resume_runs_the_rest(project, jax_venv):
@@ -92,21 +92,21 @@ def test_after_a_freeze_the_record_names_the_stage_and_resume_runs_the_rest(proj
     marker = project.root / "frozen"
     hang = f"open({str(marker)!r}, 'w'); time.sleep(600)"
     command = sabotaged(project, jax_venv, "devices", "matmul", "scatter_set", matmul=hang)
-    checker = project.start(*command)
+    checker = project.start(*project.command(*command))
     wait_until(marker.exists)
     checker.kill()
     checker.wait(60)
     put(project.sysroot, BOOT_ID, "after")
     assert project.statuses() == {"devices": "ok", "matmul": "incomplete", "scatter_set": "skipped"}
-    project.call(*command, "--resume", status=1)
+    project.run(*command, "--resume", status=1)
     assert project.statuses() == {"devices": "ok", "matmul": "incomplete", "scatter_set": "ok"}
     assert len(project.records()) == 1
-    assert "nothing to resume" in project.call(*command, "--resume", status=2).stderr
+    assert "nothing to resume" in project.run(*command, "--resume", status=2).stderr
 
 
 def test_a_wrong_value_fails_and_its_report_has_a_working_reproducer(project, jax_venv):
     bug = "import jax.numpy as jnp; jnp.sin = jnp.cos"
-    project.call(*sabotaged(project, jax_venv, "matmul", matmul=bug), status=1)
+    project.run(*sabotaged(project, jax_venv, "matmul", matmul=bug), status=1)
     assert project.stage("matmul").cause == "wrong-result"
     project.run("report", project.records()[0].path, "--out", "bug", status=0)
     assert "elements are wrong" in (project.root / "bug/report.md").read_text()
@@ -123,7 +123,7 @@ def test_a_fallback_to_the_cpu_is_never_a_pass(project, jax_venv):
     project.write("hooks/jax_plugins/xla_rocm7/__init__.py", "def initialize(): pass")
     fall_back = "import jax; jax.config.update('jax_platforms', 'cpu')"
     command = sabotaged(project, jax_venv, "devices", "matmul", devices=fall_back)
-    project.call(*command, "--platform", "rocm", status=1)
+    project.run(*command, "--platform", "rocm", status=1)
     assert project.stage("devices").cause == "cpu-fallback"
     assert project.stage("matmul").error == "needs devices"
 
@@ -139,7 +139,7 @@ def test_a_device_that_does_not_open_is_a_result_unless_the_machine_is_why(
     error = "no supported devices found for platform ROCM"
     refuse = f"def refuse(): print({reason!r}); raise RuntimeError({error!r})\n"
     refuse += "import jax; jax.devices = refuse"
-    project.call(
+    project.run(
         *sabotaged(project, jax_venv, "devices", devices=refuse),
         "--platform",
         "rocm",
@@ -150,13 +150,13 @@ def test_a_device_that_does_not_open_is_a_result_unless_the_machine_is_why(
 
 def test_an_unsupported_feature_is_not_a_wrong_result(project, jax_venv):
     unsupported = "raise RuntimeError(\"failed to legalize operation 'mhlo.cholesky'\")"
-    project.call(*sabotaged(project, jax_venv, "cholesky", cholesky=unsupported), status=1)
+    project.run(*sabotaged(project, jax_venv, "cholesky", cholesky=unsupported), status=1)
     assert project.stage("cholesky").cause == "op-unsupported"
 
 
 def test_sharding_uses_every_device(project, jax_venv):
     command = sabotaged(project, jax_venv, "shard_map")
-    project.call(*command, XLA_FLAGS="--xla_force_host_platform_device_count=4", status=0)
+    project.run(*command, XLA_FLAGS="--xla_force_host_platform_device_count=4", status=0)
     assert project.stage("shard_map").details == {"devices": 4}
 
 
@@ -193,7 +193,7 @@ def test_a_gpu_fault_under_the_brax_shim_is_shown_everywhere(project, jax_venv):
     train = "import brax.training.agents.ppo.train as t, jax\n"
     train += f"def train(*a, jax=jax, **k):\n jax.device_put_replicated\n {fault}\n"
     train += "t.train = train"
-    done = project.call(*sabotaged(project, jax_venv, "ppo", ppo=train), status=1)
+    done = project.run(*sabotaged(project, jax_venv, "ppo", ppo=train), status=1)
     assert "ppo: fault with the Brax shim (page-fault)" in done.stdout
     assert "applies the Brax shim" not in done.stdout
     lines = (project.root / "results/results.jsonl").read_text().splitlines()
@@ -210,7 +210,7 @@ def test_a_provider_that_is_listed_and_does_not_load_fails(project, real_venv):
         "import onnxruntime as o; o.get_available_providers = lambda: ['MIGraphXExecutionProvider']"
     )
     command = sabotaged(project, real_venv("cpu-onnxruntime"), "ort_matmul", ort_matmul=claim)
-    project.call(*command, "--platform", "rocm", status=1)
+    project.run(*command, "--platform", "rocm", status=1)
     assert project.stage("ort_matmul").status == "fail"
 
 
@@ -230,7 +230,8 @@ def test_cuda_links_until_cublas_is_removed(project):
     project.write(
         "sessions/c.toml", 'platform="cuda"\npython="3.12"\npackages=["jax[cuda13]==0.11.2"]'
     )
-    project.run("install", "c", "--venv", "cuda", status=0, timeout=1800)
+    with bytecode_on_demand():
+        project.run("install", "c", "--venv", "cuda", status=0, timeout=1800)
     project.run("check", "--python", "cuda", "--stages", "link", status=0)
     if not shutil.which("nvidia-smi"):
         assert "no NVIDIA GPU" in project.run("check", "--python", "cuda", status=3).stderr
@@ -240,13 +241,14 @@ def test_cuda_links_until_cublas_is_removed(project):
     shutil.rmtree(project.root / "cuda")
 
 
-def test_a_benchmark_survives_running_out_of_memory_at_one_size(project, jax_venv):
+def test_a_benchmark_survives_running_out_of_memory_at_one_size(project):
     project.copy_session("cpu-jax0.11.1")
     limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (6 << 30, 6 << 30))"
     project.write("hooks/sitecustomize.py", limit)
-    arguments = ["--env", "CartpoleBalance", "--envs", "8000000", "8", "--steps", "7"]
-    hooks = ["--set-env", f"PYTHONPATH={project.root / 'hooks'}"]
-    project.run("bench", "cpu-jax0.11.1", *arguments, *hooks, status=1, timeout=900)
+    arguments = ["--env", "PendulumSwingup", "--envs", "16000000", "8", "--steps", "7"]
+    arguments += ["--set-env", f"PYTHONPATH={project.root / 'hooks'}"]
+    arguments += ["--set-env", f"XLA_FLAGS={QUICK_TO_COMPILE['XLA_FLAGS']}"]
+    project.run("bench", "cpu-jax0.11.1", *arguments, status=1, timeout=900)
     record = project.records()[0].record
     huge, small = record.throughput
     assert record.kind == "bench"

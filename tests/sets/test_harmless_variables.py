@@ -31,6 +31,7 @@ def test_a_session_names_only_the_others(project, pypi):
     assert "Ignoring PYTHONOPTIMIZE from" in done.text
 
 
+@pytest.mark.processes
 def test_they_do_not_split_jaxchecks_rows(project):
     project.guard("", status=0)
     project.guard("", status=0, **HARMLESS)
@@ -38,6 +39,7 @@ def test_they_do_not_split_jaxchecks_rows(project):
     assert (first.set, first.environment) == (second.set, second.environment)
 
 
+@pytest.mark.processes
 def test_an_older_record_that_holds_one_can_be_resumed(project):
     project.guard("", status=0)
     path = project.records()[0].path

@@ -41,6 +41,19 @@ def pypi_half(wheel_set):
     )
 
 
+def with_extras_joined(halves):
+    """Return one for each choice of pins. It asks for the extras of all targets at once."""
+    choices = {}
+    for half in halves:
+        requirements = [Requirement(text) for text in half.packages]
+        pins = [f"{requirement.name}{requirement.specifier}" for requirement in requirements]
+        key = (half.platform, half.python, half.latest, *pins)
+        _, joined = choices.setdefault(key, (half, requirements))
+        for first, other in zip(joined, requirements, strict=True):
+            first.extras |= other.extras
+    return [replace(half, packages=list(map(str, joined))) for half, joined in choices.values()]
+
+
 def conflict_in(half):
     """A pjrt wheel needs nothing, and is so large that an index may have it late, or never."""
     left_out = ["rocm", *(name for name in half.pins if name.endswith("-pjrt"))]
@@ -57,9 +70,9 @@ def conflict_in(half):
 
 @pytest.mark.wheels
 def test_the_pins_that_each_set_takes_from_pypi_fit_together():
-    halves = {half.fingerprint: half for half in map(pypi_half, SETS.values())}
+    halves = with_extras_joined(map(pypi_half, SETS.values()))
     with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(conflict_in, halves.values())) == {None}
+        assert set(pool.map(conflict_in, halves)) == {None}
 
 
 def test_a_plugin_and_its_pjrt_have_one_version():

@@ -22,7 +22,10 @@ from wheelproof.stages.libs import jax
 # MJX's workspace and bookkeeping, and PPO's weights: these are only checked to be finite.
 NO_REFERENCE = (".data._impl", ".info", ".metrics", "[1]['params']", "[2]['params']")
 # Their inputs depend on no damaged result, so each call's results can be kept and given again.
-REPLAYED = ("sort", "elementwise", "embedding", "transformer", "attention", "matmul_large")
+REPLAYED = (
+    *("sort", "elementwise", "embedding", "transformer", "attention", "matmul_large"),
+    *("mjx_reset", "mjx_step"),
+)
 SAMPLED = {"sort": 32, "elementwise": 40, "optimiser": 8}
 
 

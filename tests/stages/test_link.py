@@ -13,6 +13,8 @@ from wheelproof.stages import STAGES
 from wheelproof.stages.check import StageFailure
 from wheelproof.stages.link import _check_versions
 
+pytestmark = pytest.mark.processes
+
 # Runs the stage in an interpreter of its own, since what a process has loaded counts.
 LINK = """
 import json, sys

@@ -7,18 +7,19 @@ from pathlib import Path
 
 import pytest
 
+from support.project import QUICK_TO_COMPILE
 from wheelproof.diagnosis import catalogue
 
 pytestmark = pytest.mark.wheels
 
-USERS_FLAG = "--xla_gpu_triton_gemm_any=false"
+USERS_FLAGS = f"--xla_gpu_triton_gemm_any=false {QUICK_TO_COMPILE['XLA_FLAGS']}"
 
 
 def tries(venv, *arguments):
     command = [venv / "bin/python", "-I", Path(__file__).with_name("sabotage_robots.py")]
     done = subprocess.run(
         [*command, *arguments],
-        env=os.environ | {"XLA_FLAGS": USERS_FLAG},
+        env=os.environ | {"XLA_FLAGS": USERS_FLAGS},
         capture_output=True,
         text=True,
         timeout=900,
@@ -40,7 +41,7 @@ def test_robot_training_notices_each_kind_of_damage_and_names_the_size(jax_venv)
     report = tries(jax_venv, "ppo_robot", catalogue().workarounds["brax-shim"].python)
     assert "device_put_replicated" in report["no shim"]
     assert report["details without the shim"] == {}, "it must fail before the robot compiles"
-    assert report["flags"] == f"--xla_gpu_triton_gemm_any=True {USERS_FLAG}"
+    assert report["flags"] == f"--xla_gpu_triton_gemm_any=True {USERS_FLAGS}"
     assert report["healthy"] == "ok"
     for damage, words in {
         "action": "actions: 1 of 512",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.project import QUICK_TO_COMPILE
+from support.project import QUICK_TO_COMPILE, files_of
 from wheelproof.diagnosis import catalogue
 from wheelproof.running.jobs import SELECTABLE
 from wheelproof.stages import STAGES, mjx
@@ -48,7 +48,7 @@ def test_elementwise_names_a_slightly_wrong_f16_arcsin_of_one(reports):
 
 @pytest.mark.parametrize("name", ["mjx_reset", "mjx_step"])
 def test_mjx_notices_one_wrong_element_and_not_a_few_ulps(jax_venv, name):
-    before = sorted(jax_venv.rglob("*"))
+    before = files_of(jax_venv)
     # Unoptimised, the step misses its tolerance: see docs/measurements.md.
     env = os.environ | QUICK_TO_COMPILE if name == "mjx_reset" else None
     report = sabotage(jax_venv, name, env=env)[name]
@@ -57,7 +57,7 @@ def test_mjx_notices_one_wrong_element_and_not_a_few_ulps(jax_venv, name):
     assert compared <= set(report["caught"]) - set(report["missed"])
     assert report["details"] == {"meshes": "stand-in"}
     assert report["nudged"] == [None] * 10
-    assert sorted(jax_venv.rglob("*")) == before
+    assert files_of(jax_venv) == before
 
 
 def test_ppo_trains_with_the_shim_and_notices_a_wrong_action_or_count(jax_venv):

@@ -22,6 +22,7 @@ import psutil
 import pytest
 
 from wheelproof.cli import main
+from wheelproof.guard import Guarded
 from wheelproof.records import store
 from wheelproof.sets.environment import without_interference
 
@@ -57,6 +58,20 @@ def time_limit(seconds):
     finally:
         signal.alarm(0)
         signal.signal(signal.SIGALRM, before)
+
+
+def bytecode_on_demand():
+    """A context in which `install` compiles no bytecode: of real wheels, most is never imported."""
+    start = Guarded.__init__
+
+    def without_the_flag(self, argv, *rest, **options):
+        start(self, [word for word in argv if word != "--compile-bytecode"], *rest, **options)
+
+    return mock.patch.object(Guarded, "__init__", without_the_flag)
+
+
+def files_of(venv):
+    return {path for path in venv.rglob("*") if "__pycache__" not in path.parts}
 
 
 def ended(argv, returncode, stdout, stderr, status):
@@ -163,15 +178,16 @@ class Project:
 
     def script(self, source, *arguments):
         """The command that guards `source` with jaxcheck."""
-        return self.command(*self._guarding(source), *arguments)
+        return self.command(*self.guarding(source), *arguments)
 
-    def _guarding(self, source):
+    def guarding(self, source):
+        """The arguments of that command."""
         path = self.write("program.py", "import os, signal, sys, time\n" + textwrap.dedent(source))
         return ["check", "--platform", "cpu", "--script", path]
 
     def guard(self, source, *arguments, **options):
         """Guard `source`, and return its stage."""
-        self.last = self.run(*self._guarding(source), *arguments, **options)
+        self.last = self.run(*self.guarding(source), *arguments, **options)
         return self.stage("script")
 
     def records(self):

@@ -142,6 +142,7 @@ def test_playground_gets_the_jax_backend_and_the_users_menagerie(project, indexe
     assert python(project, menagerie, MENAGERIE_ROOT="/other") == "/other"
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(("graph_mode", "impl"), [("int", "jax"), ("object", "warp")])
 def test_on_cuda_warp_stays_if_mjx_can_load_it(project, graph_mode, impl):
     files = {**PLAYGROUND, "mujoco/mjx/warp/types.py": f"GraphMode = {graph_mode}"}

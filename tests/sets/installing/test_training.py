@@ -11,6 +11,8 @@ pytestmark = pytest.mark.wheels
 FIRST_LINE = "from mujoco_playground import registry; registry.load('CartpoleBalance')"
 # The last of a repeated flag counts. The printed sizes would take minutes on two cores.
 SMALLER = "--num_timesteps 1 --num_evals 2 --episode_length 8 --unroll_length 2"
+# The trainer compiles its physics five times. The `ppo` stage's test trains on the cartpole.
+SMALLER += " --env_name PendulumSwingup"
 
 
 @pytest.fixture(autouse=True)
@@ -30,11 +32,12 @@ def test_the_printed_command_trains_with_the_stock_trainer(project, jax_venv):
     printed = jax_venv.with_name(f"{jax_venv.name}.txt").read_text()
     assert "It computes on its device" in printed
     commands = printed[printed.index("source ") :].strip()
+    assert "--env_name CartpoleBalance " in commands
     done = project.call(
         "bash", "-ec", f"{commands} {SMALLER}", status=0, timeout=900, **QUICK_TO_COMPILE
     )
     assert re.search(r"^[1-9]\d*: reward=\d", done.stdout, re.MULTILINE)
-    assert list(project.root.glob("logs/CartpoleBalance-*/checkpoints/0*"))
+    assert list(project.root.glob("logs/PendulumSwingup-*/checkpoints/0*"))
 
 
 def test_pip_installs_into_the_active_venv(project, jax_venv):
