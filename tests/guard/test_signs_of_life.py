@@ -68,7 +68,8 @@ def test_a_program_that_prints_seldom_passes_at_its_next_line(project):
     ids=["running ahead", "donating", "hung"],
 )
 def test_work_that_jax_completes_is_a_sign_of_life(project, jax_venv, source, status):
-    done = project.run(*project.guarding(source), "--python", jax_venv, "--for", "6", status=status)
+    limits = ["--for", "6", "--timeout", "9" if source is HUNG_DEVICE else "600"]
+    done = project.run(*project.guarding(source), "--python", jax_venv, *limits, status=status)
     assert ("program.py" in done.text, "sitecustomize" in done.text) == (status == 3, False)
 
 

@@ -17,11 +17,19 @@ ROCM_LIBRARIES = [
     *("librocblas.so.5", "librocm_smi64.so.1", "librocprofiler-sdk.so.1", "librocsolver.so.0"),
 ]
 PLUGIN = ["jax==0.11.1", "jaxlib==0.11.1", "jax-rocm7-plugin==0.11.1", "jax-rocm7-pjrt==0.11.1"]
+# Filling memory is what takes the time, so the large size gets little beyond what JAX holds.
+LITTLE_MEMORY = """
+import jax, resource
+if json.loads(line)["params"]["environments"] > 8:
+    jax.jit(abs)(1.0)
+    limit = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize() + (1 << 30)
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+"""
 linux_only = pytest.mark.skipif(not shutil.which("ldd"), reason="the GPU wheels are for Linux")
 
 
-def sabotaged(project, venv, *stages, **actions):
-    """Arguments of `check`, with Python code that runs in each named stage at its turn."""
+def write_hooks(project, **actions):
+    """With hooks/ on PYTHONPATH, this code runs in each named stage, whose turn is in `line`."""
     project.write(
         "hooks/sitecustomize.py",
         f"""
@@ -36,6 +44,11 @@ def sabotaged(project, venv, *stages, **actions):
             sys.stdin = Hooked()
         """,
     )
+
+
+def sabotaged(project, venv, *stages, **actions):
+    """The arguments of `check`, with code that runs in the named stages."""
+    write_hooks(project, **actions)
     project.env |= {"PYTHONPATH": "hooks", "JAX_PLATFORMS": "cpu", "VIRTUAL_ENV": str(venv)}
     return ["check", "--stages", *stages]
 
@@ -241,11 +254,11 @@ def test_cuda_links_until_cublas_is_removed(project):
     shutil.rmtree(project.root / "cuda")
 
 
+@linux_only
 def test_a_benchmark_survives_running_out_of_memory_at_one_size(project):
     project.copy_session("cpu-jax0.11.1")
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (6 << 30, 6 << 30))"
-    project.write("hooks/sitecustomize.py", limit)
-    arguments = ["--env", "PendulumSwingup", "--envs", "16000000", "8", "--steps", "7"]
+    write_hooks(project, bench_step=LITTLE_MEMORY)
+    arguments = ["--env", "PendulumSwingup", "--envs", "8000000", "8", "--steps", "7"]
     arguments += ["--set-env", f"PYTHONPATH={project.root / 'hooks'}"]
     arguments += ["--set-env", f"XLA_FLAGS={QUICK_TO_COMPILE['XLA_FLAGS']}"]
     project.run("bench", "cpu-jax0.11.1", *arguments, status=1, timeout=900)

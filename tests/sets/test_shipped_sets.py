@@ -1,7 +1,6 @@
 """What must hold of the files in sessions/."""
 
 import dataclasses
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +12,7 @@ from wheelproof.backends import DEVICE
 from wheelproof.errors import CannotJudgeSet
 from wheelproof.host.model import Host
 from wheelproof.investigating.choice import reason_it_cannot_run
-from wheelproof.sets.failures import InstallFailed
+from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.install import Installer
 from wheelproof.sets.installing.commands import install_commands
 from wheelproof.sets.installing.defaults import defaults_for
@@ -54,25 +53,31 @@ def with_extras_joined(halves):
     return [replace(half, packages=list(map(str, joined))) for half, joined in choices.values()]
 
 
-def conflict_in(half):
-    """A pjrt wheel needs nothing, and is so large that an index may have it late, or never."""
+def resolves(half):
+    """False if a mirror lacks a version. Raises InstallFailed if the pins conflict.
+
+    A pjrt wheel needs nothing, and is so large that an index may have it late, or never.
+    """
     left_out = ["rocm", *(name for name in half.pins if name.endswith("-pjrt"))]
+    installer = dataclasses.replace(Installer.for_own_system(half), left_out=left_out)
     try:
-        dataclasses.replace(Installer.for_own_system(half), left_out=left_out).resolve(
-            pin_newest(half)[0]
-        )
-    except InstallFailed as failure:
-        return str(failure)
-    except CannotJudgeSet:  # A mirror lacks a version.
-        pass
-    return None
+        installer.resolve(pin_newest(half)[0])
+    except CannotJudgeSet:
+        return False
+    return True
 
 
 @pytest.mark.wheels
 def test_the_pins_that_each_set_takes_from_pypi_fit_together():
     halves = with_extras_joined(map(pypi_half, SETS.values()))
-    with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(conflict_in, halves)) == {None}
+    fitting = []
+    for half in sorted(halves, key=lambda half: -len(half.packages)):
+        system = PLATFORMS[half.platform].resolves_for
+        choice = {system, half.python, half.latest, *half.packages}
+        is_part_of_one_that_fits = any(choice <= other for other in fitting)
+        if not is_part_of_one_that_fits and resolves(half):
+            fitting.append(choice)
+    assert fitting
 
 
 def test_a_plugin_and_its_pjrt_have_one_version():

@@ -15,11 +15,11 @@ pytestmark = pytest.mark.wheels
 USERS_FLAGS = f"--xla_gpu_triton_gemm_any=false {QUICK_TO_COMPILE['XLA_FLAGS']}"
 
 
-def tries(venv, *arguments):
+def tries(venv, *arguments, flags=""):
     command = [venv / "bin/python", "-I", Path(__file__).with_name("sabotage_robots.py")]
     done = subprocess.run(
         [*command, *arguments],
-        env=os.environ | {"XLA_FLAGS": USERS_FLAGS},
+        env=os.environ | {"XLA_FLAGS": flags},
         capture_output=True,
         text=True,
         timeout=900,
@@ -38,7 +38,8 @@ def test_a_rollout_notices_one_wrong_element_in_any_call_and_a_borrowed_model(ja
 
 
 def test_robot_training_notices_each_kind_of_damage_and_names_the_size(jax_venv):
-    report = tries(jax_venv, "ppo_robot", catalogue().workarounds["brax-shim"].python)
+    shim = catalogue().workarounds["brax-shim"].python
+    report = tries(jax_venv, "ppo_robot", shim, flags=USERS_FLAGS)
     assert "device_put_replicated" in report["no shim"]
     assert report["details without the shim"] == {}, "it must fail before the robot compiles"
     assert report["flags"] == f"--xla_gpu_triton_gemm_any=True {USERS_FLAGS}"

@@ -10,8 +10,8 @@ pytestmark = pytest.mark.wheels
 
 FIRST_LINE = "from mujoco_playground import registry; registry.load('CartpoleBalance')"
 # The last of a repeated flag counts. The printed sizes would take minutes on two cores.
-SMALLER = "--num_timesteps 1 --num_evals 2 --episode_length 8 --unroll_length 2"
-# The trainer compiles its physics five times. The `ppo` stage's test trains on the cartpole.
+SMALLER = "--num_timesteps 1 --num_evals 1 --episode_length 8 --unroll_length 2"
+# The trainer compiles its physics several times. The `ppo` stage's test trains on the cartpole.
 SMALLER += " --env_name PendulumSwingup"
 
 
