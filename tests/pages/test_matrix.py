@@ -17,7 +17,7 @@ from support.records import (
     stage,
     wheel_set,
 )
-from wheelproof.cli.commands._evidence import Evidence
+from wheelproof.cli.loading import Evidence
 from wheelproof.host.model import Host
 from wheelproof.pages import markdown, markup
 from wheelproof.pages.reproducer import reproducer
@@ -196,5 +196,5 @@ def test_only_published_stages_get_columns_and_unknown_ones_come_last():
 def test_a_condition_of_a_result_is_shown():
     passing = record()
     passing.stage("mjx_step").details |= {"meshes": "stand-in", "other": "ignored"}
-    assert only_cell("MJX", passing).note == "2 stages tested, 1 untested, stand-in meshes"
+    assert only_cell("MJX", passing).note == "2 of 3 stages tested, stand-in meshes"
     assert caveats(passing)[0] == "MJX ran with stand-in meshes."

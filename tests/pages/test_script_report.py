@@ -80,7 +80,7 @@ def test_a_record_is_sound_without_its_copy(failed):
     ]
     answer = report_on(failed)
     assert answer["reproducer"] is None
-    assert "its copy is not beside this record" in answer["report"]
+    assert "no copy is beside this record" in answer["report"]
 
 
 @pytest.mark.processes
@@ -169,7 +169,7 @@ def reported(made, sets=()):
 
 def test_an_older_record_says_that_it_has_no_script():
     report = reported(record(stages={"script": "fail"}))
-    assert "kept no copy. Attach it as `repro.py`." in report
+    assert "ever submitted. Attach it as `repro.py`." in report
     assert "uv pip install" in report
 
 

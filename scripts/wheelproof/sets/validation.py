@@ -1,5 +1,6 @@
 """Turn a session into a wheel set, or say which key is wrong and how to put it right."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,10 +11,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelproof.errors import BadInput
 from wheelproof.platforms import PLATFORMS, override_for
-from wheelproof.sets.environment import is_recorded
 from wheelproof.sets.files import NAME, Session, discover
-from wheelproof.sets.index import public_url
-from wheelproof.sets.model import Index, WheelSet, package_name
+from wheelproof.sets.model import Index, WheelSet, package_name, public_url
+from wheelproof.sets.variables import is_recorded
 from wheelproof.sets.vendors import is_placeholder, vendors
 from wheelproof.text import PYTHON, VARIABLE, did_you_mean, printable
 from wheelproof.workspace import Workspace
@@ -216,7 +216,7 @@ def _requirement_problems(wheel_set: WheelSet) -> _Problems:
     for text, index in wheel_set.requirements:
         key = "index" if index else "packages"
         try:
-            url = Requirement(text).url
+            url = _url_of(text)
         except InvalidRequirement:
             yield key, f"{text!r} is not a requirement"
             continue
@@ -227,6 +227,11 @@ def _requirement_problems(wheel_set: WheelSet) -> _Problems:
         if package_name(text) in seen:
             yield key, f"'{package_name(text)}' is listed twice"
         seen.add(package_name(text))
+
+
+@functools.lru_cache(1024)  # The sets repeat a few pins, and parsing is most of their loading.
+def _url_of(requirement: str) -> str | None:
+    return Requirement(requirement).url
 
 
 def _source_problems(wheel_set: WheelSet) -> _Problems:
