@@ -308,7 +308,7 @@ def test_a_venv_that_holds_a_dangerous_set_is_dangerous(strix, capsys):
 def test_a_set_with_no_target_is_told_which_gpu_faulted(strix, capsys):
     strix.keep(FAULT)
     for target, ending in ((None, "in mjx_step on gfx1151"), ("gfx1151", "in mjx_step")):
-        warn_of_faults(Workspace(strix.project.root), replace(strix.a, target=target), Terminal())
+        warn_of_faults(replace(strix.a, target=target), strix.project.records(), Terminal())
         assert f"fault the GPU, {ending}\n" in capsys.readouterr().out
 
 
