@@ -308,7 +308,7 @@ def test_a_venv_that_holds_a_dangerous_set_is_dangerous(strix, capsys):
 def test_a_set_with_no_target_is_told_which_gpu_faulted(strix, capsys):
     strix.keep(FAULT)
     for target, ending in ((None, "in mjx_step on gfx1151"), ("gfx1151", "in mjx_step")):
-        warn_of_faults(Workspace(strix.project.root), replace(strix.a, target=target), Terminal())
+        warn_of_faults(replace(strix.a, target=target), strix.project.records(), Terminal())
         assert f"fault the GPU, {ending}\n" in capsys.readouterr().out
 
 
@@ -321,6 +321,7 @@ def test_machines_whose_freezes_are_excused_outnumber_no_freeze(strix):
     assert strix.is_warned_of()
 
 
+@pytest.mark.processes
 def test_jaxcheck_warns_of_a_venv_that_has_faulted(project):
     project.guard("pass", status=0)
     ((_, first),) = project.records()
@@ -391,6 +392,7 @@ def test_a_bare_run_takes_no_set_that_faults_unless_asked(strix):
     assert strix.started == ["b", "a", "a", "a"]
 
 
+@pytest.mark.processes
 def test_a_tag_or_a_keyword_takes_no_set_that_faults_unless_asked(strix):
     strix.keep(FAULT)
     shutil.rmtree(strix.project.sysroot / "dev")  # So that a run that starts ends at once.

@@ -7,18 +7,19 @@ from pathlib import Path
 
 import pytest
 
+from support.project import QUICK_TO_COMPILE
 from wheelproof.diagnosis import catalogue
 
 pytestmark = pytest.mark.wheels
 
-USERS_FLAG = "--xla_gpu_triton_gemm_any=false"
+USERS_FLAGS = f"--xla_gpu_triton_gemm_any=false {QUICK_TO_COMPILE['XLA_FLAGS']}"
 
 
-def tries(venv, *arguments):
+def tries(venv, *arguments, flags=""):
     command = [venv / "bin/python", "-I", Path(__file__).with_name("sabotage_robots.py")]
     done = subprocess.run(
         [*command, *arguments],
-        env=os.environ | {"XLA_FLAGS": USERS_FLAG},
+        env=os.environ | {"XLA_FLAGS": flags},
         capture_output=True,
         text=True,
         timeout=900,
@@ -37,10 +38,11 @@ def test_a_rollout_notices_one_wrong_element_in_any_call_and_a_borrowed_model(ja
 
 
 def test_robot_training_notices_each_kind_of_damage_and_names_the_size(jax_venv):
-    report = tries(jax_venv, "ppo_robot", catalogue().workarounds["brax-shim"].python)
+    shim = catalogue().workarounds["brax-shim"].python
+    report = tries(jax_venv, "ppo_robot", shim, flags=USERS_FLAGS)
     assert "device_put_replicated" in report["no shim"]
     assert report["details without the shim"] == {}, "it must fail before the robot compiles"
-    assert report["flags"] == f"--xla_gpu_triton_gemm_any=True {USERS_FLAG}"
+    assert report["flags"] == f"--xla_gpu_triton_gemm_any=True {USERS_FLAGS}"
     assert report["healthy"] == "ok"
     for damage, words in {
         "action": "actions: 1 of 512",
