@@ -33,7 +33,10 @@ def load_stages() -> Any:
     assert spec
     assert spec.loader
     sys.modules[_PACKAGE] = module = importlib.util.module_from_spec(spec)
+    # PYTHONDONTWRITEBYTECODE is for the venv. Without bytecode, each stage compiles all of these.
+    as_given, sys.dont_write_bytecode = sys.dont_write_bytecode, False
     spec.loader.exec_module(module)
+    sys.dont_write_bytecode = as_given
     return module
 
 
