@@ -407,8 +407,18 @@ def test_a_tag_or_a_keyword_takes_no_set_that_faults_unless_asked(strix):
 def test_install_takes_no_versions_from_a_pass_that_a_fault_stands_against(strix, harm):
     for result, numpy in ((PASS, "1"), (harm, "2"), (PASS, "2")):
         strix.keep(result, packages=[Package("jax", "1", "pypi"), Package("numpy", numpy, "pypi")])
-    wheels = wheels_named(parsed("export", "a"), strix.project.records())
+    wheels = wheels_named(parsed("export", "a"))
     assert wheels.run.packages[1].version == "1"
+
+
+def test_install_takes_no_versions_from_a_record_outside_the_workspace(
+    strix, tmp_path, monkeypatch
+):
+    strix.keep(PASS, packages=[Package("jax", "1", "pypi")])
+    assert wheels_named(parsed("export", "a")).run
+    (strix.project.root / "results").rename(tmp_path / "results")
+    monkeypatch.chdir(tmp_path)
+    assert wheels_named(parsed("export", "a")).run is None
 
 
 @pytest.mark.parametrize(

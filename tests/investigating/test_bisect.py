@@ -129,6 +129,20 @@ def test_passes_under_a_smaller_budget_do_not_make_a_candidate_good(canned):
     assert bisect(canned, OK, itertools.cycle([OK, WRONG]), WRONG, budget=60).first_bad == "1"
 
 
+def test_a_failure_is_not_repeated_under_another_budget(canned):
+    bisect(canned, OK, FAULT, FAULT, budget=4)
+    canned.launched = []
+    assert bisect(canned, OK, FAULT, FAULT, budget=60).first_bad == "1"
+    assert not [launch for launch in canned.launched if launch.startswith(("1:", "2:"))]
+
+
+def test_a_probe_that_cannot_start_says_why(canned):
+    unreachable = CannotJudge("the index does not answer", "Check the network.")
+    with pytest.raises(CannotJudge, match="the index does not answer") as raised:
+        bisect(canned, {"probe": unreachable}, OK, {"matmul": FAULT, "probe": HANG})
+    assert "Reboot" not in raised.value.remedy
+
+
 @pytest.mark.parametrize(("freezes", "expected"), [(1, ("1", [], "2")), (2, ("0", ["1"], "2"))])
 def test_a_freeze_is_a_candidates_result_only_the_second_time(canned, tmp_path, freezes, expected):
     state, at_the_freeze = tmp_path / "bisect", tmp_path / "copy"

@@ -5,7 +5,6 @@ A record may be a stranger's, and packages run code. So it is checked and shown,
 
 import argparse
 import sys
-from collections.abc import Iterable
 
 from packaging.requirements import Requirement
 
@@ -29,7 +28,7 @@ from wheelproof.sets.vendors import is_placeholder
 from wheelproof.workspace import Workspace
 
 
-def wheels_named(args: argparse.Namespace, records: Iterable[Stored]) -> Wheels:
+def wheels_named(args: argparse.Namespace) -> Wheels:
     workspace, changes = Workspace.find(), changes_from(args)
     if _names_a_record(args.name, workspace):
         stored = withheld.restored(find_record(args.name))
@@ -45,6 +44,8 @@ def wheels_named(args: argparse.Namespace, records: Iterable[Stored]) -> Wheels:
     session = find_set(workspace, args.name)
     wheel_set = moving.pin_newest(changes.applied_to(session))[0]
     as_tested = wheel_set if session.is_moving else session
+    # Not those of the working directory: only what the advice sees may choose versions unasked.
+    records = store.read_all(workspace.folders("results"), [])
     run = None if args.newest else newest_passing_run(as_tested, records)
     return Wheels(wheel_set, run, session)
 

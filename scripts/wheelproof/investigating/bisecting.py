@@ -151,7 +151,7 @@ class Bisection:
     def _step(self, purpose: str, position: int, runs: int, failures: int = 1) -> RunStep:
         label, wheel_set = self.candidates[position]
         assert wheel_set
-        key = f"{purpose}-{runs}-{label}"
+        key = f"{purpose}-{label}"
         request = Request(
             source=FreshVenv(wheel_set),
             backend=self.backend,
@@ -166,14 +166,20 @@ class Bisection:
 
     def _test(self, step: RunStep) -> Record:
         """Raises CannotJudgeSet if just this candidate cannot be judged."""
+        earlier = self.investigation.record_of(step)
+        if (
+            earlier
+            and self.investigation.is_finished(step)
+            and _needs_more_passes(earlier.record, step)
+        ):
+            self.investigation.forget(step)  # It passed under a smaller --budget.
         result = self.investigation.run(step)
         if error := why_unfinished(result):
             raise error
         record = result.stored.record
         stage = _deciding_stage(record)
         try:
-            # Too few passes would let a rare failure count as good.
-            if stage.status == "ok" and has_runs_left(record, step.request.options):
+            if _needs_more_passes(record, step):
                 problem = f"not every run of {stage.name} could be judged {self.backend.where}"
                 raise CannotJudgeSet(problem, "Run this again.")
             if stage.cause in _GPU_IN_DOUBT and is_from_a_gpu(record):
@@ -204,6 +210,11 @@ class Bisection:
 
 def _deciding_stage(record: Record) -> StageResult:
     return record.failures[0] if record.failures else record.stages[-1]
+
+
+def _needs_more_passes(record: Record, step: RunStep) -> bool:
+    """Too few would let a rare failure count as good."""
+    return _deciding_stage(record).status == "ok" and has_runs_left(record, step.request.options)
 
 
 def _is_good(record: Record, failure: StageResult) -> bool | None:

@@ -17,7 +17,7 @@ import msgspec
 
 from wheelproof.backends import backend_of
 from wheelproof.diagnosis import CauseId
-from wheelproof.errors import BadInput, CannotJudge, WheelproofError
+from wheelproof.errors import BadInput, CannotJudge, WheelproofError, with_remedy
 from wheelproof.evidence.machines import went_down
 from wheelproof.files import try_lock, write_atomically
 from wheelproof.host.probe import boot_id, machine_id
@@ -42,9 +42,13 @@ _NEUTRAL_FLAGS = ("json", "pause", "resume", "restart")
 class StuckGpu(CannotJudge):
     """Any further run would fail for no fault of its wheels."""
 
-    def __init__(self) -> None:
-        remedy = "Reboot, then run the same command again. It repeats no finished run."
-        super().__init__("the GPU does not answer, so nothing more can be tested", remedy)
+    def __init__(
+        self,
+        problem: str = "the GPU does not answer",
+        remedy: str = "Reboot, then run the same command again.",
+    ) -> None:
+        problem = f"{problem}, so nothing more can be tested"
+        super().__init__(problem, f"{remedy} No finished run is repeated.")
 
 
 @dataclass(frozen=True)
@@ -154,9 +158,10 @@ class Investigation:
             )
             try:
                 record = pipeline.run(probe, self.observer).stored.record
-            except (WheelproofError, OSError) as error:
-                self.observer.note(f"  {error}")
-                raise StuckGpu from None
+            except (WheelproofError, OSError) as raised:
+                error = with_remedy(raised)
+                problem = f"the GPU is in doubt, and checking it failed ({error.problem})"
+                raise StuckGpu(problem, error.remedy) from None
         if not _passed_on_a_gpu(probe, record):
             raise StuckGpu
         self._state.stuck_in_boot = None

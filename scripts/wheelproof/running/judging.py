@@ -138,11 +138,12 @@ def _early_end(outcome: Outcome, machine_is_sound: bool) -> Verdict:
     fatal = _FATAL_MESSAGE.search(outcome.log)  # XLA follows it with a long stack trace.
     if message := one_line(fatal[1] if fatal else outcome.log.rstrip().rpartition("\n")[2], 400):
         error += f", after: {message}"
+    if outcome.exit_code is not None and outcome.exit_code > 0:
+        cause = root_cause(error, outcome.log, machine_is_sound=machine_is_sound)
+        return Verdict("fail", cause or finding(CauseId.UNKNOWN), error)
     # The last line before a signal may be about anything, so it does not count as the error.
-    has_exited = (outcome.exit_code or 0) > 0
-    clue, otherwise = (error, CauseId.UNKNOWN) if has_exited else (ending, CauseId.CRASH)
-    cause = root_cause(clue, outcome.log, machine_is_sound=machine_is_sound)
-    return Verdict("fail", cause or finding(otherwise), error)
+    cause = root_cause(ending, outcome.log, machine_is_sound=machine_is_sound)
+    return Verdict("fail", cause or finding(CauseId.CRASH), error)
 
 
 def _ending(outcome: Outcome) -> str:

@@ -135,13 +135,14 @@ class Runner:
             if is_result and self._request.opens_device(job):
                 recorder.end_attempt(verdict)
 
-        def show(data: bytes) -> None:
-            printed.add(data)
-            write(data)
-
         try:
             if job.stage is COMMAND:
                 with self._observer.live_output(title) as write:
+
+                    def show(data: bytes) -> None:
+                        printed.add(data)
+                        write(data)
+
                     yield Listener(on_output=show, before_kill=record_fault_or_hang)
             else:
                 with self._observer.activity(title) as tick:

@@ -18,12 +18,15 @@ def bench_jobs(
 
     With `ppo_cpus`, PPO is measured too, at the first size and on that many CPU devices.
     """
-    gpu = [] if platform == CPU.name else [None]
+    has_gpu = platform != CPU.name
     jobs = []
-    for cpus in (*gpu, 1):
-        jobs += [_job("step", env, size, steps, cpus) for size in sizes]
+    if has_gpu:
+        jobs += [_job("step", env, size, steps, cpus=None) for size in sizes]
+    jobs += [_job("step", env, size, steps, cpus=1) for size in sizes]
+    if ppo_cpus and has_gpu:
+        jobs.append(_job("ppo", env, sizes[0], steps, cpus=None))
     if ppo_cpus:
-        jobs += [_job("ppo", env, sizes[0], steps, cpus) for cpus in (*gpu, ppo_cpus)]
+        jobs.append(_job("ppo", env, sizes[0], steps, cpus=ppo_cpus))
     return jobs
 
 
@@ -38,7 +41,9 @@ def _job(workload: str, env: str, environments: int, steps: int, cpus: int | Non
     if cpus > 1:
         variables["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={cpus}"
     params["on"] = count(cpus, "CPU device")
-    return Job(f"{name}_cpu{cpus}", stage, params, variables, CPU.name, prelude)
+    return Job(
+        f"{name}_cpu{cpus}", stage, params, env=variables, platform=CPU.name, prelude=prelude
+    )
 
 
 def figures(record: Record, jobs: Sequence[Job]) -> list[Throughput]:

@@ -51,6 +51,16 @@ def test_it_gives_the_record_of_a_fresh_run_with_no_index(project, pypi, amd, in
     assert project.statuses() == {"install": "ok", "link": "ok"}
 
 
+def test_a_venv_that_cannot_be_read_is_bad_input(project, small_set, monkeypatch):
+    project.run("install", "s", "--venv", "v", status=0)
+
+    def refuse(folder):
+        raise PermissionError(13, "Permission denied", str(folder / "lib"))
+
+    monkeypatch.setattr(contents, "stamps", refuse)
+    assert "v/lib: Permission denied" in project.run(*LINK, status=2).stderr
+
+
 def test_a_changed_venv_or_set_is_refused(project, small_set):
     project.run("install", "s", "--venv", "v", status=0)
     site = project.root / "v" / SITE

@@ -5,7 +5,6 @@ import platform
 
 from msgspec.structs import replace
 
-from wheelproof.cli.loading import all_records
 from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.wheels import has_session_file, wheels_named
 from wheelproof.errors import WheelproofError
@@ -20,7 +19,7 @@ from wheelproof.text import printable
 
 def run(args: argparse.Namespace, out: Terminal) -> int:
     """Print the file on standard output, and all else on standard error."""
-    wheels = wheels_named(args, all_records())
+    wheels = wheels_named(args)
     installer = _installer_for(wheels.wheel_set)
     try:
         wheel_set, packages = wheels.resolve(installer)

@@ -51,12 +51,11 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
 
 
 def _install(args: argparse.Namespace, destination: Destination, out: Terminal) -> int:
-    folder, records = destination.folder, list(all_records())
-    wheels = wheels_named(args, records)
+    folder, wheels = destination.folder, wheels_named(args)
     wheel_set, host = wheels.wheel_set, probe_host()
     menagerie = with_checked_menagerie({**os.environ, **wheel_set.env}).get("MENAGERIE_ROOT")
     known, cautions = _advice_on(wheel_set, host, out)
-    warn_of_faults(wheel_set, records, out)
+    warn_of_faults(wheel_set, all_records(), out)
     warn_of_host_and_rocm(host, wheel_set, out)
     if wheels.run and not (wheels.session or args.yes):
         _confirm_unless_vouched_for(wheels.run, wheel_set, out)

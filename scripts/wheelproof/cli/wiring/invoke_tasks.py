@@ -99,8 +99,10 @@ def _is_argument(word: str, step: list[str]) -> bool:
     It does if the step is not whole without it, or takes a set or a stage there and it names one.
     """
     before, after = _try_parsing(step), _try_parsing([*step, word])
-    if before is None or after is None:
-        return before is None
+    if before is None:
+        return True  # The step is not whole without it.
+    if after is None:
+        return False
     changed = {key for key in after if after[key] != before[key]}
     if changed & {"name", "names", "record"}:
         return word in discover(Workspace.find().folders("sessions"))

@@ -5,7 +5,7 @@ import dataclasses
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -58,13 +58,15 @@ class PrebuiltVenv(FreshVenv):
             preferred=session.preferred,
         )
         words = [*_describe_pinning(session, wheel_set), *manifest.changes.in_words(session)]
+        with _must_be_readable(folder):
+            stamps = contents.stamps(folder)
         return cls(
             wheel_set,
             changes,
             variant=", ".join(words) or None,
             folder=folder,
             manifest=manifest,
-            stamps=contents.stamps(folder),
+            stamps=stamps,
         )
 
     def continuing(self, stored: Stored) -> Self:
@@ -108,7 +110,7 @@ class PrebuiltVenv(FreshVenv):
                 "An edit in another venv reaches uv's cache through hard links. Run `uv cache "
                 f"clean`. {_how_to_build(self.name)} If that does not help, leave out --venv.",
             )
-        with observer.activity(INSTALL) as tick:
+        with observer.activity(INSTALL) as tick, _must_be_readable(self.folder):
             now = contents.digests(self.folder, lambda: tick("checking the venv's files"))
         if changed := contents.changed_paths(self.manifest.files, now):
             raise BadInput(
@@ -139,6 +141,15 @@ def _copy_as_another_run(stored: Stored) -> Path:
         shutil.copytree(logs, path.with_suffix(""))
     store.write(path, record)
     return path
+
+
+@contextlib.contextmanager
+def _must_be_readable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        problem = f"{error.filename or folder}: {error.strerror}, so the venv cannot be checked"
+        raise BadInput(problem, "Make all of the venv readable, and run again.") from None
 
 
 def _how_to_build(name: str) -> str:
