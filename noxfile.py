@@ -1,4 +1,4 @@
-"""`-l` lists this machine's sets; for others add `-t gfx1100`, rocm, cuda, apple."""
+"""`-l` lists the sets for this machine. For others, add a tag: `-l -t gfx1100`."""
 
 import sys
 from pathlib import Path
@@ -25,6 +25,20 @@ IN_PARALLEL = ["--numprocesses=3", "--dist=loadfile", "--no-loadscope-reorder"]
 def best(session: nox.Session) -> None:
     """Test the best set for this machine; `-- --all` compares all that fit."""
     run_set(session, None)
+
+
+def register(entry: Session) -> None:
+    """Add the session that tests one set."""
+
+    def run(session: nox.Session) -> None:
+        run_set(session, entry.name)
+
+    run.__doc__ = entry.summary
+    nox.session(name=entry.name, default=False, tags=tags_of(entry))(run)
+
+
+for entry in sets_to_offer(list(SETS.values()), sys.argv[1:]):
+    register(entry)
 
 
 @nox.session(default=False)
@@ -55,17 +69,3 @@ def lint(session: nox.Session) -> None:
     run_tool(session, "clang-tidy", "--quiet", *(name for name in c_files if name[-1] == "c"), "--")
     run_tool(session, "lint-imports", "--no-logo")
     run_tool(session, "wheelproof", "validate")
-
-
-def register(entry: Session) -> None:
-    """Add the session that tests one set."""
-
-    def run(session: nox.Session) -> None:
-        run_set(session, entry.name)
-
-    run.__doc__ = entry.summary
-    nox.session(name=entry.name, default=False, tags=tags_of(entry))(run)
-
-
-for entry in sets_to_offer(list(SETS.values()), sys.argv[1:]):
-    register(entry)

@@ -199,3 +199,4 @@ def test_the_list_has_every_task_and_the_everyday_ones_first(project):
     names = re.findall(r"^  (\S+)", listing, re.MULTILINE)
     assert (names[:3], sorted(names)) == (["recommend", "install", "run"], sorted(COMMANDS))
     assert names[-3:] == ["matrix", "site", "docs"]
+    assert invoke(project, "", status=0).stdout == listing

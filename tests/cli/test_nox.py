@@ -65,7 +65,7 @@ def test_the_list_shows_the_sets_that_fit_this_machine(project, sets):
     assert listed_sets(project) == ["set-0.1", "set-0.10"]
     amd_gpu(project.sysroot)
     put(project.sysroot, "dev/nvidia0")
-    assert listed_sets(project, "-l") == ["cuda", "gfx1151", "set-0.1", "set-0.10"]
+    assert listed_sets(project, "-l --no-color") == ["cuda", "gfx1151", "set-0.1", "set-0.10"]
 
 
 def test_the_list_shows_other_sets_that_are_asked_for(project, sets):

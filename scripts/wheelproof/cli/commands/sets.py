@@ -47,7 +47,7 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
             out.say(f"{wheel_set.name}: {entry['resolution']}", "fail" if status else "ok")
     elif not args.json:
         marks, lines = _marks_of_recommended(chosen, evidence, host), []
-        for entry in entries:
+        for entry in sorted(entries, key=lambda entry: entry["name"] not in marks):
             known = marks.get(entry["name"], "") + entry["known"]
             lines.append([entry["name"], entry["tested"] or "-", known])
         out.table(["Set", "Tested", "Known"], lines)

@@ -45,7 +45,7 @@ def format_task_list(program: str, others: Mapping[str, object]) -> str:
     for name, summary in {**summaries, **others}.items():
         lines.append(f"  {name:<12} {summary or ''}")
         if name == _LAST_EVERYDAY_TASK:
-            lines.append("Other tasks, and last the maintainers':")
+            lines.append("Other tasks (those from `validate` on are for maintainers):")
     return "\n".join(lines)
 
 
@@ -76,7 +76,7 @@ def install(parser: ArgumentParser) -> None:
     Exit status: 0 it passed or the machine has no such device, 1 it failed, 3 it could not run.
     """
     parser.add_argument("name", help=_SET_OR_RECORD)
-    add_option(parser, "--venv DIR", "a folder that does not exist yet", type=Path, required=True)
+    add_option(parser, "--venv DIR", "a new or empty folder", type=Path, required=True)
     add_switch(parser, "--plain", "only install the wheels, without what they need to train")
     add_switch(parser, "--newest", _NEWEST)
     options.add_python(parser)
@@ -92,8 +92,12 @@ def run(parser: ArgumentParser) -> None:
     """
     parser.usage = "%(prog)s [NAME ...] [OPTION ...]"
     parser.epilog = _RUN_STATUSES
-    parser.add_argument("name", nargs="?", help="the set (default: the best for this machine)")
-    parser.add_argument("others", nargs="*", default=[], help="more sets, to compare with it")
+    parser.add_argument(
+        "name", nargs="?", metavar="NAME", help="the set (default: the best for this machine)"
+    )
+    parser.add_argument(
+        "others", nargs="*", default=[], metavar="...", help="more sets, to compare with it"
+    )
     add_switch(parser, "--all", "test every set that fits this machine, and say whether to move")
 
     place = parser.add_argument_group("without the GPU").add_mutually_exclusive_group()
@@ -125,11 +129,13 @@ def run(parser: ArgumentParser) -> None:
 
 @task
 def check(parser: ArgumentParser) -> None:
-    """Test a venv that exists, installing nothing. This is jaxcheck."""
+    """Test a venv that exists, installing nothing, as `jaxcheck` does."""
     parser.usage = "%(prog)s [OPTION ...]"
     parser.epilog = _RUN_STATUSES
     add_option(
-        parser, "--python PATH", "a venv or its Python (default: the active venv, else this one)"
+        parser,
+        "--python PATH",
+        "a venv or its Python (default: the active venv, else wheelproof's own)",
     )
     add_option(
         parser,
@@ -367,5 +373,5 @@ def site(parser: ArgumentParser) -> None:
 
 @task
 def docs(parser: ArgumentParser) -> None:
-    """Write the stage list, troubleshooting page and JSON Schemas."""
+    """Write the reference pages and the JSON Schemas."""
     add_switch(parser, "--check", _CHECK)

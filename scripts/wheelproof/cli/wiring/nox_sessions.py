@@ -42,6 +42,7 @@ def sets_to_offer(sets: list[Session], argv: list[str]) -> list[Session]:
     parser.add_argument("-l", "--list", "--list-sessions", action="store_true")
     parser.add_argument("-t", "--tags", nargs="*")
     parser.add_argument("-f", "--noxfile")
+    parser.add_argument("-v", "--verbose", "--nocolor", "--no-color", action="store_true")
     try:
         asked, other_words = parser.parse_known_args(argv)
     except argparse.ArgumentError:
