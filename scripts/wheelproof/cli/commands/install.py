@@ -85,9 +85,9 @@ def _install(args: argparse.Namespace, destination: Destination, out: Terminal) 
     training = None
     if (folder / "bin/train-jax-ppo").exists() and not (args.plain or check.failures):
         training = _training_command(wheel_set, check.selection)
-        out.say("\nTo use it, and to try Playground's trainer on a cart and pole:", "bold")
+        out.say(f"\nTo train in full, on a GPU: `{_FULL_TRAINING}`")
+        out.say("To use the venv, with a short trial of that trainer on a cart and pole:", "bold")
         out.verbatim(f"\n{activate}\n{training}")
-        out.say(f"\nThat is a short trial. To train in full, on a GPU: `{_FULL_TRAINING}`")
     else:
         out.say("\nTo use it:", "bold")
         out.verbatim("\n" + "\n".join(commands if args.plain else [activate]))

@@ -63,8 +63,8 @@ def parse_tasks(program: Program) -> None:
         _complete_flags(rest)  # It exits if the line ends in a flag.
     if program.args.help.value in COMMANDS:
         words = [program.args.help.value, "--help"]
-    if not (words or program.args.help.value or program.args.list.value):
-        program.args.list.value = True  # invoke would show its own options, and no task.
+    if not (words or any(program.args[flag].value for flag in ("help", "list", "complete"))):
+        program.args.list.set_value(True, cast=False)  # Or it shows its own options, and no task.
     if any(word in _DRY_FLAGS for word in words):
         program.args.dry.value = True
         words = [word for word in words if word not in _DRY_FLAGS]
