@@ -25,6 +25,8 @@ EXIT_SECONDS = 30.0
 """How long a stage may take to exit once it has given its result."""
 MAX_TURNS = 300
 """How many stages may share a process. Each leaves compiled code mapped, and maps run out."""
+_NO_SPINNING = {"OPENBLAS_THREAD_TIMEOUT": "4"}
+"""NumPy's idle threads sleep at once. Their spinning would take a tenth of a small stage's time."""
 _BOOT = Path(stages.__file__).with_name("boot.py")
 
 
@@ -173,7 +175,9 @@ class Launcher:
         order = json.dumps(dataclasses.asdict(self._order(launch)))
         # -u also unbuffers C's stdout, where a runtime may print its fault just before it hangs.
         argv = [str(self._subject.venv.python), "-u", str(_BOOT), order]
-        return Guarded(argv, self._variables(launch, folder), launch.job.cwd or folder)
+        return Guarded(
+            argv, _NO_SPINNING | self._variables(launch, folder), launch.job.cwd or folder
+        )
 
     def _order(self, launch: Launch) -> Order:
         job, wheel_set = launch.job, self._subject.wheel_set

@@ -77,7 +77,8 @@ def _libraries(
     folders = _find(rules["search"])
     for package in rules["opens"].keys() & packages.keys():
         for name in rules["opens"][package]:
-            libraries[name] = libraries.get(name) or _opened(name, binaries, folders)
+            openers = [] if name in linked else binaries  # The loader has looked for a linked one.
+            libraries[name] = libraries.get(name) or _opened(name, openers, folders)
     return libraries
 
 

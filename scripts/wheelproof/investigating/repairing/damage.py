@@ -9,6 +9,7 @@ import dataclasses
 import os
 import re
 from collections import defaultdict
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -78,17 +79,24 @@ def blame_damaged_files(result: RunResult, venv: Venv) -> tuple[RunResult, list[
     return result, [file for files in damage.values() for file in files]
 
 
-def changed_files(venv: Venv) -> list[ChangedFile]:
-    """Compare the files with each package's RECORD, by size alone: hashing a ROCm takes minutes."""
-    owners = defaultdict(list)
+def changed_files(venv: Venv, words: Set[str] = frozenset()) -> list[ChangedFile]:
+    """Compare files with their RECORD, by size alone: hashing a ROCm takes minutes.
+
+    It looks at the packages under test, and at any file whose name or top folder is among `words`.
+    """
+    owners: dict[tuple[str, str], list[tuple[str, int | None]]] = defaultdict(list)
+    suspects = {}
     for package, distribution in distributions_on(venv.paths).items():
         with contextlib.suppress(OSError, UnicodeDecodeError):
             if (distribution.read_text("INSTALLER") or "").strip() not in _REPACKAGERS:
-                root = str(distribution.locate_file(""))
+                root, is_under_test = str(distribution.locate_file("")), _is_under_test(package)
                 for name, _, size in recorded_files(distribution):
                     owners[root, name].append((package, size))
+                    top, last = name.partition("/")[0].partition(".")[0], name.rpartition("/")[2]
+                    if is_under_test or top in words or last in words:
+                        suspects[root, name] = owners[root, name]
     changed = []
-    for (root, name), claims in owners.items():
+    for (root, name), claims in suspects.items():
         try:
             size = os.stat(f"{root}/{name}").st_size  # noqa: PTH116  # A Path takes 5 times as long.
         except (FileNotFoundError, NotADirectoryError):
@@ -116,15 +124,23 @@ def damage_behind(stored: Stored, venv: Venv) -> dict[str, list[ChangedFile]]:
     ]
     if not failures:
         return {}
-    broken = list(filter(_is_broken, changed_files(venv)))
+    words = {stage.name: _words_printed(stage, stored) for stage in failures}
+    broken = list(filter(_is_broken, changed_files(venv, set().union(*words.values()))))
     damage = {}
     for stage in failures:
-        text = f"{stage.error or ''}\n{stage.stack or ''}\n{stored.log_tail(stage.log, LOG_BYTES)}"
-        words = {word.rstrip(".") for word in re.findall(r"[\w.+-]+", text)}
-        words.update(re.findall(r"\w+", text), re.findall(r"-packages/([\w./+-]+)", text))
-        if files := [file for file in broken if _explains(file, stage, words)]:
+        if files := [file for file in broken if _explains(file, stage, words[stage.name])]:
             damage[stage.name] = files
     return damage
+
+
+def _words_printed(stage: StageResult, stored: Stored) -> set[str]:
+    text = f"{stage.error or ''}\n{stage.stack or ''}\n{stored.log_tail(stage.log, LOG_BYTES)}"
+    words = {word.rstrip(".") for word in re.findall(r"[\w.+-]+", text)}
+    return words.union(re.findall(r"\w+", text), re.findall(r"-packages/([\w./+-]+)", text))
+
+
+def _is_under_test(package: str) -> bool:
+    return is_notable(package) or is_gpu_library(package)
 
 
 def _is_broken(file: ChangedFile) -> bool:
@@ -170,8 +186,7 @@ def _explains(file: ChangedFile, failure: StageResult, words: set[str]) -> bool:
     if file.size is None and not _is_missed_silently(file, failure, words):
         return False
     # A truncated library ends in a bus error, which names nothing.
-    is_under_test = is_notable(file.package) or is_gpu_library(file.package)
-    return is_under_test or name.parts[0].partition(".")[0] in words
+    return _is_under_test(file.package) or name.parts[0].partition(".")[0] in words
 
 
 def _is_missed_silently(file: ChangedFile, failure: StageResult, words: set[str]) -> bool:
