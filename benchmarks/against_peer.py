@@ -1,6 +1,6 @@
 """Time jaxcheck beside strix-halo-jax 0.1.1, as whole commands, in one venv, on the CPU.
 
-usage: scripts/run python benchmarks/against_peer.py [ROUNDS]
+usage: scripts/run python benchmarks/against_peer.py [ROUNDS OF ALL NINE]
 """
 
 import os
@@ -47,12 +47,13 @@ def seconds(command: list[str | Path], stages: list[str], platform: str) -> floa
 
 
 def compare(title: str, venv: Path, stages: list[str], platform: str, rounds: int) -> None:
-    commands: list[list[str | Path]] = [
-        [venv / "bin/jaxcheck"],
-        [RUN, "jaxcheck", "--python", venv],
-    ]
-    times = [[seconds(command, stages, platform) for command in commands] for _ in range(rounds)]
-    peer, ours = (statistics.median(column) for column in zip(*times, strict=True))
+    peer_times: list[float] = []
+    our_times = []
+    for _ in range(rounds):
+        if platform == "cpu" or not peer_times:  # It takes minutes to fail.
+            peer_times.append(seconds([venv / "bin/jaxcheck"], stages, platform))
+        our_times.append(seconds([RUN, "jaxcheck", "--python", venv], stages, platform))
+    peer, ours = statistics.median(peer_times), statistics.median(our_times)
     print(f"| {title} | {peer:.1f} s | {ours:.1f} s | {ours / peer:.2f} |", flush=True)
 
 
@@ -63,10 +64,10 @@ def main(rounds: int) -> None:
         add(venv, "strix-halo-jax==0.1.1")
         subprocess.run([venv / "bin/python", "-c", STAND_INS, RUN.parent], check=True)
         print("| Work | Peer | jaxcheck | Ratio |\n| --- | --- | --- | --- |")
-        compare("the seven small stages", venv, SMALL, "cpu", rounds)
+        compare("the seven small stages", venv, SMALL, "cpu", 5)
         compare("all nine", venv, NINE, "cpu", rounds)
         add(venv, *PLUGIN)
-        compare("nine stages where the plugin cannot load", venv, NINE, "rocm", 1)
+        compare("nine stages where the plugin cannot load", venv, NINE, "rocm", 5)
 
 
 if __name__ == "__main__":
