@@ -22,7 +22,7 @@ STAND_INS = """
 import pathlib, sys
 sys.path.insert(0, sys.argv[1])
 from mujoco_playground._src import mjx_env
-from wheelproof.stages.robot import write_stand_ins
+from wheelproof.stages.mjx import write_stand_ins
 write_stand_ins(pathlib.Path(mjx_env.ROOT_PATH), pathlib.Path(mjx_env.MENAGERIE_PATH))
 """
 

@@ -15,7 +15,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 # Each set, and the exit status that its verdict must give, or the time would mean nothing.
 SETS = {"gfx1151-jax0.9.2-system-rocm": 1, "gfx1151-jax0.11.1-system-rocm": 0}
 # Each flag, and a word of its verdicts.
-FLAGS = {"--compile-only": "compiles", "--emulate": "in emulation"}
+FLAGS = {"--compile-only": "only compiled", "--emulate": "in emulation"}
 
 
 def seconds(name: str, flag: str, root: Path) -> float:
