@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 from support.project import CHECKOUT, is_running, wait_until
+from wheelproof import guard
 from wheelproof.guard import keeper
 
 pytestmark = pytest.mark.processes
@@ -233,3 +235,17 @@ def test_a_fault_is_on_disk_before_the_kill_so_ctrl_c_cannot_erase_it(project, f
     (freezer / "freezer.state").write_text("THAWED")  # Or the keeper would wait for it in vain.
     assert checker.wait(60) == 130
     assert FAULT in project.log()
+
+
+def test_a_process_starts_as_a_shell_would_start_it():
+    assert guard.run(["sh", "-c", "kill -PIPE $$"], 30).exit_code == -signal.SIGPIPE
+    assert guard.run(["sh", "-c", "kill -XFSZ $$"], 30).exit_code == -signal.SIGXFSZ
+    source = "import os; print(sum(os.path.exists(f'/dev/fd/{n}') for n in range(999)))"
+    # The three streams and the side channel. With the keeper's report, it could forge its end.
+    assert guard.run([sys.executable, "-c", source], 30).log == "4\n"
+
+
+@pytest.mark.parametrize("where", [{"argv": ["/no/such"]}, {"argv": ["true"], "cwd": "/no/such"}])
+def test_a_process_that_cannot_start_says_so(where):
+    outcome = guard.run(timeout=30, **where)
+    assert (outcome.exit_code, outcome.log.startswith("cannot start")) == (127, True)

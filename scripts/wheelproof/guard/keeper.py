@@ -2,20 +2,19 @@
 
 The guard holds the other end of the keeper's lifeline. When that closes, on purpose or because
 the guard was killed, or when the process exits, the keeper kills every descendant and reports.
-It runs as a script and starts with the standard library alone, since each stage pays for it.
+It runs as a script, and each stage pays for its start. So it does without json, pathlib and
+subprocess, whose imports would double that time.
 """
 
 import contextlib
 import ctypes
-import json
+import marshal
 import os
 import resource
 import select
 import signal
-import subprocess
 import sys
 import time
-from pathlib import Path
 
 MARKER = "WHEELPROOF_GUARD"
 GIVE_UP_SECONDS = 8.0
@@ -74,19 +73,36 @@ def _sweep(group: int, marker: str) -> bool:
 
 def _forbid_core_dumps() -> None:
     limit = 0
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError), open("/proc/sys/kernel/core_pattern") as pattern:
         # Linux ignores a limit of 0 when cores are piped to a program, but honours 1.
-        piped = Path("/proc/sys/kernel/core_pattern").read_text().startswith("|")
+        piped = pattern.read().startswith("|")
         limit = int(piped and resource.getrlimit(resource.RLIMIT_CORE)[1] != 0)
     resource.setrlimit(resource.RLIMIT_CORE, (limit, limit))
 
 
+def _start(argv: list[str], env: dict[str, str], cwd: str) -> int:
+    """Start the process as the leader of a new group, and return its id."""
+    if pid := os.fork():
+        return pid
+    try:
+        _prepare_child()
+        os.chdir(cwd)
+        os.execvpe(argv[0], argv, env)
+    except OSError as error:
+        print(f"cannot start {argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(127)
+
+
 def _prepare_child() -> None:
+    os.setpgid(0, 0)
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
     if _LINUX:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         # When memory runs out, the kernel should take the stage and not the user's desktop.
-        with contextlib.suppress(OSError):
-            Path("/proc/self/oom_score_adj").write_text("1000")
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")
 
 
 def _wait(pid: int, lifeline: int, signals: int) -> int | None:
@@ -102,7 +118,9 @@ def _wait(pid: int, lifeline: int, signals: int) -> int | None:
 
 def main(lifeline: int, report: int) -> None:
     with os.fdopen(lifeline, "rb", closefd=False) as file:
-        order = json.loads(file.readline())
+        order = marshal.load(file)
+    os.set_inheritable(lifeline, False)
+    os.set_inheritable(report, False)
     sys.path.append(order["psutil"])
     if _LINUX:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -112,24 +130,11 @@ def main(lifeline: int, report: int) -> None:
     signal.set_wakeup_fd(wakeup)
     for signum in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(signum, lambda *_: None)
-    try:
-        child = subprocess.Popen(
-            order["argv"],
-            env=order["env"],
-            cwd=order["cwd"],
-            pass_fds=order["fds"],
-            process_group=0,
-            preexec_fn=_prepare_child,
-        )
-    except OSError as error:
-        print(f"cannot start {order['argv'][0]}: {error.strerror}", file=sys.stderr, flush=True)
-        code: int | None = 127
-        survived = False
-    else:
-        code = _wait(child.pid, lifeline, signals)
-        survived = _sweep(child.pid, order["env"][MARKER])
+    pid = _start(order["argv"], order["env"], order["cwd"])
+    code = _wait(pid, lifeline, signals)
+    survived = _sweep(pid, order["env"][MARKER])
     with contextlib.suppress(BrokenPipeError):
-        os.write(report, json.dumps({"exit_code": code, "survived": survived}).encode())
+        os.write(report, marshal.dumps((code, survived)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Start a process under a keeper, watch it, and always come back with an outcome."""
 
 import contextlib
-import json
+import marshal
 import os
 import re
 import selectors
@@ -100,14 +100,14 @@ class Guarded:
         finally:
             for descriptor in (out, err, events, report, stdin, lifeline):
                 os.close(descriptor)
+        env = {**env, keeper.MARKER: self._marker, EVENTS_VARIABLE: str(events)}
         order = {
             "argv": [str(word) for word in argv],
-            "env": {**env, keeper.MARKER: self._marker, EVENTS_VARIABLE: str(events)},
+            "env": {name: str(value) for name, value in env.items()},
             "cwd": str(cwd),
-            "fds": [events],
             "psutil": str(Path(psutil.__file__).parent.parent),
         }
-        self._lifeline.write(json.dumps(order).encode() + b"\n")
+        self._lifeline.write(marshal.dumps(order))
         self._lifeline.flush()
 
     def __enter__(self) -> Self:
@@ -115,6 +115,13 @@ class Guarded:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def send(self, data: bytes, *, is_last: bool = False) -> None:
+        """Write to standard input, unless the process has ended."""
+        with contextlib.suppress(BrokenPipeError):
+            self._release.write(data)
+        if is_last:
+            self._release.close()
 
     def watch(
         self,
@@ -144,7 +151,7 @@ class Guarded:
         """
         # One finder a stream, so that a line written in pieces is not split by the other stream.
         finders = {name: fault_finder() for name in ("out", "err")} if fault_finder else {}
-        self._send(release, is_last=may_go_on is None)
+        self.send(release, is_last=may_go_on is None)
         self._clock = clock = Clock(timeout, stall, long_enough)
         self._on_output = on_output
         while not (self._ended or self._fault or clock.limit_reached()):
@@ -184,12 +191,6 @@ class Guarded:
         if not self._pids or time.monotonic() >= self._next_census:
             self._pids |= {process.pid for process in self._processes()}
             self._next_census = time.monotonic() + _CENSUS_SECONDS
-
-    def _send(self, data: bytes, *, is_last: bool) -> None:
-        with contextlib.suppress(BrokenPipeError):
-            self._release.write(data)
-        if is_last:
-            self._release.close()
 
     def _end_turn(self, seconds: float) -> Outcome:
         """Return what the process has said, and forget it, so that its next turn starts clean."""
@@ -301,8 +302,8 @@ class Guarded:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._keeper.wait(READ_ON_SECONDS)
         if self._report:
-            report = json.loads(self._report)
-            return report["exit_code"], report["survived"]
+            exit_code, survived = marshal.loads(self._report)
+            return exit_code, survived
         if self._ended:  # Something killed the keeper, so its work falls to us.
             keeper.kill_marked(self._marker)
         return self._keeper.returncode, not self._ended
