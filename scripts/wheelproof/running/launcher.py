@@ -95,7 +95,10 @@ class Launcher:
             if launch.job.program:
                 continue  # It would not wait for its turn.
             if not any(started.can_stand_for(launch) for started, _ in self._waiting):
-                self._waiting.append((launch, self._start(launch)))
+                process = self._start(launch)
+                self._waiting.append((launch, process))
+                if not launch.job.stage.uses_device:  # Then it has nothing to wait for.
+                    process.send(self._turn(launch))
 
     def run(self, launch: Launch, tick: Tick, before_kill: Callable[[Outcome], None]) -> Outcome:
         """If the process must be killed, `before_kill` first hears what is known."""
@@ -134,14 +137,11 @@ class Launcher:
         tick: Tick,
         before_kill: Callable[[Outcome], None],
     ) -> Outcome:
-        job = launch.job
-        params = self._subject.parameters(job.stage) | job.params
-        turn = Turn(job.stage.name, params, time.time() + launch.timeout)
         with contextlib.ExitStack() as stack:
             stack.enter_context(process)
             outcome = process.watch(
                 launch.timeout,
-                release=json.dumps(dataclasses.asdict(turn)).encode() + b"\n",
+                release=self._turn(launch),
                 exit_timeout=EXIT_SECONDS,
                 may_go_on=_has_passed if launch.shares else None,
                 fault_finder=fault_finder,
@@ -157,6 +157,12 @@ class Launcher:
                 self._shared = _Shared(launch, process, turns_before + 1)
                 stack.pop_all()
         return outcome
+
+    def _turn(self, launch: Launch) -> bytes:
+        job = launch.job
+        params = self._subject.parameters(job.stage) | job.params
+        turn = Turn(job.stage.name, params, time.time() + launch.timeout)
+        return json.dumps(dataclasses.asdict(turn)).encode() + b"\n"
 
     def _end_sharing(self) -> None:
         if self._shared:
