@@ -39,9 +39,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def first_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
-    """List up to `most` names and count the rest: "a, b and 3 more". Long names are cut."""
-    text = separator.join(one_line(name, 60) for name in names[:most])
+def first_few(names: Sequence[str], most: int, separator: str = ", ", *, width: int = 60) -> str:
+    """List up to `most` names and count the rest: "a, b and 3 more". Each is cut to `width`."""
+    text = separator.join(one_line(name, width) for name in names[:most])
     return f"{text} and {len(names) - most:,} more" if len(names) > most else text
 
 

@@ -30,6 +30,7 @@ from wheelproof.sets.installing.contents import Manifest, read_manifest
 from wheelproof.sets.model import Changes, WheelSet, without_credentials
 from wheelproof.sets.moving import date_of
 from wheelproof.stages import INSTALL
+from wheelproof.text import first_few
 
 _AS_IF_FRESH = {DEFAULTS_SWITCH: "off", "PYTHONDONTWRITEBYTECODE": "1"}
 """A fresh venv has no defaults, and this one must stay as it is. Neither goes into the record."""
@@ -106,7 +107,7 @@ class PrebuiltVenv(FreshVenv):
         if self.manifest.unlike_their_wheels:
             raise BadInput(
                 f"{self.folder}: `install` got files that differ from their wheels' RECORD: "
-                + _abridged(self.manifest.unlike_their_wheels),
+                + first_few(self.manifest.unlike_their_wheels, _MAX_NAMED, width=300),
                 "An edit in another venv reaches uv's cache through hard links. Run `uv cache "
                 f"clean`. {_how_to_build(self.name)} If that does not help, leave out --venv.",
             )
@@ -201,11 +202,4 @@ def _name_changes(changed: Mapping[str, str]) -> str:
             packages.append(f"{package[1]} {package[2]} was {how}")
         else:
             files.append(f"{path} was {how}")
-    return _abridged(packages or files)
-
-
-def _abridged(items: list[str]) -> str:
-    text = ", ".join(items[:_MAX_NAMED])
-    if len(items) > _MAX_NAMED:
-        text += f", and {len(items) - _MAX_NAMED:,} more"
-    return text
+    return first_few(packages or files, _MAX_NAMED, width=300)
