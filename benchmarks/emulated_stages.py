@@ -72,8 +72,10 @@ def emulated_venv(folder: Path) -> tuple[Path, dict[str, str]]:
     uv = [find_uv_bin(), "--quiet", "--no-config"]
     subprocess.run([*uv, "venv", "--python", find_python("3.12"), venv], check=True)
     subprocess.run([*uv, "pip", "install", "--python", venv, *PACKAGES], check=True)
-    environment.install(next(venv.glob("lib/*/site-packages")), libraries, lambda doing: None)
-    env = os.environ | environment.device_variables(TARGET, lambda doing: None)
+    device = environment.device_variables(TARGET, lambda doing: None)
+    site_packages = next(venv.glob("lib/*/site-packages"))
+    environment.install(site_packages, libraries, device, lambda doing: None)
+    env = os.environ | device
     env |= {"JAX_PLATFORMS": "rocm,cpu", "JAX_COMPILATION_CACHE_DIR": str(folder / "compiled")}
     return venv / "bin/python", environment.with_emulator(env, libraries)
 

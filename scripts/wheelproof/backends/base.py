@@ -101,6 +101,10 @@ class Backend:
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
         return stage.needs
 
+    def take_messages(self, venv: Venv) -> str:
+        """Return what the last attempt said to the back end alone, as more lines for its log."""
+        return ""
+
     def judge(self, name: str, verdict: Verdict) -> Verdict:
         """Have the last word on every attempt of the named job, whether it passed or not.
 

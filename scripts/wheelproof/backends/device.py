@@ -33,7 +33,9 @@ class Device(Backend):
         try:
             choice = require_gpu(host, wheel_set, env) if _need_a_device(stages) else Choice()
         except CannotJudge as error:
-            if can_emulate(wheel_set):
+            if can_emulate(wheel_set) and any(stage.is_program for stage in stages):
+                error.remedy += " Add --emulate to run your program's kernels on this CPU."
+            elif can_emulate(wheel_set):
                 command = f"wheelproof run {wheel_set.name} --emulate"
                 error.remedy += f" `{command}` runs the GPU's machine code on this CPU."
             raise

@@ -10,7 +10,7 @@ from wheelproof.backends.base import WithoutGpu
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
 from wheelproof.diagnosis.ids import UNEXPLAINED
 from wheelproof.emulator import requirements
-from wheelproof.emulator.messages import Messages, messages_in
+from wheelproof.emulator.messages import Messages, folder_in, messages_in, take_messages
 from wheelproof.errors import CannotJudge, CannotJudgeSet
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
@@ -20,10 +20,13 @@ from wheelproof.records.model import NOT_EMULATED, Record
 from wheelproof.records.places import EMULATED
 from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
-from wheelproof.stages import JAX, LINK, Stage
+from wheelproof.stages import JAX, LINK, STAGES, Stage
 from wheelproof.stages.protocol import COMPILING, OPENING
+from wheelproof.text import first_few
 
 _ROCM = PLATFORMS["rocm"]
+_HIP_ERROR = re.compile("hipError|HIP_ERROR")
+_CRASH_IN_THE_COMPILER = re.compile(r"most recent call first\):\n.* in backend_compile")
 _SAME_ON_ANY_DEVICE = (
     CauseId.WRONG_RESULT,
     CauseId.PROGRAM_REFUSED,
@@ -55,8 +58,6 @@ class Emulated(WithoutGpu):
         return None
 
     def skip(self, stage: Stage) -> Skip | None:
-        if stage.is_program:
-            return Skip(NOT_EMULATED, "only wheelproof's own stages are emulated")
         if not stage.uses_device:
             return Skip(NOT_EMULATED, "it checks ROCm, which is not installed")
         return None
@@ -78,7 +79,7 @@ class Emulated(WithoutGpu):
 
         with self.building("the emulator", venv) as (site_packages, folder):
             device = environment.device_variables(self.compiled_for(wheel_set), tick)
-            environment.install(site_packages, folder, tick)
+            environment.install(site_packages, folder, device, tick)
         unset = _ROCM.compile[JAX.name].unset
         kept = {name: value for name, value in env.items() if name not in unset}
         return environment.with_emulator(kept | device, folder)
@@ -86,9 +87,12 @@ class Emulated(WithoutGpu):
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
         return [LINK.name, *stage.needs]  # It fails only for want of kernels.
 
+    def take_messages(self, venv: Venv) -> str:
+        return take_messages(folder_in(venv.site_packages)) if venv.folder else ""
+
     def judge(self, name: str, verdict: Verdict) -> Verdict:
         """Count what the plugin's code did, and nothing that the emulator may have caused."""
-        outcome = verdict.outcome
+        stage, outcome = STAGES[name], verdict.outcome
         said = messages_in(outcome.log)
         if said.fault:
             found = _finding_with_details(outcome, CauseId.EMULATED_FAULT)
@@ -101,8 +105,11 @@ class Emulated(WithoutGpu):
             error = f"the plugin has no built-in kernels for {said.no_kernels_for}"
             found = _finding_with_details(outcome, CauseId.NO_KERNELS)
             verdict = Verdict("fail", found, error, outcome)
-        elif not (verdict.status == "ok" or said.fault or _counts_against_the_set(verdict)):
+        elif not (verdict.status == "ok" or said.fault or _counts(stage, verdict)):
             return replace(verdict, excuse=_blame_the_emulator(name, verdict))
+        elif verdict.status == "ok" and stage.is_library_work and said.host_calls:
+            reason = f"its work is AMD's {first_few(said.host_calls, 3)}, which ran on the host"
+            return replace(verdict, excuse=Skip(NOT_EMULATED, reason))
         host_calls = {"host_calls": said.host_calls} if said.host_calls else {}
         return replace(verdict, details=verdict.details | host_calls)
 
@@ -136,23 +143,34 @@ def _limit_reached(said: Messages, outcome: Outcome) -> Skip | None:
     return None
 
 
-def _counts_against_the_set(failure: Verdict) -> bool:
+def _counts(stage: Stage, failure: Verdict) -> bool:
     if failure.status != "fail" or failure.finding is None:
         return False
     cause, outcome = failure.finding.cause, failure.outcome
     if cause.id in _SAME_ON_ANY_DEVICE:
         return True
-    if re.search("hipError|HIP_ERROR", failure.error or ""):
+    if _HIP_ERROR.search(failure.error or ""):
         return False
     if outcome.phase == OPENING:  # It refuses the GPU by name.
         return any(
             seen.cause.id == CauseId.ARCH_UNSUPPORTED and "target" in seen.details
             for seen in diagnose(outcome.log)
         )
+    if stage.is_program:
+        return _is_the_programs_own(outcome)
     # As with --compile-only, the compiler's own refusal or crash counts.
     is_the_compilers = cause.layer == "compile" or cause.id in UNEXPLAINED
     needs_a_gpu = cause.id == CauseId.AUTOTUNE_FAILED
     return outcome.phase == COMPILING and is_the_compilers and not needs_a_gpu
+
+
+def _is_the_programs_own(outcome: Outcome) -> bool:
+    """Its errors and failed tests count. A crash does only if it is the compiler's."""
+    if _HIP_ERROR.search(outcome.log):
+        return False
+    if outcome.exit_code is not None and outcome.exit_code >= 0:
+        return True
+    return _CRASH_IN_THE_COMPILER.search(f"{outcome.stack}\n{outcome.log}") is not None
 
 
 def _blame_the_emulator(name: str, verdict: Verdict) -> Skip | Obstacle:

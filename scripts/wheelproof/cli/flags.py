@@ -12,6 +12,7 @@ from wheelproof.limits import DEFAULT_TIMEOUT
 from wheelproof.running import jobs
 from wheelproof.running.jobs import SELECTABLE, Job
 from wheelproof.running.request import Options
+from wheelproof.sets.additions import parse_requirements
 from wheelproof.sets.model import Changes
 from wheelproof.stages import Framework
 
@@ -38,12 +39,15 @@ def options_from(args: argparse.Namespace) -> Options:
 
 
 def names_stages(args: argparse.Namespace) -> bool:
-    return bool(args.stages or args.suite or args.script or args.command is not None)
+    has_program = args.script or args.command is not None or args.requirements
+    return bool(args.stages or args.suite or has_program)
 
 
 def jobs_from(args: argparse.Namespace, framework: Framework, backend: Backend) -> list[Job]:
     """The user's program runs alone, unless stages are named too."""
     program = program_from(args, backend)
+    if args.requirements and (args.stages or args.suite):
+        raise _with_needs_a_program()
     chosen = []
     if args.stages:
         chosen = jobs.named_jobs(args.stages)
@@ -57,6 +61,8 @@ def program_from(args: argparse.Namespace, backend: Backend) -> Job | None:
         job = jobs.script_job(args.script, backend)
     elif args.command is not None:
         job = jobs.command_job(args.command)
+    elif args.requirements:
+        raise _with_needs_a_program()
     elif args.stall or args.pass_after:
         problem = "--stall and --for apply only to your own program"
         raise BadInput(problem, "Add --command or --script. For the stages, use --timeout.")
@@ -73,9 +79,19 @@ def program_from(args: argparse.Namespace, backend: Backend) -> Job | None:
     # A bare name may yet come with the venv, but a path is there now or never.
     if os.sep in (first := job.program.argv[0]) and not shutil.which(first):
         raise BadInput(f"--command: {first} is no executable file", COMMAND_REMEDY)
-    timeout = args.timeout or (math.inf if args.stall or args.pass_after else DEFAULT_TIMEOUT)
+    usual = DEFAULT_TIMEOUT * backend.time_factor
+    timeout = args.timeout or (math.inf if args.stall or args.pass_after else usual)
     program = replace(job.program, timeout=timeout, stall=args.stall, pass_after=args.pass_after)
-    return replace(job, program=program)
+    requirements = parse_requirements(args.requirements or [])
+    return replace(job, program=replace(program, requirements=requirements))
+
+
+def _with_needs_a_program() -> BadInput:
+    return BadInput(
+        "--with is for your own program, alone",
+        "Give it with --script or --command, and no stages. To run the stages with other "
+        "packages, make a set of them with `wheelproof new-session`.",
+    )
 
 
 def changes_from(args: argparse.Namespace) -> Changes:

@@ -14,7 +14,8 @@ In native/:
 - mishap.c runs a workgroup again after a fault, with other values in its unwritten registers, to
   learn whether the address came from one.
 - rocblas.c, hipblaslt.c and hipsolver.c are the host's versions of library calls.
-- stop.c ends a stage with a message, which messages.py reads.
+- stop.c ends a stage with a message, which messages.py reads. start_up/locating.py adds the line
+  of Python.
 """
 
 TARGETS = (

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from wheelproof.compiling import stand_ins, targets
 from wheelproof.emulator import build, llvm
+from wheelproof.emulator.messages import folder_in
 from wheelproof.sets.environment import with_loader_folders
 
 HARMLESS = re.compile(
@@ -26,20 +27,27 @@ _LEFT_TO_AMD = re.compile(
 )
 """Convolutions, FFTs, sparse and complex matrices, and the solvers that have no host version. A
 stage that needs one is expected to be skipped. Any other missing function leaves a run unjudged."""
-_START_UP = Path(__file__).with_name("start_up.py")
+_START_UP = Path(__file__).with_name("start_up")
 _FIGURES = ("cores", "registers", "l2_cache", "gigahertz", "gigabytes_a_second")
+_ALLOCATOR = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+"""Each buffer is then an allocation of its own, whose bounds are checked."""
 _NO_AUTOTUNING = "--xla_gpu_autotune_level=0"
 """Times mean nothing here, and the autotuner's kernel waits for a host that is busy running it."""
 
 
-def install(site_packages: Path, folder: Path, on_tick: Callable[[str], None]) -> None:
+def install(
+    site_packages: Path, folder: Path, device: Mapping[str, str], on_tick: Callable[[str], None]
+) -> None:
     """Put stand-ins into `folder`, and have the venv's Python load them. Raises BuildError."""
     required = stand_ins.required_libraries(site_packages)
     library = build.library(on_tick)
     on_tick("building stand-ins")
     build_stand_ins(required, folder, [library])
-    shutil.copy(_START_UP, site_packages / "wheelproof_emulator.py")
-    start_up = f"import wheelproof_emulator as it; it.start({str(folder)!a})\n"
+    shutil.copytree(_START_UP, site_packages / "wheelproof_emulator")
+    messages = folder_in(site_packages)
+    messages.mkdir()
+    arguments = str(folder), library.name, str(messages), {**device, **_ALLOCATOR}, _NO_AUTOTUNING
+    start_up = f"import wheelproof_emulator as it; it.start{arguments!a}\n"
     (site_packages / "wheelproof_emulator.pth").write_text(start_up, "ascii")
 
 
@@ -75,8 +83,5 @@ def device_variables(target: str, on_tick: Callable[[str], None]) -> dict[str, s
 
 def with_emulator(env: Mapping[str, str], folder: Path) -> dict[str, str]:
     """Return `env` with the changes that the plugin needs."""
-    return with_loader_folders(env, [folder]) | {
-        "XLA_FLAGS": " ".join(filter(None, [env.get("XLA_FLAGS"), _NO_AUTOTUNING])),
-        # Each buffer is then an allocation of its own, whose bounds are checked.
-        "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",
-    }
+    flags = " ".join(filter(None, [env.get("XLA_FLAGS"), _NO_AUTOTUNING]))
+    return with_loader_folders(env, [folder]) | _ALLOCATOR | {"XLA_FLAGS": flags}

@@ -16,7 +16,7 @@ from wheelproof.evidence.results import Observation, recency
 from wheelproof.evidence.rows import Row, RowKey, Run
 from wheelproof.evidence.targets import target_order
 from wheelproof.records.model import Record, Throughput
-from wheelproof.records.places import Place
+from wheelproof.records.places import EMULATED, Place
 from wheelproof.records.store import Stored
 from wheelproof.sets.vendors import is_notable
 from wheelproof.stages import INSTALL, LINK, role_of
@@ -38,6 +38,7 @@ class Matrix(NamedTuple):
 
 def collate(records: Iterable[Stored]) -> Matrix:
     shared: dict[object, Any] = {}
+    records = (stored for stored in records if not stored.record.added_packages)
     kept = sorted((_slimmed(stored, shared) for stored in records), key=recency, reverse=True)
     runs: dict[RowKey, list[Run]] = defaultdict(list)
     measurements: dict[tuple[object, ...], Measurement] = {}
@@ -99,6 +100,8 @@ def _runs_by_row(stored: Stored, machine: MachineKey) -> Iterator[tuple[RowKey, 
     is_ordinary, is_defect = _evidence_masks(record.place, outcomes)
     stages = list(compress(record.stages, is_ordinary))
     defects = list(compress(record.stages, is_defect))
+    if record.place is EMULATED:
+        stages = [stage for stage in stages if not stage.tested_only_the_host]
     failed = [stage for stage in stages if stage.status != "ok"]
     key = RowKey.of(record)
     if excused := [stage for stage in failed if is_the_machines_failure(stage, record)]:

@@ -15,7 +15,7 @@ from wheelproof.records import places
 from wheelproof.records.chance import LEVEL, Count, chance
 from wheelproof.sets.model import Package, WheelSet
 from wheelproof.sets.variables import VENV_CHANGED
-from wheelproof.stages import COMMAND, INSTALL, SCRIPT, role_of
+from wheelproof.stages import COMMAND, INSTALL, SCRIPT, STAGES, role_of
 
 FORMAT: Final = 1
 Status = Literal["ok", "skipped", "fail", "timeout", "incomplete", "fault"]
@@ -179,6 +179,11 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         return host_calls_in(self.details)
 
     @property
+    def tested_only_the_host(self) -> bool:
+        is_library_work = self.name in STAGES and STAGES[self.name].is_library_work
+        return self.status == "ok" and is_library_work and bool(self.host_calls)
+
+    @property
     def log(self) -> str | None:
         return next((a.log for a in self.plain_attempts if a.status == self.status), None)
 
@@ -244,6 +249,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     packages: list[Package] = []
     machine_label: str | None = None
     asked_for: list[str] = []
+    added_packages: list[Package] = []
 
     def stage(self, name: str) -> StageResult | None:
         return next((stage for stage in self.stages if stage.name == name), None)
@@ -254,7 +260,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def versions(self) -> dict[str, str]:
-        return {package.name: package.version for package in self.packages}
+        return {package.name: package.version for package in [*self.packages, *self.added_packages]}
 
     @property
     def place(self) -> places.Place:

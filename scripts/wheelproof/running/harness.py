@@ -87,6 +87,8 @@ class Harness:
                 listener.on_tick,
                 lambda so_far: listener.before_kill(judge(so_far)),
             )
+            messages = self.request.backend.take_messages(self.subject.venv)
+            outcome = replace(outcome, log=outcome.log + messages)
             verdict = self._with_kernel_log(job, judge(outcome), read_kernel_log)
         self._has_survivor = outcome.survived
         if self.request.opens_device(job) and (verdict.outcome.fault or outcome.timed_out):

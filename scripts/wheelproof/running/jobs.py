@@ -34,6 +34,9 @@ class UserProgram:
     digest: str = ""
     """The start of a script's SHA-256 hash, or the keyed digest of a command line."""
 
+    requirements: Sequence[str] = ()
+    """Its own packages, for a fresh venv."""
+
     @property
     def facts(self) -> dict[str, object]:
         """What a record says of it. Runs can be counted together only if these are equal."""

@@ -130,6 +130,11 @@ class Request:
         return [job.stage for job in self.jobs if not self.backend.skip(job.stage)]
 
     @property
+    def requirements(self) -> list[str]:
+        """What the user's program needs besides the set."""
+        return [text for job in self.jobs if job.program for text in job.program.requirements]
+
+    @property
     def kind(self) -> Kind:
         return "bench" if self.is_benchmark else self.backend.kind_of_run(self.stages)
 

@@ -106,6 +106,14 @@ class Installer:
             if path.parent.is_dir() and not path.is_symlink() and not path.exists():
                 path.symlink_to(destination)
 
+    def add(self, wheel_set: WheelSet, requirements: Sequence[str], venv: Path) -> str | None:
+        """Install more beside a set, which has to stay satisfied. Return uv's log if that fails."""
+        files = {"left-out.txt": "\n".join(self.left_out)}
+        options = ["--excludes", "left-out.txt"] if self.left_out else []
+        command = ["pip", "install", "--python", str(venv), *options, "-r", "pyproject.toml"]
+        result = self._run(wheel_set, "adding packages", [*command, *requirements], files)
+        return None if result.succeeded else result.log
+
     def addresses(self, exact: WheelSet) -> dict[str, str]:
         """Return the file that each package of an index comes from, with its hash if known."""
         on_indexes = replace(exact, packages=[])

@@ -24,31 +24,31 @@ def _check_product(
         check.close("a @ b", got, want, tolerance)
 
 
-@stage("Math")
+@stage("Math", is_library_work=True)
 def matmul_tall(check: Check) -> None:
     """An f32 product with more than 2^19 rows."""
     _check_product(check, 2**19 + 1000, 16, 16, np.float32)
 
 
-@stage("Math")
+@stage("Math", is_library_work=True)
 def matmul_bf16(check: Check) -> None:
     """A 512 x 512 product in bf16."""
     _check_product(check, 512, 512, 512, jnp.bfloat16)
 
 
-@stage("Math")
+@stage("Math", is_library_work=True)
 def matmul_f16(check: Check) -> None:
     """A 512 x 512 product in f16."""
     _check_product(check, 512, 512, 512, np.float16)
 
 
-@stage("Math", suite="full")
+@stage("Math", suite="full", is_library_work=True)
 def matmul_large(check: Check) -> None:
     """A 4096 x 4096 product in f32."""
     _check_product(check, 4096, 4096, 4096, np.float32, calls=1)
 
 
-@stage("Math")
+@stage("Math", is_library_work=True)
 def lu(check: Check) -> None:
     """The LU factors and pivots of a batch of 64 x 64 matrices."""
     # One large element a column, so that every correct solver picks the same pivots.
@@ -60,7 +60,7 @@ def lu(check: Check) -> None:
         check.close("factors", factors, [pair[0] for pair in want], 128 * rounding(np.float32, 64))
 
 
-@stage("Math")
+@stage("Math", is_library_work=True)
 def cholesky(check: Check) -> None:
     """The Cholesky factors of a batch of 64 x 64 matrices."""
     x = normal(4, 64, 64)
@@ -70,7 +70,7 @@ def cholesky(check: Check) -> None:
         check.close("factors", got, want, 16 * rounding(np.float32, 64))
 
 
-@stage("Math")
+@stage("Math", is_library_work=True)
 def eigh_complex(check: Check) -> None:
     """The eigenvalues and eigenvectors of a complex Hermitian matrix with 96 rows."""
     basis = np.linalg.qr(normal(96, 96) + 1j * normal(96, 96, seed=1))[0]
@@ -84,7 +84,7 @@ def eigh_complex(check: Check) -> None:
         check.close("eigenvectors", vectors, want_vectors * phases, tolerance)
 
 
-@stage("Math")
+@stage("Math", is_library_work=True)
 def tridiagonal(check: Check) -> None:
     """A tridiagonal solve with 512 rows and four right-hand sides."""
     below, above = np.tanh(normal(2, 512))
@@ -96,7 +96,7 @@ def tridiagonal(check: Check) -> None:
         check.close("solution", got, want, 4 * rounding(np.float32, 512) * np.abs(want).max())
 
 
-@stage("Math")
+@stage("Math", is_library_work=True)
 def fft(check: Check) -> None:
     """Forward, inverse and inverse real FFTs of length 1024."""
     x = (normal(8, 1024) + 1j * normal(8, 1024, seed=1)).astype(np.complex64)

@@ -8,7 +8,7 @@ from .reference import convolved, normal, softmax, typical_size, windows
 from .registry import stage
 
 
-@stage("Neural")
+@stage("Neural", is_library_work=True)
 def convolution(check: Check) -> None:
     """A batched 3 x 3 convolution and both its gradients, three times, as wrong values have
     varied by run."""

@@ -66,6 +66,9 @@ class Stage:
     of another. Otherwise --compile-only skips it."""
     shares_process: bool = False
     """It changes no setting, so it may run in a process in which others have passed."""
+    is_library_work: bool = False
+    """All that it tests is one operation, which XLA may hand to the vendor's library. If the
+    emulator's host has done that, a pass shows nothing of the set."""
     time_factor: int = 1
     """It gets this many times the time limit, which a healthy build could otherwise hit."""
     upstream: str | None = None

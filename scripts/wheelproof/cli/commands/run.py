@@ -89,6 +89,8 @@ def _venv_source(wheel_set: WheelSet, backend: Backend, args: argparse.Namespace
     changes = flags.changes_from(args)
     if args.venv is None:
         return FreshVenv(wheel_set, changes)
+    if args.requirements:
+        raise BadInput("--with would change the venv that --venv names", "Drop one of the two.")
     if not backend.uses_device:
         problem = f"{backend.flag} builds a venv of its own, with stand-ins for the GPU's libraries"
         raise BadInput(problem, f"Drop --venv or {backend.flag}.")

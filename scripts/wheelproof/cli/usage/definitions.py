@@ -142,7 +142,7 @@ def check(parser: ArgumentParser) -> None:
         "--platform NAME",
         f"{', '.join(PLATFORMS)} (default: JAX_PLATFORMS, else the plugin's or GPU's)",
     )
-    options.add_stage_flags(parser)
+    options.add_stage_flags(parser, installs=False)
 
     record = parser.add_argument_group("the record")
     add_option(record, "--out DIR", "where to write", type=Path, default=Path("results"))
@@ -265,6 +265,7 @@ def bisect(parser: ArgumentParser) -> None:
     add_switch(parser, "--restart", "forget an interrupted search")
     options.add_repeat(parser, "run each candidate at least N times before it counts as good")
     options.add_budget(parser, "the most runs of a candidate", BISECT_BUDGET)
+    options.add_requirements(parser)
     options.add_program_limits(parser)
     options.add_time_limits(parser)
     options.add_python(parser)

@@ -101,6 +101,11 @@ def add_program(flags: Flags, script_help: str) -> None:
     add_option(flags, "--command TEXT", help)
 
 
+def add_requirements(flags: Flags) -> None:
+    help = "also install this package or folder, for your program; repeatable"
+    add_option(flags, "--with REQUIREMENT", help, action="append", dest="requirements")
+
+
 def add_program_limits(flags: Flags) -> None:
     add_option(flags, "--stall S", "end your program after S seconds without output", type=seconds)
     help = "stop your program at its first sign of life after S seconds, as a pass"
@@ -117,7 +122,7 @@ def add_budget(flags: Flags, help: str, default: int | None = None) -> None:
     add_option(flags, "--budget N", help, type=runs, default=default)
 
 
-def add_stage_flags(parser: argparse.ArgumentParser) -> None:
+def add_stage_flags(parser: argparse.ArgumentParser, *, installs: bool = True) -> None:
     stages = parser.add_mutually_exclusive_group()
     add_option(
         stages,
@@ -133,6 +138,9 @@ def add_stage_flags(parser: argparse.ArgumentParser) -> None:
         program.add_mutually_exclusive_group(),
         "guard this script as a stage: alone, unless stages are named too",
     )
+    if installs:
+        add_requirements(program)
+    parser.set_defaults(requirements=None)
     add_program_limits(program)
 
     tries = parser.add_argument_group("time limits, repeats and workarounds")

@@ -1,6 +1,7 @@
 #include "stop.h"
 
 #include <execinfo.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -9,21 +10,57 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PREFIX "wheelproof emulator: "
-enum { FAULT_STATUS = 70, LIMIT_STATUS = 71, LONGEST_MESSAGE = 2000, CACHE_LINE = 64 };
+#include "threads.h"
 
-/* The line break in front keeps the message off a line that the program has left unfinished. */
-static void say(const char *kind, const char *text) {
-  dprintf(STDERR_FILENO, "\n" PREFIX "%s: %s\n", kind, text);
+#define LINE "\nwheelproof emulator: %s: %s" /* The program may have left a line unfinished. */
+enum { FAULT_STATUS = 70, LIMIT_STATUS = 71, LONGEST_MESSAGE = 2000, CACHE_LINE = 64 };
+enum { SECONDS_TO_LOCATE = 60 };
+
+static int folder = -1;
+static Locator *locate;
+
+void report_to(const char *path, Locator *locator) {
+  folder = open(path, O_DIRECTORY | O_CLOEXEC);
+  locate = locator;
+}
+
+/* Of the messages under one name, the first stays, whichever process it came from. Returns its
+   file, or -1. */
+static int leave_message(const char *name, const char *kind, const char *text) {
+  int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file >= 0)
+    dprintf(file, LINE, kind, text);
+  return file;
+}
+
+static void print(const char *kind, const char *text) {
+  dprintf(STDERR_FILENO, LINE "\n", kind, text);
+}
+
+static int exit_status;
+
+/* The verdict is settled, and a parent might wait for ever for this process. The guard gives each
+   program a process group. */
+static _Noreturn void end_program(int) {
+  if (folder >= 0 && getenv("WHEELPROOF_GUARD") && getpid() != getpgrp())
+    kill(0, SIGKILL);
+  _exit(exit_status);
 }
 
 static _Noreturn void stop(int status, const char *kind, const char *format, va_list arguments) {
   static pthread_mutex_t first_to_stop = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&first_to_stop);
+  exit_status = status;
   char text[LONGEST_MESSAGE];
   vsnprintf(text, sizeof text, format, arguments);
-  say(kind, text);
-  _exit(status);
+  int file = leave_message(kind, kind, text);
+  print(kind, text);
+  if (file >= 0) {
+    signal(SIGALRM, end_program); /* Python may never get its lock. */
+    alarm(SECONDS_TO_LOCATE);
+    locate(text, calling_thread(), file);
+  }
+  end_program(0);
 }
 
 void stop_at_fault(const char *format, ...) {
@@ -50,13 +87,22 @@ void stop_broken(const char *format, ...) {
   stop(LIMIT_STATUS, "failed", format, arguments);
 }
 
+/* A note keeps out of the program's output if it can. It is left each time, since one process may
+   run several stages, and the folder is emptied after each. */
+static void note(const char *kind, const char *text, bool is_new) {
+  int file = leave_message(text, kind, text);
+  if (file >= 0)
+    close(file);
+  else if (folder < 0 && is_new)
+    print(kind, text);
+}
+
 void note_no_kernels(const char *target) {
-  say("no built-in kernels for", target);
+  note("no built-in kernels for", target, true);
 }
 
 void note_host_call(const char *function, bool *is_noted) {
-  if (!__atomic_exchange_n(is_noted, true, __ATOMIC_RELAXED))
-    say("ran on the host", function);
+  note("ran on the host", function, !__atomic_exchange_n(is_noted, true, __ATOMIC_RELAXED));
 }
 
 /* Crashes. */
@@ -76,8 +122,9 @@ static void on_crash(int signal) {
   for (int i = backtrace(callers, DEEPEST) - 1; i > 0; i--) /* The first is this function. */
     is_ours |= (char *)callers[i] >= __ehdr_start && (char *)callers[i] < __etext;
   if (is_ours) {
-    static const char line[] = "\n" PREFIX "failed: it crashed in its own code\n";
-    if (write(STDERR_FILENO, line, sizeof line - 1) < 0)
+    static const char line[] = "\nwheelproof emulator: failed: it crashed in its own code\n";
+    int file = openat(folder, "crash", O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+    if (write(file < 0 ? STDERR_FILENO : file, line, sizeof line - 1) < 0)
       _exit(LIMIT_STATUS);
   }
   sigaction(signal, &earlier_actions[signal], NULL);

@@ -1,11 +1,18 @@
-/* What the emulator says on standard error, and how it ends the process. messages.py reads it. */
+/* What the emulator says, and how it ends the process. messages.py reads it. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define PRINTS __attribute__((format(printf, 1, 2)))
+
+/* Adds to the file of a stop's message where in the program's Python that thread has got to. */
+typedef void Locator(const char *message, pthread_t thread, int file);
+
+/* Leave messages in this folder. Programs such as pytest take standard error for themselves. */
+EXPORT void report_to(const char *path, Locator *locator);
 
 /* A kernel did what would fault on a GPU. This counts against the wheels. */
 PRINTS _Noreturn void stop_at_fault(const char *format, ...);

@@ -14,6 +14,7 @@
 enum { PATIENCE = 1 << 20 };
 
 static struct {
+  pthread_t caller;
   Piece *piece;
   const void *context;
   size_t grain; /* How many pieces a thread takes at a time. */
@@ -27,6 +28,7 @@ static struct {
   size_t end;
 } shares[MOST_THREADS];
 
+static _Thread_local bool is_helper;
 static int thread_count;
 static _Alignas(64) atomic_uint jobs_posted;
 static atomic_int sleepers;
@@ -57,6 +59,7 @@ static void wait_for_job_after(unsigned last) {
 }
 
 static void *help(void *thread) {
+  is_helper = true;
   _mm_setcsr(IEEE_MODE);
   for (;;) {
     unsigned last = jobs_posted;
@@ -103,6 +106,7 @@ static void run_job(size_t count, bool by_turns, Piece *piece, const void *conte
   pthread_mutex_lock(&one_job);
   if (!thread_count)
     start_helpers();
+  job.caller = pthread_self();
   job.piece = piece;
   job.context = context;
   job.share_count = by_turns ? 1 : (int)CLAMP(count, 1, (size_t)thread_count);
@@ -127,4 +131,8 @@ void in_parallel(size_t count, Piece *piece, const void *context) {
 
 void in_parallel_by_turns(size_t count, Piece *piece, const void *context) {
   run_job(count, true, piece, context);
+}
+
+pthread_t calling_thread(void) {
+  return is_helper ? job.caller : pthread_self();
 }

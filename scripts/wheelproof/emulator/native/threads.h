@@ -1,6 +1,7 @@
 /* Spread work over the cores that this process may use. */
 #pragma once
 
+#include <pthread.h>
 #include <stddef.h>
 
 enum { MOST_THREADS = 256 };
@@ -17,3 +18,6 @@ void in_parallel(size_t count, Piece *piece, const void *context);
 
 /* The same for pieces that may wait for earlier ones: they start one by one, in order. */
 void in_parallel_by_turns(size_t count, Piece *piece, const void *context);
+
+/* The thread for which this one is doing pieces, or else this one. */
+pthread_t calling_thread(void);

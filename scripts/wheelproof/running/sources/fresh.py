@@ -27,6 +27,7 @@ from wheelproof.running.request import Prepared, Request, Subject, VenvSource
 from wheelproof.running.resume import cannot_resume
 from wheelproof.running.sources.inspection import STAGE_MODULES, with_checked_menagerie
 from wheelproof.sets import environment, moving
+from wheelproof.sets.additions import add
 from wheelproof.sets.failures import InstallFailed
 from wheelproof.sets.install import Installer
 from wheelproof.sets.model import Changes, Package, WheelSet
@@ -142,6 +143,9 @@ class FreshVenv(VenvSource):
                 if unneeded:
                     packages = [kept for kept in packages if not unneeded.fullmatch(kept.name)]
             installer.build(part, packages, venv, compile=False)
+            if request.requirements:
+                adder = dataclasses.replace(installer, left_out=left_out)
+                record.added_packages = add(request.requirements, part, venv, adder)
         record.packages = packages
         if not unneeded:
             record.set = part  # Resolving may have changed it.

@@ -72,7 +72,7 @@ def inverse_permutation(check: Check) -> None:
     check.equal("the ranks", got, ranks)
 
 
-@defect("https://github.com/jax-ml/jax/pull/40389")
+@defect("https://github.com/jax-ml/jax/pull/40389", is_library_work=True)
 def real_fft_after_complex(check: Check) -> None:
     """A 2-D real FFT is wrong while a complex one with rows half as long has a plan in rocFFT
     (reported on gfx950, not reproduced)."""

@@ -59,7 +59,7 @@ def dilated_window(check: Check) -> None:
     check.equal("the maxima", np.maximum(got, -2000), np.maximum(want, -2000))
 
 
-@defect("https://github.com/openxla/xla/issues/48713")
+@defect("https://github.com/openxla/xla/issues/48713", is_library_work=True)
 def cropping_convolution(check: Check) -> None:
     """A convolution that crops one side and pads the other reads other memory as its padding."""
     image, kernel = whole(1, 9, 7, 8, most=7), whole(1, 1, 8, 8, seed=1, most=7)

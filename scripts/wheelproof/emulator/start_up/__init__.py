@@ -1,0 +1,48 @@
+"""Every Python of an emulated venv runs this as it starts. It imports nothing of wheelproof."""
+
+import ctypes
+import os
+import sys
+from typing import Any
+
+
+def start(
+    folder: str, library: str, messages: str, variables: dict[str, str], xla_flag: str
+) -> None:
+    # A library that is loaded already is the one that the plugin gets, whatever its RPATH names.
+    # So a ROCm that the machine has is never used, and neither is a real GPU.
+    for name in os.listdir(folder):  # noqa: PTH208
+        ctypes.CDLL(f"{folder}/{name}")
+    ctypes.CDLL(f"{folder}/{library}").report_to(os.fsencode(messages), _LOCATOR)
+
+    # The plugin counts GPUs in /sys/class/kfd, except under WSL, where it asks HIP.
+    exists = os.path.exists
+    os.path.exists = lambda path: path == "/dev/dxg" or exists(path)
+    sys.meta_path.insert(0, _PluginWatcher(variables, xla_flag))
+
+
+class _PluginWatcher:
+    """Sets the variables again just before JAX loads its plugins.
+
+    Programs often assign XLA_FLAGS, and start children with an environment of their own.
+    """
+
+    def __init__(self, variables: dict[str, str], xla_flag: str) -> None:
+        self._variables, self._xla_flag = variables, xla_flag
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name.startswith("jax_plugins."):
+            os.environ.update(self._variables)
+            flags = os.environ.get("XLA_FLAGS", "")
+            if not flags.endswith(self._xla_flag):
+                os.environ["XLA_FLAGS"] = f"{flags} {self._xla_flag}".lstrip()
+
+
+def _locate(message: bytes, thread: int, file: int) -> None:
+    from .locating import locate
+
+    os.write(file, os.fsencode(locate(os.fsdecode(message), sys._current_frames().get(thread))))
+
+
+_LOCATOR = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_ulong, ctypes.c_int)(_locate)
+"""As native/stop.h declares it."""
