@@ -46,8 +46,7 @@ def test_an_old_compiler_or_a_limit_on_addresses_ends_it_at_once(project, pypi):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        ("--stages devices --script p.py", "--emulate cannot judge your script"),
-        ("--stages devices --command true", "--emulate cannot judge your command"),
+        ("--script p.py --with six --venv v", "--with would change the venv"),
         ("--venv v", "--emulate builds a venv of its own"),
     ],
 )
@@ -62,6 +61,8 @@ def test_bad_usage(project, pypi, line, problem):
 def test_a_run_that_lacks_its_gpu_suggests_emulation(project, pypi, target, is_emulated):
     radeon_set(project, pypi, "s", target)
     assert ("run s --emulate`" in project.run("run", "s", status=3).stderr) == is_emulated
+    hint = project.run("run", "s", "--command", "pytest", status=3).stderr
+    assert ("Add --emulate" in hint) == is_emulated
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.records import store
+from wheelproof.running.judging import judge
 
 
 def said(message, outcome=None):
@@ -145,6 +146,48 @@ def test_the_record_lists_the_calls_that_ran_on_the_host(canned, go, outcome):
     matmul, sort = go("matmul sort").stored.record.stages
     assert matmul.details == {"host_calls": ["hipblasLtMatmul", "rocblas_strsm"]}
     assert sort.details == {}
+
+
+def test_a_stage_whose_whole_work_ran_on_the_host_has_no_pass(canned, go):
+    canned.outcomes = {
+        "matmul": said("ran on the host: hipblasLtMatmul", OK),
+        "matmul_f16": said("ran on the host: hipblasLtMatmul", OK),
+        "matmul_bf16": OK,  # The plugin compiled a kernel for it.
+        "lu": said("ran on the host: hipblasSgetrfBatched", BAD_ADDRESS),
+    }
+    go("matmul matmul_f16 matmul_bf16 lu")
+    assert canned.verdicts() == {
+        "matmul": ("ok", None),
+        "matmul_bf16": ("ok", None),
+        "matmul_f16": ("skipped", "not-emulated"),
+        "lu": ("fault", "emulated-fault"),
+    }
+    assert "hipblasLtMatmul, which ran on the host" in canned.record().stage("matmul_f16").error
+
+
+FAILED_TESTS = Outcome("2 failed, 3 passed", 1.0, 1, phase="exiting")
+STACK = 'Current thread 0x7f (most recent call first):\n  File "compiler.py", line 3 in {}\n'
+PROGRAMS = {
+    "an error": (raises("ValueError: no good"), "fail"),
+    "failed tests": (FAILED_TESTS, "fail"),
+    "a crash of the compiler": (dies(STACK.format("backend_compile_and_load"), 11), "fail"),
+    "a fault that it ignored": (said("fault: in kernel k", OK), "fault"),
+    "another crash": (dies(STACK.format("__call__"), 11), "emulator-failed"),
+    "an error of HIP's in a test": (
+        replace(FAILED_TESTS, log="hipErrorNotFound"),
+        "emulator-failed",
+    ),
+    "a missing call in a test": (said("not emulated: hipNew", FAILED_TESTS), "emulator-incomplete"),
+    "a missing call that it ignored": (said("needs a library: ncclSend", OK), "not-emulated"),
+    "the time limit": (HANG, "emulation-too-slow"),
+    "only library work": (said("ran on the host: hipfftExecC2C", OK), "ok"),
+}
+
+
+@pytest.mark.parametrize(("outcome", "result"), PROGRAMS.values(), ids=PROGRAMS)
+def test_the_users_program_fails_only_for_what_is_not_the_emulators_doing(outcome, result):
+    verdict = EMULATED.judge("command", judge(outcome))
+    assert (verdict.excuse.cause if verdict.excuse else verdict.status) == result
 
 
 def test_a_plugin_that_does_not_start_ends_the_run_with_no_record(canned, go):

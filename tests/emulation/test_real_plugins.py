@@ -19,21 +19,20 @@ def verdicts(project):
 def test_a_session_computes_with_no_rocm_and_without_the_machines_gpu(project, amd):
     project.copy_session(SET, amd.url)
     amd_gpu(project.sysroot, 110000)
-    stages = ["link", "cross_concat", "cholesky", "fft"]
+    stages = ["link", "matmul", "fft"]
     nox = [RUN, "nox", "-s", SET, "--", "--emulate", "--stages", *stages]
     done = project.call(*nox, status=1, timeout=900)
     assert "asked for, but not judged: link" in done.stderr
     assert verdicts(project) == [
         ("link", "skipped", "not-emulated"),
-        ("cross_concat", "ok", None),
-        ("cholesky", "ok", None),
+        ("matmul", "ok", None),
         ("fft", "skipped", "not-emulated"),
     ]
-    assert "2 passed in emulation, 2 not emulated" in done.stdout
+    assert "1 passed in emulation, 2 not emulated" in done.stdout
     made = project.records()[0].record
     assert (made.kind, made.compiled_for, made.gpu) == ("emulated", "gfx1151", None)
-    (host_call,) = made.stage("cholesky").details["host_calls"]
-    assert "potrf" in host_call
+    (host_call,) = made.stage("matmul").details["host_calls"]
+    assert "Matmul" in host_call
     assert host_call in done.stdout
     assert not [p.name for p in made.packages if p.name.startswith(("rocm", "mujoco"))]
     assert amd.requests == []
@@ -47,11 +46,12 @@ def test_jax_0_9_faults_and_endangers_no_gpu(project):
     done = project.run("run", name, "--emulate", *stages, status=1, timeout=900)
     assert verdicts(project) == [
         ("cross_concat", "fault", "emulated-fault"),
-        ("cholesky", "ok", None),
+        ("cholesky", "skipped", "not-emulated"),
     ]
+    assert "potrfBatched, which ran on the host" in project.stage("cholesky").error
     error = project.stage("cross_concat").error
     assert re.match(r"`global_load_\w+ .+` at \+\d+ in kernel input_concatenate_fusion ", error)
-    assert error.endswith("The address came from a register that was never written")
+    assert "never written. It was compiled from <wheelproof>/stages/basics.py:" in error
     assert "cross_concat: fault in emulation" in done.stdout
     assert "Save your work" not in done.text
     assert not list(project.root.glob("gpu.lock*"))

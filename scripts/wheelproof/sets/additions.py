@@ -59,7 +59,7 @@ def add(
     if log := installer.add(wheel_set, requirements, venv):
         problem = f"--with: that does not install beside {wheel_set.name}: {error_in(log)}"
         if _UNSATISFIABLE.search(log):
-            raise BadInput(problem, "Ask for versions that fit its pins, or name another set.")
+            raise BadInput(problem, "Correct the requirement, or name a set that it fits.")
         raise CannotJudge(problem, "Check the network and any proxy (HTTPS_PROXY), then run again.")
     changed = {name: now for name, now in _contents(venv).items() if now != before.get(name)}
     for name in changed:

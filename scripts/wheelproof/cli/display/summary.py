@@ -13,6 +13,7 @@ from wheelproof.pages import words
 from wheelproof.pages.failures import failures_of
 from wheelproof.records.chance import runs_to_decide
 from wheelproof.records.model import NOT_EMULATED, Record, StageResult
+from wheelproof.records.places import EMULATED
 from wheelproof.records.store import Stored
 from wheelproof.running.pipeline import RunResult
 from wheelproof.running.plugin_checks import warning_of_a_mix
@@ -148,6 +149,8 @@ def _next_steps(result: RunResult, can_resume: bool) -> list[str]:
     steps = []
     if record.existing_environment:
         pass  # jaxcheck goes on to a repair.
+    elif record.place is EMULATED and _has_an_unexplained_program(record):
+        steps.append("run it on a CPU set, which shows whether the failure is the program's own.")
     elif any(not stage.cures for stage in record.set_failures):
         steps.append("`wheelproof recommend` names a set that works.")
     elif record.is_suite_run and not record.variant:
@@ -159,6 +162,11 @@ def _next_steps(result: RunResult, can_resume: bool) -> list[str]:
     if not path.resolve().is_relative_to(workspace.results.resolve()):
         submit += f" {shlex.quote(shown(path))}"
     return [*steps, f"`{submit}` shares this result."]
+
+
+def _has_an_unexplained_program(record: Record) -> bool:
+    failures = [stage for stage in record.failures if stage.name in record.programs]
+    return any(stage.cause == CauseId.UNKNOWN for stage in failures)
 
 
 def _print_sweep(record: Record, out: Terminal) -> None:

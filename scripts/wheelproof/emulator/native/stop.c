@@ -38,11 +38,12 @@ static void print(const char *kind, const char *text) {
 }
 
 static int exit_status;
+static bool is_in_guarded_child;
 
 /* The verdict is settled, and a parent might wait for ever for this process. The guard gives each
    program a process group. */
 static _Noreturn void end_program(int) {
-  if (folder >= 0 && getenv("WHEELPROOF_GUARD") && getpid() != getpgrp())
+  if (is_in_guarded_child)
     kill(0, SIGKILL);
   _exit(exit_status);
 }
@@ -51,6 +52,7 @@ static _Noreturn void stop(int status, const char *kind, const char *format, va_
   static pthread_mutex_t first_to_stop = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&first_to_stop);
   exit_status = status;
+  is_in_guarded_child = folder >= 0 && getpid() != getpgrp();
   char text[LONGEST_MESSAGE];
   vsnprintf(text, sizeof text, format, arguments);
   int file = leave_message(kind, kind, text);
