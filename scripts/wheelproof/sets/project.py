@@ -5,7 +5,7 @@ from typing import Any, cast
 import tomlkit
 from tomlkit.items import Array
 
-from wheelproof.sets.model import WheelSet, package_name
+from wheelproof.sets.model import Index, WheelSet, package_name
 
 
 def pyproject(wheel_set: WheelSet) -> str:
@@ -13,7 +13,6 @@ def pyproject(wheel_set: WheelSet) -> str:
 
 
 def project_table(wheel_set: WheelSet) -> dict[str, Any]:
-    """An explicit index is asked only for its own packages."""
     dependencies = [text for text, _ in wheel_set.requirements]
     table: dict[str, Any] = {
         "project": {"name": "wheel-set", "version": "0", "dependencies": dependencies}
@@ -21,14 +20,23 @@ def project_table(wheel_set: WheelSet) -> dict[str, Any]:
     indexes, sources = [], {}
     for number, index in enumerate(wheel_set.index, 1):
         name = f"index{number}"
-        indexes.append({"name": name, "url": index.url, "explicit": True})
-        if index.find_links:
-            indexes[-1]["format"] = "flat"
+        indexes.append(index_table(name, index))
         for text in index.packages:
             sources[package_name(text)] = tomlkit.inline_table().add("index", name)
     if indexes:
         table["tool"] = {"uv": {"index": indexes, "sources": sources}}
     return table
+
+
+def index_table(name: str, index: Index) -> dict[str, Any]:
+    """An explicit index is asked only for its own packages."""
+    table = {"name": name, "url": index.url, "explicit": True}
+    return table | {"format": "flat"} if index.find_links else table
+
+
+def python_release(wheel_set: WheelSet) -> str:
+    """Return "3.13" for "3.13.1t"."""
+    return ".".join(wheel_set.python.removesuffix("t").split(".")[:2])
 
 
 def toml_text(table: dict[str, Any]) -> str:

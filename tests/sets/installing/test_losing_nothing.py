@@ -151,12 +151,15 @@ def test_slurm_tests_a_set_that_the_login_node_could_not_check(project, indexes)
 
 def test_the_documented_exports_overwrite_nothing(project, indexes):
     section = (CHECKOUT / "docs/install.md").read_text().partition("## Your own project")[2]
-    lines = section.split("```sh\n")[1].split("```")[0].replace("gfx1151-jax0.11.1", "s")
+    lines = section.split("```sh\n")[2].split("```")[0].replace("gfx1151-jax0.11.1", "s")
     (project.root / "scripts").symlink_to(CHECKOUT / "scripts")
-    own = [project.write(name, "mine") for name in ("pyproject.toml", "requirements.txt")]
+    own = [
+        project.write(name, "mine")
+        for name in ("pyproject.toml", "requirements.txt", "pylock.toml")
+    ]
     project.call("bash", "-c", lines, status=0)
     exported = [project.root / name for name in re.findall(r"> (\S+)", lines)]
-    assert ["helper==1" in path.read_text() for path in exported] == [True, True]
+    assert ["helper" in path.read_text() for path in exported] == [True, True, True]
     for path in exported:
         path.write_text("mine")
     project.call("bash", "-c", lines)

@@ -1,15 +1,21 @@
 """`install` and `export` take the wheels that were tested, whatever has been released since."""
 
+import hashlib
 import os
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import unquote
 
 import pytest
 from msgspec.structs import replace
+from packaging.pylock import Pylock
 
-from support.records import stage
+from support.records import record, stage
+from wheelproof.errors import WheelproofError
+from wheelproof.sets.installing.export import as_pylock
 from wheelproof.sets.model import Package
 
 TOOLS = Path(sys.executable).parent
@@ -156,12 +162,59 @@ def test_pip_takes_no_placeholder_from_exported_requirements(
     assert not [path for path in pypi.requests if "rocm" in path]
 
 
+def test_a_pylock_is_valid_and_installs_each_file_from_its_own_index(
+    project, pypi, amd, indexes, passing_run
+):
+    indexes(draws_in=True)
+    passing_run()
+    pypi.add("helper", "2")
+    session = project.root / "sessions/s.toml"
+    done = project.run(
+        "export", "s", "--format", "pylock", UV_DEFAULT_INDEX=pypi.url.replace("//", "//me:hush@")
+    )
+    assert f"your mirror of PyPI, {pypi.url}" in done.stderr
+    assert "hush" not in done.text
+    lock = Pylock.from_dict(tomllib.loads(done.stdout))  # It demands a hash of each file.
+    assert list(map(str, lock.environments)) == ['sys_platform == "linux"']
+    for package in lock.packages:
+        (file,) = package.wheels or [package.sdist]
+        index = amd if "rocm" in package.name else pypi
+        content = index.projects[package.name][unquote(file.url).rpartition("/")[2]]
+        assert file.url.startswith(index.url)
+        assert file.hashes == {"sha256": hashlib.sha256(content).hexdigest()}
+    project.write("pylock.toml", done.stdout)
+    install = ["pip", "install", "--python", sys.executable, "--prefix", "v", "-r", "pylock.toml"]
+    project.call(TOOLS / "uv", *install, status=0)
+    assert installed(project)["helper"] == "1"
+    assert has_only_amds_rocm(project, "v")
+
+    session.write_text(session.read_text().replace("//", "//me:hush@"))
+    for format in ("pylock", "pyproject"):
+        text = project.run("export", "s", "--format", format, status=0).stdout
+        assert ("hush" in text, ".netrc" in text) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("file", "refusal"),
+    [
+        ('url = "https://a.example/x.whl", hashes = {}', "needs a hash"),
+        (f'url = "https://a.example/{"0f" * 16}/x.whl", hashes = {{ md5 = "0" }}', "a token"),
+    ],
+)
+def test_no_pylock_is_written_without_a_hash_or_with_a_token(file, refusal):
+    text = f'[[packages]]\nname = "x"\nwheels = [{{ {file} }}]'
+    with pytest.raises(WheelproofError, match=refusal):
+        as_pylock(record().set, [], "", SimpleNamespace(pylock=lambda _: text))
+
+
 def test_an_export_says_what_else_the_set_needs_and_keeps_that_a_comment(project, indexes):
     indexes('[env]\nXLA_FLAGS = "--a\\n[tool]"')
     answer = project.json("export", "s", status=0)
     assert "safe to share or paste: XLA_FLAGS." in answer["text"]
-    dependencies = tomllib.loads(answer["text"])["project"]["dependencies"]
-    assert sorted(dependencies) == sorted(
+    table = tomllib.loads(answer["text"])
+    constraints = table["tool"]["uv"]["constraint-dependencies"]
+    assert constraints == ["helper==1"]
+    assert sorted(table["project"]["dependencies"] + constraints) == sorted(
         f"{p['name']}=={p['version']}" for p in answer["packages"]
     )
 
