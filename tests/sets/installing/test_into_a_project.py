@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.index import LoopbackIndex
 from support.project import CHECKOUT, PYTHON, QUICK_TO_COMPILE
 
 UV = Path(sys.executable).with_name("uv")
@@ -72,6 +73,8 @@ def test_a_clone_gets_the_tested_wheels_and_the_sets_settings(project, pypi, ind
     assert installed(venv.parent).items() >= {("helper", "1"), ("own", "1"), ("rocm", "7.13.0")}
     assert not list(site.glob("placeholder"))
 
+    uv(project, "sync", folder="clone", UV_DEFAULT_INDEX=pypi.url.replace("127.0.0.1", "localhost"))
+    assert installed(venv.parent)["helper"] == "1"  # Also through another mirror.
     uv(project, "add", "helper>=2", folder="clone")  # A tested version gives way.
     assert installed(venv.parent)["helper"] == "2"
 
@@ -102,7 +105,8 @@ def test_a_locked_project_keeps_its_versions_and_moves_to_another_set(
 
 
 def test_a_member_of_a_workspace_is_locked_with_it(project, pypi, indexes):
-    project.write("pyproject.toml", '[tool.uv.workspace]\nmembers = ["robot"]')
+    project.write("pyproject.toml", '[tool.uv.workspace]\nmembers = ["robot", "arm"]')
+    project.write("arm/pyproject.toml", '[project]\nname = "arm"\nversion = "1"')
     project.write("library/pyproject.toml", '[project]\nname = "library"\nversion = "1"')
     source = '[tool.uv.sources]\nlibrary = { path = "../library", package = false }\n'
     path = robot(project, ["library"], source)
@@ -151,6 +155,13 @@ def test_a_file_that_is_in_the_way_stays(project, indexes, file, text, named):
     before = contents(folder)
     assert named in project.run(*INTO, status=2).stderr
     assert contents(folder) == before
+
+
+def test_an_index_of_the_users_that_is_down_is_no_conflict(project, indexes):
+    with LoopbackIndex(missing=500) as own:
+        folder = robot(project, rest=f'[[tool.uv.index]]\nurl = "{own.url}"').parent
+        assert "cannot reach" in project.run(*INTO, status=3, UV_HTTP_RETRIES=0).stderr
+    assert len(contents(folder)) == 1
 
 
 def test_a_strangers_record_is_asked_about(project, passing_run):

@@ -16,7 +16,7 @@ BOM = "\ufeff"
 # To tomlkit, the comments above a table's header belong to the table before. So a table that is to
 # go is only emptied and given this key, and its header is then cut from the text.
 _GONE = "removed-by-wheelproof"
-_GONE_TABLE = re.compile(rf"(?m)^\n?.*\[\[.*\]\].*\n((?:[ \t]*(?:#.*)?\r?\n)*).*{_GONE} = true\n")
+_GONE_TABLE = re.compile(rf"(?m)^.*\[\[.*\]\].*\n((?:[ \t]*(?:#.*)?\r?\n)*).*{_GONE} = true\n")
 _TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\])*"|'[^']*'|[\[,]""")
 
 
@@ -40,7 +40,7 @@ def edited(text: str, wanted: Table) -> str:
 
 
 def _edited(text: str, wanted: Table) -> str:
-    document: Any = tomlkit.parse(text.removesuffix("\n") + "\n")
+    document: Any = tomlkit.parse(text.rstrip("\n") + "\n")
     project, uv = document["project"], wanted["tool"]["uv"]
     if project.get("requires-python") != wanted["project"]["requires-python"]:
         project["requires-python"] = wanted["project"]["requires-python"]
@@ -56,8 +56,8 @@ def _edited(text: str, wanted: Table) -> str:
         _edit_indexes(present["index"], uv.get("index", []))
     elif "index" in uv:
         appended["index"] = uv["index"]
-    text = _GONE_TABLE.sub(r"\1", tomlkit.dumps(document))
-    return f"{text.rstrip()}\n\n{tomlkit.dumps({'tool': {'uv': appended}})}" if appended else text
+    text = _GONE_TABLE.sub(r"\1", tomlkit.dumps(document)).rstrip("\n") + "\n"
+    return f"{text}\n{tomlkit.dumps({'tool': {'uv': appended}})}" if appended else text
 
 
 def _edit_dependencies(project: Any, wanted: list[str]) -> None:

@@ -118,7 +118,7 @@ def _header(wheel_set: WheelSet, packages: list[Package], origin: str, usage: li
     if "playground" in versions or has_old_plugin(versions):
         paragraphs.append(
             "Start your programs with wheelproof's `rocm-run`, which applies what Brax, Playground "
-            "and older ROCm plugins need."
+            "and older ROCm plugins need. `export --into PROJECT` builds that in."
         )
     lines = []
     for paragraph in paragraphs:

@@ -23,7 +23,7 @@ from wheelproof.sets.uv import run_uv
 from wheelproof.text import one_line
 
 _LOCK = "uv.lock"
-_UNREACHABLE = re.compile(r"Failed to (fetch|download) [`\w]|network was disabled|40[13] [A-Z]")
+_UNREACHABLE = re.compile(r"Failed to fetch|error sending request|network was disabled|40[13] [UF]")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def lock_project(
         _mirror(folder, files, scratch)
 
         def run(*arguments: str | Path) -> str:
-            here = ["--directory", _within(scratch, folder), "--project", "."]
+            here = ["--directory", str(_within(scratch, folder)), "--project", "."]
             unfrozen = {**env, "UV_FROZEN": "0", "UV_LOCKED": "0"}
             outcome = run_uv(*arguments, *here, env=unfrozen, as_configured=True)
             log = outcome.log.replace(str(scratch), "")
