@@ -119,17 +119,21 @@ class Installer:
         on_indexes = replace(exact, packages=[])
         if not on_indexes.requirements:
             return {}
-        result = self._compile(on_indexes, ["--no-deps"], "pylock.toml", {})
-        if not result.succeeded:
-            raise self._failure(on_indexes, result)
         addresses = {}
-        for package in tomllib.loads(result.output)["packages"]:
+        for package in tomllib.loads(self.pylock(on_indexes))["packages"]:
             file = package["wheels"][0] if package.get("wheels") else package["sdist"]
             address = public_url(file["url"]) if "url" in file else Path(file["path"]).as_uri()
             if digest := file.get("hashes", {}).get("sha256"):
                 address += f"#sha256={digest}"
             addresses[package["name"]] = address
         return addresses
+
+    def pylock(self, exact: WheelSet) -> str:
+        """Return uv's pylock.toml. It downloads a file to hash it, if the index gives no hash."""
+        result = self._compile(exact, ["--no-deps", "--no-header"], "pylock.toml", {})
+        if not result.succeeded:
+            raise self._failure(exact, result)
+        return result.output
 
     def _compile(
         self, wheel_set: WheelSet, options: list[str], output: str, files: Mapping[str, str]

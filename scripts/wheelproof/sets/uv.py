@@ -38,11 +38,13 @@ def run_uv(
     env: Mapping[str, str] | None = None,
     timeout: float = 3 * 3600,
     on_tick: Callable[[str | None], None] = lambda doing: None,
+    as_configured: bool = False,
 ) -> guard.Outcome:
+    """`as_configured` leaves uv all of the user's settings, for work on the user's own project."""
     inherited = {
         name: value
         for name, value in without_interference(os.environ).items()
-        if not name.startswith("UV_") or _HARMLESS.fullmatch(name)
+        if as_configured or not name.startswith("UV_") or _HARMLESS.fullmatch(name)
     }
     log = Log()
     doing: str | None = None
@@ -55,7 +57,8 @@ def run_uv(
             doing = describe_progress(log.text(), _bytes_written())
         on_tick(doing)
 
-    argv = [find_uv_bin(), "--no-config", "--color", "never", *arguments]
+    settings = [] if as_configured else ["--no-config"]
+    argv = [find_uv_bin(), *settings, "--color", "never", *arguments]
     with guard.Guarded(argv, {**inherited, **(env or {})}, cwd) as process:
         outcome = process.watch(timeout, on_tick=tick, on_output=log.add)
     if outcome.timed_out:

@@ -177,16 +177,18 @@ def sets(parser: ArgumentParser) -> None:
 
 @task
 def export(parser: ArgumentParser) -> None:
-    """Print a set's or a record's exact wheels, for your own project."""
+    """Add a set to your own project, or print its exact wheels."""
     parser.add_argument("name", help=_SET_OR_RECORD)
+    add_option(parser, "--into PROJECT", "a uv project's folder or pyproject.toml", type=Path)
     add_option(
         parser,
         "--format",
-        "pyproject for uv, or requirements for pip or uv",
-        choices=["pyproject", "requirements"],
+        "what to print: pyproject for uv; requirements or pylock for pip or uv",
+        choices=["pyproject", "requirements", "pylock"],
         default="pyproject",
     )
     add_switch(parser, "--newest", _NEWEST)
+    add_switch(parser, "--yes", "do not ask before adding a stranger's record to a project")
     options.add_python(parser)
     parser.set_defaults(variables=[])
 
