@@ -6,6 +6,7 @@ the emulator ends the process at a fault or at something that it lacks.
 
 import argparse
 import random
+import re
 import sys
 import warnings
 
@@ -13,18 +14,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-NEED_AMDS_LIBRARIES = {
-    *("cholesky", "conv_general_dilated", "custom_linear_solve", "eig", "eigh", "fft", "lu"),
-    *("qr", "schur", "svd", "triangular_solve", "tridiagonal_solve"),
-}
+NOT_UNIQUE = {"eig", "eigh", "schur", "svd"}
+"""Their vectors may differ in sign or phase. library_cases.py has such cases."""
 DIFFER_BY_DESIGN = {"rng_bit_generator", "rng_uniform"}
 
 
 def can_be_compared(case):
-    if case.group_name in NEED_AMDS_LIBRARIES | DIFFER_BY_DESIGN:
+    if case.group_name in NOT_UNIQUE | DIFFER_BY_DESIGN:
         return False
-    if case.group_name == "dot_general" and "complex" in case.fullname:
-        return False  # Only AMD's libraries multiply complex matrices.
+    if case.group_name == "conv_general_dilated" and re.search("float64|complex128", case.fullname):
+        return False  # The plugin aborts, before it calls MIOpen.
     if case.group_name == "sort" and not case.params["is_stable"]:
         return False  # Ties may come in any order.
     return case.filter("gpu") and case.filter("cpu")

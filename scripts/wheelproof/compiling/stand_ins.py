@@ -192,10 +192,10 @@ def _dependencies(name: str, libraries: Mapping[str, Library]) -> list[str]:
 
 def _compile(library: Library, bodies: Mapping[str, str], linked: list[Path], folder: Path) -> Path:
     output = folder / library.filename
-    lines = [f"long {function}(void **first) {{ {body} }}\n" for function, body in bodies.items()]
+    lines = [f"long {name}(void **first, ...) {{ {body} }}\n" for name, body in bodies.items()]
     with tempfile.TemporaryDirectory() as scratch:
         generated = Path(scratch, "generated.c")
-        generated.write_text("#include <stdlib.h>\n" + "".join(lines))
+        generated.write_text("#include <stdarg.h>\n#include <stdlib.h>\n" + "".join(lines))
         versions = Path(scratch, "versions.map")
         versions.write_text(_version_script(library, bodies))
         command: list[str | Path] = ["cc", "-shared", "-fPIC", "-o", output, generated]

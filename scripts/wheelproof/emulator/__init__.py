@@ -2,7 +2,8 @@
 
 The plugin loads stand-ins for ROCm's libraries (environment.py), which pass its calls to one C
 library (native/, built by build.py). That has a helper process decode each kernel (decoding/), and
-interprets it with handlers that are generated from a table (instructions/).
+interprets it with handlers that are generated from a table (instructions/). A second helper does
+the work of AMD's libraries (libraries/).
 
 In native/:
 
@@ -13,7 +14,8 @@ In native/:
 - access.c, control.c, lanes.c and wmma.c are the instructions that the table cannot express.
 - mishap.c runs a workgroup again after a fault, with other values in its unwritten registers, to
   learn whether the address came from one.
-- rocblas.c, hipblaslt.c and hipsolver.c are the host's versions of library calls.
+- rocblas.c and hipblaslt.c are the host's real matrix products. libraries.c passes the other
+  library calls on.
 - stop.c ends a stage with a message, which messages.py reads.
 """
 

@@ -1,9 +1,13 @@
 """Things that are made once for each machine."""
 
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from wheelproof.errors import CannotJudge
+from wheelproof.sets.uv import run_uv
+from wheelproof.text import one_line
 from wheelproof.workspace import cache_folder
 
 
@@ -21,5 +25,23 @@ def cached_file(folder_name: str, filename: str, make: Callable[[Path], None]) -
             make(draft)
             path.parent.mkdir(exist_ok=True)
             for made in sorted(draft.iterdir(), key=lambda made: made.name == filename):
-                made.replace(path.parent / made.name)
+                try:
+                    made.replace(path.parent / made.name)
+                except OSError:
+                    if not path.exists():  # Else it is a folder, and another run was first.
+                        raise
     return path
+
+
+def download(what: str, pins: Path, target: Path, *options: str) -> None:
+    """Unpack the wheels that a requirements file pins into `target`. Raises CannotJudge."""
+    outcome = run_uv(
+        *("pip", "install", "--no-deps", "--require-hashes", "--only-binary", ":all:"),
+        *("-r", pins.name, "--python", sys.executable, "--target", str(target), *options),
+        cwd=pins.parent,
+    )
+    if outcome.exit_code != 0:
+        raise CannotJudge(
+            f"the emulator needs {what} from PyPI: {one_line(outcome.log)}",
+            "Check the network and any proxy (HTTPS_PROXY), then run again.",
+        )

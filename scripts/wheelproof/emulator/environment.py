@@ -9,6 +9,7 @@ from pathlib import Path
 
 from wheelproof.compiling import stand_ins, targets
 from wheelproof.emulator import build, llvm
+from wheelproof.emulator.libraries.packages import packages_folder
 from wheelproof.sets.environment import with_loader_folders
 
 HARMLESS = re.compile(
@@ -16,16 +17,25 @@ HARMLESS = re.compile(
     "|hipFuncSetAttribute"  # Hints, and a limit on LDS that AMD's GPUs do not have.
     "|hipblasLt(Create|Destroy|MatmulPreference.*)"  # They only help to choose an algorithm.
     "|rocblas_set_(atomics_mode|workspace)"  # Likewise.
-    "|miopen(Create|CreateWithStream|SetStream|Destroy)"  # XLA opens it whether needed or not.
+    "|miopen(SetConvolutionAttribute|Convolution.*CompileSolution)"  # Likewise.
+    # These build a plan of fused operations, which miopenCompileFusionPlan then declines.
+    "|miopen(Create|Destroy|Set)(ActivationDescriptor|OperatorArgs|FusionPlan)"
+    "|miopenCreateOp(Conv|Bias|Activation)Forward"
+    "|hipsolver(Create|Destroy)(Syevj|Gesvdj)Info"  # Setting a tolerance in one is not emulated.
+    "|hipfftSet(AutoAllocation|WorkArea)"  # No plan needs a work area.
     "|rocprofiler_force_configure"  # Profiling is offered, and never starts.
 )
 """The only functions that report success and do nothing."""
 
-_LEFT_TO_AMD = re.compile(
-    "miopen|hipfft|hipsparse|rocblas_[cz]|hipblas[CZ]|(hipsolver|rocsolver_)(?!.*[SDXsd](potr|getr))"
+_LEFT_TO_AMD = re.compile("miopen.*(RNN|Dropout|SeqTensor|CTC)|hipsparse(?!.gtsv2)")
+"""Recurrent networks and sparse matrices. A stage that needs one is expected to be skipped. Any
+other missing function leaves a run unjudged."""
+_FOR_THE_HOST = re.compile("miopen|hipfft|hipsparse|hipblas[SDCZ]|hipsolver|rocblas_|rocsolver_")
+"""These go to libraries/, which stops the process if it has no such function."""
+_CALL_ON_HOST = (
+    "int call_on_host(const char *, _Bool *, void *, va_list); static _Bool is_noted;"
+    "va_list rest; va_start(rest, first); return call_on_host(__func__, &is_noted, first, rest);"
 )
-"""Convolutions, FFTs, sparse and complex matrices, and the solvers that have no host version. A
-stage that needs one is expected to be skipped. Any other missing function leaves a run unjudged."""
 _START_UP = Path(__file__).with_name("start_up.py")
 _FIGURES = ("cores", "registers", "l2_cache", "gigahertz", "gigabytes_a_second")
 _NO_AUTOTUNING = "--xla_gpu_autotune_level=0"
@@ -56,7 +66,12 @@ def _missing_function(library: stand_ins.Library, function: str) -> str:
     says_it_fails = library.name in stand_ins.ALWAYS_FAILING
     if says_it_fails or stand_ins.RETURNS_TEXT.search(function) or HARMLESS.fullmatch(function):
         return stand_ins.do_nothing(library, function)
-    stop = "stop_for_library" if _LEFT_TO_AMD.match(function) else "stop_not_emulated"
+    if _LEFT_TO_AMD.match(function):
+        stop = "stop_for_library"
+    elif _FOR_THE_HOST.match(function):
+        return _CALL_ON_HOST
+    else:
+        stop = "stop_not_emulated"
     return f'_Noreturn void {stop}(const char *, ...); {stop}("the call {function}");'
 
 
@@ -69,6 +84,7 @@ def device_variables(target: str, on_tick: Callable[[str], None]) -> dict[str, s
         "python": sys.executable,
         "python_path": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
         "llvm": str(llvm.llvm_folder(on_tick)),
+        "packages": str(packages_folder(on_tick)),
     }
     return {f"WHEELPROOF_EMULATOR_{name.upper()}": str(value) for name, value in settings.items()}
 

@@ -1,15 +1,11 @@
 """Fetch AMD's libLLVM from PyPI. Its disassembler has to be as new as the plugin's compiler."""
 
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from wheelproof.compiling import stand_ins
-from wheelproof.emulator.cache import cached_file
-from wheelproof.errors import CannotJudge
-from wheelproof.sets.uv import run_uv
-from wheelproof.text import one_line
+from wheelproof.emulator.cache import cached_file, download
 
 _PACKAGE, _VERSION = "rocm-bindings-compiler", "10.0.0.0.1.2"
 _SHA256 = "62de4d99b017789c5c88e2fc34dca0ff69948beb6ae8265ca66da62751e87926"
@@ -31,17 +27,8 @@ def _download(folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder) as name:
         scratch = Path(name)
         (scratch / "pin.txt").write_text(f"{_PACKAGE}=={_VERSION} --hash=sha256:{_SHA256}\n")
-        outcome = run_uv(
-            *("pip", "install", "--no-deps", "--require-hashes", "-r", "pin.txt"),
-            # The wheel is for a later Python than ours may be, but only its library is used.
-            *("--python", sys.executable, "--python-version", "3.12", "--target", "wheel"),
-            cwd=scratch,
-        )
-        if outcome.exit_code != 0:
-            raise CannotJudge(
-                f"the emulator needs {_PACKAGE} from PyPI: {one_line(outcome.log)}",
-                "Check the network and any proxy (HTTPS_PROXY), then run again.",
-            )
+        # The wheel is for a later Python than ours may be, but only its library is used.
+        download(_PACKAGE, scratch / "pin.txt", scratch / "wheel", "--python-version", "3.12")
         (scratch / "wheel/rocm/bindings/llvm" / _LIBRARY).rename(folder / _LIBRARY)
 
 

@@ -36,13 +36,15 @@ enum { EPILOGUE_DEFAULT = 1, EPILOGUE_RELU = 2, EPILOGUE_BIAS = 4, EPILOGUE_GELU
 
 typedef struct {
   int scale_type;
-  bool transposes_a, transposes_b;
+  int op_a, op_b;
   int epilogue;
   const void *bias;
 } Operation;
 
 EXPORT int hipblasLtMatmulDescCreate(Operation **operation, int, int scale_type) {
-  *operation = copy_of(&(Operation){.scale_type = scale_type}, sizeof **operation);
+  *operation =
+      copy_of(&(Operation){scale_type, NOT_TRANSPOSED, NOT_TRANSPOSED, EPILOGUE_DEFAULT, NULL},
+              sizeof **operation);
   return LIBRARY_SUCCESS;
 }
 
@@ -50,9 +52,9 @@ EXPORT int hipblasLtMatmulDescSetAttribute(Operation *operation, int attribute, 
                                            size_t) {
   enum { TRANSA, TRANSB, EPILOGUE, BIAS_POINTER };
   if (attribute == TRANSA)
-    operation->transposes_a = *(const int32_t *)value != NOT_TRANSPOSED;
+    operation->op_a = *(const int32_t *)value;
   else if (attribute == TRANSB)
-    operation->transposes_b = *(const int32_t *)value != NOT_TRANSPOSED;
+    operation->op_b = *(const int32_t *)value;
   else if (attribute == EPILOGUE)
     operation->epilogue = *(const int32_t *)value;
   else if (attribute == BIAS_POINTER)
@@ -89,6 +91,10 @@ static Matrix laid_out(const void *data, const Layout *layout) {
                  layout->batch_step);
 }
 
+/* Complex products go to `gemm` in libraries/blas.py, which takes a batch of matrices so. */
+enum { C64 = 4, C128 = 5 };
+#define AS_WORDS(x) (uint64_t)(x), x##_layout->column_step, x##_layout->batch_step
+
 EXPORT int hipblasLtMatmul(void *, const Operation *operation, const void *alpha, const void *a,
                            const Layout *a_layout, const void *b, const Layout *b_layout,
                            const void *beta, const void *c, const Layout *c_layout, void *d,
@@ -96,15 +102,29 @@ EXPORT int hipblasLtMatmul(void *, const Operation *operation, const void *alpha
   int epilogue = operation->epilogue;
   if (epilogue & ~(EPILOGUE_DEFAULT | EPILOGUE_RELU | EPILOGUE_BIAS | EPILOGUE_GELU))
     stop_not_emulated("hipblasLtMatmul with epilogue %d", epilogue);
+  int64_t k = operation->op_a == NOT_TRANSPOSED ? a_layout->columns : a_layout->rows;
+  static bool is_noted;
+  int type = operation->scale_type;
+  if (type == C64 || type == C128) {
+    if (epilogue != EPILOGUE_DEFAULT || a_layout->type != type || b_layout->type != type ||
+        c_layout->type != type || d_layout->type != type)
+      stop_not_emulated("hipblasLtMatmul of complex matrices, with an epilogue or mixed types");
+    Handle handle = {.stream = stream};
+    Words words = {{(uint64_t)&handle, operation->op_a, operation->op_b, d_layout->rows,
+                    d_layout->columns, k, (uint64_t)alpha, AS_WORDS(a), AS_WORDS(b), (uint64_t)beta,
+                    AS_WORDS(c), d_layout->batch, AS_WORDS(d)}};
+    return call_helper(type == C64 ? "hipblasLtMatmul (c)" : "hipblasLtMatmul (z)", &words,
+                       __func__, &is_noted);
+  }
   Product product = {
       .m = d_layout->rows,
       .n = d_layout->columns,
-      .k = operation->transposes_a ? a_layout->rows : a_layout->columns,
+      .k = k,
       .batch = d_layout->batch,
-      .alpha = scalar_at(alpha, known_type(operation->scale_type)),
-      .beta = scalar_at(beta, known_type(operation->scale_type)),
-      .a = transposed_if(operation->transposes_a, laid_out(a, a_layout)),
-      .b = transposed_if(operation->transposes_b, laid_out(b, b_layout)),
+      .alpha = scalar_at(alpha, known_type(type)),
+      .beta = scalar_at(beta, known_type(type)),
+      .a = transposed_if(operation->op_a != NOT_TRANSPOSED, laid_out(a, a_layout)),
+      .b = transposed_if(operation->op_b != NOT_TRANSPOSED, laid_out(b, b_layout)),
       .c = laid_out(c, c_layout),
       .d = laid_out(d, d_layout),
       .bias = laid_out(epilogue & EPILOGUE_BIAS ? operation->bias : NULL, d_layout),
@@ -112,6 +132,6 @@ EXPORT int hipblasLtMatmul(void *, const Operation *operation, const void *alpha
                     : epilogue & EPILOGUE_GELU ? GELU
                                                : IDENTITY,
   };
-  NOTE_HOST_CALL();
+  note_host_call(__func__, &is_noted);
   return enqueue(stream, WORK(run_product, product));
 }

@@ -1,25 +1,15 @@
 #include "matrix.h"
 
-#include "memory.h"
-
 Type known_type(int type) {
   if (type != F32 && type != F64 && type != F16 && type != I8 && type != I32 && type != BF16)
     stop_for_library("a matrix with elements of type %d", type);
   return type;
 }
 
-/* A matrix in the device's memory is held to its allocation, as a kernel's accesses are. */
-static void require_allocated(const void *first, const void *last, size_t bytes, bool writes) {
-  if (is_in_arena((uint64_t)first) && !may_access((uint64_t)first, (uint64_t)last, bytes, writes))
-    stop_at_fault("a library is given a matrix at %p, which is not all allocated", first);
-}
-
 /* Run a statement for each `element` of a block, with `value` pointing to its double. */
 #define EACH_ELEMENT(Element, writes, statement)                                                   \
   do {                                                                                             \
-    Element *first = matrix->is_array_of_pointers                                                  \
-                         ? ((Element **)matrix->data)[block.item]                                  \
-                         : (Element *)matrix->data + block.item * matrix->batch_step;              \
+    Element *first = (Element *)matrix->data + block.item * matrix->batch_step;                    \
     first += block.row * matrix->row_step + block.column * matrix->column_step;                    \
     int64_t last =                                                                                 \
         (block.rows - 1) * matrix->row_step + (block.columns - 1) * matrix->column_step;           \

@@ -1,58 +1,29 @@
-/* Host versions of the library calls that XLA makes most: real products, triangular solves,
-   Cholesky and LU. They stand in for AMD's libraries, and say nothing about them. They compute in
-   double precision, and matrices are stored column by column. */
+/* Real matrix products, the library calls that XLA makes most. They stand in for AMD's libraries,
+   and say nothing about them. They compute in double precision, and matrices are stored column by
+   column. */
 #pragma once
 
-#include <stdlib.h>
-
-#include "hip.h"
+#include "libraries.h"
 #include "numbers.h"
 
 /* hipDataType. */
 typedef enum { F32 = 0, F64 = 1, F16 = 2, I8 = 3, I32 = 10, BF16 = 14 } Type;
 
-/* The numbers that rocBLAS, hipBLAS and hipSOLVER share. */
-enum { NOT_TRANSPOSED = 111, UPPER = 121, UNIT_DIAGONAL = 132, LEFT = 141 };
-enum { LIBRARY_SUCCESS = 0 };
-
-/* A handle of any of those libraries. */
-typedef struct {
-  Stream *stream;
-} Handle;
-
-#define DEFINE_HANDLE(create, destroy, set_stream)                                                 \
-  EXPORT int create(Handle **handle) {                                                             \
-    *handle = allocate(sizeof **handle);                                                           \
-    return LIBRARY_SUCCESS;                                                                        \
-  }                                                                                                \
-  EXPORT int destroy(Handle *handle) {                                                             \
-    free(handle);                                                                                  \
-    return LIBRARY_SUCCESS;                                                                        \
-  }                                                                                                \
-  EXPORT int set_stream(Handle *handle, Stream *stream) {                                          \
-    handle->stream = stream;                                                                       \
-    return LIBRARY_SUCCESS;                                                                        \
-  }
+enum { NOT_TRANSPOSED = 111 };
 
 /* A batch of matrices. Steps count elements, so a transpose only swaps two of them. */
 typedef struct {
   void *data;
   Type type;
   int64_t row_step, column_step, batch_step;
-  bool is_array_of_pointers; /* Then `data` has the address of each matrix. */
 } Matrix;
 
 INLINE Matrix matrix_at(const void *data, Type type, int64_t column_step) {
-  return (Matrix){(void *)data, type, 1, column_step, 0, false};
+  return (Matrix){(void *)data, type, 1, column_step, 0};
 }
 
 INLINE Matrix strided(Matrix matrix, int64_t batch_step) {
   matrix.batch_step = batch_step;
-  return matrix;
-}
-
-INLINE Matrix by_pointers(Matrix matrix) {
-  matrix.is_array_of_pointers = true;
   return matrix;
 }
 
@@ -87,21 +58,3 @@ typedef struct {
   Activation activation;
 } Product;
 void run_product(const void *arguments);
-
-/* Replace b, which is n by `columns`, with the x for which a x = alpha * b. */
-typedef struct {
-  int64_t n, columns, batch;
-  double alpha;
-  Matrix a, b;
-  bool is_upper, has_unit_diagonal;
-} TriangularSolve;
-void run_triangular_solve(const void *arguments);
-
-/* Factor each m by n matrix in place, with `pivots` and `info` as LAPACK's potrf and getrf. */
-typedef struct {
-  int64_t m, n, batch;
-  Matrix a;
-  int *pivots, *info;
-} Factoring;
-void run_cholesky(const void *arguments); /* Of the lower triangle. */
-void run_lu(const void *arguments);

@@ -1,4 +1,4 @@
-/* The entry points of rocBLAS. */
+/* The entry points of rocBLAS for its handles and its real products. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -109,36 +109,3 @@ EXPORT int rocblas_gemm_strided_batched_ex_get_solutions(ANY_SHAPE, ANY_MATRIX, 
 DEFINE_PRODUCTS(rocblas_hgemm, F16)
 DEFINE_PRODUCTS(rocblas_sgemm, F32)
 DEFINE_PRODUCTS(rocblas_dgemm, F64)
-
-/* Triangular solves. */
-
-#define SOLVING const Handle *handle, int side, int fill, int op, int diagonal, int m, int n
-
-/* x a = b is the same as a' x' = b', so every case becomes a solve from the left. */
-static int solve(SOLVING, const void *alpha, Matrix a, Matrix b, int batch) {
-  bool is_left = side == LEFT;
-  bool turns_a = (op != NOT_TRANSPOSED) == is_left;
-  TriangularSolve problem = {.n = is_left ? m : n,
-                             .columns = is_left ? n : m,
-                             .batch = batch,
-                             .alpha = scalar_at(alpha, a.type),
-                             .a = transposed_if(turns_a, a),
-                             .b = transposed_if(!is_left, b),
-                             .is_upper = (fill == UPPER) != turns_a,
-                             .has_unit_diagonal = diagonal == UNIT_DIAGONAL};
-  return enqueue(handle->stream, WORK(run_triangular_solve, problem));
-}
-
-#define DEFINE_SOLVES(name, type)                                                                  \
-  EXPORT int name(SOLVING, const void *alpha, PLAIN(a), PLAIN(b)) {                                \
-    NOTE_HOST_CALL();                                                                              \
-    return solve(handle, side, fill, op, diagonal, m, n, alpha, MATRIX(a, type), MATRIX(b, type),  \
-                 1);                                                                               \
-  }                                                                                                \
-  EXPORT int name##_batched(SOLVING, const void *alpha, PLAIN(a), PLAIN(b), int batch) {           \
-    NOTE_HOST_CALL();                                                                              \
-    return solve(handle, side, fill, op, diagonal, m, n, alpha, by_pointers(MATRIX(a, type)),      \
-                 by_pointers(MATRIX(b, type)), batch);                                             \
-  }
-DEFINE_SOLVES(rocblas_strsm, F32)
-DEFINE_SOLVES(rocblas_dtrsm, F64)
