@@ -1,5 +1,6 @@
 """A function of ROCm's that the emulator lacks never reports success, unless it is harmless."""
 
+import os
 import subprocess
 import sys
 
@@ -14,8 +15,9 @@ pytestmark = needs_the_emulator
 
 FUNCTIONS = {
     HIP: ["hipMadeUp", "hipFuncSetAttribute", "hipFuncSetAttributeMadeUp", "hipSetDevice"],
-    "libMIOpen": ["miopenConvolutionForward", "miopenDestroy"],
-    "libhipsolver": ["hipsolverCheevd", "hipsolverDnXpotrf"],
+    "libMIOpen": ["miopenRNNForward", "miopenSetConvolutionAttribute"],
+    "libhipsolver": ["hipsolverDnXpotrf"],
+    "libhipsparse": ["hipsparseSpMV"],
     "libhipblaslt": ["hipblasLtMadeUp"],
 }
 CALL = "import ctypes, sys; print('returned', ctypes.CDLL(sys.argv[1])[sys.argv[2]](7))"
@@ -26,10 +28,11 @@ def call(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-ins")
     required = {name: Library(name, None, dict.fromkeys(FUNCTIONS[name])) for name in FUNCTIONS}
     environment.build_stand_ins(required, folder, [build.library()])
+    env = os.environ | environment.device_variables("gfx1151", print)
 
     def run(library, function):
         command = [sys.executable, "-c", CALL, folder / f"{library}.so", function]
-        return subprocess.run(command, capture_output=True, text=True, timeout=60)
+        return subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
 
     return run
 
@@ -39,8 +42,8 @@ def call(tmp_path_factory):
     [
         (HIP, "hipMadeUp", "not_emulated"),
         (HIP, "hipFuncSetAttributeMadeUp", "not_emulated"),
-        ("libMIOpen", "miopenConvolutionForward", "library_work"),
-        ("libhipsolver", "hipsolverCheevd", "library_work"),
+        ("libMIOpen", "miopenRNNForward", "library_work"),
+        ("libhipsparse", "hipsparseSpMV", "library_work"),
         # Without these MJX could not be judged, which must not pass for an expected skip.
         ("libhipsolver", "hipsolverDnXpotrf", "not_emulated"),
         ("libhipblaslt", "hipblasLtMadeUp", "not_emulated"),
@@ -55,7 +58,7 @@ def test_a_function_that_is_not_written_stops_the_process(call, library, functio
 
 def test_a_harmless_function_reports_success(call):
     assert call(HIP, "hipFuncSetAttribute").stdout == "returned 0\n"
-    assert call("libMIOpen", "miopenDestroy").stdout == "returned 0\n"
+    assert call("libMIOpen", "miopenSetConvolutionAttribute").stdout == "returned 0\n"
 
 
 def test_a_function_that_is_written_is_the_emulators(call):

@@ -37,5 +37,9 @@ def test_jaxs_own_cases_match_the_cpu_back_end(python):
     assert python("primitive_cases.py", CASES, status=0).stdout.endswith(" cases agree\n")
 
 
+def test_what_goes_to_amds_libraries_matches_the_cpu_back_end(python):
+    assert python("library_cases.py", status=0).stdout.endswith(" cases agree\n")
+
+
 def test_those_cases_notice_kernels_that_compute_nothing(python):
     assert "DIFFERS" in python("primitive_cases.py", 3, status=1, STANDIN_IDLE_KERNEL="").stdout

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from emulator.harness.assembler import handlers_in
-from emulator.harness.device import Device
-from wheelproof.emulator import build
+from emulator.harness.device import Device, stand_in_for_all
 
 
 def pytest_configure(config):
@@ -20,8 +19,8 @@ def _supported_machine():
 
 
 @pytest.fixture(scope="session")
-def _shared_device(_supported_machine):
-    device = Device(build.library())
+def _shared_device(_supported_machine, tmp_path_factory):
+    device = Device(stand_in_for_all(tmp_path_factory.mktemp("stand-in")))
     yield device
     device.close()
 

@@ -12,10 +12,23 @@ from pathlib import Path
 import numpy as np
 
 from emulator.harness.assembler import KERNEL, TARGET
-from wheelproof.emulator import environment
+from wheelproof.compiling.stand_ins import HIP, Library
+from wheelproof.emulator import build, environment
 from wheelproof.emulator.messages import messages_in
 
 POISON = 0x7FC0DEAD
+
+
+def stand_in_for_all(folder):
+    """Return one library with the emulator's functions, and those that go to its helper."""
+    names = {
+        name.replace("?", letter)
+        for name in Path(__file__).with_name("host_functions.txt").read_text().split()
+        for letter in ("sdcz" if name.startswith("roc") else "SDCZ")
+    }
+    library = Library(HIP, None, dict.fromkeys(names))
+    environment.build_stand_ins({HIP: library}, folder, [build.library()])
+    return folder / library.filename
 
 
 class Stopped(Exception):
@@ -30,7 +43,7 @@ class Device:
     """`device.hipFree(address)` calls that function, and requires that it returns success."""
 
     def __init__(self, library):
-        self._library = library
+        self.library = library
         self._child = None
         self.loaded = []
         """The files that `load` was given."""
@@ -39,7 +52,7 @@ class Device:
         self._open = contextlib.ExitStack()
         self._log = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         child = subprocess.Popen(
-            [sys.executable, "-IS", Path(__file__).with_name("child.py"), self._library],
+            [sys.executable, "-IS", Path(__file__).with_name("child.py"), self.library],
             env=os.environ | environment.device_variables(TARGET, lambda doing: None),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -84,7 +97,7 @@ class Device:
         assert status == 0, f"{name} returned {status}"
 
     def __getattr__(self, name):
-        if not name.startswith(("hip", "rocblas")):
+        if not name.startswith(("hip", "miopen", "rocblas")):
             raise AttributeError(name)
         return functools.partial(self.call, name)
 

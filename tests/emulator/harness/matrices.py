@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-PLAIN, TRANSPOSED = 111, 112
+PLAIN, TRANSPOSED, ADJOINT = 111, 112, 113
 UPPER, LOWER = 121, 122
 
 
@@ -22,7 +22,19 @@ ELEMENTS = {
     "bf16": Element(np.uint16, 168, 14, 2**-7),
     "i8": Element(np.int8, 160, 3, 0),
     "i32": Element(np.int32, 162, 10, 0),
+    "c64": Element(np.complex64, 154, 4, 2**-23),
+    "c128": Element(np.complex128, 155, 5, 2**-52),
 }
+LETTERS = {"f32": "S", "f64": "D", "c64": "C", "c128": "Z"}
+
+
+def random(rng, type_, *shape):
+    real, imaginary = rng.normal(size=(2, *shape))
+    return real + 1j * imaginary if type_.startswith("c") else real
+
+
+def turned(matrices, turn):
+    return {PLAIN: matrices, TRANSPOSED: matrices.mT, ADJOINT: matrices.conj().mT}[turn]
 
 
 def encoded(values, type_):
@@ -31,23 +43,23 @@ def encoded(values, type_):
     return np.asarray(values).astype(ELEMENTS[type_].dtype)
 
 
-def _decoded(stored, type_):
-    return np.float64(
-        (stored.astype(np.uint32) << 16).view(np.float32) if type_ == "bf16" else stored
-    )
+def decoded(stored, type_):
+    if type_ == "bf16":
+        stored = (stored.astype(np.uint32) << 16).view(np.float32)
+    return stored.astype(complex if type_.startswith("c") else float)
 
 
 class Matrices:
-    """Each column and each matrix is followed by a gap, which no call may change."""
+    """Each column is followed by a gap, which no call may change, and each matrix by `gap` more."""
 
-    def __init__(self, device, values, type_):
+    def __init__(self, device, values, type_, gap=1):
         self._device, self.type = device, type_
         batch, self.rows, self.columns = values.shape
         self.step = self.rows + 3
-        self.stride = self.step * (self.columns + 1)
-        self._stored = encoded(np.full((batch, self.columns + 1, self.step), 77), type_)
+        self.stride = self.step * (self.columns + gap)
+        self._stored = encoded(np.full((batch, self.columns + gap, self.step), 77), type_)
         self._inside(self._stored)[...] = encoded(values, type_)
-        self.values = _decoded(self._inside(self._stored), type_)
+        self.values = decoded(self._inside(self._stored), type_)
         """As they were first stored."""
         self.address = device.upload(self._stored)
 
@@ -60,7 +72,7 @@ class Matrices:
 
     def read(self):
         stored = self._device.download(self.address, self._stored.shape, self._stored.dtype)
-        values = _decoded(self._inside(stored).copy(), self.type)
+        values = decoded(self._inside(stored).copy(), self.type)
         self._inside(stored)[...] = self._inside(self._stored)
         assert stored.tobytes() == self._stored.tobytes(), "a gap was written"
         return values
