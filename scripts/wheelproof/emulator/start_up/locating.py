@@ -5,11 +5,13 @@ import re
 import sys
 import sysconfig
 import traceback
+from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
-_LIBRARIES = tuple(f"{sysconfig.get_path(name)}/" for name in ("purelib", "stdlib", "scripts"))
-_JAX = f"{sysconfig.get_path('purelib')}/jax/"
+_FOLDERS = {name: f"{path}/" for name, path in sysconfig.get_paths().items()}
+_PACKAGES = _FOLDERS["purelib"]
+_OF_NO_INTEREST = (f"{_PACKAGES}jax/", _FOLDERS["stdlib"], _FOLDERS["scripts"], "<")
 
 
 class SourceLine(NamedTuple):
@@ -17,9 +19,7 @@ class SourceLine(NamedTuple):
     number: int
 
     def __str__(self) -> str:
-        path = self.file
-        for folder in (*_LIBRARIES, f"{os.getcwd()}/"):  # noqa: PTH109
-            path = path.removeprefix(folder)
+        path = self.file.removeprefix(_PACKAGES).removeprefix(f"{Path.cwd()}/")
         return f"{path}:{self.number}"
 
 
@@ -80,7 +80,7 @@ def _unescape(text: str) -> str:
 
 
 def _describe(stack: list[SourceLine]) -> str:
-    """Name the innermost line outside JAX, and if that is a library's, also the user's own."""
-    lines = [line for line in stack if not line.file.startswith((_JAX, "<"))]
-    own = [line for line in lines if not line.file.startswith(_LIBRARIES)]
+    """Name the innermost line outside JAX and Python. If that is a library's, add the user's."""
+    lines = [line for line in stack if not line.file.startswith(_OF_NO_INTEREST)]
+    own = [line for line in lines if not line.file.startswith(_PACKAGES)]
     return ", under ".join(map(str, dict.fromkeys([*lines[:1], *own[:1]])))
