@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from wheelproof.errors import BadInput, CannotJudge, WheelproofError
 from wheelproof.evidence.wheels import Wheels
+from wheelproof.files import write_atomically
 from wheelproof.host.gpu_choice import has_device, usable_gpu
 from wheelproof.host.hardware import hardware
 from wheelproof.host.model import Host
@@ -33,6 +34,10 @@ from wheelproof.sets.model import Changes, Package, WheelSet, without_credential
 from wheelproof.sets.uv import run_uv
 from wheelproof.sets.venv import Venv, inspect_venv
 from wheelproof.stages import LINK
+from wheelproof.workspace import shipped
+
+TRAINING_EXAMPLE = "share/wheelproof/train.py"
+"""Where a venv with Playground has its copy of examples/train.py."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class UserVenv:
     changes: Changes
     menagerie: str | None
     is_plain: bool
-    """It gets no file of defaults."""
+    """It gets no file of defaults, and no example."""
 
     def install(self, destination: Destination, observer: Observer) -> Manifest:
         """Build the venv, or finish moving up the one that a killed install left."""
@@ -76,6 +81,8 @@ class UserVenv:
 
         venv, defaults = self.inspect(draft)
         written = [] if self.is_plain else [write_into_venv(defaults, draft, name)]
+        if "playground" in venv.packages and not self.is_plain:
+            write_atomically(draft / TRAINING_EXAMPLE, shipped("examples/train.py").read_text())
         rewritten = destination.prepare_move(*written)
         files = contents.digests(draft)
         for path, digest in contents.digests(folder).items():

@@ -13,6 +13,7 @@ from support.project import CHECKOUT, PYTHON
 from support.records import stage
 from wheelproof.evidence.wheels import Wheels
 from wheelproof.running.user_venv import UserVenv
+from wheelproof.sets.installing.contents import read_manifest
 from wheelproof.sets.installing.defaults import write_into_venv
 from wheelproof.sets.model import Changes
 from wheelproof.sets.validation import find_set
@@ -217,22 +218,31 @@ def test_a_bad_host_is_named_first_and_a_missing_gpu_is_no_failure(project, inde
 
 
 def test_a_venv_that_fails_its_check_says_so_and_offers_no_training(project, indexes, pypi):
-    files = {"jax.py": "raise RuntimeError('Memory access fault by GPU')"}
-    pypi.add("broken", "1", files | {"broken-1.data/scripts/train-jax-ppo": ""})
-    indexes(packages=["broken"])
+    pypi.add("playground", "1", {"jax.py": "raise RuntimeError('Memory access fault by GPU')"})
+    indexes(packages=["playground"])
     done = project.run("install", "s", "--venv", "a", status=1)
     assert "does not work here: devices failed" in done.stdout
-    assert "train-jax-ppo" not in done.stdout
+    assert "train.py" not in done.stdout
 
 
-def test_the_printed_training_cannot_fall_back_to_the_cpu(project, indexes, pypi):
-    pypi.add("trainer", "1", {"trainer-1.data/scripts/train-jax-ppo": "#!/bin/sh\nenv; echo $@"})
-    indexes(packages=["trainer"])
+def test_the_printed_training_runs_the_venvs_copy_and_names_the_gpu(project, indexes, pypi):
+    pypi.add("playground", "1")
+    indexes(packages=["playground"])
     printed = project.run("install", "s", "--venv", "my env", status=0).stdout
-    (project.root / "my env/bin/train-jax-ppo").chmod(0o755)
-    done = project.call("bash", "-ec", printed[printed.index("source ") :], status=0)
-    assert "JAX_PLATFORMS=rocm" in done.stdout
-    assert done.stdout.endswith("--num_videos 0\n")
+    copy = project.root / "my env/share/wheelproof/train.py"
+    assert copy.read_text() == (CHECKOUT / "examples/train.py").read_text()
+    assert "share/wheelproof/train.py" in read_manifest(project.root / "my env", "").files
+    copy.write_text(SHOW)
+    done = project.call("bash", "-ec", "cd /\n" + printed[printed.index("source ") :], status=0)
+    assert json.loads(done.stdout)["JAX_PLATFORMS"] == "rocm,cpu"
+
+
+@pytest.mark.parametrize(("packages", "flags"), [([], []), (["playground"], ["--plain"])])
+def test_no_training_without_playground_or_its_defaults(project, indexes, pypi, packages, flags):
+    pypi.add("playground", "1")
+    indexes(packages=packages)
+    assert install(project, *flags)["train"] is None
+    assert not (project.root / "my env/share").exists()
 
 
 def test_the_shim_exists_once():

@@ -1,18 +1,17 @@
 """Playground as it comes, in the venv that `install` built from PyPI."""
 
+import os
 import re
 
+import numpy as np
 import pytest
 
 from support.project import QUICK_TO_COMPILE
+from wheelproof.sets.installing.contents import stamps
 
 pytestmark = pytest.mark.wheels
 
 FIRST_LINE = "from mujoco_playground import registry; registry.load('CartpoleBalance')"
-# The last of a repeated flag counts. The printed sizes would take minutes on two cores.
-SMALLER = "--num_timesteps 1 --num_evals 1 --episode_length 8 --unroll_length 2"
-# The trainer compiles its physics several times. The `ppo` stage's test trains on the cartpole.
-SMALLER += " --env_name PendulumSwingup"
 
 
 @pytest.fixture(autouse=True)
@@ -28,16 +27,26 @@ def test_playgrounds_first_line_works_thanks_to_the_defaults(project, jax_venv):
     assert "AttributeError" in plain.stderr
 
 
-def test_the_printed_command_trains_with_the_stock_trainer(project, jax_venv):
+def test_the_printed_command_learns_resumes_and_leaves_the_venv_alone(project, jax_venv):
     printed = jax_venv.with_name(f"{jax_venv.name}.txt").read_text()
     assert "It computes on its device" in printed
-    commands = printed[printed.index("source ") :].strip()
-    assert "--env_name CartpoleBalance " in commands
-    done = project.call(
-        "bash", "-ec", f"{commands} {SMALLER}", status=0, timeout=900, **QUICK_TO_COMPILE
-    )
-    assert re.search(r"^[1-9]\d*: reward=\d", done.stdout, re.MULTILINE)
-    assert list(project.root.glob("logs/PendulumSwingup-*/checkpoints/0*"))
+    commands, before = printed[printed.index("source ") :], stamps(jax_venv)
+    project.env |= QUICK_TO_COMPILE | {"JAX_COMPILATION_CACHE_DIR": str(project.root / "compiled")}
+    done = project.call("bash", "-ec", commands, status=0, timeout=900)
+    rewards = [int(each) for each in re.findall(r"steps: reward (\d+)", done.stdout)]
+    assert rewards[0] < 200 < 400 < rewards[-1]
+    assert done.stdout.splitlines()[-1].startswith("It learned: the saved policy earns ")
+
+    folder = project.root / "cartpole-1"
+    (folder / "reward-614400.png").unlink()  # As if it had been killed in its last save.
+    os.truncate(folder / "checkpoint-000006.npz", 9000)
+    done = project.call("bash", "-ec", commands, status=0, timeout=900)
+    assert re.findall(r"(\S+) steps: reward", done.stdout) == ["614,400"]
+    with np.load(folder / "checkpoint-000007.npz") as saved:
+        # Brax counts one observation in four steps, so this shows that it went on from the last.
+        assert 614_400 // 4 in [each for each in saved.values() if each.ndim == 0]
+    assert (folder / "reward-614400.png").read_bytes().startswith(b"\x89PNG")
+    assert stamps(jax_venv) == before
 
 
 def test_pip_installs_into_the_active_venv(project, jax_venv):

@@ -21,7 +21,13 @@ from wheelproof.pages.cautions import Caution, cautions_for
 from wheelproof.platforms import PLATFORMS
 from wheelproof.records.model import Record
 from wheelproof.running.sources.inspection import with_checked_menagerie
-from wheelproof.running.user_venv import DeviceCheck, UserVenv, allows_packages, check_device
+from wheelproof.running.user_venv import (
+    TRAINING_EXAMPLE,
+    DeviceCheck,
+    UserVenv,
+    allows_packages,
+    check_device,
+)
 from wheelproof.sets import environment
 from wheelproof.sets.installing.commands import settings
 from wheelproof.sets.installing.defaults import file_in
@@ -30,17 +36,6 @@ from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
 from wheelproof.text import count
 from wheelproof.workspace import expand_home, shown
-
-_FULL_TRAINING = "train-jax-ppo --env_name CartpoleBalance --num_videos 0"
-"""With Playground's own sizes, 60 million steps."""
-_SHORT_TRAINING = [
-    "train-jax-ppo --env_name CartpoleBalance --num_timesteps 500000 --num_evals 4",
-    "--num_envs 128 --batch_size 16 --num_minibatches 8 --num_updates_per_batch 4",
-    "--unroll_length 10 --action_repeat 4 --discounting 0.97 --learning_rate 3e-3",
-    # A video needs OpenGL and ffmpeg, and without them the trainer fails after all its work.
-    "--num_videos 0",
-]
-"""Playground's own trainer, on a task that needs no meshes, in a size that a CPU can finish."""
 
 
 def run(args: argparse.Namespace, out: Terminal) -> int:
@@ -83,10 +78,9 @@ def _install(args: argparse.Namespace, destination: Destination, out: Terminal) 
     activate = f"source {shlex.quote(str(folder / 'bin/activate'))}"
     commands = [activate, *settings(to_use, linked=True)]
     training = None
-    if (folder / "bin/train-jax-ppo").exists() and not (args.plain or check.failures):
-        training = _training_command(wheel_set, check.selection)
-        out.say(f"\nTo train in full, on a GPU: `{_FULL_TRAINING}`")
-        out.say("To use the venv, with a short trial of that trainer on a cart and pole:", "bold")
+    if (folder / TRAINING_EXAMPLE).exists() and not check.failures:
+        training = _training_command(folder, wheel_set, check.selection)
+        out.say("\nTo use it, and see whether a cart learns to balance a pole:", "bold")
         out.verbatim(f"\n{activate}\n{training}")
     else:
         out.say("\nTo use it:", "bold")
@@ -153,10 +147,9 @@ def _print_check(check: DeviceCheck, folder: Path, wheel_set: WheelSet, out: Ter
         out.say(f"It computes on its device. {jaxcheck} tests much more.")
 
 
-def _training_command(wheel_set: WheelSet, selection: dict[str, str]) -> str:
+def _training_command(folder: Path, wheel_set: WheelSet, selection: dict[str, str]) -> str:
     platform = PLATFORMS[wheel_set.platform]
     words = [f"{name}={shlex.quote(value)}" for name, value in selection.items()]
     if platform.vendor:  # So that JAX fails without its GPU, and does not go on with the CPU.
         words.append(f"JAX_PLATFORMS={shlex.quote(platform.jax_platforms)}")
-    lines = [" ".join(words), *_SHORT_TRAINING] if words else _SHORT_TRAINING
-    return " \\\n    ".join(lines)
+    return " ".join([*words, "python", shlex.quote(str(folder / TRAINING_EXAMPLE))])
