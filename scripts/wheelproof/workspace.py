@@ -52,6 +52,12 @@ class Workspace:
             )
 
 
+def shipped(name: str) -> Path:
+    """Return a file of the repository, from the installed package or else from the checkout."""
+    published = _PACKAGE / "published"
+    return (published if published.is_dir() else _PACKAGE.parent.parent) / name
+
+
 def home() -> Path | None:
     """Return the user's home, or None if neither HOME nor the user database names one."""
     try:
