@@ -1,7 +1,7 @@
 """Run what JAX gives to AMD's libraries, and compare the results with the CPU back end's.
 
 Run it with the Python of a venv whose GPU is emulated. Arguments choose cases by the start of
-their names. Where a factor is unique only up to a sign, a case returns what does not depend on it.
+their names. Where a factor is unique only up to a sign, a case returns what is free of that.
 """
 
 import functools

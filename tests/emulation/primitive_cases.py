@@ -6,7 +6,6 @@ the emulator ends the process at a fault or at something that it lacks.
 
 import argparse
 import random
-import re
 import sys
 import warnings
 
@@ -22,8 +21,11 @@ DIFFER_BY_DESIGN = {"rng_bit_generator", "rng_uniform"}
 def can_be_compared(case):
     if case.group_name in NOT_UNIQUE | DIFFER_BY_DESIGN:
         return False
-    if case.group_name == "conv_general_dilated" and re.search("float64|complex128", case.fullname):
-        return False  # The plugin aborts, before it calls MIOpen.
+    if case.group_name == "conv_general_dilated":
+        # In double precision the plugin aborts before it calls MIOpen. Integers are hardly offered.
+        result = np.dtype(case.params["preferred_element_type"] or case.dtype)
+        if result.name not in ("float16", "bfloat16", "float32", "complex64"):
+            return False
     if case.group_name == "sort" and not case.params["is_stable"]:
         return False  # Ties may come in any order.
     return case.filter("gpu") and case.filter("cpu")

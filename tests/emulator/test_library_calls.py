@@ -32,7 +32,7 @@ def stop_of(function, *arguments):
 def test_a_call_says_once_that_it_ran_on_the_host_and_a_query_never(device):
     for _ in range(2):
         scale(device, 1, device.upload(TWO))
-        device.hipsolverSpotrf_bufferSize(0, 0, 0, 0, 0, np.int32([0]))
+        device.hipsolverCpotrf_bufferSize(0, 0, 0, 0, 0, np.int32([0]))
     assert device.log().count("ran on the host: rocblas_sscal\n") == 1
     assert "bufferSize" not in device.log()
 
@@ -61,23 +61,28 @@ def test_a_write_beyond_an_allocation_is_a_fault(device):
     assert others == [None, None]
 
 
-def test_a_read_of_freed_memory_through_a_list_of_pointers_is_a_fault(device):
+@pytest.mark.parametrize("name", ["rocblas_strsm_batched", "rocblas_ctrsm_batched"])
+def test_a_read_of_freed_memory_through_a_list_of_pointers_is_a_fault(device, name):
     good, freed, b = (device.upload(TWO) for _ in range(3))
     device.hipFree(freed)
     lists = [device.upload(np.uint64(it)) for it in ([good, freed], [b, b])]
-    way = [device.create("rocblas_create_handle"), 141, 121, 111, 131, 1, 1, TWO]
-    fault, _, _ = stop_of(device.rocblas_strsm_batched, *way, lists[0], 1, lists[1], 1, 2)
+    way = [device.create("rocblas_create_handle"), 141, 121, 111, 131, 1, 1, np.complex64([2])]
+    fault, _, _ = stop_of(device.call, name, *way, lists[0], 1, lists[1], 1, 2)
     assert f"{freed:#x}" in fault
 
 
 @pytest.mark.parametrize(
-    ("triangle", "step", "words"),
-    [(123, 2, "Triangle 123"), (121, 1, "a leading dimension of 1 for 2 rows")],
+    ("letter", "triangle", "step", "words"),
+    [
+        ("C", 123, 2, "hipsolverCpotrf with Triangle 123"),
+        ("C", 121, 1, "hipsolverCpotrf with a leading dimension of 1 for 2 rows"),
+        ("S", 123, 2, "a triangular solve or Cholesky with the option 123"),
+    ],
 )
-def test_an_argument_that_is_not_emulated_is_named(device, triangle, step, words):
+def test_an_argument_that_is_not_emulated_is_named(device, letter, triangle, step, words):
     handle, memory = device.create("hipsolverCreate"), device.allocate(64)
-    said = stop_of(device.hipsolverSpotrf, handle, triangle, 2, memory, step, 0, 0, memory)
-    assert said == (None, f"hipsolverSpotrf with {words}", None)
+    arguments = [handle, triangle, 2, memory, step, 0, 0, memory]
+    assert stop_of(device.call, f"hipsolver{letter}potrf", *arguments) == (None, words, None)
 
 
 def test_an_exception_in_the_helper_is_the_emulators_failure(device):

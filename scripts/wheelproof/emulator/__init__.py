@@ -14,8 +14,8 @@ In native/:
 - access.c, control.c, lanes.c and wmma.c are the instructions that the table cannot express.
 - mishap.c runs a workgroup again after a fault, with other values in its unwritten registers, to
   learn whether the address came from one.
-- rocblas.c and hipblaslt.c are the host's real matrix products. libraries.c passes the other
-  library calls on.
+- rocblas.c, hipblaslt.c and solvers.c are the host's versions of the library calls that XLA makes
+  most. libraries.c passes the others on.
 - stop.c ends a stage with a message, which messages.py reads. start_up/locating.py adds the line
   of Python.
 """

@@ -1,5 +1,6 @@
 """The helper process that answers native/decoder.c."""
 
+import contextlib
 import functools
 import itertools
 import os
@@ -82,5 +83,7 @@ def serve(decoder: Decoder, requests: BinaryIO, replies: BinaryIO) -> None:
 
 def main() -> None:
     """The arguments are LLVM's folder and the target."""
-    serve(Decoder(Path(sys.argv[1]), sys.argv[2]), sys.stdin.buffer, sys.stdout.buffer)
+    replies = open(0, "wb")  # Standard input is a socket.  # noqa: SIM115
+    with contextlib.suppress(ConnectionError):
+        serve(Decoder(Path(sys.argv[1]), sys.argv[2]), sys.stdin.buffer, replies)
     os._exit(0)  # Freeing all that it has cached would keep the stage's output open.

@@ -1,4 +1,4 @@
-"""Host versions of the calls to AMD's libraries, but for real products, which native/ has.
+"""Host versions of the calls to AMD's libraries, but for the few that native/matrix.h names.
 
 They run in a helper process, on a NumPy and a SciPy of their own (packages.py), and compute in
 double precision. They stand in for AMD's libraries, and say nothing about them.

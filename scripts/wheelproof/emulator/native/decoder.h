@@ -1,5 +1,4 @@
-/* Questions for decoding/server.py, a helper process that reads code objects. They are asked on
-   its standard input, and answered on its standard output. */
+/* Questions for decoding/server.py, a helper process that reads code objects. */
 #pragma once
 
 #include <stddef.h>

@@ -6,10 +6,18 @@ Type known_type(int type) {
   return type;
 }
 
+static void *listed_address(const Matrix *matrix, int64_t item) {
+  void **entry = (void **)matrix->data + item;
+  require_allocated(matrix->data, (void *)entry, sizeof *entry, false);
+  return *entry;
+}
+
 /* Run a statement for each `element` of a block, with `value` pointing to its double. */
 #define EACH_ELEMENT(Element, writes, statement)                                                   \
   do {                                                                                             \
-    Element *first = (Element *)matrix->data + block.item * matrix->batch_step;                    \
+    Element *first = matrix->is_array_of_pointers                                                  \
+                         ? listed_address(matrix, block.item)                                      \
+                         : (Element *)matrix->data + block.item * matrix->batch_step;              \
     first += block.row * matrix->row_step + block.column * matrix->column_step;                    \
     int64_t last =                                                                                 \
         (block.rows - 1) * matrix->row_step + (block.columns - 1) * matrix->column_step;           \

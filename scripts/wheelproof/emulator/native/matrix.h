@@ -1,6 +1,6 @@
-/* Real matrix products, the library calls that XLA makes most. They stand in for AMD's libraries,
-   and say nothing about them. They compute in double precision, and matrices are stored column by
-   column. */
+/* Host versions of the library calls that XLA makes most: real products, triangular solves and
+   Cholesky. They stand in for AMD's libraries, and say nothing about them. They compute in double
+   precision, and matrices are stored column by column. */
 #pragma once
 
 #include "libraries.h"
@@ -16,14 +16,20 @@ typedef struct {
   void *data;
   Type type;
   int64_t row_step, column_step, batch_step;
+  bool is_array_of_pointers; /* Then `data` has the address of each matrix. */
 } Matrix;
 
 INLINE Matrix matrix_at(const void *data, Type type, int64_t column_step) {
-  return (Matrix){(void *)data, type, 1, column_step, 0};
+  return (Matrix){(void *)data, type, 1, column_step, 0, false};
 }
 
 INLINE Matrix strided(Matrix matrix, int64_t batch_step) {
   matrix.batch_step = batch_step;
+  return matrix;
+}
+
+INLINE Matrix by_pointers(Matrix matrix) {
+  matrix.is_array_of_pointers = true;
   return matrix;
 }
 
@@ -33,6 +39,10 @@ INLINE Matrix transposed_if(bool condition, Matrix matrix) {
   turned.column_step = matrix.row_step;
   return condition ? turned : matrix;
 }
+
+/* A matrix among the parameters of an entry point, and as a Matrix. */
+#define PLAIN(x) void *x, int x##_step
+#define MATRIX(x, type) matrix_at(x, type, x##_step)
 
 /* Stops the process unless elements can have this type. */
 Type known_type(int type);

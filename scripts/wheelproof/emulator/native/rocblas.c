@@ -94,8 +94,6 @@ EXPORT int rocblas_gemm_strided_batched_ex_get_solutions(ANY_SHAPE, ANY_MATRIX, 
   return list_solutions(list, count);
 }
 
-#define PLAIN(x) void *x, int x##_step
-#define MATRIX(x, type) matrix_at(x, type, x##_step)
 #define BATCH(x, type) strided(MATRIX(x, type), x##_stride)
 
 #define DEFINE_PRODUCTS(name, type)                                                                \
