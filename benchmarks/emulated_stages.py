@@ -102,7 +102,7 @@ def main(names: list[str]) -> None:
         def start(name: str, cores: str) -> "subprocess.Popen[str]":
             command: list[str | Path] = ["taskset", "-c", cores, python, __file__, "--time", name]
             return subprocess.Popen(
-                command, env=env, stdin=PIPE, stdout=PIPE, stderr=STDOUT, text=True, process_group=0
+                command, env=env, stdin=PIPE, stdout=PIPE, stderr=STDOUT, text=True
             )
 
         for name in names:

@@ -173,6 +173,10 @@ PROGRAMS = {
     "a crash of the compiler": (dies(STACK.format("backend_compile_and_load"), 11), "fail"),
     "a fault that it ignored": (said("fault: in kernel k", OK), "fault"),
     "another crash": (dies(STACK.format("__call__"), 11), "emulator-failed"),
+    "a child's crash": (
+        replace(FAILED_TESTS, stack="Fatal Python error: Aborted"),
+        "emulator-failed",
+    ),
     "an error of HIP's in a test": (
         replace(FAILED_TESTS, log="hipErrorNotFound"),
         "emulator-failed",

@@ -7,20 +7,10 @@ import pytest
 
 from support.project import CHECKOUT
 from support.stand_in import SET, needs_the_emulator
+from support.wiring import local_project
 
 pytestmark = [pytest.mark.wheels, needs_the_emulator]
 
-BACKEND = r"""
-import zipfile
-def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
-    with zipfile.ZipFile(f"{wheel_directory}/mine-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("mine.py", "square = lambda x: x @ x")
-        metadata = "Metadata-Version: 2.1\nName: mine\nVersion: 1"
-        wheel.writestr("mine-1.dist-info/METADATA", metadata)
-        wheel.writestr("mine-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
-        wheel.writestr("mine-1.dist-info/RECORD", "")
-    return "mine-1-py3-none-any.whl"
-"""
 TESTS = r"""
 import subprocess, sys
 
@@ -28,11 +18,13 @@ CHILD = '''
 import os, jax, mine, numpy
 os.environ["XLA_FLAGS"] = "--xla_gpu_enable_triton_gemm=false"
 print(jax.devices(), jax.jit(lambda x: mine.square(x).sum())(numpy.ones((64, 64), "f")))
+stats = jax.devices()[0].memory_stats()
+assert stats["bytes_limit"] > stats["peak_bytes_in_use"] >= 2 * 64 * 64 * 4, stats
 '''
 
 def test_a_child_with_none_of_our_variables():
     child = subprocess.run([sys.executable, "-c", CHILD], env={}, capture_output=True, text=True)
-    assert child.stdout == "[RocmDevice(id=0)] 262144.0\n", child.stderr
+    assert (child.returncode, child.stdout) == (0, "[RocmDevice(id=0)] 262144.0\n"), child.stderr
     assert "wheelproof" not in child.stderr
 """
 FAULTS_IN_A_WORKER = """\
@@ -44,7 +36,7 @@ def twist(a, b, c):
 
 def work():
     import jax, numpy
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    os.setsid(), os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     jax.jit(twist)(*numpy.ones((3, 16, 3), "f"))
 
 multiprocessing.get_context("fork").Pool(1).apply(work)  # It waits for ever for a dead worker.
@@ -53,9 +45,8 @@ multiprocessing.get_context("fork").Pool(1).apply(work)  # It waits for ever for
 
 def test_the_workflow_in_the_manual_runs_a_projects_tests(project, amd):
     project.copy_session(SET, amd.url)
-    build = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
-    project.write("pyproject.toml", build)
-    project.write("backend.py", BACKEND)
+    local_project(project, "mine", folder=".")
+    project.write("mine.py", "square = lambda x: x @ x")
     project.write("tests/test_mine.py", TESTS)
     manual = (CHECKOUT / "docs/emulation.md").read_text()
     line = re.search(r"- run: >\s+wheelproof ([^`]+)", manual)[1]
@@ -73,5 +64,6 @@ def test_a_fault_in_a_silenced_worker_ends_the_program_and_names_its_line(projec
     project.run("run", "gfx1151-jax0.9.2-system-rocm", *flags, status=1, timeout=600)
     stage = project.stage("script")
     assert (stage.status, stage.cause) == ("fault", "emulated-fault")
+    assert "digest" in stage.details
     assert " in kernel input_concatenate_fusion " in stage.error
     assert stage.error.endswith("compiled from modèle.py:5. The program was at modèle.py:10")

@@ -245,7 +245,10 @@ def test_a_process_starts_as_a_shell_would_start_it():
     assert guard.run([sys.executable, "-c", source], 30).log == "4\n"
 
 
-@pytest.mark.parametrize("where", [{"argv": ["/no/such"]}, {"argv": ["true"], "cwd": "/no/such"}])
+@pytest.mark.parametrize(
+    "where",
+    [{"argv": ["/no/such"]}, {"argv": ["true", "\0"]}, {"argv": ["true"], "cwd": "/no/such"}],
+)
 def test_a_process_that_cannot_start_says_so(where):
     outcome = guard.run(timeout=30, **where)
     assert (outcome.exit_code, outcome.log.startswith("cannot start")) == (127, True)

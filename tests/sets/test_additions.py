@@ -2,6 +2,8 @@
 
 import pytest
 
+from support.wiring import local_project
+from wheelproof.pages.cautions import known_danger
 from wheelproof.sets.additions import parse_requirements
 
 VERSIONS = "import importlib.metadata as m; print({d.name: d.version for d in m.distributions()})"
@@ -43,6 +45,7 @@ def test_it_fits_its_packages_to_the_sets_pins_and_counts_for_no_set(project, ru
         ("no-such-package", "no-such-package was not found"),
         ("{pypi}files/jax-1.0-py3-none-any.whl", "only the set may choose jax"),
         ("rocm", "only the set may choose rocm"),
+        ("jax-rocm10-pjrt", "only the set may choose jax-rocm10-pjrt"),
         ("./nowhere", "no such file or folder"),
         ("--index-url=x", "is not a requirement"),
         ("", "is not a requirement"),
@@ -50,8 +53,26 @@ def test_it_fits_its_packages_to_the_sets_pins_and_counts_for_no_set(project, ru
 )
 def test_what_would_not_leave_the_set_as_it_is_is_refused(project, pypi, run, requirement, problem):
     pypi.add("rocm", "0.1.0")
+    pypi.add("jax-rocm10-pjrt", "1.0")
     assert problem in run(f"--with={requirement.format(pypi=pypi.url)}", status=2).stderr
     assert project.records() == []
+
+
+def test_a_folder_that_the_project_depends_on_is_built_afresh(project, run):
+    local_project(project, "app", 'dependencies = ["lib"]\n[tool.uv.sources]\nlib.path = "../lib"')
+    local_project(project, "lib")
+    for value in ("first", "second"):
+        project.write("lib/lib.py", f"print({value!r})")
+        flags = ["--with", "./app", "--command", "python -I -c 'import lib'"]
+        assert f"\n{value}\n" in project.run("run", "s", *flags, status=0).stdout
+
+
+def test_a_fault_with_it_is_no_warning_about_the_set_and_its_report_lists_them(project, run):
+    project.write("p.py", "print('Memory access fault by GPU node-1')")
+    project.run("run", "s", "--script", "p.py", "--with", "flax", "--pause", "0", status=1)
+    (stored,) = project.records()
+    assert known_danger(stored.record.set, [stored], ["script"]) is None
+    assert "flax 1.0, numpy 1.0" in project.run("report", "s", status=0).stdout
 
 
 def test_a_package_of_the_sets_own_index_stays_that_one(project, pypi, amd, run):

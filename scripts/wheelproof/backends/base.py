@@ -101,6 +101,10 @@ class Backend:
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
         return stage.needs
 
+    def has_stopped_a_process(self, venv: Venv) -> bool:
+        """Say whether it has ended one of the user's program, which settles that attempt."""
+        return False
+
     def take_messages(self, venv: Venv) -> str:
         """Return what the last attempt said to the back end alone, as more lines for its log."""
         return ""

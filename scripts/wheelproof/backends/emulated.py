@@ -10,7 +10,13 @@ from wheelproof.backends.base import WithoutGpu
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
 from wheelproof.diagnosis.ids import UNEXPLAINED
 from wheelproof.emulator import requirements
-from wheelproof.emulator.messages import Messages, folder_in, messages_in, take_messages
+from wheelproof.emulator.messages import (
+    Messages,
+    folder_in,
+    has_stopped,
+    messages_in,
+    take_messages,
+)
 from wheelproof.errors import CannotJudge, CannotJudgeSet
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
@@ -87,6 +93,9 @@ class Emulated(WithoutGpu):
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
         return [LINK.name, *stage.needs]  # It fails only for want of kernels.
 
+    def has_stopped_a_process(self, venv: Venv) -> bool:
+        return has_stopped(folder_in(venv.site_packages))
+
     def take_messages(self, venv: Venv) -> str:
         return take_messages(folder_in(venv.site_packages)) if venv.folder else ""
 
@@ -96,7 +105,7 @@ class Emulated(WithoutGpu):
         said = messages_in(outcome.log)
         if said.fault:
             found = _finding_with_details(outcome, CauseId.EMULATED_FAULT)
-            verdict = Verdict("fault", found, said.fault, outcome)
+            verdict = Verdict("fault", found, said.fault, outcome, verdict.details)
         elif isinstance(verdict.excuse, Skip):
             return verdict
         elif excuse := _limit_reached(said, outcome) or verdict.excuse:
@@ -104,7 +113,7 @@ class Emulated(WithoutGpu):
         if verdict.status != "ok" and said.no_kernels_for:
             error = f"the plugin has no built-in kernels for {said.no_kernels_for}"
             found = _finding_with_details(outcome, CauseId.NO_KERNELS)
-            verdict = Verdict("fail", found, error, outcome)
+            verdict = Verdict("fail", found, error, outcome, verdict.details)
         elif not (verdict.status == "ok" or said.fault or _counts(stage, verdict)):
             return replace(verdict, excuse=_blame_the_emulator(name, verdict))
         elif verdict.status == "ok" and stage.is_library_work and said.host_calls:
@@ -168,9 +177,9 @@ def _is_the_programs_own(outcome: Outcome) -> bool:
     """Its errors and failed tests count. A crash does only if it is the compiler's."""
     if _HIP_ERROR.search(outcome.log):
         return False
-    if outcome.exit_code is not None and outcome.exit_code >= 0:
-        return True
-    return _CRASH_IN_THE_COMPILER.search(f"{outcome.stack}\n{outcome.log}") is not None
+    text = f"{outcome.stack}\n{outcome.log}"  # A child's crash shows only there.
+    has_crashed = outcome.exit_code is None or outcome.exit_code < 0 or "Fatal Python error" in text
+    return not has_crashed or _CRASH_IN_THE_COMPILER.search(text) is not None
 
 
 def _blame_the_emulator(name: str, verdict: Verdict) -> Skip | Obstacle:

@@ -38,6 +38,10 @@ def folder_in(site_packages: Path) -> Path:
     return site_packages / "wheelproof_emulator_messages"
 
 
+def has_stopped(folder: Path) -> bool:
+    return (folder / "stopped").exists()
+
+
 def take_messages(folder: Path) -> str:
     """Return the messages as lines for a log, and remove them."""
     text = ""

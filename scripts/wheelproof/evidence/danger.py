@@ -64,6 +64,7 @@ def _records_about(
     A set that follows the newest build is taken to be as it last computed.
     """
     records = (each for each in records if matching.is_for_its_target(wheel_set, each.record))
+    records = (each for each in records if not each.record.added_packages)
     if wheel_set.is_moving:
         records = list(records)
         last = store.newest(each for each in records if _is_a_build_of(wheel_set, each.record))

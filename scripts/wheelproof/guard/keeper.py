@@ -88,8 +88,9 @@ def _start(argv: list[str], env: dict[str, str], cwd: str) -> int:
         _prepare_child()
         os.chdir(cwd)
         os.execvpe(argv[0], argv, env)
-    except OSError as error:
-        print(f"cannot start {argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        print(f"cannot start {argv[0]}: {reason}", file=sys.stderr, flush=True)
     finally:
         os._exit(127)
 

@@ -5,6 +5,7 @@ import marshal
 import os
 import re
 import selectors
+import signal
 import subprocess
 import sys
 import threading
@@ -103,7 +104,7 @@ class Guarded:
         env = {**env, keeper.MARKER: self._marker, EVENTS_VARIABLE: str(events)}
         order = {
             "argv": [str(word) for word in argv],
-            "env": {name: str(value) for name, value in env.items()},
+            "env": {name: str(value) for name, value in env.items() if name},
             "cwd": str(cwd),
             "psutil": str(Path(psutil.__file__).parent.parent),
         }
@@ -218,9 +219,7 @@ class Guarded:
         phase, result = self._events.phase, self._events.result
         cpu = self._cpu_seconds() if timed_out else 0.0
         if timed_out and stack_signal:
-            for process in self._processes():
-                with contextlib.suppress(psutil.Error):
-                    process.send_signal(stack_signal)
+            self._signal(stack_signal)
         self._read_until_ended(READ_ON_SECONDS, finders)
         return Outcome(
             log=self._log.text(),
@@ -247,6 +246,15 @@ class Guarded:
         self._lifeline.close()
         threading.Thread(target=self._keeper.wait, daemon=True).start()
         return ""
+
+    def kill(self) -> None:
+        """Kill the processes, so that `watch` returns."""
+        self._signal(signal.SIGKILL)
+
+    def _signal(self, signum: int) -> None:
+        for process in self._processes():
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(signum)
 
     def close(self) -> None:
         """Kill whatever is left, and free the pipes."""

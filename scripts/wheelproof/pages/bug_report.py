@@ -69,7 +69,7 @@ def _stages_that_passed(record: Record) -> list[str]:
 
 def _system_table(record: Record) -> str:
     system = facts(record.host, record.gpu) | {"Python": record.python or record.set.python}
-    system |= {each.name: each.version for each in record.packages if is_notable(each.name)}
+    system |= {name: version for name, version in record.versions.items() if is_notable(name)}
     for name, value in record.environment.items():
         system[name] = value if is_public(name, value) else SECRET
     rows = [[escape(name), escape(value)] for name, value in system.items()]

@@ -48,6 +48,12 @@ def steps_to_reproduce(stored: Stored, stage: StageResult, sets: Sequence[WheelS
         return [f"There are no commands, since the record's `{key}` breaks the rules."]
     if stage.name in (SCRIPT.name, COMMAND.name):
         script = _save_script(stored, stage) if stage.name == SCRIPT.name else []
+        if added := ", ".join(f"{each.name} {each.version}" for each in record.added_packages):
+            # They are in no command, since PyPI may have a stranger's package under such a name.
+            words = (
+                "It had these besides the set's packages. Install them, or give them to `--with`"
+            )
+            script.append(f"{words}: {escape(added, 3000)}.")
         if not record.place.has_whole_set:
             return [*script, *_run_without_a_gpu(record, stage)]
         return [*_install(record, sets), *script, *_run_own_program(record, stage)]
@@ -210,6 +216,8 @@ def _save_script(stored: Stored, stage: StageResult) -> list[str]:
     if copy.redacted:
         words += " Names, paths or secrets in it have been replaced, so it may need mending."
     unpinned = set(map(package_name, _IMPORT.findall(text))) - record.set.pins.keys()
-    if pins := [f"{p.name}=={p.version}" for p in record.packages if p.name in unpinned]:
+    if pins := [
+        f"{p.name}=={record.versions[p.name]}" for p in record.packages if p.name in unpinned
+    ]:
         words += f" It also imports {escape(', '.join(pins))}."
     return [words, fenced(text, "python")]

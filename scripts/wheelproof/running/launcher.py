@@ -124,6 +124,7 @@ class Launcher:
             self._variables(launch, folder),
             self._order(launch).prelude,
             folder,
+            is_settled=lambda: self._backend.has_stopped_a_process(self._subject.venv),
             on_tick=tick,
             on_output=launch.on_output,
             before_kill=before_kill,

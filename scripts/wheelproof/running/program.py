@@ -41,6 +41,7 @@ def run_program(
     prelude: str,
     folder: Path,
     *,
+    is_settled: Callable[[], bool],
     on_tick: Callable[[str | None], None],
     on_output: Callable[[bytes], None],
     before_kill: Callable[[Outcome], None],
@@ -72,6 +73,8 @@ def run_program(
     def tick(_: str | None) -> None:
         notes_in_time[:] = _read_notes(folder)
         on_tick("running")
+        if is_settled():
+            process.kill()
 
     def is_working() -> bool:
         with contextlib.suppress(OSError):

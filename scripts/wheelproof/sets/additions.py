@@ -10,7 +10,7 @@ from wheelproof.errors import BadInput, CannotJudge
 from wheelproof.sets.failures import error_in
 from wheelproof.sets.install import Installer
 from wheelproof.sets.model import Package, WheelSet, public_url
-from wheelproof.sets.vendors import is_placeholder
+from wheelproof.sets.vendors import is_placeholder, vendors
 from wheelproof.sets.venv import distributions_on, site_packages_of
 from wheelproof.workspace import expand_home
 
@@ -62,11 +62,12 @@ def add(
             raise BadInput(problem, "Correct the requirement, or name a set that it fits.")
         raise CannotJudge(problem, "Check the network and any proxy (HTTPS_PROXY), then run again.")
     changed = {name: now for name, now in _contents(venv).items() if now != before.get(name)}
+    competing = vendors().competing[wheel_set.framework.name]  # A second plugin can take over.
     for name in changed:
-        if name in wheel_set.pins or is_placeholder(name):
+        if name in wheel_set.pins or is_placeholder(name) or re.fullmatch(competing, name):
             raise BadInput(
                 f"--with: only the set may choose {name}",
-                "Leave it out. To test another build, make a set with `wheelproof new-session`.",
+                "Leave out what asks for it. `wheelproof new-session` starts a set for other builds.",
             )
     return [Package(name, version, "unknown") for name, (version, _) in changed.items()]
 

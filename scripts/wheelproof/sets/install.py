@@ -110,6 +110,8 @@ class Installer:
         """Install more beside a set, which has to stay satisfied. Return uv's log if that fails."""
         files = {"left-out.txt": "\n".join(self.left_out)}
         options = ["--excludes", "left-out.txt"] if self.left_out else []
+        if not is_offline(os.environ | wheel_set.env):
+            options.append("--refresh")  # Or a folder that a project depends on is not built again.
         command = ["pip", "install", "--python", str(venv), *options, "-r", "pyproject.toml"]
         result = self._run(wheel_set, "adding packages", [*command, *requirements], files)
         return None if result.succeeded else result.log

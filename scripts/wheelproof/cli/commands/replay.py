@@ -47,6 +47,10 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
     if not flags.names_stages(args):
         for name in record.programs:
             out.say(f"That run's {name} is not replayed. Give it with --{name}.", "warning")
+    if record.added_packages and not args.requirements:
+        out.say(
+            "What --with added to that run is not installed, unless you give it again.", "warning"
+        )
     show_contents(record, out)
     warn_of_risks(request, record.set, out)
     if not args.yes:

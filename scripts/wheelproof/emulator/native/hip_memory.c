@@ -30,7 +30,7 @@ EXPORT hipError_t hipHostFree(void *pointer) {
 }
 
 EXPORT hipError_t hipMemGetInfo(size_t *free, size_t *total) {
-  *free = DEVICE_BYTES - device_bytes_in_use();
+  *free = DEVICE_BYTES - device_memory_use().bytes;
   *total = DEVICE_BYTES;
   return hipSuccess;
 }

@@ -16,7 +16,7 @@ enum {
 
 Arena arena;
 static uint64_t next_free;
-static size_t bytes_in_use;
+static MemoryUse use = {.limit = DEVICE_BYTES};
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void *reserve(size_t bytes) {
@@ -48,15 +48,18 @@ static uint64_t claim(size_t bytes, MemoryType type) {
     arena.pages = reserve(ARENA_BYTES / PAGE * sizeof *arena.pages);
     arena.start = next_free = (uint64_t)reserve(ARENA_BYTES);
   }
-  if (bytes > DEVICE_BYTES - bytes_in_use)
+  if (bytes > DEVICE_BYTES - use.bytes)
     return 0;
-  if (bytes_in_use + bytes > (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))
+  if (use.bytes + bytes > (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))
     stop_not_emulated("a program that needs more memory than this machine has");
   uint64_t start = round_up(next_free + GAP, bytes < HUGE_PAGE ? PAGE : HUGE_PAGE);
   if (!is_in_arena(start + bytes + GAP))
     stop_not_emulated("a program that allocates more than 4 TB in all");
   next_free = start + bytes;
-  bytes_in_use += bytes;
+  use.allocations++;
+  use.bytes += bytes;
+  use.most_bytes = MAX(use.most_bytes, use.bytes);
+  use.largest = MAX(use.largest, bytes);
   mark_pages(start, bytes, (Allocation){start, bytes, type});
   return start;
 }
@@ -102,7 +105,7 @@ bool device_free(void *pointer) {
   bool is_start = found.start && found.start == (uint64_t)pointer;
   if (is_start) {
     mark_pages(found.start, found.bytes, (Allocation){0});
-    bytes_in_use -= found.bytes;
+    use.bytes -= found.bytes;
     madvise(pointer, found.bytes, MADV_DONTNEED);
     if (found.bytes >= HUGE_PAGE) /* Lets Linux join its mappings again; it allows only so many. */
       madvise(pointer, found.bytes, MADV_NOHUGEPAGE);
@@ -111,6 +114,6 @@ bool device_free(void *pointer) {
   return is_start;
 }
 
-size_t device_bytes_in_use(void) {
-  return bytes_in_use;
+MemoryUse device_memory_use(void) {
+  return use;
 }

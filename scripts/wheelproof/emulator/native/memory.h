@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "stop.h"
+
 /* What memory and registers hold until they are written: a NaN, and half of no valid address. */
 #define POISON 0x7fc0deadU
 
@@ -40,7 +42,12 @@ Allocation allocation_around(uint64_t address);
 /* Returns false if no allocation starts there. */
 bool device_free(void *pointer);
 
-size_t device_bytes_in_use(void);
+/* start_up/memory_stats.py reads this too. */
+typedef struct {
+  size_t allocations, bytes, most_bytes, largest, limit;
+} MemoryUse;
+
+EXPORT MemoryUse device_memory_use(void);
 
 void fill_words(void *memory, size_t bytes, uint32_t word);
 

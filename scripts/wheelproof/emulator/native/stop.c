@@ -38,13 +38,10 @@ static void print(const char *kind, const char *text) {
 }
 
 static int exit_status;
-static bool is_in_guarded_child;
 
-/* The verdict is settled, and a parent might wait for ever for this process. The guard gives each
-   program a process group. */
-static _Noreturn void end_program(int) {
-  if (is_in_guarded_child)
-    kill(0, SIGKILL);
+/* The guard then ends the rest of the program, which might wait for ever for this process. */
+static _Noreturn void end_process(int) {
+  openat(folder, "stopped", O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
   _exit(exit_status);
 }
 
@@ -52,17 +49,17 @@ static _Noreturn void stop(int status, const char *kind, const char *format, va_
   static pthread_mutex_t first_to_stop = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&first_to_stop);
   exit_status = status;
-  is_in_guarded_child = folder >= 0 && getpid() != getpgrp();
   char text[LONGEST_MESSAGE];
   vsnprintf(text, sizeof text, format, arguments);
   int file = leave_message(kind, kind, text);
   print(kind, text);
   if (file >= 0) {
-    signal(SIGALRM, end_program); /* Python may never get its lock. */
+    signal(SIGALRM, end_process); /* Python may never get its lock. */
     alarm(SECONDS_TO_LOCATE);
     locate(text, calling_thread(), file);
+    end_process(0);
   }
-  end_program(0);
+  _exit(status); /* Another process has stopped first, and may still be finding its place. */
 }
 
 void stop_at_fault(const char *format, ...) {

@@ -5,6 +5,8 @@ import os
 import sys
 from typing import Any
 
+from . import memory_stats
+
 
 def start(
     folder: str, library: str, messages: str, variables: dict[str, str], xla_flag: str
@@ -13,25 +15,28 @@ def start(
     # So a ROCm that the machine has is never used, and neither is a real GPU.
     for name in os.listdir(folder):  # noqa: PTH208
         ctypes.CDLL(f"{folder}/{name}")
-    ctypes.CDLL(f"{folder}/{library}").report_to(os.fsencode(messages), _LOCATOR)
+    emulator = ctypes.CDLL(f"{folder}/{library}")
+    emulator.report_to(os.fsencode(messages), _LOCATOR)
 
     # The plugin counts GPUs in /sys/class/kfd, except under WSL, where it asks HIP.
     exists = os.path.exists
     os.path.exists = lambda path: path == "/dev/dxg" or exists(path)
-    sys.meta_path.insert(0, _PluginWatcher(variables, xla_flag))
+    sys.meta_path.insert(0, _PluginWatcher(emulator, variables, xla_flag))
 
 
 class _PluginWatcher:
-    """Sets the variables again just before JAX loads its plugins.
+    """Acts just before JAX loads its plugins.
 
-    Programs often assign XLA_FLAGS, and start children with an environment of their own.
+    It sets the variables again, since programs often assign XLA_FLAGS, and start children with an
+    environment of their own.
     """
 
-    def __init__(self, variables: dict[str, str], xla_flag: str) -> None:
-        self._variables, self._xla_flag = variables, xla_flag
+    def __init__(self, emulator: ctypes.CDLL, variables: dict[str, str], xla_flag: str) -> None:
+        self._emulator, self._variables, self._xla_flag = emulator, variables, xla_flag
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-        if name.startswith("jax_plugins."):
+        if name.startswith("jax_plugins.") and "jax" in sys.modules:
+            memory_stats.provide(sys.modules["jax"].Device, self._emulator)
             os.environ.update(self._variables)
             flags = os.environ.get("XLA_FLAGS", "")
             if not flags.endswith(self._xla_flag):

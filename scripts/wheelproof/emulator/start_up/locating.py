@@ -5,10 +5,12 @@ import re
 import sys
 import sysconfig
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
+_MAX_ORIGINS = 3
 _FOLDERS = {name: f"{path}/" for name, path in sysconfig.get_paths().items()}
 _PACKAGES = _FOLDERS["purelib"]
 _OF_NO_INTEREST = (f"{_PACKAGES}jax/", _FOLDERS["stdlib"], _FOLDERS["scripts"], "<")
@@ -37,26 +39,41 @@ def locate(message: str, frame: FrameType | None) -> str:
     return sentences
 
 
-def _origin_of(kernel: str, frame: FrameType | None) -> str | None:
-    """Names are unique only within an executable. If two could be meant, this does not guess."""
+def _origin_of(kernel: str, frame: FrameType | None) -> str:
+    """Name each line that it may be. A kernel's name is unique only within its executable."""
     # A first call shows its executable. JAX makes the later ones in C++.
     running = getattr(frame.f_locals.get("self"), "xla_executable", None) if frame else None
     client = sys.modules["jax"].devices()[0].client
-    name = re.escape(kernel).replace("_", "[_.-]")
-    origins = set()
+    origins = []
     for executable in [running] if running else client.live_executables():
         for module in executable.hlo_modules():
             hlo = module.to_string()
-            if instruction := re.search(rf"%{name} = .*", hlo):
-                origins.add(_describe(_stack_of(instruction[0], hlo)))
-    return origins.pop() if len(origins) == 1 else None
+            origins += [_describe(stack) for stack in _stacks_of(_users_of(kernel, hlo), hlo)]
+    named = [origin for origin in dict.fromkeys(origins) if origin][:_MAX_ORIGINS]
+    if named and len(set(origins)) > len(named):
+        named.append("elsewhere")
+    return " or ".join(named)
 
 
-def _stack_of(instruction: str, hlo: str) -> list[SourceLine]:
-    """Return the lines that traced an instruction, innermost first, from its module's tables."""
-    innermost = re.search(r"stack_frame_id=(\d+)", instruction)
-    if innermost is None:
+def _users_of(kernel: str, hlo: str) -> list[str]:
+    """Return the instructions that may run a kernel. Equal fusions share the first one's."""
+    name = re.escape(kernel).replace("_", "[_.-]")
+    namesake = re.search(rf"%{name} = .*", hlo)
+    if namesake is None:
         return []
+    bodies = {
+        computation: re.sub(r"%[\w.-]+|, metadata=.*", "", body)
+        for computation, body in re.findall(r"(?ms)^%(\S+) [^\n]*\n(.*?)^\}", hlo)
+    }
+    fusions = {
+        line: bodies[called] for line, called in re.findall(r"(%.* calls=%([\w.-]+).*)", hlo)
+    }
+    own = fusions.get(namesake[0])
+    return [line for line, body in fusions.items() if body == own] or [namesake[0]]
+
+
+def _stacks_of(instructions: list[str], hlo: str) -> Iterator[list[SourceLine]]:
+    """Yield the lines that traced each instruction, innermost first, from its module's tables."""
     files = dict(re.findall(r'^(\d+) "(.*)"$', hlo.partition("\nFunctionNames")[0], re.MULTILINE))
     places = {
         number: SourceLine(_unescape(files[file]), int(line))
@@ -68,11 +85,13 @@ def _stack_of(instruction: str, hlo: str) -> list[SourceLine]:
             r"(\d+) \{file_location_id=(\d+) parent_frame_id=(\d+)", hlo
         )
     }
-    stack, number = [], int(innermost[1])
-    while number in frames:
-        line, number = frames.pop(number)
-        stack.append(line)
-    return stack
+    for instruction in instructions:
+        innermost = re.search(r"stack_frame_id=(\d+)", instruction)
+        stack, number = [], int(innermost[1]) if innermost else 0
+        while number in frames and len(stack) < len(frames):
+            line, number = frames[number]
+            stack.append(line)
+        yield stack
 
 
 def _unescape(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Have uv lock a user's project as it would be with a set, without touching the project.
+"""Have uv lock a user's project as it would be with a set, before anything is written.
 
 The tested versions go into uv.lock, and not into pyproject.toml. uv keeps a locked version for as
 long as it fits, so they hold, and yet give way to whatever the user requires, now or later.
