@@ -23,7 +23,7 @@ def said(message, outcome=None):
 
 BAD_ADDRESS = said("fault: `global_load_b32 v2, v[2:3], off` at +4 in kernel my_fusion reads 0x1")
 NO_KERNELS = "no built-in kernels for: gfx1151"
-NEEDS_A_LIBRARY = said("needs a library: the call hipfftCreate")
+ONLY_ON_THE_HOST = said("ran on the host: hipfftExecC2C", OK)
 UNKNOWN_INSTRUCTION = said("not emulated: the instruction `v_new_b32 v0` at +4 in kernel k")
 OWN_CRASH = said("failed: it crashed in its own code", dies("", 11))
 OLD_BRAX = raises("AttributeError: jax.device_put_replicated is deprecated")
@@ -119,16 +119,16 @@ def test_a_failure_outweighs_a_stage_that_was_not_judged(canned, go):
 
 
 def test_link_and_amds_libraries_are_skipped_and_the_run_passes(canned, go):
-    canned.outcomes["fft"] = NEEDS_A_LIBRARY
+    canned.outcomes["fft"] = ONLY_ON_THE_HOST
     assert status_of(go("link matmul fft")) == 0
     assert canned.launched == ["matmul", "fft"]
     assert [status for status, _ in canned.verdicts().values()] == ["skipped", "ok", "skipped"]
-    assert "AMD's libraries, for the call hipfftCreate" in canned.record().stage("fft").error
+    assert "AMD's hipfftExecC2C" in canned.record().stage("fft").error
 
 
 @pytest.mark.parametrize("stages", ["link fft", "devices fft"])
 def test_a_run_in_which_no_kernel_ran_does_not_pass(canned, go, stages):
-    canned.outcomes["fft"] = NEEDS_A_LIBRARY
+    canned.outcomes["fft"] = ONLY_ON_THE_HOST
     with pytest.raises(BadInput, match="none of what this run is for"):
         status_of(go(stages))
 
@@ -182,9 +182,11 @@ PROGRAMS = {
         "emulator-failed",
     ),
     "a missing call in a test": (said("not emulated: hipNew", FAILED_TESTS), "emulator-incomplete"),
-    "a missing call that it ignored": (said("needs a library: ncclSend", OK), "not-emulated"),
+    "a missing call that it ignored": (said("not emulated: ncclSend", OK), "emulator-incomplete"),
     "the time limit": (HANG, "emulation-too-slow"),
-    "only library work": (said("ran on the host: hipfftExecC2C", OK), "ok"),
+    "a pass": (said("ran: kernels", ONLY_ON_THE_HOST), "ok"),
+    "a pass with only library work": (ONLY_ON_THE_HOST, "nothing-emulated"),
+    "a pass on the CPU's device": (OK, "nothing-emulated"),
 }
 
 
@@ -225,7 +227,7 @@ def test_the_brax_shim_is_tried(canned, go):
     assert canned.record().stage("ppo").cures == ["brax-shim"]
 
 
-@pytest.mark.parametrize("limit", [HANG, UNKNOWN_INSTRUCTION, NEEDS_A_LIBRARY])
+@pytest.mark.parametrize("limit", [HANG, UNKNOWN_INSTRUCTION])
 def test_a_limit_with_the_brax_shim_leaves_no_failure(canned, go, limit):
     canned.outcomes = {"ppo": OLD_BRAX, "ppo+brax-shim": limit}
     record = go("matmul ppo").stored.record
@@ -244,7 +246,7 @@ def test_resume_tries_again_only_what_could_end_otherwise(canned, go):
     canned.outcomes = {
         "matmul": [HANG, OK],
         "scatter_set": [OWN_CRASH, OK],
-        "fft": NEEDS_A_LIBRARY,
+        "fft": ONLY_ON_THE_HOST,
     }
     stages = "matmul scatter_set scatter_add fft"
     go(stages, timeout=1)
@@ -278,7 +280,7 @@ def test_a_reboot_during_a_stage_counts_against_no_set(canned, go, tmp_path):
     assert canned.launched == ["sort"]
 
 
-@pytest.mark.parametrize("middle", [UNKNOWN_INSTRUCTION, NEEDS_A_LIBRARY, HANG, OWN_CRASH])
+@pytest.mark.parametrize("middle", [UNKNOWN_INSTRUCTION, HANG, OWN_CRASH])
 def test_bisect_finds_the_fault_and_blames_no_version_for_a_limit(canned, middle):
     found = bisect(canned, OK, OK, middle, BAD_ADDRESS, BAD_ADDRESS, backend=EMULATED)
     assert (found.last_good, found.unknown, found.first_bad) == ("1", ["2"], "3")

@@ -38,22 +38,20 @@ def call(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("library", "function", "message"),
+    ("library", "function"),
     [
-        (HIP, "hipMadeUp", "not_emulated"),
-        (HIP, "hipFuncSetAttributeMadeUp", "not_emulated"),
-        ("libMIOpen", "miopenRNNForward", "library_work"),
-        ("libhipsparse", "hipsparseSpMV", "library_work"),
-        # Without these MJX could not be judged, which must not pass for an expected skip.
-        ("libhipsolver", "hipsolverDnXpotrf", "not_emulated"),
-        ("libhipblaslt", "hipblasLtMadeUp", "not_emulated"),
+        (HIP, "hipMadeUp"),
+        (HIP, "hipFuncSetAttributeMadeUp"),
+        ("libhipsparse", "hipsparseSpMV"),
+        ("libhipsolver", "hipsolverDnXpotrf"),
+        ("libhipblaslt", "hipblasLtMadeUp"),
     ],
 )
-def test_a_function_that_is_not_written_stops_the_process(call, library, function, message):
+def test_a_function_that_is_not_written_stops_the_process(call, library, function):
     done = call(library, function)
     assert done.returncode > 0
     assert done.stdout == ""
-    assert getattr(messages_in(done.stderr), message) == f"the call {function}"
+    assert messages_in(done.stderr).not_emulated == f"the call {function}"
 
 
 def test_a_harmless_function_reports_success(call):

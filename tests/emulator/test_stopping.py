@@ -26,7 +26,7 @@ def messages_of(device, code, memory=None, **options):
 
 
 def only(kind, messages):
-    kinds = ("fault", "not_emulated", "library_work", "failure")
+    kinds = ("fault", "not_emulated", "failure")
     assert [it for it in kinds if getattr(messages, it)] == [kind], messages
     return getattr(messages, kind)
 

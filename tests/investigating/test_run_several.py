@@ -5,10 +5,11 @@ import re
 import pytest
 
 from support.records import record, wheel_set
+from support.wiring import tiny_set
 from wheelproof.cli.commands import run
 from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.usage import COMMANDS, build_parser
-from wheelproof.errors import BadInput
+from wheelproof.errors import BadInput, Interrupted
 
 FAILS_ON_THE_OLD_SET = "import os, sys; sys.exit(os.environ['AGE'] == 'old')"
 
@@ -63,3 +64,23 @@ def test_bad_input_is_refused_before_any_set_runs(project, monkeypatch, line, pr
     with pytest.raises(BadInput, match=problem):
         run.run(build_parser(COMMANDS["run"], "run").parse_args(line.split()), Terminal())
     assert not project.records()
+
+
+def test_a_comparison_does_not_continue_with_an_edited_program(project, pypi, monkeypatch):
+    for name in "ab":
+        tiny_set(project, pypi, name)
+    project.write("main.py", "import lib.model")
+    project.write("lib/model.py", "")
+    line = ["run", "a", "b", "--script", "main.py"]
+
+    def interrupt(*_, **__):
+        raise Interrupted(2)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "summarise", interrupt)  # Once the first set has passed.
+        with pytest.raises(Interrupted):
+            project.run(*line)
+    project.write("lib/model.py", "raise ValueError")
+    assert "lib/model.py has changed" in project.run(*line, status=2).stderr
+    sets = project.json(*line, "--restart", status=1)["sets"]
+    assert [each["status"] for each in sets] == ["fail", "fail"]

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from support.canned import HANG, WRONG, CannedSource, raises
+from support.canned import HANG, OK, WRONG, CannedSource, raises
 from wheelproof.cli import main
 from wheelproof.errors import Interrupted
 from wheelproof.running import pipeline
 
 DEFECT = "defect_broadcast_sum"
 NO_F64 = raises("NotImplementedError: no f64 here")
-NEEDS_A_LIBRARY = raises("", log="wheelproof emulator: needs a library: the call hipfftCreate")
+ONLY_ON_THE_HOST = replace(OK, log="wheelproof emulator: ran on the host: hipfftExecC2C")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def call(canned, tmp_path, monkeypatch, capsys):
     ("line", "status", "said"),
     [
         ("run bare --stages devices mjx_reset", 2, "mjx_reset: mujoco is not installed"),
-        ("run full --emulate --stages matmul fft", 3, "fft: it needs AMD's libraries"),
+        ("run full --emulate --stages matmul fft", 3, "fft: its work is AMD's"),
         ("run full --compile-only --stages devices matmul", 3, "devices: it has to run"),
         ("run full bare --stages devices --command typo", 2, "command: typo is not installed"),
         ("run full bare --stages devices mjx_reset", 2, "bare: "),
@@ -74,7 +74,7 @@ def call(canned, tmp_path, monkeypatch, capsys):
     ],
 )
 def test_what_is_named_and_does_not_run_is_no_pass(call, canned, line, status, said):
-    canned.outcomes["fft"] = NEEDS_A_LIBRARY
+    canned.outcomes["fft"] = ONLY_ON_THE_HOST
     assert call(line) == status
     assert said in call.text
 

@@ -106,7 +106,7 @@ class Backend:
         return False
 
     def take_messages(self, venv: Venv) -> str:
-        """Return what the last attempt said to the back end alone, as more lines for its log."""
+        """Return what the last attempt said to the back end alone, as lines to head its log."""
         return ""
 
     def judge(self, name: str, verdict: Verdict) -> Verdict:

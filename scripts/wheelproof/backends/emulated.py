@@ -116,9 +116,8 @@ class Emulated(WithoutGpu):
             verdict = Verdict("fail", found, error, outcome, verdict.details)
         elif not (verdict.status == "ok" or said.fault or _counts(stage, verdict)):
             return replace(verdict, excuse=_blame_the_emulator(name, verdict))
-        elif verdict.status == "ok" and stage.is_library_work and said.host_calls:
-            reason = f"its work is AMD's {first_few(said.host_calls, 3)}, which ran on the host"
-            return replace(verdict, excuse=Skip(NOT_EMULATED, reason))
+        elif verdict.status == "ok" and (skip := _why_a_pass_is_empty(stage, said)):
+            return replace(verdict, excuse=skip)
         host_calls = {"host_calls": said.host_calls} if said.host_calls else {}
         return replace(verdict, details=verdict.details | host_calls)
 
@@ -137,9 +136,6 @@ def _finding_with_details(outcome: Outcome, cause: CauseId) -> Finding:
 
 
 def _limit_reached(said: Messages, outcome: Outcome) -> Skip | None:
-    """Only the lack of AMD's libraries is to be expected. After any other, a run is not whole."""
-    if said.library_work:
-        return Skip(NOT_EMULATED, f"it needs AMD's libraries, for {said.library_work}")
     if said.not_emulated:
         reason = f"the emulator lacks {said.not_emulated}"
         return Skip(CauseId.EMULATOR_INCOMPLETE, reason, is_expected=False)
@@ -149,6 +145,16 @@ def _limit_reached(said: Messages, outcome: Outcome) -> Skip | None:
     if outcome.timed_out:
         reason = f"no result in emulation after {outcome.seconds:.0f} s"
         return Skip(CauseId.EMULATION_TOO_SLOW, reason, is_expected=False)
+    return None
+
+
+def _why_a_pass_is_empty(stage: Stage, said: Messages) -> Skip | None:
+    if stage.is_library_work and said.host_calls:
+        calls = first_few(said.host_calls, 3)
+        return Skip(NOT_EMULATED, f"its work is AMD's {calls}, which ran on the host")
+    if stage.is_program and not said.has_run_kernels:
+        reason = f"the {stage.name} ran no kernel on the emulated GPU"
+        return Skip(CauseId.NOTHING_EMULATED, reason, is_expected=False)
     return None
 
 
@@ -185,6 +191,9 @@ def _is_the_programs_own(outcome: Outcome) -> bool:
 def _blame_the_emulator(name: str, verdict: Verdict) -> Skip | Obstacle:
     if verdict.outcome.phase == OPENING:  # Every other stage would end the same.
         problem = "the plugin did not start in emulation"
-        return Obstacle(CauseId.EMULATOR_FAILED, problem, finding(CauseId.EMULATOR_FAILED).fix)
+        remedy = finding(CauseId.EMULATOR_FAILED).fix
+        if STAGES[name].is_program:
+            remedy = "Check that it uses the set's own Python, and not `uv run` or another venv."
+        return Obstacle(CauseId.EMULATOR_FAILED, problem, remedy)
     reason = verdict.quoted_after(finding(CauseId.EMULATOR_FAILED).explanation, name)
     return Skip(CauseId.EMULATOR_FAILED, reason, is_expected=False)

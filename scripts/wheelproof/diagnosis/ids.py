@@ -42,6 +42,7 @@ class CauseId(StrEnum):
     NO_KERNELS = "no-kernels"
     NO_RESULT = "no-result"
     NOEXEC = "noexec"
+    NOTHING_EMULATED = "nothing-emulated"
     NUMPY_MISMATCH = "numpy-mismatch"
     OLD_SYSTEM_LIBRARY = "old-system-library"
     OUT_OF_MEMORY = "out-of-memory"

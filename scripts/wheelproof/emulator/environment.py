@@ -28,9 +28,6 @@ HARMLESS = re.compile(
 )
 """The only functions that report success and do nothing."""
 
-_LEFT_TO_AMD = re.compile("miopen.*(RNN|Dropout|SeqTensor|CTC)|hipsparse(?!.gtsv2)")
-"""Recurrent networks and sparse matrices. A stage that needs one is expected to be skipped. Any
-other missing function leaves a run unjudged."""
 _FOR_THE_HOST = re.compile("miopen|hipfft|hipsparse|hipblas[SDCZ]|hipsolver|rocblas_|rocsolver_")
 """These go to libraries/, which stops the process if it has no such function."""
 _CALL_ON_HOST = (
@@ -74,12 +71,9 @@ def _missing_function(library: stand_ins.Library, function: str) -> str:
     says_it_fails = library.name in stand_ins.ALWAYS_FAILING
     if says_it_fails or stand_ins.RETURNS_TEXT.search(function) or HARMLESS.fullmatch(function):
         return stand_ins.do_nothing(library, function)
-    if _LEFT_TO_AMD.match(function):
-        stop = "stop_for_library"
-    elif _FOR_THE_HOST.match(function):
+    if _FOR_THE_HOST.match(function):
         return _CALL_ON_HOST
-    else:
-        stop = "stop_not_emulated"
+    stop = "stop_not_emulated"
     return f'_Noreturn void {stop}(const char *, ...); {stop}("the call {function}");'
 
 

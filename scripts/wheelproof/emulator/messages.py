@@ -12,24 +12,23 @@ class Messages:
     fault: str | None
     not_emulated: str | None
     """What the program needed, such as "the instruction ..."."""
-    library_work: str | None
-    """Likewise, where one of AMD's libraries would do it."""
     failure: str | None
     """How the emulator itself went wrong."""
     no_kernels_for: str | None
     host_calls: list[str]
+    has_run_kernels: bool
 
 
 def messages_in(log: str) -> Messages:
     lines = _LINE.findall(log)
-    last = dict(lines)  # A stop is in the log twice, and only the second time with its place.
+    first = dict(reversed(lines))
     return Messages(
-        fault=last.get("fault"),
-        not_emulated=last.get("not emulated"),
-        library_work=last.get("needs a library"),
-        failure=last.get("failed"),
-        no_kernels_for=last.get("no built-in kernels for"),
+        fault=first.get("fault"),
+        not_emulated=first.get("not emulated"),
+        failure=first.get("failed"),
+        no_kernels_for=first.get("no built-in kernels for"),
         host_calls=sorted({text for kind, text in lines if kind == "ran on the host"}),
+        has_run_kernels="ran" in first,
     )
 
 

@@ -1,14 +1,18 @@
 """Test several sets in turn, whatever becomes of each."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 
 from wheelproof.errors import BadInput, WheelproofError, with_remedy
 from wheelproof.investigating.steps import Investigation, RunStep, StuckGpu, why_unfinished
 from wheelproof.records.model import Record
 from wheelproof.records.store import Stored
+from wheelproof.running.jobs import Job
 from wheelproof.running.pipeline import RunResult
+from wheelproof.workspace import shown
 
 
 @dataclass
@@ -46,6 +50,19 @@ def plan_to_continue(investigation: Investigation, resume: bool) -> ComparisonPl
             "Give the same sets and flags as before, or leave out --resume to start one.",
         )
     return plan if plan and (resume or not plan.has_ended) else None
+
+
+def require_unedited(plan: ComparisonPlan, job: Job) -> None:
+    """Refuse to compare the results of the user's program from before and after an edit."""
+    for top in filter(None, [job.cwd, job.script and job.script.parent]):
+        for folder, folders, files in os.walk(top):
+            folders[:] = [name for name in folders if name[0] != "." and name != "site-packages"]
+            for path in (Path(folder, name) for name in files if name.endswith(".py")):
+                if path.is_file() and path.stat().st_mtime > plan.started.timestamp():
+                    raise BadInput(
+                        f"{shown(path)} has changed since this comparison began",
+                        "Add --restart to begin again, or --resume if that changes no result.",
+                    )
 
 
 def run_sets(

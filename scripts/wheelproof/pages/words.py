@@ -135,7 +135,7 @@ def caveats(record: Record) -> list[str]:
         checked = {role_of(s.name).proves for s in record.stages if s.status != "skipped"}
         loads = "installs and links" if "link" in checked else "installs"
         notes.append(place.caveat.format(device=record.compiled_for, loads=loads))
-    if place.proves and not record.is_benchmark:
+    if place.proves and not (record.is_benchmark or record.programs):
         tested = [stage.name for stage in record.stages if stage.attempts]
         notes.append(training_note(record.set.framework, tested))
     return [note for note in notes if note]
@@ -153,9 +153,11 @@ def host_calls_note(stages: Iterable[StageResult]) -> str | None:
 
 
 def _program_caveats(stage: StageResult) -> list[str]:
-    if stage.status != "ok":
-        return []
     notes = []
+    if stage.details.get("outside_venv") and not stage.details.get("device_proven"):
+        notes.append("The command is not one of the venv's programs, and may use another Python.")
+    if stage.status != "ok":
+        return notes
     if stage.details.get("device_proven") is False:
         notes.append(f"The {stage.name} was not seen to start JAX, so its device is not proven.")
     if (silent := stage.details.get("silent_seconds")) is not None:

@@ -88,7 +88,7 @@ class Harness:
                 lambda so_far: listener.before_kill(judge(so_far)),
             )
             messages = self.request.backend.take_messages(self.subject.venv)
-            outcome = replace(outcome, log=outcome.log + messages)
+            outcome = replace(outcome, log=messages + outcome.log)
             verdict = self._with_kernel_log(job, judge(outcome), read_kernel_log)
         self._has_survivor = outcome.survived
         if self.request.opens_device(job) and (verdict.outcome.fault or outcome.timed_out):

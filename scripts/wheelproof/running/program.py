@@ -84,9 +84,12 @@ def run_program(
     def with_notes(outcome: Outcome) -> Outcome:
         # The signal that asks for the stack can wake a hung call. What follows that is too late.
         notes = notes_in_time if outcome.timed_out else _read_notes(folder)
-        return _with_report(replace(outcome, stack=_read_stacks(folder)), notes, program)
+        return _with_report(replace(outcome, stack=_read_stacks(folder)), notes, facts)
 
     argv = [executable_of(program, subject) or program.argv[0], *program.argv[1:]]
+    facts = program.facts
+    if venv and os.sep not in program.argv[0] and not Path(argv[0]).is_relative_to(venv):
+        facts["outside_venv"] = True
     with Guarded(argv, variables, job.cwd or folder) as process:
         outcome = process.watch(
             program.timeout,
@@ -122,7 +125,7 @@ def _read_stacks(folder: Path) -> str:
     return "\n\n".join(thread for thread in threads if _HOOKS_THREAD not in thread)
 
 
-def _with_report(outcome: Outcome, notes: Sequence[Note], program: UserProgram) -> Outcome:
+def _with_report(outcome: Outcome, notes: Sequence[Note], facts: dict[str, object]) -> Outcome:
     """Fill in the outcome's phase and result, from the program's notes and how it ended.
 
     Its helpers may use JAX on the CPU, as long as some process has the intended device.
@@ -134,7 +137,7 @@ def _with_report(outcome: Outcome, notes: Sequence[Note], program: UserProgram) 
             phase = OPENING if (phase, note.phase) == (OPENING, EXITING) else note.phase
     if outcome.lasted and phase == EXITING:  # It has ended, perhaps badly, and only threads last.
         outcome = replace(outcome, lasted=False, timed_out=True)
-    details = program.facts | {"device_proven": is_proven}
+    details = facts | {"device_proven": is_proven}
     if outcome.lasted:
         details["silent_seconds"] = round(outcome.silent_seconds or 0)
 

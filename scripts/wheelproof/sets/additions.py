@@ -57,7 +57,8 @@ def add(
     """
     before = _contents(venv)
     if log := installer.add(wheel_set, requirements, venv):
-        problem = f"--with: that does not install beside {wheel_set.name}: {error_in(log)}"
+        error = error_in(log).replace("wheel-set", "the set")
+        problem = f"--with: that does not install beside {wheel_set.name}: {error}"
         if _UNSATISFIABLE.search(log):
             raise BadInput(problem, "Correct the requirement, or name a set that it fits.")
         raise CannotJudge(problem, "Check the network and any proxy (HTTPS_PROXY), then run again.")
@@ -67,7 +68,7 @@ def add(
         if name in wheel_set.pins or is_placeholder(name) or re.fullmatch(competing, name):
             raise BadInput(
                 f"--with: only the set may choose {name}",
-                "Leave out what asks for it. `wheelproof new-session` starts a set for other builds.",
+                "Leave out what asks for it. For another build, see `wheelproof new-session`.",
             )
     return [Package(name, version, "unknown") for name, (version, _) in changed.items()]
 

@@ -22,7 +22,12 @@ from wheelproof.host.gpu_choice import own_target
 from wheelproof.host.model import Host
 from wheelproof.host.probe import probe_host
 from wheelproof.investigating import choice
-from wheelproof.investigating.comparing import ComparisonPlan, plan_to_continue, run_sets
+from wheelproof.investigating.comparing import (
+    ComparisonPlan,
+    plan_to_continue,
+    require_unedited,
+    run_sets,
+)
 from wheelproof.investigating.stay_or_move import advise
 from wheelproof.investigating.steps import (
     Investigation,
@@ -151,6 +156,8 @@ def _compare(args: argparse.Namespace, out: Terminal) -> int:
     identity = vars(args) | {"results": workspace.results}
     with open_investigation("comparison", identity, Progress(out)) as investigation:
         if plan := plan_to_continue(investigation, args.resume):
+            if not args.resume and (job := flags.program_from(args, flags.backend_from(args))):
+                require_unedited(plan, job)
             started = f"{plan.started.astimezone():%Y-%m-%d %H:%M}"
             out.say(f"Continuing the comparison of {started}. --restart starts a new one.")
         else:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from wheelproof.cli.terminal import Terminal, diagnosis_lines
 from wheelproof.diagnosis import CauseId, workaround_named
 from wheelproof.evidence.defects import DefectTally
+from wheelproof.evidence.targets import target_of
 from wheelproof.host.hardware import known_bad
 from wheelproof.limits import MAX_BUDGET
 from wheelproof.pages import words
@@ -150,9 +151,13 @@ def _next_steps(result: RunResult, can_resume: bool) -> list[str]:
     if record.existing_environment:
         pass  # jaxcheck goes on to a repair.
     elif record.place is EMULATED and _has_an_unexplained_program(record):
-        steps.append("run it on a CPU set, which shows whether the failure is the program's own.")
+        steps.append(
+            "if it also fails on a CPU set, without --emulate, the failure is the program's own. "
+            "`wheelproof sets --target cpu` lists them."
+        )
     elif any(not stage.cures for stage in record.set_failures):
-        steps.append("`wheelproof recommend` names a set that works.")
+        target = f" --target {target_of(record.set)}" if record.compiled_for else ""
+        steps.append(f"`wheelproof recommend{target}` names a set that works.")
     elif record.is_suite_run and not record.variant:
         steps.append(f"`wheelproof install {record.set.name} --venv jax-env` builds it for you.")
     workspace = Workspace.find()

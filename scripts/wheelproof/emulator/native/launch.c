@@ -49,6 +49,7 @@ void run_launch(const Launch *launch) {
   static pthread_mutex_t one_launch = PTHREAD_MUTEX_INITIALIZER;
   static Dispatch *dispatch;
   static Grid grid;
+  note_launch();
   pthread_mutex_lock(&one_launch);
   if (!dispatch)
     dispatch = device_allocate(sizeof *dispatch, DEVICE_MEMORY);

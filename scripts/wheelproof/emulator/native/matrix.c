@@ -2,7 +2,7 @@
 
 Type known_type(int type) {
   if (type != F32 && type != F64 && type != F16 && type != I8 && type != I32 && type != BF16)
-    stop_for_library("a matrix with elements of type %d", type);
+    stop_not_emulated("a matrix with elements of type %d", type);
   return type;
 }
 
@@ -71,7 +71,7 @@ void write_block(const Matrix *matrix, Block block, const double *values, int64_
     EACH_ELEMENT(int32_t, true, *element = (int32_t)(int64_t)*value);
     break;
   case I8:
-    stop_for_library("a product with 8-bit results");
+    stop_not_emulated("a product with 8-bit results");
   }
 }
 

@@ -33,7 +33,7 @@ static Type type_of(int rocblas_type) {
   for (size_t i = 0; i < sizeof TYPES / sizeof *TYPES; i++)
     if (TYPES[i].number == rocblas_type)
       return TYPES[i].type;
-  stop_for_library("a product of rocBLAS with elements of type %d", rocblas_type);
+  stop_not_emulated("a product of rocBLAS with elements of type %d", rocblas_type);
 }
 
 /* The parameters with which every product starts, and what becomes of them. */

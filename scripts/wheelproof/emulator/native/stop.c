@@ -74,12 +74,6 @@ void stop_not_emulated(const char *format, ...) {
   stop(LIMIT_STATUS, "not emulated", format, arguments);
 }
 
-void stop_for_library(const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  stop(LIMIT_STATUS, "needs a library", format, arguments);
-}
-
 void stop_broken(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
@@ -98,6 +92,12 @@ static void note(const char *kind, const char *text, bool is_new) {
 
 void note_no_kernels(const char *target) {
   note("no built-in kernels for", target, true);
+}
+
+void note_launch(void) {
+  static bool is_noted;
+  if (!__atomic_exchange_n(&is_noted, true, __ATOMIC_RELAXED))
+    note("ran", "kernels", false);
 }
 
 void note_host_call(const char *function, bool *is_noted) {

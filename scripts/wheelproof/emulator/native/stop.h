@@ -20,13 +20,13 @@ PRINTS _Noreturn void stop_at_fault(const char *format, ...);
 /* The program needs something that the emulator lacks. This says nothing about the wheels. */
 EXPORT PRINTS _Noreturn void stop_not_emulated(const char *format, ...);
 
-/* The same, for a kind of work that only AMD's libraries do, and whose lack is to be expected. */
-EXPORT PRINTS _Noreturn void stop_for_library(const char *format, ...);
-
 /* The emulator itself went wrong. This says nothing about the wheels either. */
 PRINTS _Noreturn void stop_broken(const char *format, ...);
 
 void note_no_kernels(const char *target);
+
+/* Say, once in a process, that a kernel runs. */
+void note_launch(void);
 
 /* Say, once, that the host does the work of the library function in which this stands. */
 #define NOTE_HOST_CALL()                                                                           \

@@ -87,7 +87,8 @@ def _stacks_of(instructions: list[str], hlo: str) -> Iterator[list[SourceLine]]:
     }
     for instruction in instructions:
         innermost = re.search(r"stack_frame_id=(\d+)", instruction)
-        stack, number = [], int(innermost[1]) if innermost else 0
+        number = int(innermost[1]) if innermost else 0
+        stack: list[SourceLine] = []
         while number in frames and len(stack) < len(frames):
             line, number = frames[number]
             stack.append(line)
