@@ -41,7 +41,7 @@ static int exit_status;
 
 /* The guard then ends the rest of the program, which might wait for ever for this process. */
 static _Noreturn void end_process(int) {
-  openat(folder, "stopped", O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+  close(openat(folder, "stopped", O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR));
   _exit(exit_status);
 }
 
