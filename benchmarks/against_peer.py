@@ -64,10 +64,10 @@ def main(rounds: int) -> None:
         add(venv, "strix-halo-jax==0.1.1")
         subprocess.run([venv / "bin/python", "-c", STAND_INS, RUN.parent], check=True)
         print("| Work | Peer | jaxcheck | Ratio |\n| --- | --- | --- | --- |")
-        compare("the seven small stages", venv, SMALL, "cpu", 5)
+        compare("the seven small stages", venv, SMALL, "cpu", 15)
         compare("all nine", venv, NINE, "cpu", rounds)
         add(venv, *PLUGIN)
-        compare("nine stages where the plugin cannot load", venv, NINE, "rocm", 5)
+        compare("nine stages where the plugin cannot load", venv, NINE, "rocm", 15)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def print_comparison(comparison: Comparison, out: Terminal) -> None:
     for name, reason in plan.left_out.items():
         rows.append([name, "-", one_line(f"left out: {reason}", _MAX_CELL_LENGTH), "-"])
     out.say()
-    out.table(["Set", "Tested", "Result", f"Against {plan.names[0]}"], rows)
+    out.table(["Set", "Tested", "Result", "Against the baseline"], rows)
     out.say(f"\n{advice.text}", "bold")
     for note in advice.notes:
         out.say(note)
