@@ -3,7 +3,7 @@
 The guard holds the other end of the keeper's lifeline. When that closes, on purpose or because
 the guard was killed, or when the process exits, the keeper kills every descendant and reports.
 It runs as a script, and each stage pays for its start. So it does without json, pathlib and
-subprocess, whose imports would double that time.
+subprocess, whose imports would add half to that time.
 """
 
 import contextlib
