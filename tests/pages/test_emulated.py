@@ -140,6 +140,14 @@ def test_the_pages_list_the_host_calls_and_what_was_left_out():
         assert "neither for nor against the set: link, fft." in page
 
 
+def test_a_recorded_pass_whose_whole_work_ran_on_the_host_is_no_evidence():
+    run = default_suite()
+    run.stage("lu").details["host_calls"] = ["hipblasSgetrfBatched"]
+    (row,) = matrix_of(run).rows
+    assert ("lu" in row.stages, "matmul" in row.stages) == (False, True)
+    assert row.not_emulated == ["link", "lu", "fft"]
+
+
 @pytest.mark.parametrize("calls", [[HOSTILE, 1, None], HOSTILE, {"a": 1}, ["x" * 9999] * 2])
 def test_host_calls_are_not_trusted(calls):
     run = emulated(stages={"matmul": "fail", "sort": "ok"})

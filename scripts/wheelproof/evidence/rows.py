@@ -137,7 +137,8 @@ class Row:
         if self.place.has_whole_set:
             return []
         stages = (stage for run in self.runs for stage in run.stored.record.stages)
-        left = {stage.name for stage in stages if stage.cause == NOT_EMULATED} - self.stages.keys()
+        left = {s.name for s in stages if s.cause == NOT_EMULATED or s.tested_only_the_host}
+        left -= self.stages.keys()
         return [name for name in suite_stages() if name in left and not role_of(name).is_defect]
 
     @cached_property
