@@ -66,9 +66,6 @@ class Installer:
         # uv keeps the versions that it finds in the file that it is to write.
         files = {"pins.txt": "".join(f"{p.name}=={p.version}\n" for p in preferred)}
         options = ["--no-header", "--no-annotate"]
-        if self.left_out:
-            files["left-out.txt"] = "\n".join(self.left_out)
-            options += ["--excludes", "left-out.txt"]
         while True:
             result = self._compile(wheel_set, options, "pins.txt", files)
             drawn_in = re.findall(r"([\w-]+)(?:\[[\w,-]+\])?(?:==|>=)", result.log)
@@ -108,12 +105,10 @@ class Installer:
 
     def add(self, wheel_set: WheelSet, requirements: Sequence[str], venv: Path) -> str | None:
         """Install more beside a set, which has to stay satisfied. Return uv's log if that fails."""
-        files = {"left-out.txt": "\n".join(self.left_out)}
-        options = ["--excludes", "left-out.txt"] if self.left_out else []
+        command = ["pip", "install", "--python", str(venv), "-r", "pyproject.toml"]
         if not is_offline(os.environ | wheel_set.env):
-            options.append("--refresh")  # Or a folder that a project depends on is not built again.
-        command = ["pip", "install", "--python", str(venv), *options, "-r", "pyproject.toml"]
-        result = self._run(wheel_set, "adding packages", [*command, *requirements], files)
+            command.append("--refresh")  # Or a folder that a project depends on is not built again.
+        result = self._run(wheel_set, "adding packages", [*command, *requirements], {})
         return None if result.succeeded else result.log
 
     def addresses(self, exact: WheelSet) -> dict[str, str]:
@@ -159,6 +154,9 @@ class Installer:
         It gets a second try, because one stray 403, or a page from uv's cache that is out of date,
         looks just like a missing wheel.
         """
+        if self.left_out:
+            files = {**files, "left-out.txt": "\n".join(self.left_out)}
+            command = [*command, "--excludes", "left-out.txt"]
         with tempfile.TemporaryDirectory(prefix="wheelproof-") as name:
             folder = Path(name)
             for filename, text in {"pyproject.toml": pyproject(wheel_set), **files}.items():

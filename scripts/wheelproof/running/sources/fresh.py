@@ -137,15 +137,15 @@ class FreshVenv(VenvSource):
         part = without(record.set, unneeded) if unneeded else record.set
         left_out = sorted(record.set.pins.keys() - part.pins.keys())
         with installer_for(part, observer) as installer:
+            resolver = dataclasses.replace(installer, left_out=left_out)
             packages = self.packages
             if packages is None:
-                part, packages = dataclasses.replace(installer, left_out=left_out).resolve(part)
+                part, packages = resolver.resolve(part)
                 if unneeded:
                     packages = [kept for kept in packages if not unneeded.fullmatch(kept.name)]
             installer.build(part, packages, venv, compile=False)
             if request.requirements:
-                adder = dataclasses.replace(installer, left_out=left_out)
-                record.added_packages = add(request.requirements, part, venv, adder)
+                record.added_packages = add(request.requirements, part, venv, resolver)
         record.packages = packages
         if not unneeded:
             record.set = part  # Resolving may have changed it.
