@@ -7,36 +7,6 @@
 #include "memory.h"
 #include "stop.h"
 
-static void set_pointer(Wave *wave, uint8_t number, uint64_t pointer) {
-  set_scalar_64(wave, &(DestinationOperand){.number = number}, pointer);
-}
-
-static void start_wave(Wave *wave, const Grid *grid, uint32_t number, uint32_t fill) {
-  const Kernel *kernel = grid->launch->function->kernel;
-  for (uint32_t i = 1; i < kernel->vector_registers; i++)
-    FOR_EACH(lane)
-      wave->vectors[i][lane] = fill;
-  for (int i = 0; i < EXEC; i++)
-    wave->scalars[i] = fill;
-
-  uint32_t threads = grid->threads_in_group - number * LANES;
-  uint32_t exec = threads >= LANES ? UINT32_MAX : low_bits(threads);
-  FOR_EACH(lane)
-    wave->vectors[0][lane] = has_lane(exec, lane) ? grid->thread_ids[number][lane] : fill;
-  set_pointer(wave, EXEC, exec);
-  wave->scalars[SCC] = 0;
-  set_pointer(wave, kernel->packet_register, (uint64_t)&grid->dispatch->packet);
-  set_pointer(wave, kernel->queue_register, SERVICE_ADDRESS);
-  set_pointer(wave, kernel->arguments_register, (uint64_t)grid->dispatch->arguments);
-  set_pointer(wave, kernel->dispatch_id_register, 0);
-  for (int axis = 0; axis < 3; axis++)
-    wave->scalars[kernel->group_id_registers[axis]] = wave->group->id[axis];
-
-  wave->flushes_subnormals = kernel->flushes_subnormals;
-  wave->state = READY;
-  wave->resume_at = instructions_of(kernel) + kernel->entry;
-}
-
 /* Give the group's first `count` waves poisoned LDS and scratch. */
 static void prepare_memory(Group *group, uint32_t count) {
   size_t each = (size_t)group->launch->function->kernel->scratch_bytes * LANES;

@@ -20,6 +20,12 @@ typedef struct {
   uint32_t thread_ids[MOST_WAVES][LANES]; /* What each wave finds in v0. */
 } Grid;
 
+/* Work out the rest of a grid from its launch. */
+void number_threads(Grid *grid);
+
+/* Make this the wave `number` of its group. Registers that get no value hold `fill`. */
+void start_wave(Wave *wave, const Grid *grid, uint32_t number, uint32_t fill);
+
 /* Registers start as `fill`, and the part gives up as ENDLESS after `most_jumps`. */
 Mishap run_part(Group *group, const Grid *grid, size_t index, uint32_t fill, uint64_t most_jumps);
 

@@ -32,19 +32,6 @@ static void describe(const Launch *launch, Dispatch *dispatch) {
   memcpy(dispatch->arguments, launch->arguments, kernel->argument_bytes);
 }
 
-/* A thread's id has ten bits for each dimension that the kernel asks for. */
-static void number_threads(Grid *grid) {
-  Dimensions threads = grid->launch->threads;
-  uint32_t wanted = low_bits(10 * grid->launch->function->kernel->thread_id_dimensions);
-  uint32_t *id = (uint32_t *)grid->thread_ids;
-  for (uint32_t z = 0; z < threads.z; z++)
-    for (uint32_t y = 0; y < threads.y; y++)
-      for (uint32_t x = 0; x < threads.x; x++)
-        *id++ = (z << 20 | y << 10 | x) & wanted;
-  grid->threads_in_group = threads.x * threads.y * threads.z;
-  grid->waves_in_group = (grid->threads_in_group + LANES - 1) / LANES;
-}
-
 void run_launch(const Launch *launch) {
   static pthread_mutex_t one_launch = PTHREAD_MUTEX_INITIALIZER;
   static Dispatch *dispatch;
