@@ -78,21 +78,20 @@ def _scalar(entry: Opcode) -> Iterator[str]:
 def _vector(entry: Opcode) -> Iterator[str]:
     results = list(enumerate(entry.results))
     for index, type_ in results:
-        lanes = f"uint{max(type_.bits, 32)}_t lanes_{index}[LANES];"
-        yield f"uint32_t mask_{index} = 0;" if type_.is_mask else lanes
+        yield f"_Alignas(64) uint{max(type_.bits, 32)}_t lanes_{index}[LANES];"
     yield "FOR_EACH(lane) {"
     yield from _declare_sources(entry, map(_read_lane, entry.sources, range(4)))
     yield from _declare_results(entry)
     for index, type_ in results:
         if type_.is_mask:
-            yield f"mask_{index} |= lane_bit_if({_result(index)}, lane);"
+            yield f"lanes_{index}[lane] = {_result(index)} ? UINT32_MAX : 0;"
         else:
             yield f"lanes_{index}[lane] = {type_.to_bits.format(_result(index))};"
     yield "}"
     for index, type_ in results:
         to = f"wave, &instruction->results[{index}]"
         if type_.is_mask:
-            yield f"set_scalar_32({to}, mask_{index} & wave->scalars[EXEC]);"
+            yield f"set_scalar_32({to}, mask_of(lanes_{index}) & wave->scalars[EXEC]);"
         else:
             yield f"set_lanes_{type_.bits}({to}, lanes_{index});"
 

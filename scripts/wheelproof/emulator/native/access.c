@@ -1,4 +1,5 @@
-/* Loads, stores and atomics. Each first finds where on the host every lane's bytes are. */
+/* Loads, stores and atomics. Each finds where on the host its lanes' bytes are, with one look at
+   the bounds for all the lanes that go to one allocation, and then moves them all at once. */
 #include <string.h>
 
 #include "memory.h"
@@ -7,44 +8,58 @@
 /* The upper half of a flat address says whether it is in LDS or in scratch. */
 enum { LDS_APERTURE = 1 << 16, SCRATCH_APERTURE = 2 << 16 };
 
-/* One instruction's access. A lane that has none, being inactive or out of range where the GPU
-   allows that, gets the place `nowhere`: zeros to read, or bytes to write that nobody reads. */
 typedef struct {
   Wave *wave;
   const Instruction *instruction;
-  bool writes;
   uint32_t bytes;
-  uint8_t *nowhere;
+  bool writes;
 } Transfer;
 
-static uint8_t *in_device(const Transfer *transfer, uint32_t lane, uint64_t address) {
-  if (!may_access(address, address, transfer->bytes, transfer->writes)) {
-    MishapKind kind = transfer->writes ? BAD_WRITE : BAD_READ;
-    abandon(transfer->wave, transfer->instruction, is_service(address) ? UNSUPPORTED : kind, lane,
-            address);
-  }
-  return (uint8_t *)address;
+_Noreturn static void refuse(Transfer transfer, uint32_t lane, uint64_t address) {
+  MishapKind kind = transfer.writes ? BAD_WRITE : BAD_READ;
+  abandon(transfer.wave, transfer.instruction, is_service(address) ? UNSUPPORTED : kind, lane,
+          address);
 }
 
-INLINE uint8_t *in_lds(const Transfer *transfer, uint32_t address) {
-  Group *group = transfer->wave->group;
-  bool fits = (uint64_t)address + transfer->bytes <= group->launch->lds_bytes;
-  return fits ? group->lds + address : transfer->nowhere;
+/* Return those of the lanes whose bytes end within `limit`, from their offset plus `added`. */
+INLINE uint32_t within(Transfer transfer, Places places, uint32_t limit) {
+  uint32_t starts = limit < transfer.bytes ? 0 : limit - transfer.bytes + 1;
+  _Alignas(64) uint32_t is_within[LANES];
+  FOR_EACH(lane)
+    is_within[lane] = -(uint32_t)(places.offsets[lane] + places.added < starts);
+  return places.lanes & mask_of(is_within);
 }
 
-static uint8_t *in_scratch(const Transfer *transfer, uint32_t lane, uint32_t address) {
-  size_t each = transfer->wave->group->launch->function->kernel->scratch_bytes;
-  if ((uint64_t)address + transfer->bytes > each)
-    abandon(transfer->wave, transfer->instruction, BAD_SCRATCH, lane, address);
-  return transfer->wave->scratch + lane * each + address;
+/* These take the lanes' offsets, and keep the lanes that are where the lowest is. */
+
+INLINE Places in_device(Transfer transfer, Places places, uint64_t base) {
+  enum { REACH = 1 << 30 }; /* Of a larger allocation, only so much is looked at. */
+  uint32_t lowest = __builtin_ctz(places.lanes);
+  uint32_t offset = places.offsets[lowest] + places.added;
+  uint64_t address = base + offset;
+  if (!may_access(address, address, transfer.bytes, transfer.writes))
+    refuse(transfer, lowest, address);
+  uint64_t start = MAX(page_at(address)->start, address - MIN(offset, REACH));
+  uint64_t room = (uint64_t)UINT32_MAX - offset + transfer.bytes; /* Before offsets wrap around. */
+  uint64_t end = MIN(end_of_access(address, transfer.writes), address + MIN(room, REACH));
+  Places from_start = {(uint8_t *)start, places.offsets, places.added - (uint32_t)(start - base), places.lanes};
+  from_start.lanes = within(transfer, from_start, end - start);
+  return from_start;
 }
 
-static uint8_t *in_any_space(const Transfer *transfer, uint32_t lane, uint64_t address) {
-  if (address >> 32 == LDS_APERTURE)
-    return in_lds(transfer, (uint32_t)address);
-  if (address >> 32 == SCRATCH_APERTURE)
-    return in_scratch(transfer, lane, (uint32_t)address);
-  return in_device(transfer, lane, address);
+INLINE Places in_lds(Transfer transfer, Places places) {
+  Group *group = transfer.wave->group;
+  return (Places){group->lds, places.offsets, places.added, within(transfer, places, group->lds_bytes)};
+}
+
+INLINE Places in_scratch(Transfer transfer, Places places) {
+  Wave *wave = transfer.wave;
+  uint32_t each = wave->group->launch->function->kernel->scratch_bytes;
+  FOR_EACH_OF(places.lanes & ~within(transfer, places, each), lane)
+    abandon(wave, transfer.instruction, BAD_SCRATCH, lane, places.offsets[lane] + places.added);
+  FOR_EACH(lane)
+    wave->scratch_offsets[lane] = places.offsets[lane] + lane * each;
+  return (Places){wave->scratch, wave->scratch_offsets, places.added, places.lanes};
 }
 
 /* Four scalar registers describe a buffer. */
@@ -55,166 +70,197 @@ typedef struct {
 } Buffer;
 enum { RAW_RANGE_CHECK = 3 };
 
-/* Turn offsets into a buffer into addresses, and return the lanes that are within it. An access
-   that is partly within, or within but for the scalar offset, is not guessed at. */
-INLINE uint32_t apply_buffer(const Wave *wave, const Instruction *instruction,
-                             uint64_t *restrict addresses) {
+/* Keep the lanes that are within a buffer, and return the address to which offsets are added. An
+   access that is partly within, or within but for the scalar offset, is not guessed at. */
+INLINE uint64_t apply_buffer(Transfer transfer, Places *places) {
+  const SourceOperand *sources = transfer.instruction->sources;
   Buffer buffer;
-  memcpy(&buffer, &wave->scalars[instruction->sources[BASE].scalar], sizeof buffer);
-  uint64_t base = buffer.base;
-  uint32_t starting_within = 0;
-  uint32_t ending_within = 0;
-  FOR_EACH(lane) {
-    uint64_t offset = addresses[lane] + scalar_32(wave, &instruction->sources[EXTRA]);
-    starting_within |= lane_bit_if(addresses[lane] < buffer.bytes, lane);
-    ending_within |= lane_bit_if(offset + instruction->access.bytes <= buffer.bytes, lane);
-    addresses[lane] = base + offset;
+  memcpy(&buffer, &transfer.wave->scalars[sources[BASE].scalar], sizeof buffer);
+  uint32_t scalar_offset = scalar_32(transfer.wave, &sources[EXTRA]);
+  uint32_t ending = within(transfer, *places, buffer.bytes - MIN(scalar_offset, buffer.bytes));
+  if (buffer.stride_and_swizzle || buffer.adds_lane || buffer.range_check != RAW_RANGE_CHECK)
+    abandon(transfer.wave, transfer.instruction, UNSUPPORTED, 0, 0);
+  if (ending != places->lanes) {
+    if (ending != within((Transfer){.bytes = 1}, *places, buffer.bytes))
+      abandon(transfer.wave, transfer.instruction, UNSUPPORTED, 0, 0);
+    places->lanes = ending;
   }
-  bool is_raw =
-      !buffer.stride_and_swizzle && !buffer.adds_lane && buffer.range_check == RAW_RANGE_CHECK;
-  if (!is_raw || (starting_within & ~ending_within & wave->scalars[EXEC]))
-    abandon(wave, instruction, UNSUPPORTED, 0, 0);
-  return ending_within;
+  return (uint64_t)buffer.base + scalar_offset;
 }
 
-/* Returns the lanes that have an access. */
-INLINE uint32_t compute_addresses(const Wave *wave, const Instruction *instruction,
-                                  uint64_t *restrict addresses) {
-  const SourceOperand *address = &instruction->sources[ADDRESS];
-  const SourceOperand *base = &instruction->sources[BASE];
-  Space space = instruction->access.space;
-  int64_t offset = instruction->access.offset + (space == SCRATCH ? scalar_32(wave, base) : 0LL);
-  if (space == GLOBAL || space == FLAT)
-    FOR_EACH(lane)
-      addresses[lane] = lane_64(wave, address, lane) + offset;
-  else if (space == GLOBAL_FROM_BASE)
-    FOR_EACH(lane)
-      addresses[lane] = scalar_64(wave, base) + offset + lane_32(wave, address, lane);
+/* Return those of the lanes in which a register holds what it does in the lowest. */
+INLINE uint32_t like_lowest(const uint32_t *values, uint32_t lanes) {
+  uint32_t wanted = values[__builtin_ctz(lanes)];
+  _Alignas(64) uint32_t differences[LANES];
+  FOR_EACH(lane)
+    differences[lane] = values[lane] ^ wanted;
+  return lanes & ~mask_of(differences);
+}
+
+/* Find the places of some of these lanes, and nearly always of all. The lanes in `dropped` are out
+   of range where the GPU allows that: they read zeros, and write nothing. */
+INLINE Places locate(Transfer transfer, Space space, uint32_t lanes, uint32_t *dropped) {
+  const Wave *wave = transfer.wave;
+  const SourceOperand *sources = transfer.instruction->sources;
+  int64_t offset = transfer.instruction->access.offset;
+  Places places = {NULL, wave->vectors[sources[ADDRESS].vector], (uint32_t)offset, lanes};
+  uint64_t base = offset;
+  switch (space) {
+  case LDS:
+    places = in_lds(transfer, places);
+    *dropped = lanes & ~places.lanes;
+    return places;
+  case SCRATCH:
+    places.added += scalar_32(wave, &sources[BASE]);
+    return in_scratch(transfer, places);
+  case BUFFER:
+    base = apply_buffer(transfer, &places);
+    *dropped = lanes & ~places.lanes;
+    return places.lanes ? in_device(transfer, places, base) : places;
+  case GLOBAL_FROM_BASE:
+    places.added = 0;
+    return in_device(transfer, places, base + scalar_64(wave, &sources[BASE]));
+  default:
+    break;
+  }
+  const uint32_t *high = wave->vectors[sources[ADDRESS].vector + 1];
+  uint64_t aperture = high[__builtin_ctz(lanes)];
+  uint32_t alike = like_lowest(high, lanes);
+  places.lanes = alike;
+  if (space == FLAT && aperture == SCRATCH_APERTURE)
+    return in_scratch(transfer, places);
+  if (space == FLAT && aperture == LDS_APERTURE) {
+    places = in_lds(transfer, places);
+    *dropped = alike & ~places.lanes;
+    return places;
+  }
+  places.added = 0;
+  return in_device(transfer, places, base + (aperture << 32));
+}
+
+/* Write what the lanes have read, or zeros if they have no places. */
+INLINE void load_from(Transfer transfer, Places places) {
+  const Instruction *instruction = transfer.instruction;
+  uint32_t (*to)[LANES] = &transfer.wave->vectors[instruction->results[0].number];
+  uint32_t words = MAX(transfer.bytes / sizeof(Word), 1);
+  _Alignas(64) uint32_t values[MOST_WORDS][LANES];
+  if (!places.offsets)
+    memset(values, 0, sizeof values);
+  else if (words == 1)
+    gather(places, transfer.bytes, values[0]);
   else
-    FOR_EACH(lane)
-      addresses[lane] = (uint32_t)(lane_32(wave, address, lane) + offset);
-  uint32_t exec = wave->scalars[EXEC];
-  return space == BUFFER ? exec & apply_buffer(wave, instruction, addresses) : exec;
-}
-
-/* The usual case, in which one look shows that all lanes are within one allocation. */
-INLINE bool are_in_one_allocation(const Transfer *transfer, const uint64_t *addresses,
-                                  uint32_t lanes) {
-  uint64_t first = UINT64_MAX;
-  uint64_t last = 0;
-  FOR_EACH(lane) {
-    uint64_t takes_part = -(uint64_t)has_lane(lanes, lane);
-    first = MIN(first, addresses[lane] | ~takes_part);
-    last = MAX(last, addresses[lane] & takes_part);
-  }
-  return may_access(first, last, transfer->bytes, transfer->writes);
-}
-
-INLINE void locate(Wave *wave, const Instruction *instruction, bool writes,
-                   uint8_t **restrict places) {
-  static const uint8_t zeros[LARGEST_ACCESS];
-  uint8_t *nowhere = writes ? wave->group->dropped : (uint8_t *)zeros;
-  const Transfer transfer = {wave, instruction, writes, instruction->access.bytes, nowhere};
-  Space space = instruction->access.space;
-  uint64_t addresses[LANES];
-  uint32_t lanes = compute_addresses(wave, instruction, addresses);
-
-  if (space == LDS) {
+    gather_words(places, words, values);
+  if (transfer.bytes < sizeof(Word)) {
+    uint32_t bits = 8 * transfer.bytes;
+    uint32_t sign = instruction->access.is_signed << (bits - 1);
+    uint32_t shift = instruction->results[0].is_high_half ? 16 : 0;
+    uint32_t kept = instruction->access.fills_half ? 0xffff0000U >> shift : 0;
     FOR_EACH(lane) {
-      uint8_t *place = in_lds(&transfer, addresses[lane]);
-      places[lane] = has_lane(lanes, lane) ? place : nowhere;
+      uint32_t extended = ((values[0][lane] & low_bits(bits)) ^ sign) - sign;
+      values[0][lane] = (extended << shift & ~kept) | (to[0][lane] & kept);
     }
-  } else if (space != SCRATCH && are_in_one_allocation(&transfer, addresses, lanes)) {
-    FOR_EACH(lane)
-      places[lane] = has_lane(lanes, lane) ? (uint8_t *)addresses[lane] : nowhere;
+  }
+#pragma GCC unroll 4
+  for (uint32_t word = 0; word < words; word++)
+    blend(to[word], values[word], places.lanes);
+}
+
+INLINE void store_at(Transfer transfer, Places places) {
+  const SourceOperand *data = &transfer.instruction->sources[DATA];
+  const uint32_t (*from)[LANES] = &transfer.wave->vectors[data->vector];
+  if (transfer.bytes > sizeof(Word)) {
+    scatter_words(places, transfer.bytes / sizeof(Word), from);
+  } else if (transfer.bytes == sizeof(Word)) {
+    scatter(places, transfer.bytes, from[0]);
   } else {
-    FOR_EACH(lane) {
-      places[lane] = !has_lane(lanes, lane) ? nowhere
-                     : space == SCRATCH     ? in_scratch(&transfer, lane, addresses[lane])
-                     : space == FLAT        ? in_any_space(&transfer, lane, addresses[lane])
-                                            : in_device(&transfer, lane, addresses[lane]);
-    }
+    _Alignas(64) uint32_t halves[LANES];
+    FOR_EACH(lane)
+      halves[lane] = lane_16(transfer.wave, data, lane);
+    scatter(places, transfer.bytes, halves);
   }
 }
 
-/* Kernels pass flags and values between workgroups in 64 bits, which must not be torn apart. So
-   words move in pairs, and `volatile` keeps each pair one access. */
-typedef uint16_t __attribute__((aligned(1))) Half;
-typedef uint32_t __attribute__((aligned(1))) Word;
-typedef volatile uint64_t __attribute__((aligned(1))) Pair;
+INLINE void move(Transfer transfer, Places places) {
+  if (transfer.writes)
+    store_at(transfer, places);
+  else
+    load_from(transfer, places);
+}
 
-static void load_part_of_word(Wave *wave, const Instruction *instruction, uint8_t **places) {
-  const Access *access = &instruction->access;
-  uint32_t values[LANES];
-  if (access->bytes == 1)
-    FOR_EACH(lane)
-      values[lane] = *places[lane];
-  else
-    FOR_EACH(lane)
-      values[lane] = *(Half *)places[lane];
-  if (access->is_signed)
-    FOR_EACH(lane)
-      values[lane] = sign_extended(values[lane], 8 * access->bytes);
-  if (access->fills_half)
-    set_lanes_16(wave, &instruction->results[0], values);
-  else
-    set_lanes_32(wave, &instruction->results[0], values);
+/* This does for any lanes, wherever they go. */
+static __attribute__((noinline)) const Instruction *
+transfer_in_parts(Wave *wave, const Instruction *instruction, bool writes) {
+  Transfer transfer = {wave, instruction, instruction->access.bytes, writes};
+  for (uint32_t left = wave->scalars[EXEC]; left;) {
+    uint32_t dropped = 0;
+    Places places = locate(transfer, instruction->access.space, left, &dropped);
+    if (places.lanes)
+      move(transfer, places);
+    if (dropped && !writes)
+      load_from(transfer, (Places){.lanes = dropped});
+    left &= ~(places.lanes | dropped);
+  }
+  return instruction + 1;
+}
+
+/* The usual case, in which all active lanes go to one allocation. The moves do not wait for the
+   look at the bounds, since the CPU guesses that it ends well. */
+INLINE const Instruction *transfer_at_once(Transfer transfer, Space space, uint32_t lanes) {
+  uint32_t dropped = 0;
+  Places places = locate(transfer, space, lanes, &dropped);
+  uint32_t astray = places.lanes ^ lanes;
+  __asm__("" : "+r"(astray)); /* Or the compiler takes the one mask for the other. */
+  if (astray)
+    return transfer_in_parts(transfer.wave, transfer.instruction, transfer.writes);
+  places.lanes = lanes;
+  move(transfer, places);
+  return transfer.instruction + 1;
+}
+
+/* Each space and size gets a function of its own, in which those are constants. */
+
+#define DEFINE_TRANSFER(space, bytes, writes)                                                      \
+  static HANDLER(transfer_##space##_##bytes##_##writes) {                                          \
+    Transfer transfer = {wave, instruction, bytes, writes};                                        \
+    uint32_t exec = wave->scalars[EXEC];                                                           \
+    return exec == ALL_LANES ? transfer_at_once(transfer, space, ALL_LANES)                        \
+           : exec            ? transfer_at_once(transfer, space, exec)                             \
+                             : instruction + 1;                                                    \
+  }
+#define LIST_TRANSFER(space, bytes, writes) [writes][space][bytes] = transfer_##space##_##bytes##_##writes,
+#define EACH_SIZE(DO, space, writes)                                                               \
+  DO(space, 1, writes) DO(space, 2, writes) DO(space, 4, writes) DO(space, 8, writes) DO(space, 16, writes)
+#define EACH_SPACE(DO, writes)                                                                     \
+  EACH_SIZE(DO, GLOBAL, writes) EACH_SIZE(DO, GLOBAL_FROM_BASE, writes) EACH_SIZE(DO, LDS, writes) EACH_SIZE(DO, BUFFER, writes)
+
+EACH_SPACE(DEFINE_TRANSFER, 0)
+EACH_SPACE(DEFINE_TRANSFER, 1)
+static Handler *const TRANSFERS[2][8][32] = {EACH_SPACE(LIST_TRANSFER, 0) EACH_SPACE(LIST_TRANSFER, 1)};
+
+INLINE const Instruction *load_or_store(Wave *wave, const Instruction *instruction, bool writes) {
+  Handler *own = TRANSFERS[writes][instruction->access.space][instruction->access.bytes];
+  return own ? own(wave, instruction) : transfer_in_parts(wave, instruction, writes);
 }
 
 HANDLER(load) {
-  uint8_t *places[LANES];
-  locate(wave, instruction, false, places);
-  uint32_t bytes = instruction->access.bytes;
-  if (bytes < sizeof(Word))
-    load_part_of_word(wave, instruction, places);
-  DestinationOperand to = instruction->results[0];
-  uint32_t done = 0;
-  for (; done + sizeof(Pair) <= bytes; done += sizeof(Pair), to.number += 2) {
-    uint64_t pairs[LANES];
-    FOR_EACH(lane)
-      pairs[lane] = *(Pair *)(places[lane] + done);
-    set_lanes_64(wave, &to, pairs);
-  }
-  if (done + sizeof(Word) <= bytes) {
-    uint32_t words[LANES];
-    FOR_EACH(lane)
-      words[lane] = *(Word *)(places[lane] + done);
-    set_lanes_32(wave, &to, words);
-  }
-  return instruction + 1;
+  return load_or_store(wave, instruction, false);
 }
 
 HANDLER(store) {
-  uint8_t *places[LANES];
-  locate(wave, instruction, true, places);
-  uint32_t bytes = instruction->access.bytes;
-  SourceOperand data = instruction->sources[DATA];
-  int shift = data.modifiers & HIGH_HALF ? 16 : 0;
-  uint32_t (*from)[LANES] = &wave->vectors[data.vector];
-  if (bytes == 1)
-    FOR_EACH(lane)
-      *places[lane] = (uint8_t)(from[0][lane] >> shift);
-  if (bytes == 2)
-    FOR_EACH(lane)
-      *(Half *)places[lane] = (uint16_t)(from[0][lane] >> shift);
-  uint32_t done = 0;
-  for (; done + sizeof(Pair) <= bytes; done += sizeof(Pair), from += 2)
-    FOR_EACH(lane)
-      *(Pair *)(places[lane] + done) = (uint64_t)from[1][lane] << 32 | from[0][lane];
-  if (done + sizeof(Word) <= bytes)
-    FOR_EACH(lane)
-      *(Word *)(places[lane] + done) = from[0][lane];
-  return instruction + 1;
+  return load_or_store(wave, instruction, true);
 }
 
 HANDLER(scalar_load) {
   const SourceOperand *sources = instruction->sources;
-  const Transfer transfer = {wave, instruction, false, instruction->access.bytes, NULL};
+  uint32_t bytes = instruction->access.bytes;
   uint64_t address = scalar_64(wave, &sources[BASE]) + scalar_32(wave, &sources[ADDRESS]) +
                      instruction->access.offset;
-  const Word *words = (Word *)in_device(&transfer, 0, address / sizeof(Word) * sizeof(Word));
-  for (size_t i = 0; i < transfer.bytes / sizeof(Word); i++)
-    wave->scalars[instruction->results[0].number + i] = words[i];
+  address -= address % sizeof(Word);
+  if (!may_access(address, address, bytes, false))
+    refuse((Transfer){wave, instruction, bytes, false}, 0, address);
+  uint32_t *to = &wave->scalars[instruction->results[0].number];
+  for (size_t i = 0; i < bytes / sizeof(Word); i++)
+    to[i] = ((volatile Word *)address)[i];
   return instruction + 1;
 }
 
@@ -228,20 +274,23 @@ HANDLER(scalar_load) {
   } while (0)
 
 const Instruction *update_atomically(Update *update, Wave *wave, const Instruction *instruction) {
-  uint8_t *places[LANES];
-  locate(wave, instruction, true, places);
-  bool is_wide = instruction->access.bytes == sizeof(uint64_t);
+  const Transfer transfer = {wave, instruction, instruction->access.bytes, true};
+  bool is_wide = transfer.bytes == sizeof(uint64_t);
   uint64_t wide[LANES] = {0};
   uint32_t narrow[LANES] = {0};
-  FOR_EACH(lane) {
-    if (places[lane] == wave->group->dropped)
-      continue;
-    uint64_t data = lane_64(wave, &instruction->sources[DATA], lane);
-    uint64_t extra = lane_64(wave, &instruction->sources[EXTRA], lane);
-    if (is_wide)
-      UPDATE(uint64_t, places[lane], update, data, extra, wide[lane]);
-    else
-      UPDATE(uint32_t, places[lane], update, data, extra, narrow[lane]);
+  for (uint32_t left = wave->scalars[EXEC]; left;) {
+    uint32_t dropped = 0;
+    Places places = locate(transfer, instruction->access.space, left, &dropped);
+    left &= ~(places.lanes | dropped);
+    FOR_EACH_OF(places.lanes, lane) {
+      uint8_t *place = place_of(places, lane);
+      uint64_t data = lane_64(wave, &instruction->sources[DATA], lane);
+      uint64_t extra = lane_64(wave, &instruction->sources[EXTRA], lane);
+      if (is_wide)
+        UPDATE(uint64_t, place, update, data, extra, wide[lane]);
+      else
+        UPDATE(uint32_t, place, update, data, extra, narrow[lane]);
+    }
   }
   if (is_wide)
     set_lanes_64(wave, &instruction->results[0], wide);

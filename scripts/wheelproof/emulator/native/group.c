@@ -13,10 +13,11 @@ static void prepare_memory(Group *group, uint32_t count) {
   if (each * count > group->scratch_capacity) {
     free(group->scratch);
     group->scratch_capacity = each * count;
-    group->scratch = allocate(group->scratch_capacity);
+    group->scratch = allocate(group->scratch_capacity + OVERREAD);
   }
   fill_words(group->scratch, each * count, POISON);
-  fill_words(group->lds, group->launch->lds_bytes, POISON);
+  group->lds_bytes = group->launch->lds_bytes;
+  fill_words(group->lds, group->lds_bytes, POISON);
   for (uint32_t i = 0; i < count; i++) {
     group->waves[i].group = group;
     group->waves[i].scratch = group->scratch + each * i;

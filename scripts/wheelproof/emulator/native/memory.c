@@ -31,14 +31,13 @@ static void *reserve(size_t bytes) {
 
 static void mark_pages(uint64_t start, uint64_t bytes, Allocation owner) {
   for (uint64_t page = start; page < start + bytes; page += PAGE)
-    arena.pages[(page - arena.start) / PAGE] =
-        (typeof(*arena.pages)){owner.start, owner.type, owner.start + owner.bytes};
+    *page_at(page) = (Page){owner.start, owner.type, owner.start + owner.bytes};
 }
 
 Allocation allocation_around(uint64_t address) {
   if (!may_access(address, address, 1, true))
     return (Allocation){0};
-  typeof(*arena.pages) page = arena.pages[(address - arena.start) / PAGE];
+  Page page = *page_at(address);
   return (Allocation){page.start, page.end - page.start, page.type};
 }
 

@@ -19,10 +19,12 @@
 enum { PAGE = 4096 };
 
 typedef struct {
+  uint64_t start : 62, type : 2, end; /* Of the page's allocation. Zeros if it has none. */
+} Page;
+
+typedef struct {
   uint64_t start;
-  struct {
-    uint64_t start : 62, type : 2, end; /* Of the page's allocation. Zeros if it has none. */
-  } *pages;
+  Page *pages;
 } Arena;
 extern Arena arena;
 
@@ -59,12 +61,18 @@ static inline bool is_in_arena(uint64_t address) {
   return arena.start && address - arena.start < ARENA_BYTES;
 }
 
+static inline Page *page_at(uint64_t address) {
+  return &arena.pages[(address - arena.start) / PAGE];
+}
+
+static inline uint64_t end_of_access(uint64_t address, bool writes) {
+  return round_up(page_at(address)->end, writes ? 1 : PAGE);
+}
+
 /* Do the `bytes` bytes at `first`, those at `last`, and all between belong to one allocation? */
 static inline bool may_access(uint64_t first, uint64_t last, size_t bytes, bool writes) {
   if (!is_in_arena(first))
     return false;
-  uint64_t end = arena.pages[(first - arena.start) / PAGE].end;
-  if (!writes)
-    end = round_up(end, PAGE);
+  uint64_t end = end_of_access(first, writes);
   return last < end && bytes <= end - last;
 }

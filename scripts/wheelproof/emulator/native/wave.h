@@ -4,18 +4,16 @@
 #include <setjmp.h>
 
 #include "launch.h"
-#include "numbers.h"
-#include "program.h"
+#include "simd.h"
 
-#define FOR_EACH(lane) for (uint32_t lane = 0; (lane) < LANES; (lane)++)
-
-enum { MOST_WAVES = MOST_THREADS_IN_GROUP / LANES, LARGEST_ACCESS = 64 };
+enum { MOST_WAVES = MOST_THREADS_IN_GROUP / LANES };
 
 typedef struct Group Group;
 typedef enum { READY, AT_BARRIER, ENDED } WaveState;
 
 typedef struct {
   _Alignas(64) uint32_t vectors[VECTOR_SLOTS][LANES];
+  uint32_t scratch_offsets[LANES]; /* Of the access under way. */
   uint32_t scalars[SCALAR_SLOTS];
   uint32_t exec_before_dpp;
   bool flushes_subnormals;
@@ -39,8 +37,8 @@ typedef struct {
 /* One of the host's threads runs one workgroup at a time in this. */
 struct Group {
   Wave waves[MOST_WAVES];
-  uint8_t lds[LDS_BYTES];
-  uint8_t dropped[LARGEST_ACCESS]; /* Where writes go that the GPU would drop. */
+  uint8_t lds[LDS_BYTES + OVERREAD];
+  uint32_t lds_bytes;
   uint8_t *scratch;
   size_t scratch_capacity;
   const Launch *launch;
@@ -98,17 +96,6 @@ INLINE uint32_t lane_16(const Wave *wave, const SourceOperand *source, uint32_t 
   return lane_32(wave, source, lane) >> (source->modifiers & HIGH_HALF ? 16 : 0) & 0xffff;
 }
 
-/* Looking a lane's bit up, and not shifting for it, is what lets compilers use vectors. */
-extern const uint32_t LANE_BITS[LANES];
-
-INLINE bool has_lane(uint32_t mask, uint32_t lane) {
-  return mask & LANE_BITS[lane];
-}
-
-INLINE uint32_t lane_bit_if(bool condition, uint32_t lane) {
-  return LANE_BITS[lane] & -(uint32_t)condition;
-}
-
 /* A float's bits, after the source's |x| and -x. `sign` is the bit that they act on. */
 #define WITH_MODIFIERS(bits, source, sign)                                                         \
   (((bits) & ~((source)->modifiers & ABSOLUTE ? (sign) : 0)) ^                                     \
@@ -125,35 +112,30 @@ INLINE void set_scalar_64(Wave *wave, const DestinationOperand *to, uint64_t val
   wave->scalars[to->number + 1] = value >> 32;
 }
 
-/* Write the given bits of the active lanes of a vector register. */
-INLINE void set_bits(Wave *wave, uint32_t number, const uint32_t *restrict values, uint32_t bits) {
-  uint32_t exec = wave->scalars[EXEC];
-  uint32_t *restrict vector = wave->vectors[number];
-  FOR_EACH(lane) {
-    uint32_t written = bits & -(uint32_t)has_lane(exec, lane);
-    vector[lane] = (values[lane] & written) | (vector[lane] & ~written);
-  }
-}
+/* These write only the active lanes. */
 
 INLINE void set_lanes_32(Wave *wave, const DestinationOperand *to, const uint32_t *values) {
-  set_bits(wave, to->number, values, UINT32_MAX);
+  blend(wave->vectors[to->number], values, wave->scalars[EXEC]);
 }
 
 INLINE void set_lanes_16(Wave *wave, const DestinationOperand *to, const uint32_t *values) {
   uint32_t shift = to->is_high_half ? 16 : 0;
-  uint32_t shifted[LANES];
+  uint32_t kept = 0xffff0000U >> shift;
+  _Alignas(64) uint32_t words[LANES];
   FOR_EACH(lane)
-    shifted[lane] = values[lane] << shift;
-  set_bits(wave, to->number, shifted, 0xffffU << shift);
+    words[lane] = (values[lane] << shift & ~kept) | (wave->vectors[to->number][lane] & kept);
+  set_lanes_32(wave, to, words);
 }
 
 INLINE void set_lanes_64(Wave *wave, const DestinationOperand *to, const uint64_t *values) {
-  uint32_t low[LANES];
-  uint32_t high[LANES];
+  _Alignas(64) uint32_t low[LANES];
+  _Alignas(64) uint32_t high[LANES];
   FOR_EACH(lane) {
     low[lane] = (uint32_t)values[lane];
     high[lane] = values[lane] >> 32;
   }
-  set_bits(wave, to->number, low, UINT32_MAX);
-  set_bits(wave, to->number + 1, high, UINT32_MAX);
+  uint32_t exec = wave->scalars[EXEC];
+  uint32_t (*vectors)[LANES] = &wave->vectors[to->number];
+  blend(vectors[0], low, exec);
+  blend(vectors[1], high, exec);
 }
