@@ -1,6 +1,7 @@
 """Decode a whole kernel: how a wave starts, its instructions and its arguments."""
 
 import bisect
+import re
 from collections.abc import Iterator
 from ctypes import Structure, c_int64, c_uint8, c_uint16, c_uint32
 
@@ -18,6 +19,12 @@ from wheelproof.emulator.decoding.program import (
 
 _REGISTER_GRANULE = 8
 _BRANCH_BYTES = 4
+_WATCHES_OTHER_GROUPS = re.compile(
+    r"s_sleep"
+    r"|(s|global|flat|buffer)_load.* (glc|dlc|scope:SCOPE_(DEV|SYS))"
+    r"|(global|flat|buffer)_atomic.* (glc|th:TH_ATOMIC_\w*RETURN)"
+)
+"""A sleep, a load that is coherent across the device, or an atomic that returns a value."""
 _HIDDEN_ARGUMENTS = {
     **{f"block_count_{axis}": ArgumentKind[f"GROUP_COUNT_{axis.upper()}"] for axis in "xyz"},
     **{f"group_size_{axis}": ArgumentKind[f"GROUP_SIZE_{axis.upper()}"] for axis in "xyz"},
@@ -96,6 +103,7 @@ def decode(code: CodeObject, name: str, disassembler: Disassembler) -> bytes:
             descriptor.f32_subnormal_mode, descriptor.f16_and_f64_subnormal_mode
         ),
         has_lone_waves=not any(_involves_other_waves(line.text) for line in lines),
+        may_wait_for_groups=any(_WATCHES_OTHER_GROUPS.match(line.text) for line in lines),
     )
     _assign_registers(kernel, descriptor)
     return b"".join([bytes(kernel), instructions, *(bytes(_argument(a)) for a in note.args)])

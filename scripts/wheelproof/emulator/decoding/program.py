@@ -133,6 +133,7 @@ class Kernel(Structure):
         ("thread_id_dimensions", c_uint8),
         ("flushes_subnormals", c_bool),
         ("has_lone_waves", c_bool),
+        ("may_wait_for_groups", c_bool),
         ("packet_register", c_uint8),
         ("queue_register", c_uint8),
         ("arguments_register", c_uint8),

@@ -107,8 +107,9 @@ typedef struct {
   uint32_t address; /* In its code object. */
   uint32_t argument_bytes, lds_bytes, scratch_bytes, vector_registers, most_threads;
   uint8_t thread_id_dimensions;
-  bool flushes_subnormals; /* Those of f32. */
-  bool has_lone_waves;     /* It has no barrier and no LDS, so its waves can run apart. */
+  bool flushes_subnormals;  /* Those of f32. */
+  bool has_lone_waves;      /* It has no barrier and no LDS, so its waves can run apart. */
+  bool may_wait_for_groups; /* It sleeps, or can read what another workgroup has just written. */
   /* The scalar registers in which a wave starts with these. DISCARD_SCALAR for none. */
   uint8_t packet_register, queue_register, arguments_register, dispatch_id_register;
   uint8_t group_id_registers[3];
