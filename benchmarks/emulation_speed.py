@@ -3,7 +3,7 @@
 usage: scripts/run python benchmarks/emulation_speed.py FOLDER [PROGRAM ...]
 
 FOLDER gets a venv with the plugin of gfx1151-jax0.11.1, and the programs that timed_programs.py
-compiles there. Compiling `ppo` takes ten minutes, so a second run with that folder reuses them.
+compiles there. Compiling `ppo` for the GPU takes five minutes, so a second run reuses that.
 """
 
 import json
@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 from uv import find_uv_bin
@@ -45,27 +46,34 @@ def prepare(folder: Path) -> dict[str, dict[str, str]]:
     return {name: emulated | {"JAX_PLATFORMS": name} for name in ("cpu", "rocm")}
 
 
+def one_round(timer: "subprocess.Popen[str]") -> Any:
+    assert timer.stdin
+    assert timer.stdout
+    print(file=timer.stdin, flush=True)
+    return json.loads(next(line for line in timer.stdout if line.startswith("{")))
+
+
 def main(folder: Path, names: list[str]) -> None:
     variables = prepare(folder)
 
-    def call(action: str, name: str, platform: str) -> Any:
+    def start(action: str, name: str, platform: str) -> "subprocess.Popen[str]":
         command: list[str | Path] = [folder / "venv/bin/python", PROGRAMS, action, name, folder]
-        output = subprocess.check_output(command, env=variables[platform])
-        return json.loads(output.splitlines()[-1])
+        env = variables[platform]
+        return subprocess.Popen(command, env=env, stdin=PIPE, stdout=PIPE, text=True)
 
-    print("| Program | CPU back end | Emulated | Ratio | CPU, MB | Emulated, MB | Ratio |")
+    print("| Program | CPU back end | Emulated | Ratio | Own MB | Taken MB | Decoder MB |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for name in names:
-        for platform in variables:
-            if not (folder / f"{name}.{platform}").exists():
-                call("compile", name, platform)
-        # They take turns, so that a busy spell of the machine's slows both.
-        rounds = [[call("time", name, platform) for platform in variables] for _ in range(ROUNDS)]
-        cells = [f"`{name}`"]
-        for figure, digits in (("seconds", 2), ("megabytes", 0)):
-            cpu, emulated = (statistics.median(it[side][figure] for it in rounds) for side in (0, 1))
-            cells += [f"{cpu:.{digits}f}", f"{emulated:.{digits}f}", f"{emulated / cpu:.1f}"]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        if not (folder / f"{name}.rocm").exists():
+            start("compile", name, "rocm").communicate()
+        with start("time", name, "cpu") as cpu:
+            one_round(cpu)  # After this the arguments are in the folder.
+            with start("time", name, "rocm") as emulated:
+                # They take turns, so that a busy spell of the machine's slows both.
+                rounds = [(one_round(cpu), one_round(emulated)) for _ in range(ROUNDS)]
+        base, ours = (statistics.median(it[side]["seconds"] for it in rounds) for side in (0, 1))
+        memory = " | ".join(f"{rounds[-1][1][it]:.0f}" for it in ("own", "growth", "helpers"))
+        print(f"| `{name}` | {base:.3f} | {ours:.3f} | {ours / base:.1f} | {memory} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 usage: timed_programs.py {compile,time} PROGRAM FOLDER
 
-The CPU compiles first, and leaves the arguments and the results for both. The timer is a process
-of its own, so that no memory of the compiler's counts.
+`time` prints its figures for each line of input. The CPU's timer compiles for itself, since XLA
+cannot save a sort for the CPU, and leaves the arguments and results for the emulator's. That one
+loads what `compile` saved, so no memory of the compiler's counts.
 """
 
 import json
@@ -14,7 +15,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "scripts"))
 
@@ -81,51 +82,65 @@ def ppo_update() -> tuple[Callable[..., Any], Any]:
     return run, leaves
 
 
-class Program(NamedTuple):
-    make: Callable[[], tuple[Callable[..., Any], Any]]
-    calls: int
-    """After one call that is not timed, unless there is only one."""
+PROGRAMS = {"products": (chain_of_products, 15), "ppo": (ppo_update, 1)}
+"""Each with the number of calls whose median is one round's time."""
 
 
-PROGRAMS = {"products": Program(chain_of_products, 9), "ppo": Program(ppo_update, 1)}
-
-
-def compile_program(name: str, folder: Path) -> None:
-    function, arguments = PROGRAMS[name].make()
+def compiled_with_arguments(name: str) -> tuple[Any, Any]:
+    function, arguments = PROGRAMS[name][0]()
     arguments = jax.device_get(arguments)
-    compiled = jax.jit(function).lower(*arguments).compile()
+    return jax.jit(function).lower(*arguments).compile(), arguments
+
+
+def save_program(name: str, folder: Path) -> None:
+    serialized = serialize_executable.serialize(compiled_with_arguments(name)[0])
+    (folder / f"{name}.rocm").write_bytes(pickle.dumps(serialized))
+
+
+def megabytes(pid: str, figure: str) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition(figure)[2].split()[0]) / 1024
+
+
+def first_of(results: Any) -> Any:
+    return np.asarray(jax.tree.leaves(results)[0], np.float32)
+
+
+def time_program(name: str, folder: Path) -> None:
     if PLATFORM == "cpu":
-        expected = np.asarray(jax.tree.leaves(compiled(*arguments))[0], np.float32)
+        compiled, arguments = compiled_with_arguments(name)
+        expected = first_of(compiled(*arguments))
         (folder / f"{name}.values").write_bytes(pickle.dumps((arguments, expected)))
-    serialized = serialize_executable.serialize(compiled)
-    (folder / f"{name}.{PLATFORM}").write_bytes(pickle.dumps(serialized))
+    else:
+        jnp.linalg.cholesky(jnp.eye(1))  # Loads the libraries that tracing would have loaded.
+        serialized = pickle.loads((folder / f"{name}.rocm").read_bytes())
+        compiled = serialize_executable.deserialize_and_load(*serialized)
+        arguments, expected = pickle.loads((folder / f"{name}.values").read_bytes())
+    sizes = compiled.memory_analysis()
+    own = sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
+    before = megabytes("self", "VmRSS:")
+    on_device = jax.block_until_ready(jax.device_put(arguments))
 
-
-def peak_megabytes() -> float:
-    """Of this process, and of the emulator's helpers, which are its children."""
-    children = " ".join(path.read_text() for path in Path("/proc/self/task").glob("*/children"))
-    statuses = [Path(f"/proc/{pid}/status").read_text() for pid in ["self", *children.split()]]
-    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / 1024
-
-
-def time_program(name: str, folder: Path) -> dict[str, float]:
-    jnp.linalg.cholesky(jnp.eye(1))  # Loads the libraries that tracing would have loaded.
-    serialized = pickle.loads((folder / f"{name}.{PLATFORM}").read_bytes())
-    compiled = serialize_executable.deserialize_and_load(*serialized)
-    arguments, expected = pickle.loads((folder / f"{name}.values").read_bytes())
-    arguments = jax.block_until_ready(jax.device_put(arguments))
-    seconds = []
-    for _ in range(PROGRAMS[name].calls):
+    def call() -> float:
         started = time.perf_counter()
-        results = jax.block_until_ready(compiled(*arguments))
-        seconds.append(time.perf_counter() - started)
-    got = np.asarray(jax.tree.leaves(results)[0], np.float32)
-    error = np.linalg.norm(got - expected) / np.linalg.norm(expected)
-    if not error < 0.02:
-        sys.exit(f"{name} on {PLATFORM} is {error:.1%} from the CPU's result")
-    return {"seconds": statistics.median(seconds), "megabytes": peak_megabytes(), "error": float(error)}
+        results = jax.block_until_ready(compiled(*on_device))
+        seconds = time.perf_counter() - started
+        error = np.linalg.norm(first_of(results) - expected) / np.linalg.norm(expected)
+        if not error < 0.02:
+            sys.exit(f"{name} on {PLATFORM} is {error:.1%} from the CPU's first result")
+        return seconds
+
+    for _ in sys.stdin:
+        seconds = statistics.median(call() for _ in range(PROGRAMS[name][1]))
+        helpers = " ".join(path.read_text() for path in Path("/proc/self/task").glob("*/children"))
+        figures = {
+            "seconds": seconds,
+            "own": own / 2**20,
+            "growth": megabytes("self", "VmHWM:") - before,
+            "helpers": sum(megabytes(pid, "VmHWM:") for pid in helpers.split()),
+        }
+        print(json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":
-    action = {"compile": compile_program, "time": time_program}[sys.argv[1]]
-    print(json.dumps(action(sys.argv[2], Path(sys.argv[3]))))
+    {"compile": save_program, "time": time_program}[sys.argv[1]](sys.argv[2], Path(sys.argv[3]))

@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator
 
 from wheelproof.emulator.instructions.table import Opcode, Type, opcodes
 
-_SIGN_BITS = {16: "F16_SIGN", 32: "F32_SIGN", 64: "F64_SIGN"}
-
 
 def definitions(entries: Iterable[Opcode]) -> str:
     """Return a C file with the handlers of these entries."""
@@ -102,7 +100,7 @@ def _read_lane(type_: Type, index: int) -> str:
         return f"has_lane(scalar_32(wave, {source}), lane)"
     bits = f"lane_{type_.bits}(wave, {source}, lane)"
     if type_.takes_signs:
-        return f"WITH_MODIFIERS({bits}, {source}, {_SIGN_BITS[type_.bits]})"
+        return f"with_signs_{type_.bits}({bits}, {source})"
     return bits
 
 

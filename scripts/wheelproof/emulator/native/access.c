@@ -126,16 +126,19 @@ INLINE Places locate(Transfer transfer, Space space, uint32_t lanes, uint32_t *d
   const uint32_t *high = wave->vectors[sources[ADDRESS].vector + 1];
   uint64_t aperture = high[__builtin_ctz(lanes)];
   uint32_t alike = like_lowest(high, lanes);
-  places.lanes = alike;
-  if (space == FLAT && aperture == SCRATCH_APERTURE)
+  if (space == FLAT && aperture == SCRATCH_APERTURE) {
+    places.lanes = alike;
     return in_scratch(transfer, places);
+  }
   if (space == FLAT && aperture == LDS_APERTURE) {
     places = in_lds(transfer, places);
     *dropped = alike & ~places.lanes;
-    return places;
+  } else {
+    places.added = 0;
+    places = in_device(transfer, places, base + (aperture << 32));
   }
-  places.added = 0;
-  return in_device(transfer, places, base + (aperture << 32));
+  places.lanes &= alike;
+  return places;
 }
 
 /* Write what the lanes have read, or zeros if they have no places. */
@@ -229,7 +232,7 @@ INLINE const Instruction *transfer_at_once(Transfer transfer, Space space, uint3
   }
 #define LIST_TRANSFER(space, bytes, writes) [writes][space][bytes] = transfer_##space##_##bytes##_##writes,
 #define EACH_SIZE(DO, space, writes)                                                               \
-  DO(space, 1, writes) DO(space, 2, writes) DO(space, 4, writes) DO(space, 8, writes) DO(space, 16, writes)
+  DO(space, 1, writes) DO(space, 2, writes) DO(space, 4, writes) DO(space, 8, writes) DO(space, 12, writes) DO(space, 16, writes)
 #define EACH_SPACE(DO, writes)                                                                     \
   EACH_SIZE(DO, GLOBAL, writes) EACH_SIZE(DO, GLOBAL_FROM_BASE, writes) EACH_SIZE(DO, LDS, writes) EACH_SIZE(DO, BUFFER, writes)
 

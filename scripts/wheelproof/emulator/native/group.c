@@ -5,6 +5,7 @@
 #include <xmmintrin.h>
 
 #include "memory.h"
+#include "order.h"
 #include "stop.h"
 
 /* Give the group's first `count` waves poisoned LDS and scratch. */
@@ -33,11 +34,15 @@ static void run_wave(Wave *wave) {
     _mm_setcsr(IEEE_MODE);
 }
 
-/* The waves take turns. Those at a barrier go on once all the others are there, or have ended. */
-static void run_waves(Wave *waves, uint32_t count) {
+/* The waves take turns, in a new order each time round. Those at a barrier go on once all the
+   others are there, or have ended. */
+static void run_waves(Wave *waves, uint32_t count, uint64_t seed) {
   for (uint32_t left = count; left;) {
     uint32_t waiting = left = 0;
-    for (Wave *wave = waves; wave < waves + count; wave++) {
+    uint8_t order[MOST_WAVES];
+    draw_order(&seed, order, count);
+    for (uint32_t turn = 0; turn < count; turn++) {
+      Wave *wave = &waves[order[turn]];
       if (wave->state == READY)
         run_wave(wave);
       left += wave->state != ENDED;
@@ -65,7 +70,7 @@ static void start_and_run(Group *group, const Grid *grid, size_t index, uint32_t
   prepare_memory(group, count);
   for (uint32_t i = 0; i < count; i++)
     start_wave(&group->waves[i], grid, first + i, fill);
-  run_waves(group->waves, count);
+  run_waves(group->waves, count, grid->seed + (index << 32));
 }
 
 Mishap run_part(Group *group, const Grid *grid, size_t index, uint32_t fill, uint64_t most_jumps) {

@@ -12,17 +12,23 @@ const uint32_t LANE_BITS[LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  
 static uint32_t shuffle(const Wave *wave, const Instruction *instruction, uint32_t *values) {
   const Shuffle *how = &instruction->shuffle;
   const SourceOperand *sources = instruction->sources;
-  uint64_t picks = (uint64_t)scalar_32(wave, &sources[2]) << 32 | scalar_32(wave, &sources[1]);
-  uint32_t readable = how->reads_inactive ? UINT32_MAX : wave->scalars[EXEC];
-  uint32_t with_source = 0;
+  uint32_t picks[] = {scalar_32(wave, &sources[1]), scalar_32(wave, &sources[2])};
+  uint32_t readable = how->reads_inactive ? ALL_LANES : wave->scalars[EXEC];
+  uint32_t other_row = how->reads_other_row ? ROW : 0;
+  uint32_t placed = how->has_source * (1U << ROW | 1);
+  _Alignas(64) uint32_t from[LANES];
+  _Alignas(64) uint32_t has_source[LANES];
+  _Alignas(64) uint32_t own[LANES];
   FOR_EACH(lane) {
-    uint32_t place = lane % ROW;
-    uint32_t from = ((lane - place) ^ (how->reads_other_row ? ROW : 0)) + (picks >> 4 * place & 15);
-    bool has_source = has_lane(how->has_source, place) & has_lane(readable, from);
-    values[lane] = lane_32(wave, &sources[0], from) & -(uint32_t)has_source;
-    with_source |= lane_bit_if(has_source, lane);
+    uint32_t pick = (lane & ROW / 2 ? picks[1] : picks[0]) >> 4 * (lane % (ROW / 2)) & (ROW - 1);
+    from[lane] = ((lane & ROW) ^ other_row) + pick;
+    has_source[lane] = -(placed >> lane & readable >> from[lane] & 1);
+    own[lane] = lane_32(wave, &sources[0], lane);
   }
-  return how->lanes & (how->zero_if_no_source ? UINT32_MAX : with_source);
+  permute(values, own, from);
+  FOR_EACH(lane)
+    values[lane] &= has_source[lane];
+  return how->lanes & (how->zero_if_no_source ? ALL_LANES : mask_of(has_source));
 }
 
 /* The first step of an instruction with DPP, or of v_permlane. It switches off the lanes that are

@@ -5,16 +5,49 @@
 
 #include "group.h"
 #include "memory.h"
+#include "order.h"
+#include "settings.h"
 #include "stop.h"
 #include "threads.h"
 
-static void run_on_thread(const void *grid, size_t index, int thread) {
+/* The parts of a launch, in runs of neighbours, which share much of what they read. */
+enum { MOST_RUNS = 64 };
+typedef struct {
+  Grid grid;
+  size_t count, run_length;
+  uint8_t order[MOST_RUNS];
+  bool runs_backwards;
+} Schedule;
+
+static void run_on_thread(const void *context, size_t turn, int thread) {
   static Group *groups[MOST_THREADS];
+  const Schedule *schedule = context;
+  size_t length = schedule->run_length;
+  size_t place = schedule->runs_backwards ? length - 1 - turn % length : turn % length;
+  size_t index = schedule->order[turn / length] * length + place;
+  if (index >= schedule->count)
+    return;
   if (!groups[thread])
     groups[thread] = allocate(sizeof(Group));
-  Mishap mishap = run_part(groups[thread], grid, index, POISON, UINT64_MAX);
+  Mishap mishap = run_part(groups[thread], &schedule->grid, index, POISON, UINT64_MAX);
   if (mishap.kind != NO_MISHAP)
-    stop_at_mishap(groups[thread], grid, index, mishap);
+    stop_at_mishap(groups[thread], &schedule->grid, index, mishap);
+}
+
+/* A workgroup may wait for an earlier one, as in a sort, and a GPU starts those first. */
+static void run_in_order(Schedule *schedule) {
+  schedule->run_length = schedule->count;
+  schedule->order[0] = 0;
+  schedule->runs_backwards = false;
+  in_parallel_by_turns(schedule->count, run_on_thread, schedule);
+}
+
+static void run_shuffled(Schedule *schedule, uint64_t *state) {
+  size_t length = schedule->run_length = (schedule->count + MOST_RUNS - 1) / MOST_RUNS;
+  size_t runs = (schedule->count + length - 1) / length;
+  draw_order(state, schedule->order, runs);
+  schedule->runs_backwards = draw(state, 2);
+  in_parallel(runs * length, run_on_thread, schedule);
 }
 
 static void describe(const Launch *launch, Dispatch *dispatch) {
@@ -35,20 +68,27 @@ static void describe(const Launch *launch, Dispatch *dispatch) {
 void run_launch(const Launch *launch) {
   static pthread_mutex_t one_launch = PTHREAD_MUTEX_INITIALIZER;
   static Dispatch *dispatch;
-  static Grid grid;
+  static Schedule schedule;
+  static uint64_t state;
   note_launch();
   pthread_mutex_lock(&one_launch);
-  if (!dispatch)
+  if (!dispatch) {
     dispatch = device_allocate(sizeof *dispatch, DEVICE_MEMORY);
+    state = number_setting("SEED");
+  }
   describe(launch, dispatch);
-  grid.launch = launch;
-  grid.dispatch = dispatch;
-  number_threads(&grid);
+  Grid *grid = &schedule.grid;
+  grid->launch = launch;
+  grid->dispatch = dispatch;
+  grid->seed = draw(&state, UINT32_MAX);
+  number_threads(grid);
 
+  const Kernel *kernel = launch->function->kernel;
   size_t groups = (size_t)launch->groups.x * launch->groups.y * launch->groups.z;
-  if (launch->function->kernel->has_lone_waves)
-    in_parallel(groups * grid.waves_in_group, run_on_thread, &grid);
-  else /* A workgroup may wait for an earlier one, as in a sort. */
-    in_parallel_by_turns(groups, run_on_thread, &grid);
+  schedule.count = groups * (kernel->has_lone_waves ? grid->waves_in_group : 1);
+  if (kernel->may_wait_for_groups)
+    run_in_order(&schedule);
+  else
+    run_shuffled(&schedule, &state);
   pthread_mutex_unlock(&one_launch);
 }

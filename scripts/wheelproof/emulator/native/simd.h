@@ -34,6 +34,9 @@ INLINE uint32_t mask_of(const uint32_t values[LANES]);
 /* Copy the values of some lanes. */
 INLINE void blend(uint32_t to[LANES], const uint32_t values[LANES], uint32_t lanes);
 
+/* Give each lane the value of the lane that it picks. */
+INLINE void permute(uint32_t to[LANES], const uint32_t values[LANES], const uint32_t picks[LANES]);
+
 /* Where in the host's memory the bytes of one or more lanes are. Reading may go on past them by OVERREAD. */
 typedef struct {
   uint8_t *base;

@@ -31,6 +31,11 @@ INLINE void blend(uint32_t to[LANES], const uint32_t values[LANES], uint32_t lan
   }
 }
 
+INLINE void permute(uint32_t to[LANES], const uint32_t values[LANES], const uint32_t picks[LANES]) {
+  FOR_EACH_HALF(first)
+    _mm512_storeu_si512(to + first, _mm512_permutex2var_epi32(half_at(values), half_at(picks + first), half_at(values + HALF)));
+}
+
 INLINE __m512i plus(const uint32_t *values, uint32_t added) {
   return _mm512_add_epi32(half_at(values), _mm512_set1_epi32((int)added));
 }

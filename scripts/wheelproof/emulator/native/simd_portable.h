@@ -15,6 +15,11 @@ INLINE void blend(uint32_t to[LANES], const uint32_t values[LANES], uint32_t lan
   }
 }
 
+INLINE void permute(uint32_t to[LANES], const uint32_t values[LANES], const uint32_t picks[LANES]) {
+  FOR_EACH(lane)
+    to[lane] = values[picks[lane] % LANES];
+}
+
 INLINE void gather(Places places, uint32_t, uint32_t values[LANES]) {
   FOR_EACH(lane)
     values[lane] = has_lane(places.lanes, lane) ? *(Word *)place_of(places, lane) : 0;

@@ -96,10 +96,16 @@ INLINE uint32_t lane_16(const Wave *wave, const SourceOperand *source, uint32_t 
   return lane_32(wave, source, lane) >> (source->modifiers & HIGH_HALF ? 16 : 0) & 0xffff;
 }
 
-/* A float's bits, after the source's |x| and -x. `sign` is the bit that they act on. */
-#define WITH_MODIFIERS(bits, source, sign)                                                         \
-  (((bits) & ~((source)->modifiers & ABSOLUTE ? (sign) : 0)) ^                                     \
-   ((source)->modifiers & NEGATE ? (sign) : 0))
+/* A float's bits after the source's |x| and -x. Looking the masks up takes the fewest steps. */
+#define DEFINE_SIGNED(name, Bits, sign)                                                            \
+  INLINE Bits name(Bits bits, const SourceOperand *source) {                                       \
+    static const Bits cleared[] = {0, 0, sign, sign, 0, 0, sign, sign};                            \
+    static const Bits flipped[] = {0, sign, 0, sign, 0, sign, 0, sign};                            \
+    return (bits & ~cleared[source->modifiers]) ^ flipped[source->modifiers];                      \
+  }
+DEFINE_SIGNED(with_signs_16, uint32_t, F16_SIGN)
+DEFINE_SIGNED(with_signs_32, uint32_t, F32_SIGN)
+DEFINE_SIGNED(with_signs_64, uint64_t, F64_SIGN)
 
 /* Results. */
 
