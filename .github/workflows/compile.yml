@@ -1,6 +1,7 @@
-# Does each set still compile as its compile-only records say? This needs no GPU.
+# Does each set still compile as its compile-only records say, and do PyPI's newest plugins compute
+# in emulation as the ones before did? This needs no GPU.
 # The sets that follow PyPI's newest plugins bring each release here within a week.
-name: Compile for GPUs
+name: Compile and emulate
 
 on:
   schedule:
@@ -66,4 +67,29 @@ jobs:
         with:
           name: ${{ matrix.record.set }}-${{ strategy.job-index }}
           path: results/${{ matrix.record.set }}
+          if-no-files-found: ignore
+
+  emulate:
+    name: Emulate ${{ matrix.target }}-latest-${{ matrix.rocm }}
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [gfx1030, gfx1100, gfx1151, gfx1201]  # RDNA 2, 3, 3.5 and 4.
+        rocm: [system-rocm, system-rocm10]
+    env:
+      NAME: ${{ matrix.target }}-latest-${{ matrix.rocm }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 130
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - name: Emulate the default suite, and compare
+        timeout-minutes: 120  # Before the job's own limit, so that the record so far is kept.
+        run: scripts/run python .github/emulate_newest.py "$NAME"
+      - if: always()
+        uses: actions/upload-artifact@v7
+        with:
+          name: ${{ env.NAME }}-emulated
+          path: results/${{ env.NAME }}
           if-no-files-found: ignore
