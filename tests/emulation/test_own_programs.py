@@ -26,6 +26,11 @@ def test_a_child_with_none_of_our_variables():
     child = subprocess.run([sys.executable, "-c", CHILD], env={}, capture_output=True, text=True)
     assert (child.returncode, child.stdout) == (0, "[RocmDevice(id=0)] 262144.0\n"), child.stderr
     assert "wheelproof" not in child.stderr
+
+def test_the_attempts_seed_outlasts_the_loading_of_the_plugin():
+    import jax, os
+    jax.devices()
+    assert os.environ["WHEELPROOF_EMULATOR_SEED"] == "12"
 """
 FAULTS_IN_A_WORKER = """\
 import multiprocessing, os
@@ -50,7 +55,7 @@ def test_the_workflow_in_the_manual_runs_a_projects_tests(project, amd):
     project.write("tests/test_mine.py", TESTS)
     manual = (CHECKOUT / "docs/emulation.md").read_text()
     line = re.search(r"- run: >\s+wheelproof ([^`]+)", manual)[1]
-    done = project.run(*shlex.split(line), status=0, timeout=900)
+    done = project.run(*shlex.split(line), status=0, timeout=900, WHEELPROOF_EMULATOR_SEED="12")
     assert "1 passed in emulation" in done.stdout
     assert "ran on the host, so AMD's own are untested: hipblasLtMatmul" in done.stdout
     assert {"mine", "pytest"} <= project.records()[0].record.versions.keys()

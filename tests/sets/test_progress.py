@@ -68,3 +68,18 @@ def test_without_a_terminal_only_a_long_step_prints_and_only_a_heartbeat(monkeyp
             tick(f"phase {clock.now}")
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert lines == [f"matmul phase {seconds}, {seconds} s" for seconds in (10, 40, 70)]
+
+
+def test_a_heartbeat_fills_only_the_long_silences_of_a_command(monkeypatch, capsys):
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(progress, "time", clock)
+    printed = {5: b"one\n", 30: b"two..", 95: b"three\n"}
+    with progress.Progress(Terminal()).live_output("command") as (write, tick):
+        for clock.now in range(120):
+            if clock.now in printed:
+                write(printed[clock.now])
+            tick("running")
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    beats = [f"command running, {seconds} s" for seconds in (60, 90)]
+    assert lines == ["command:", "one", "two..", *beats, "three"]

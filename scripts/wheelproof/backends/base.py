@@ -36,6 +36,8 @@ class Backend:
     """Programs run, and are not only compiled."""
     time_factor: ClassVar[int] = 1
     """Multiplies the default time limit, but not one that the user gives."""
+    takes_seed: ClassVar[bool] = False
+    """Work runs in an order that is drawn from a seed. See emulator/seeds.py."""
 
     def default_target(self, own: str | None) -> str | None:
         """Choose whose sets to test when none is named. `own` is that of the machine's GPU."""
@@ -100,6 +102,10 @@ class Backend:
 
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
         return stage.needs
+
+    def progress(self, venv: Venv) -> str | None:
+        """Say in a few words how far the attempt has got. This is asked many times a second."""
+        return None
 
     def has_stopped_a_process(self, venv: Venv) -> bool:
         """Say whether it has ended one of the user's program, which settles that attempt."""

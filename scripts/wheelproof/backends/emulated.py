@@ -9,15 +9,16 @@ from wheelproof import emulator
 from wheelproof.backends.base import WithoutGpu
 from wheelproof.diagnosis import CauseId, Finding, diagnose, finding
 from wheelproof.diagnosis.ids import UNEXPLAINED
-from wheelproof.emulator import requirements
+from wheelproof.emulator import requirements, seeds
 from wheelproof.emulator.messages import (
     Messages,
     folder_in,
     has_stopped,
+    launches_so_far,
     messages_in,
     take_messages,
 )
-from wheelproof.errors import CannotJudge, CannotJudgeSet
+from wheelproof.errors import BadInput, CannotJudge, CannotJudgeSet
 from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.platforms import PLATFORMS
@@ -28,7 +29,7 @@ from wheelproof.sets.model import WheelSet
 from wheelproof.sets.venv import Venv
 from wheelproof.stages import JAX, LINK, STAGES, Stage
 from wheelproof.stages.protocol import COMPILING, OPENING
-from wheelproof.text import first_few
+from wheelproof.text import count, first_few
 
 _ROCM = PLATFORMS["rocm"]
 _HIP_ERROR = re.compile("hipError|HIP_ERROR")
@@ -48,6 +49,7 @@ class Emulated(WithoutGpu):
     flag = EMULATED.flag
     where = EMULATED.whereabouts
     time_factor = 3
+    takes_seed = True
 
     def default_target(self, own: str | None) -> str:
         return own if own in emulator.TARGETS else "gfx1151"
@@ -69,6 +71,9 @@ class Emulated(WithoutGpu):
         return None
 
     def require_tools(self, wheel_set: WheelSet) -> None:
+        if seeds.VARIABLE in wheel_set.env:
+            problem = f"{seeds.VARIABLE} belongs to a run, and not to its set"
+            raise BadInput(problem, "Set it in your shell, in place of --env or the session file.")
         if not _plugin_runs_here():
             problem = "the emulator runs the real ROCm plugin, which is for Linux on x86-64"
             raise CannotJudge(problem, "Use such a machine, or a container or a VM that is one.")
@@ -92,6 +97,10 @@ class Emulated(WithoutGpu):
 
     def prerequisites(self, stage: Stage, record: Record) -> Sequence[str]:
         return [LINK.name, *stage.needs]  # It fails only for want of kernels.
+
+    def progress(self, venv: Venv) -> str | None:
+        kernels = launches_so_far(folder_in(venv.site_packages)) if venv.folder else 0
+        return count(kernels, "kernel") if kernels else None
 
     def has_stopped_a_process(self, venv: Venv) -> bool:
         return has_stopped(folder_in(venv.site_packages))

@@ -10,7 +10,7 @@ from pathlib import Path
 from wheelproof.compiling import stand_ins, targets
 from wheelproof.emulator import build, llvm
 from wheelproof.emulator.libraries.packages import packages_folder
-from wheelproof.emulator.messages import folder_in
+from wheelproof.emulator.messages import create_folder, folder_in
 from wheelproof.sets.environment import with_loader_folders
 
 HARMLESS = re.compile(
@@ -52,8 +52,8 @@ def install(
     build_stand_ins(required, folder, [library])
     shutil.copytree(_START_UP, site_packages / "wheelproof_emulator")
     messages = folder_in(site_packages)
-    messages.mkdir()
-    arguments = str(folder), library.name, str(messages), {**device, **_ALLOCATOR}, _NO_AUTOTUNING
+    create_folder(messages)
+    arguments = str(folder), library.name, str(messages), dict(device), _ALLOCATOR, _NO_AUTOTUNING
     start_up = f"import wheelproof_emulator as it; it.start{arguments!a}\n"
     (site_packages / "wheelproof_emulator.pth").write_text(start_up, "ascii")
 
@@ -78,10 +78,11 @@ def _missing_function(library: stand_ins.Library, function: str) -> str:
 
 
 def device_variables(target: str, on_tick: Callable[[str], None]) -> dict[str, str]:
-    """Return what native/settings.h reads. Raises CannotJudge or BuildError."""
+    """Return what native/settings.h reads, with a fixed seed. Raises CannotJudge or BuildError."""
     figures = targets.figures_of("rocm", target)
     settings = {name: figures[name] for name in _FIGURES} | {
         "target": target,
+        "seed": 0,
         "name": f"Emulated {figures['like']}",
         "python": sys.executable,
         "python_path": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),

@@ -1,10 +1,14 @@
 """Read what native/stop.c has said."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 _LINE = re.compile(r"^wheelproof emulator: ([a-z -]+): (.*)$", re.MULTILINE)
+_LAUNCHES = "launches"
+"""A 64-bit counter. Running processes have this file mapped, so it must stay, and never shrink."""
+_NO_LAUNCHES = bytes(8)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,19 @@ def folder_in(site_packages: Path) -> Path:
     return site_packages / "wheelproof_emulator_messages"
 
 
+def create_folder(folder: Path) -> None:
+    folder.mkdir()
+    (folder / _LAUNCHES).write_bytes(_NO_LAUNCHES)
+
+
+def launches_so_far(folder: Path) -> int:
+    """Count the kernels that have been launched since the messages were last taken."""
+    try:
+        return int.from_bytes((folder / _LAUNCHES).read_bytes(), "little")
+    except OSError:
+        return 0
+
+
 def has_stopped(folder: Path) -> bool:
     return (folder / "stopped").exists()
 
@@ -45,6 +62,9 @@ def take_messages(folder: Path) -> str:
     """Return the messages as lines for a log, and remove them."""
     text = ""
     for path in sorted(folder.glob("*")):
-        text += path.read_text("utf-8", "replace")
-        path.unlink()
+        if path.name != _LAUNCHES:
+            text += path.read_text("utf-8", "replace")
+            path.unlink()
+    with contextlib.suppress(OSError), (folder / _LAUNCHES).open("r+b") as counter:
+        counter.write(_NO_LAUNCHES)
     return text and text + "\n"

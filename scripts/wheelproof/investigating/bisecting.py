@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from wheelproof.backends import Backend
 from wheelproof.diagnosis import CauseId, Setting, finding
+from wheelproof.emulator import seeds
 from wheelproof.errors import BadInput, CannotJudgeSet
 from wheelproof.evidence.diff import Changed, Diff
 from wheelproof.investigating import search
@@ -49,6 +50,8 @@ class Conclusion:
     explanation: str
     fix: str
     repeats: search.Repeats
+    seed: int | None
+    """With which the first bad candidate failed in emulation."""
 
 
 @dataclass
@@ -205,6 +208,7 @@ class Bisection:
             explanation=explanation,
             fix=fix,
             repeats=repeats,
+            seed=seeds.of_failure(diff.new, failure),
         )
 
 

@@ -17,6 +17,7 @@ import msgspec
 
 from wheelproof.backends import backend_of
 from wheelproof.diagnosis import CauseId
+from wheelproof.emulator import seeds
 from wheelproof.errors import BadInput, CannotJudge, WheelproofError, with_remedy
 from wheelproof.evidence.machines import went_down
 from wheelproof.files import try_lock, write_atomically
@@ -75,6 +76,8 @@ class _InvestigationState(msgspec.Struct):
     steps: dict[str, _StepState] = {}
     stuck_in_boot: str | None = None
     """The id of the boot in which a step left the GPU not answering."""
+    seed: int = msgspec.field(default_factory=seeds.draw)
+    """Every step gets it, so that in emulation they all meet the same orders."""
 
 
 class Investigation:
@@ -98,7 +101,7 @@ class Investigation:
             return RunResult(stored)
 
         self.require_gpu()
-        request = replace(step.request, confirms_recovery=True, resume=False)
+        request = replace(step.request, confirms_recovery=True, resume=False, seed=self._state.seed)
         result = self._resume(request, stored) if stored and not has_frozen else None
         if result is None:
             self._note_start(step, has_frozen)
@@ -229,6 +232,8 @@ def open_investigation(
 ) -> Iterator[Investigation]:
     question = {flag: value for flag, value in flags.items() if flag not in _NEUTRAL_FLAGS}
     question["machine"] = machine_id()  # The machines of a cluster share a home folder.
+    if (seed := seeds.given()) is not None:
+        question["seed"] = seed
     if flags["script"] and flags["script"].is_file():
         question["script"] = flags["script"].read_bytes()
     digest = hashlib.sha256(msgspec.json.encode(question, enc_hook=str, order="sorted"))

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from wheelproof.diagnosis import CauseId, workaround_named
+from wheelproof.emulator import seeds
 from wheelproof.errors import BadInput
 from wheelproof.files import read_text
 from wheelproof.pages.failures import failures_of
@@ -189,7 +190,9 @@ def _guarded_command(record: Record, stage: StageResult) -> str:
 
 
 def _run_without_a_gpu(record: Record, stage: StageResult) -> list[str]:
-    command = ["wheelproof", "run", record.set.name, record.place.flag or ""]
+    seed = seeds.of_failure(record, stage, failures_of(stage, record)[0].workaround)
+    start = ["wheelproof"] if seed is None else [f"{seeds.VARIABLE}={seed}", "wheelproof"]
+    command = [*start, "run", record.set.name, record.place.flag or ""]
     program = _PROGRAM_FLAGS.get(stage.name, [])
     if program:
         command += program
@@ -200,7 +203,7 @@ def _run_without_a_gpu(record: Record, stage: StageResult) -> list[str]:
     parts = ["This needs no GPU:", fenced(shlex.join(command), "sh")]
     if record.set_variant:
         parts.append(f"The record is of a variant ({escape(record.set_variant)}). To repeat that:")
-        parts.append(fenced(shlex.join(["wheelproof", "replay", record.run_id, *program]), "sh"))
+        parts.append(fenced(shlex.join([*start, "replay", record.run_id, *program]), "sh"))
     return parts
 
 

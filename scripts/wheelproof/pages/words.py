@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from wheelproof.diagnosis import CauseId, workaround_named
+from wheelproof.emulator import seeds
 from wheelproof.evidence.defects import DefectTally, symptom_in_words
 from wheelproof.evidence.needs import training_stages
 from wheelproof.evidence.results import new_failures, stated_conditions
@@ -139,6 +140,13 @@ def caveats(record: Record) -> list[str]:
         tested = [stage.name for stage in record.stages if stage.attempts]
         notes.append(training_note(record.set.framework, tested))
     return [note for note in notes if note]
+
+
+def seed_lines(seed: int | None) -> list[str]:
+    """Say how to repeat a failure in emulation."""
+    if seed is None:
+        return []
+    return [f"seed: {seeds.VARIABLE}={seed} runs its waves in the same order again"]
 
 
 def not_emulated_note(stages: list[str]) -> str | None:

@@ -32,9 +32,11 @@ FINAL_SKIPS = (PREREQUISITE, NOT_INSTALLED, NO_RULES, NEEDS_EXECUTION, NOT_EMULA
 """The causes of skips that resuming would only repeat. Any other skip is the machine's or yours."""
 CHANGED_VENV = "changed venv"
 """How the variant of a record ends whose set has the mark `VENV_CHANGED`."""
+MAX_SEED = 2**31 - 1
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 Number = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
+Seed = Annotated[int, msgspec.Meta(ge=0, le=MAX_SEED)]
 # No part starts with a dot, so it cannot leave the record's folder.
 LogPath = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)*\.log$", max_length=250)]
 ScriptPath = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+-]*/script-\w+\.txt$", max_length=250)]
@@ -241,6 +243,7 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     image: str | None = None
     gpu: Gpu | None = None
     compiled_for: str | None = None
+    emulator_seed: Seed | None = None
     host: Host
     stages: list[StageResult]
     throughput: list[Throughput] = []

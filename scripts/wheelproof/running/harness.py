@@ -84,7 +84,7 @@ class Harness:
         with watch as listener, kernel_log as read_kernel_log:
             outcome = self.launcher.run(
                 replace(launch, on_output=listener.on_output),
-                listener.on_tick,
+                lambda phase: listener.on_tick(self._with_progress(phase)),
                 lambda so_far: listener.before_kill(judge(so_far)),
             )
             messages = self.request.backend.take_messages(self.subject.venv)
@@ -156,6 +156,10 @@ class Harness:
     def close(self) -> None:
         """End the processes that started early."""
         self.launcher.start_early([])
+
+    def _with_progress(self, phase: str | None) -> str | None:
+        progress = self.request.backend.progress(self.subject.venv)
+        return f"{phase}, {progress}" if phase and progress else phase
 
     def _with_kernel_log(
         self, job: Job, verdict: Verdict, read: Callable[[], list[str]]

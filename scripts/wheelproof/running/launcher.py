@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from wheelproof import stages
 from wheelproof.backends import Backend
 from wheelproof.diagnosis import Workaround, fault_finder
+from wheelproof.emulator import seeds
 from wheelproof.guard import Guarded, Outcome
 from wheelproof.running.jobs import Job
 from wheelproof.running.observer import Tick
@@ -37,6 +38,8 @@ class Launch:
     workaround: Workaround | None = None
     is_first: bool = True
     """It is the job's first attempt, the only one that may use a compile cache of the user's."""
+    seed: int | None = None
+    """In place of the one among the subject's variables."""
     is_last: bool = field(default=False, compare=False)
     """No launch follows that could share its process."""
     on_output: Callable[[bytes], None] = field(default=lambda data: None, compare=False)
@@ -209,6 +212,7 @@ class Launcher:
         if not launch.is_first:
             env |= caches
         env |= {"HSA_DISABLE_COREDUMP_ON_EXCEPTION": "1", **launch.job.env}
+        env |= seeds.variables(launch.seed)
         if launch.workaround:
             return launch.workaround.applied_to(env)
         return env

@@ -23,9 +23,9 @@ class Observer:
         yield lambda phase: None
 
     @contextlib.contextmanager
-    def live_output(self, title: str) -> Iterator[Callable[[bytes], None]]:
+    def live_output(self, title: str) -> Iterator[tuple[Callable[[bytes], None], Tick]]:
         """The user's command runs for as long as this context. What it prints is not redacted."""
-        yield lambda data: None
+        yield lambda data: None, lambda phase: None
 
     def attempt_finished(self, stage: StageResult, record: Record, log: str) -> None:
         """The stage's last attempt has ended, and printed `log`."""

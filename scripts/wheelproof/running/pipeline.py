@@ -96,6 +96,7 @@ def _starting_record(request: Request, prepared: Prepared, earlier: Stored | Non
         path = store.record_path(request.results, record)
     record = replace(
         record,
+        emulator_seed=prepared.record.emulator_seed,  # One that is resumed may have had none.
         short_timeout=request.short_timeout,
         asked_for=list(dict.fromkeys([*record.asked_for, *request.options.asked_for])),
         machine_label=request.machine_label or record.machine_label,

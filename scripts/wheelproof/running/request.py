@@ -117,6 +117,8 @@ class Request:
     """Finish the newest record of this source, in place of starting one."""
     machine_label: str | None = None
     """What its owner calls this machine."""
+    seed: int | None = None
+    """For a back end that takes one, unless the user gives another. None draws a new one."""
 
     def opens_device(self, job: Job) -> bool:
         return job.stage.uses_device and self.backend.uses_device

@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from wheelproof.backends import backend_of
+from wheelproof.emulator import seeds
 from wheelproof.errors import BadInput
 from wheelproof.host.model import Gpu, Host, facts
 from wheelproof.host.probe import machine_id, probe_host
@@ -42,12 +43,15 @@ def continuation(request: Request) -> tuple[Stored, Request]:
         raise cannot_resume(stored, "what is left of that run needs the device", fix)
     _require_same_time_limit(stored, request)
     _require_same_host(stored, probe_host())
+    seed = stored.record.emulator_seed
+    if seed is not None and seeds.given() not in (None, seed):
+        raise cannot_resume(stored, f"that run had the seed {seed}", f"Unset {seeds.VARIABLE}")
     source = request.source.continuing(stored)
     programs = [job.name for job in request.jobs if job.stage.is_program]
     for name in [*request.options.asked_for, *programs]:
         if not stored.record.stage(name):
             raise cannot_resume(stored, f"that run does not include {name}")
-    return stored, dataclasses.replace(request, source=source, jobs=jobs)
+    return stored, dataclasses.replace(request, source=source, jobs=jobs, seed=seed)
 
 
 def _newest_run(request: Request) -> Stored:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wheelproof.diagnosis import CauseId, workaround_named
+from wheelproof.emulator import seeds
 from wheelproof.errors import CannotJudge, Interrupted
 from wheelproof.guard import Outcome
 from wheelproof.guard.output import Log
@@ -15,7 +16,7 @@ from wheelproof.records.attempts import Skip, Verdict, untried
 from wheelproof.records.model import NOT_INSTALLED, Record
 from wheelproof.running.harness import Blocked, Harness, Listener
 from wheelproof.running.jobs import Job
-from wheelproof.running.launcher import Launch
+from wheelproof.running.launcher import Launch, ignore
 from wheelproof.running.machine import machine_error
 from wheelproof.running.plugin_checks import missing_kernels
 from wheelproof.running.recorder import Recorder, log_text
@@ -137,13 +138,15 @@ class Runner:
 
         try:
             if job.stage is COMMAND:
-                with self._observer.live_output(title) as write:
+                with self._observer.live_output(title) as (write, tick):
 
                     def show(data: bytes) -> None:
                         printed.add(data)
                         write(data)
 
-                    yield Listener(on_output=show, before_kill=record_fault_or_hang)
+                    # On a device, a tick would tell nothing that the silence does not.
+                    on_tick = ignore if self._request.backend.uses_device else tick
+                    yield Listener(on_tick, show, record_fault_or_hang)
             else:
                 with self._observer.activity(title) as tick:
                     yield Listener(tick, printed.add, record_fault_or_hang)
@@ -168,11 +171,13 @@ class Runner:
         return skip
 
     def _launch(self, job: Job, workaround: str | None = None) -> Launch:
+        earlier = self._recorder.result(job.name).attempts
         return Launch(
             job,
             self._request.timeout * job.stage.time_factor,
             workaround_named(workaround) if workaround else None,
-            is_first=not self._recorder.result(job.name).attempts,
+            is_first=not earlier,
+            seed=seeds.after(self._recorder.record, earlier, workaround),
             is_last=not any(later.stage.shares_process for later in self._jobs_left[1:]),
         )
 

@@ -15,6 +15,7 @@ from wheelproof.host.probe import probe_host
 from wheelproof.investigating.bisecting import Bisection, Conclusion
 from wheelproof.investigating.candidates import candidates
 from wheelproof.investigating.steps import open_investigation
+from wheelproof.pages.words import seed_lines
 from wheelproof.running.jobs import named_jobs
 from wheelproof.running.request import Options
 from wheelproof.sets.validation import find_set
@@ -72,4 +73,5 @@ def _print(result: Conclusion, is_a_fix: bool, backend: Backend, out: Terminal) 
     rows = [[name, good or "-", bad or "-"] for name, (good, bad) in result.packages.items()]
     out.table(["Package", "Good", "Bad"], rows)
     lines = diagnosis_lines(result.error, result.explanation, result.fix)
+    lines += seed_lines(result.seed)
     out.section(f"\nCause: {result.cause}", lines)

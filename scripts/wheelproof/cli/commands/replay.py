@@ -40,6 +40,7 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
         jobs=jobs,
         results=Workspace.find().results,
         options=options,
+        seed=record.emulator_seed,
     )
     out.say(f"Replaying {record.set.name} on Python {record.set.python}", "bold")
     if record.set != stored.record.set and not stored.record.venv_changed:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from wheelproof.cli.terminal import Terminal, diagnosis_lines
 from wheelproof.diagnosis import CauseId, workaround_named
+from wheelproof.emulator import seeds
 from wheelproof.evidence.defects import DefectTally
 from wheelproof.evidence.targets import target_of
 from wheelproof.host.hardware import known_bad
@@ -111,7 +112,8 @@ def _grouped_failures(record: Record) -> list[list[StageResult]]:
     for stage in record.set_failures:
         failures = failures_of(stage, record)
         ways = [(f.workaround, f.status, f.cause, f.explanation, f.fix) for f in failures]
-        groups[*ways, *stage.cures, words.unproven_pass(stage)].append(stage)
+        orders = [seeds.of_failure(record, stage, failure.workaround) for failure in failures]
+        groups[*ways, *orders, *stage.cures, words.unproven_pass(stage)].append(stage)
     return list(groups.values())
 
 
@@ -128,6 +130,7 @@ def _print_failures(
         if first.stack and first.cause == CauseId.STALLED and failure.workaround is None:
             lines += ["stack:", *first.stack.splitlines()[:_STACK_LINES]]
         lines = [line.replace("report RECORD`", f"report {path}`") for line in lines]
+        lines += words.seed_lines(seeds.of_failure(stored.record, first, failure.workaround))
         if log := stored.log_path(failure.log):
             lines.append(f"log: {shown(log)}")
         out.section(f"\n{names}: {failure.outcome} ({failure.cause})", lines, failure.status)

@@ -5,9 +5,11 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "threads.h"
@@ -18,10 +20,22 @@ enum { SECONDS_TO_LOCATE = 60 };
 
 static int folder = -1;
 static Locator *locate;
+static uint64_t *launches; /* Of all the program's processes. NULL if nobody is watching. */
+
+static uint64_t *map_counter(const char *name) {
+  int file = openat(folder, name, O_RDWR | O_CLOEXEC);
+  if (file < 0)
+    return NULL;
+  void *counter = mmap(NULL, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  close(file);
+  return counter == MAP_FAILED ? NULL : counter;
+}
 
 void report_to(const char *path, Locator *locator) {
   folder = open(path, O_DIRECTORY | O_CLOEXEC);
   locate = locator;
+  if (folder >= 0)
+    launches = map_counter("launches");
 }
 
 /* Of the messages under one name, the first stays, whichever process it came from. Returns its
@@ -98,6 +112,8 @@ void note_launch(void) {
   static bool is_noted;
   if (!__atomic_exchange_n(&is_noted, true, __ATOMIC_RELAXED))
     note("ran", "kernels", false);
+  if (launches)
+    __atomic_fetch_add(launches, 1, __ATOMIC_RELAXED);
 }
 
 void note_host_call(const char *function, bool *is_noted) {

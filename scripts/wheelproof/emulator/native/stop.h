@@ -25,7 +25,7 @@ PRINTS _Noreturn void stop_broken(const char *format, ...);
 
 void note_no_kernels(const char *target);
 
-/* Say, once in a process, that a kernel runs. */
+/* Count a kernel for the display of progress, and say, once in a process, that one runs. */
 void note_launch(void);
 
 /* Say, once, that the host does the work of the library function in which this stands. */

@@ -9,7 +9,12 @@ from . import memory_stats
 
 
 def start(
-    folder: str, library: str, messages: str, variables: dict[str, str], xla_flag: str
+    folder: str,
+    library: str,
+    messages: str,
+    defaults: dict[str, str],
+    variables: dict[str, str],
+    xla_flag: str,
 ) -> None:
     # A library that is loaded already is the one that the plugin gets, whatever its RPATH names.
     # So a ROCm that the machine has is never used, and neither is a real GPU.
@@ -21,22 +26,31 @@ def start(
     # The plugin counts GPUs in /sys/class/kfd, except under WSL, where it asks HIP.
     exists = os.path.exists
     os.path.exists = lambda path: path == "/dev/dxg" or exists(path)
-    sys.meta_path.insert(0, _PluginWatcher(emulator, variables, xla_flag))
+    sys.meta_path.insert(0, _PluginWatcher(emulator, defaults, variables, xla_flag))
 
 
 class _PluginWatcher:
     """Acts just before JAX loads its plugins.
 
     It sets the variables again, since programs often assign XLA_FLAGS, and start children with an
-    environment of their own.
+    environment of their own. `defaults` only fill gaps, as each attempt brings its own seed.
     """
 
-    def __init__(self, emulator: ctypes.CDLL, variables: dict[str, str], xla_flag: str) -> None:
-        self._emulator, self._variables, self._xla_flag = emulator, variables, xla_flag
+    def __init__(
+        self,
+        emulator: ctypes.CDLL,
+        defaults: dict[str, str],
+        variables: dict[str, str],
+        xla_flag: str,
+    ) -> None:
+        self._emulator, self._xla_flag = emulator, xla_flag
+        self._defaults, self._variables = defaults, variables
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         if name.startswith("jax_plugins.") and "jax" in sys.modules:
             memory_stats.provide(sys.modules["jax"].Device, self._emulator)
+            for variable, value in self._defaults.items():
+                os.environ.setdefault(variable, value)
             os.environ.update(self._variables)
             flags = os.environ.get("XLA_FLAGS", "")
             if not flags.endswith(self._xla_flag):

@@ -12,6 +12,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from wheelproof.compiling.subset import without
+from wheelproof.emulator import seeds
 from wheelproof.errors import CannotJudge
 from wheelproof.guard import Outcome
 from wheelproof.host.probe import probe_host
@@ -83,6 +84,7 @@ class FreshVenv(VenvSource):
         env = with_checked_menagerie(environment.without_interference(os.environ) | wheel_set.env)
         host = probe_host()
         backend = request.backend
+        seed = seeds.choose(request.seed) if backend.takes_seed else None
         choice = backend.admit(wheel_set, request.stages, host, env, scratch.parent)
         if dropped := environment.interfering(os.environ):
             ignoring = f"Ignoring {', '.join(dropped)} from your environment; --env K=V passes one."
@@ -99,6 +101,7 @@ class FreshVenv(VenvSource):
             host=host,
             gpu=choice.gpu,
             compiled_for=backend.compiled_for(wheel_set),
+            emulator_seed=seed,
         )
 
         venv = self._location(scratch)
@@ -109,7 +112,7 @@ class FreshVenv(VenvSource):
         subject = self._activate(record.set, venv, env | choice.env)
         with observer.activity(INSTALL) as tick:
             env = backend.prepare(record.set, subject.venv, subject.env, tick)
-        subject = dataclasses.replace(subject, env=env)
+        subject = dataclasses.replace(subject, env=env | seeds.variables(seed))
         record.python = subject.venv.version
         record.environment = environment.relevant(subject.env)
         return Prepared(record, redactor, subject, installation)
