@@ -42,11 +42,13 @@ static void run_in_order(Schedule *schedule) {
   in_parallel_by_turns(schedule->count, run_on_thread, schedule);
 }
 
-static void run_shuffled(Schedule *schedule, uint64_t *state) {
+/* The order depends on no earlier launch. So a failure repeats in a stage that runs alone, and a
+   thread mostly gets the parts whose inputs it wrote. */
+static void run_shuffled(Schedule *schedule, uint64_t seed) {
   size_t length = schedule->run_length = (schedule->count + MOST_RUNS - 1) / MOST_RUNS;
   size_t runs = (schedule->count + length - 1) / length;
-  draw_order(state, schedule->order, runs);
-  schedule->runs_backwards = draw(state, 2);
+  draw_order(&seed, schedule->order, runs);
+  schedule->runs_backwards = draw(&seed, 2);
   in_parallel(runs * length, run_on_thread, schedule);
 }
 
@@ -69,18 +71,18 @@ void run_launch(const Launch *launch) {
   static pthread_mutex_t one_launch = PTHREAD_MUTEX_INITIALIZER;
   static Dispatch *dispatch;
   static Schedule schedule;
-  static uint64_t state;
+  static uint64_t seed;
   note_launch();
   pthread_mutex_lock(&one_launch);
   if (!dispatch) {
     dispatch = device_allocate(sizeof *dispatch, DEVICE_MEMORY);
-    state = number_setting("SEED");
+    seed = number_setting("SEED");
   }
   describe(launch, dispatch);
   Grid *grid = &schedule.grid;
   grid->launch = launch;
   grid->dispatch = dispatch;
-  grid->seed = draw(&state, UINT32_MAX);
+  grid->seed = seed;
   number_threads(grid);
 
   const Kernel *kernel = launch->function->kernel;
@@ -89,6 +91,6 @@ void run_launch(const Launch *launch) {
   if (kernel->may_wait_for_groups)
     run_in_order(&schedule);
   else
-    run_shuffled(&schedule, &state);
+    run_shuffled(&schedule, seed);
   pthread_mutex_unlock(&one_launch);
 }
