@@ -17,7 +17,7 @@ def radeon_set(project, pypi, name, target="gfx1151", rest=""):
 @pytest.mark.parametrize(
     ("platform", "rest", "problem", "remedy"),
     [
-        ("rocm", 'target = "gfx1201"', "gfx1201 is not emulated", "Use --compile-only"),
+        ("rocm", 'target = "gfx942"', "gfx942 is not emulated", "Use --compile-only"),
         ("cpu", "", "only JAX on ROCm is emulated", "Leave out --emulate"),
         ("cuda", "", "only JAX on ROCm is emulated", "Leave out --emulate"),
         ("rocm", 'target = "gfx1151"', "needs a C compiler", "apt install gcc"),
@@ -57,7 +57,7 @@ def test_bad_usage(project, pypi, line, problem):
     assert pypi.requests == []
 
 
-@pytest.mark.parametrize(("target", "is_emulated"), [("gfx1151", True), ("gfx1201", False)])
+@pytest.mark.parametrize(("target", "is_emulated"), [("gfx1151", True), ("gfx942", False)])
 def test_a_run_that_lacks_its_gpu_suggests_emulation(project, pypi, target, is_emulated):
     radeon_set(project, pypi, "s", target)
     assert ("run s --emulate`" in project.run("run", "s", status=3).stderr) == is_emulated
@@ -70,7 +70,7 @@ def test_a_run_that_lacks_its_gpu_suggests_emulation(project, pypi, target, is_e
     [
         (None, "", "\nhalo\n"),
         (110000, "", "navi\n"),
-        (120001, "--all", "Testing 1 set: halo\n"),
+        (90402, "--all", "Testing 1 set: halo\n"),
         (None, "navi --all", "Testing 1 set: navi\n"),
     ],
 )

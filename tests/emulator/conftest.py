@@ -4,12 +4,14 @@ import zlib
 import numpy as np
 import pytest
 
-from emulator.harness.assembler import handlers_in
+from emulator.harness.assembler import TARGET, handlers_in
 from emulator.harness.device import Device, stand_in_for_all
+from wheelproof.emulator import TARGETS
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "executes(*handlers): the test checks what these do")
+    config.addinivalue_line("markers", f"on(target): the test's device is this, and not {TARGET}")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -19,19 +21,23 @@ def _supported_machine():
 
 
 @pytest.fixture(scope="session")
-def _shared_device(_supported_machine, tmp_path_factory):
-    device = Device(stand_in_for_all(tmp_path_factory.mktemp("stand-in")))
-    yield device
-    device.close()
+def _shared_devices(_supported_machine, tmp_path_factory):
+    library = stand_in_for_all(tmp_path_factory.mktemp("stand-in"))
+    devices = {target: Device(library, target) for target in TARGETS}
+    yield devices
+    for device in devices.values():
+        device.close()
 
 
 @pytest.fixture
-def device(_shared_device, request):
+def device(_shared_devices, request):
     """The emulator. It also holds a test to its `executes` marks, which test_table.py counts."""
-    _shared_device.loaded.clear()
-    yield _shared_device
+    on = request.node.get_closest_marker("on")
+    device = _shared_devices[on.args[0] if on else TARGET]
+    device.loaded.clear()
+    yield device
     if claimed := {name for mark in request.node.iter_markers("executes") for name in mark.args}:
-        assert claimed <= set().union(*map(handlers_in, _shared_device.loaded))
+        assert claimed <= set().union(*map(handlers_in, device.loaded))
 
 
 @pytest.fixture

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 from emulator.harness import waves
-from emulator.harness.assembler import assemble
+from emulator.harness.assembler import KERNEL, RDNA2, RDNA4, TARGET, assemble, disassembler
 from emulator.harness.device import POISON
 from emulator.harness.waves import EXEC, SCC, VCC, Waves
+from wheelproof.emulator.decoding import kernels
+from wheelproof.emulator.decoding.code_object import CodeObject
+from wheelproof.emulator.decoding.program import Kernel
 
 pytestmark = pytest.mark.wheels
 
@@ -100,6 +103,28 @@ def test_a_wave_that_sleeps_lets_a_later_one_of_its_workgroup_run(device):
     out = device.allocate(8)
     device.launch(device.load(assemble(code)), out, threads=(64, 1, 1))
     assert device.download(out, 2).tolist() == [7, 7]
+
+
+@pytest.mark.parametrize(
+    ("target", "code", "may_wait"),
+    [
+        (TARGET, "s_sleep 1", True),
+        (TARGET, "global_load_b32 v1, v0, s[0:1] glc", True),
+        (TARGET, "global_atomic_add_u32 v1, v0, v2, s[0:1] glc", True),
+        (TARGET, "global_load_b32 v1, v0, s[0:1] slc; global_store_b32 v0, v1, s[0:1] glc", False),
+        (TARGET, "global_atomic_add_u32 v0, v2, s[0:1]; ds_add_rtn_u32 v1, v0, v2", False),
+        (RDNA2, "flat_load_dword v1, v[2:3] dlc", True),
+        (RDNA4, "global_load_b32 v1, v0, s[0:1] scope:SCOPE_DEV", True),
+        (RDNA4, "global_atomic_add_u32 v1, v0, v2, s[0:1] th:TH_ATOMIC_RETURN", True),
+        (RDNA4, "global_load_b32 v1, v0, s[0:1] scope:SCOPE_SE", False),
+        (RDNA4, "global_atomic_add_u32 v0, v2, s[0:1] scope:SCOPE_DEV", False),
+    ],
+)
+def test_which_kernels_may_wait_for_another_workgroup(target, code, may_wait):
+    decoded = kernels.decode(
+        CodeObject(assemble(code, target=target)), KERNEL, disassembler(target)
+    )
+    assert Kernel.from_buffer_copy(decoded).may_wait_for_groups == may_wait
 
 
 @pytest.mark.parametrize("ending", ["", "s_barrier"], ids=["lone waves", "whole workgroups"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from emulator.harness import waves
-from emulator.harness.checking import mistakes
+from emulator.harness.checking import form, mistakes
 from emulator.harness.waves import EXEC, VCC, Waves, lanes_of, masks_of
 from emulator.references import REFERENCES
 from emulator.references.floats import flushed, fma
@@ -14,11 +14,6 @@ from emulator.references.integers import dot_of_bytes
 from emulator.references.notation import Reference, field, signed_field
 
 pytestmark = pytest.mark.wheels
-
-
-def form(text, signature, compute, ulps=0):
-    results, sources = (side.split() for side in signature.split("<-"))
-    return pytest.param(Reference(results, sources, compute, text, ulps), id=text)
 
 
 def half(word, index):

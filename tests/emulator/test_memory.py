@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from emulator.harness import waves
-from emulator.harness.assembler import assemble
+from emulator.harness.assembler import TARGET, assemble
 from emulator.harness.checking import mistakes
 from emulator.harness.device import POISON
 from emulator.harness.waves import LANES, Waves, random_words
@@ -210,7 +210,9 @@ def test_scalar_loads(device, rng, offset, first):
     waves.run(device, code, before).require(expected)
 
 
-ATOMICS = [name for name in REFERENCES if name.startswith("atomic_")]
+ATOMICS = [
+    name for name in REFERENCES if name.startswith("atomic_") and REFERENCES[name].target == TARGET
+]
 SAMPLE = ["atomic_add_f32", "atomic_min_i32", "atomic_swap_b64", "atomic_cmpswap_b32"]
 
 

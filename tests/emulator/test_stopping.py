@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 from emulator.harness import waves
-from emulator.harness.assembler import KERNEL, assemble, disassembler, handlers_in
+from emulator.harness.assembler import (
+    KERNEL,
+    RDNA2,
+    RDNA4,
+    TARGET,
+    assemble,
+    disassembler,
+    handlers_in,
+)
 from emulator.harness.device import POISON, Stopped
 from emulator.harness.waves import Waves
 from wheelproof.emulator.decoding import statements
@@ -147,14 +155,18 @@ def test_an_unknown_instruction_does_no_harm_unless_it_is_reached(device, rng):
     waves.run(device, code, before).require(before.with_vectors(v1=5))
 
 
-def test_any_machine_code_decodes_to_something(rng):
+@pytest.mark.parametrize("target", [RDNA2, TARGET, RDNA4])
+def test_any_machine_code_decodes_to_something(rng, target):
     """An error in the decoder would lose a whole kernel, for an instruction that is not reached."""
     words = rng.integers(0, 2**32, (3, 15_000), np.uint32)
     # Most opcodes are valid only if their unused fields are zero.
     sparse = words[0] & (words[1] & words[2] | 0xFFFF0000 * (np.arange(15_000) % 2 == 0))
     code = words[0].tobytes() + sparse.astype(np.uint32).tobytes()
-    lines = disassembler().lines(code, 0, len(code))
-    found = {step.opcode for line in lines for step in statements.decode(line.text)}
+    reader = disassembler(target)
+    lines = reader.lines(code, 0, len(code))
+    found = {
+        step.opcode for line in lines for step in statements.decode(line.text, reader.generation)
+    }
     assert opcodes()["unsupported"] in found
     assert len(found) > 200
 

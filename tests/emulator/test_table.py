@@ -20,7 +20,11 @@ def check(device, rng, name, **options):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=pytest.mark.executes(name)) for name in REFERENCES]
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.executes(name), pytest.mark.on(reference.target)])
+        for name, reference in REFERENCES.items()
+    ],
 )
 def test_an_entry_computes_what_its_reference_does(device, rng, name):
     assert check(device, rng, name, halves=rng.integers(0, 2, 4).tolist())[:5] == []
@@ -56,7 +60,13 @@ def test_the_c_has_no_warnings_and_an_entry_broken_on_purpose_is_caught(rng, tmp
 
     device = Device(library)
     try:
-        caught = [name for name in entries if "max" in name and check(device, rng, name)]
+        caught = [
+            name
+            for name in entries
+            if "max" in name
+            and REFERENCES[name].target == device.target
+            and check(device, rng, name)
+        ]
     finally:
         device.close()
     assert caught == ["v_max_f32"]

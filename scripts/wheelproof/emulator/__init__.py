@@ -21,7 +21,9 @@ In native/:
 """
 
 TARGETS = (
+    "gfx1030",
     *("gfx1100", "gfx1101", "gfx1102", "gfx1103"),
     *("gfx1150", "gfx1151", "gfx1152", "gfx1153"),
+    *("gfx1200", "gfx1201"),
 )
-"""RDNA 3 and 3.5."""
+"""RDNA 2, 3, 3.5 and 4."""

@@ -15,6 +15,7 @@ from wheelproof.emulator.decoding.disassembler import Disassembler, load_llvm
 from wheelproof.emulator.instructions.table import opcodes
 
 TARGET = "gfx1151"
+RDNA2, RDNA4 = "gfx1030", "gfx1201"
 KERNEL = "the_kernel"
 _TRIPLE = b"amdgcn-amd-amdhsa"
 _OBJECT_FILE = 1
@@ -117,19 +118,25 @@ def assemble(code, *, pointers=1, hidden=(), functions="", target=TARGET, **desc
         .end_amdhsa_kernel
         .amdgpu_metadata;{json.dumps(metadata)};.end_amdgpu_metadata
     """
-    features = b"+real-true16" + (b"" if directives["wavefront_size32"] else b",+wavefrontsize64")
+    features = b"+wavefrontsize32" if directives["wavefront_size32"] else b"+wavefrontsize64"
+    features += b"" if target == RDNA2 else b",+real-true16"
     return _without_relocations(_object_file(text.replace(";", "\n"), _machine(target, features)))
 
 
 @functools.cache
-def disassembler():
-    return Disassembler(_library(), TARGET)
+def disassembler(target=TARGET):
+    return Disassembler(_library(), target)
+
+
+def steps_in(file):
+    """Return the steps to which the kernel of a code object is decoded."""
+    code = CodeObject(file)
+    start, size = code.symbols[KERNEL]
+    reader = disassembler(code.target)
+    lines = reader.lines(code.image, start, start + size)
+    return [step for line in lines for step in statements.decode(line.text, reader.generation)]
 
 
 def handlers_in(file):
-    """Return the names of the handlers to which the kernel of a code object is decoded."""
-    code = CodeObject(file)
-    start, size = code.symbols[KERNEL]
-    lines = disassembler().lines(code.image, start, start + size)
     names = list(opcodes())
-    return {names[step.opcode] for line in lines for step in statements.decode(line.text)}
+    return {names[step.opcode] for step in steps_in(file)}

@@ -1,11 +1,12 @@
 """Run an instruction on many values, and compare every register with what a reference says."""
 
 import numpy as np
+import pytest
 
 from emulator.harness import waves
 from emulator.harness.samples import samples
 from emulator.harness.waves import EXEC, LANES, SCC, VCC, Waves, lanes_of, masks_of
-from emulator.references.notation import width
+from emulator.references.notation import Reference, width
 
 _IMPLIED = {"scc": SCC, "vcc": VCC, "exec": EXEC, "lane": None}
 _FIRST_SOURCE, _FIRST_RESULT = 2, 8
@@ -85,6 +86,12 @@ def _fill(rng, state, sources):
             if earlier.type == source.type:  # Equal operands are an edge too.
                 bits = np.where(rng.random(len(bits)) < 0.08, earlier.read(state), bits)
         source.write(state, bits)
+
+
+def form(text, signature, compute, ulps=0):
+    """Return a test's parameter: a reference for some assembly that is no entry of the table."""
+    results, sources = (side.split() for side in signature.split("<-"))
+    return pytest.param(Reference(results, sources, compute, text, ulps), id=text)
 
 
 def mistakes(device, rng, reference, *, is_scalar=False, halves=(0, 0, 0, 0), **options):

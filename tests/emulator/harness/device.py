@@ -42,8 +42,8 @@ class Stopped(Exception):
 class Device:
     """`device.hipFree(address)` calls that function, and requires that it returns success."""
 
-    def __init__(self, library):
-        self.library = library
+    def __init__(self, library, target=TARGET):
+        self.library, self.target = library, target
         self._child = None
         self.loaded = []
         """The files that `load` was given."""
@@ -53,7 +53,7 @@ class Device:
         self._log = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         child = subprocess.Popen(
             [sys.executable, "-IS", Path(__file__).with_name("child.py"), self.library],
-            env=os.environ | environment.device_variables(TARGET, lambda doing: None),
+            env=os.environ | environment.device_variables(self.target, lambda doing: None),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emulator.harness.assembler import assemble
+from emulator.harness.assembler import RDNA2, RDNA4, assemble
 
 LANES = 32
 ALL_LANES = 2**LANES - 1
@@ -60,30 +60,35 @@ class Waves:
         np.testing.assert_array_equal(self.s, expected.s, "[scalar register, wave]")
 
 
-def _framed(code, vectors):
+def _framed(code, vectors, target):
     """The frame keeps to v32 and v33, and to s32 and up."""
+    one, four, sixteen = (
+        ("dword", "dwordx4", "dwordx16") if target == RDNA2 else ("b32", "b128", "b512")
+    )
+    group = "ttmp9" if target == RDNA4 else "s2"
     fours = [(f"v[{first}:{first + 3}]", 4 * first) for first in range(0, vectors, 4)]
     return f"""
-        s_load_b128 s[32:35], s[0:1]
-        s_lshl_b32 s36, s2, 5; v_add_nc_u32 v32, s36, v0; v_mul_lo_u32 v32, v32, {4 * vectors}
-        {";".join(f"global_load_b128 {v}, v32, s[32:33] offset:{at}" for v, at in fours)}
-        s_mul_i32 s36, s2, {4 * _SCALARS}
-        s_load_b512 s[0:15], s[34:35], s36; s_load_b128 s[40:43], s[34:35], s36 offset:64
+        s_load_{four} s[32:35], s[0:1]
+        s_lshl_b32 s36, {group}, 5; v_add_nc_u32 v32, s36, v0; v_mul_lo_u32 v32, v32, {4 * vectors}
+        {";".join(f"global_load_{four} {v}, v32, s[32:33] offset:{at}" for v, at in fours)}
+        s_mul_i32 s36, {group}, {4 * _SCALARS}
+        s_load_{sixteen} s[0:15], s[34:35], s36; s_load_{four} s[40:43], s[34:35], s36 offset:64
         s_mov_b32 vcc_lo, s40; s_mov_b32 exec_lo, s41; s_cmp_lg_u32 s42, 0
         {code}
         v_writelane_b32 v33, vcc_lo, {VCC}; v_writelane_b32 v33, exec_lo, {EXEC}
         s_cselect_b32 s42, 1, 0; v_writelane_b32 v33, s42, {SCC}
         {";".join(f"v_writelane_b32 v33, s{number}, {number}" for number in range(VCC))}
         s_mov_b32 exec_lo, -1
-        {";".join(f"global_store_b128 v32, {v}, s[32:33] offset:{at}" for v, at in fours)}
+        {";".join(f"global_store_{four} v32, {v}, s[32:33] offset:{at}" for v, at in fours)}
         v_mbcnt_lo_u32_b32 v32, -1, 0; v_lshl_add_u32 v32, v32, 2, s36
-        s_mov_b32 exec_lo, {2**_SCALARS - 1}; global_store_b32 v32, v33, s[34:35]
+        s_mov_b32 exec_lo, {2**_SCALARS - 1}; global_store_{one} v32, v33, s[34:35]
     """
 
 
 def run(device, code, before, **options):
     """Return the registers after `code`. Each wave is a workgroup. `options` are `assemble`'s."""
-    kernel = device.load(assemble(_framed(code, len(before.v)), pointers=2, **options))
+    framed = _framed(code, len(before.v), device.target)
+    kernel = device.load(assemble(framed, pointers=2, target=device.target, **options))
     # A wave loads 20 scalars and has 19, so one more word follows those of the last.
     vectors, scalars = device.upload(before.v.T), device.upload(before.s.T.tobytes() + bytes(4))
     device.launch(kernel, vectors, scalars, groups=(before.s.shape[1], 1, 1))

@@ -4,7 +4,7 @@ A reference is a function of one lane's sources. It states its own operand types
 heading in the table shows too. notation.py explains how one is written.
 """
 
-from emulator.references import atomics, floats, integers, scalars  # noqa: F401
+from emulator.references import atomics, floats, integers, rdna4, scalars  # noqa: F401
 from emulator.references.notation import REFERENCES
 
 __all__ = ["REFERENCES"]

@@ -6,7 +6,7 @@ from emulator.references.floats import is_signalling, maximum, minimum
 from emulator.references.notation import define, width
 
 
-def atomic(name, type_, compute, in_lds=None, data=1):
+def atomic(name, type_, compute, in_lds=None, data=1, **options):
     t = type_.replace("b", "u")
     size = f"b{width(t)}"
     operands = ", ".join(["{2}", "{3}"][:data])
@@ -15,7 +15,7 @@ def atomic(name, type_, compute, in_lds=None, data=1):
         v_mbcnt_lo_u32_b32 v40, -1, 0; v_lshlrev_b32 v40, 3, v40; ds_store_{size} v40, {{1}}
         ds_{in_lds or name}_{type_} {result}v40, {operands}; ds_load_{size} {{0}}, v40
     """
-    define(f"atomic_{name}_{type_}", f"{t} <- {t}" + f" {t}" * data, compute, text=text)
+    define(f"atomic_{name}_{type_}", f"{t} <- {t}" + f" {t}" * data, compute, text=text, **options)
 
 
 for n in (32, 64):

@@ -11,6 +11,8 @@ scalar register, and `f16x2` a pair of halves. The assembly leaves out `scc`, `v
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from emulator.harness.assembler import TARGET
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -21,18 +23,19 @@ class Reference:
     """The assembly, in which {0} is the first operand, and {all} is all of them."""
     ulps: int
     """How far a float may be from the correctly rounded result."""
+    target: str = TARGET
 
 
 REFERENCES = {}
 
 
-def define(names, signature, compute, *, text=None, ulps=0):
+def define(names, signature, compute, *, text=None, ulps=0, target=TARGET):
     results, sources = (side.split() for side in signature.split("<-"))
     for name in names.split():
         assert name not in REFERENCES, name
         mnemonic, _, modifier = name.partition(".")
         spelling = text or f"{mnemonic} {{all}} {modifier}"
-        REFERENCES[name] = Reference(results, sources, compute, spelling, ulps)
+        REFERENCES[name] = Reference(results, sources, compute, spelling, ulps, target)
 
 
 def width(type_):

@@ -28,7 +28,7 @@ _PLAIN_NAMES = {
 
 def in_plain_form(statement: Statement) -> None:
     """Rewrite a statement so that its name is the table's, and all its operands are written."""
-    name = re.sub("_e32|_e64|_dpp|dual_", "", statement.name)
+    name = statement.name.replace("dual_", "")
     operands = statement.operands
     if short := _SHORT_CONSTANT.fullmatch(name):
         name = f"s_{short[1]}_{short[2]}{short[3]}".replace("mov_i32", "mov_b32")

@@ -18,6 +18,7 @@ from wheelproof.emulator.instructions.table import TYPES, opcodes
 
 SPARES = [f"v{Register.SPARE_VECTOR + index}" for index in range(3)]
 """Registers that no kernel has."""
+SPARE_SCALAR = f"s{Register.SPARE_SCALAR}"
 
 _REGISTER = re.compile(r"([vs])\[?(\d+)(?::\d+\])?(\.[lh])?")
 _NAMED_REGISTERS = {
@@ -55,6 +56,7 @@ class Statement:
         modifiers: list[str] = []
         if operands:
             operands[-1], *modifiers = operands[-1].split()
+        name = re.sub("_e32|_e64|_dpp|_sdwa", "", name)
         return cls(name, operands, dict(word.partition(":")[::2] for word in modifiers))
 
     def take_flag(self, name: str) -> bool:

@@ -7,6 +7,8 @@ from ctypes import c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import NamedTuple
 
+from wheelproof.emulator.decoding.generations import Generation, generation_of
+
 _LONGEST_INSTRUCTION = 12
 _WORD = 4
 
@@ -31,8 +33,9 @@ class Disassembler:
         create = llvm.LLVMCreateDisasmCPUFeatures
         create.argtypes = [c_char_p, c_char_p, c_char_p, c_void_p, c_int, c_void_p, c_void_p]
         create.restype = c_void_p
+        self.generation = generation_of(target)
         # With this feature, a 16-bit operand says which half of its register it is.
-        features = b"+real-true16"
+        features = b"" if self.generation is Generation.RDNA2 else b"+real-true16"
         self._context = create(b"amdgcn-amd-amdhsa", target.encode(), features, None, 0, None, None)
         self._disassemble = llvm.LLVMDisasmInstruction
         self._disassemble.argtypes = [c_void_p, c_char_p, c_uint64, c_uint64, c_char_p, c_size_t]

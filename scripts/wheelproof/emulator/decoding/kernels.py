@@ -9,6 +9,7 @@ from wheelproof.emulator.decoding import statements
 from wheelproof.emulator.decoding.assembly import NotEmulated, step
 from wheelproof.emulator.decoding.code_object import ArgumentNote, CodeObject, Extent
 from wheelproof.emulator.decoding.disassembler import Disassembled, Disassembler
+from wheelproof.emulator.decoding.generations import Generation
 from wheelproof.emulator.decoding.program import (
     Argument,
     ArgumentKind,
@@ -16,6 +17,7 @@ from wheelproof.emulator.decoding.program import (
     Kernel,
     Register,
 )
+from wheelproof.emulator.instructions.table import opcodes
 
 _REGISTER_GRANULE = 8
 _BRANCH_BYTES = 4
@@ -73,7 +75,8 @@ class _Descriptor(Structure):
         ("wants_queue", c_uint16, 1),
         ("wants_arguments", c_uint16, 1),
         ("wants_dispatch_id", c_uint16, 1),
-        ("wants_scratch_details", c_uint16, 5),
+        ("wants_flat_scratch", c_uint16, 1),
+        ("wants_scratch_size", c_uint16, 4),
         ("has_32_lanes", c_uint16, 1),
         ("has_dynamic_stack", c_uint16, 1),
         ("unused", c_uint16, 4),
@@ -85,9 +88,10 @@ def decode(code: CodeObject, name: str, disassembler: Disassembler) -> bytes:
     """Return a Kernel, followed by its instructions and its arguments."""
     note, body = code.kernels[name], code.symbols[name]
     descriptor = _Descriptor.from_buffer_copy(code.image, code.symbols[note.symbol].start)
-    _require_the_usual(descriptor)
+    generation = disassembler.generation
+    _require_the_usual(descriptor, generation)
     lines = _lines(code, body, disassembler)
-    instructions, addresses = _instructions(lines)
+    instructions, addresses = _instructions(lines, generation)
     kernel = Kernel(
         instruction_count=len(addresses),
         argument_count=len(note.args),
@@ -104,13 +108,19 @@ def decode(code: CodeObject, name: str, disassembler: Disassembler) -> bytes:
         ),
         has_lone_waves=not any(_involves_other_waves(line.text) for line in lines),
         may_wait_for_groups=any(_WATCHES_OTHER_GROUPS.match(line.text) for line in lines),
+        has_separate_thread_ids=generation is Generation.RDNA2,
+        has_ids_in_trap_registers=generation is Generation.RDNA4,
+        has_scratch_buffer=descriptor.wants_scratch_buffer,
     )
-    _assign_registers(kernel, descriptor)
+    _assign_registers(kernel, descriptor, generation)
     return b"".join([bytes(kernel), instructions, *(bytes(_argument(a)) for a in note.args)])
 
 
-def _require_the_usual(descriptor: _Descriptor) -> None:
-    usual_arithmetic = descriptor.follows_ieee and descriptor.clamps_nan_to_zero
+def _require_the_usual(descriptor: _Descriptor, generation: Generation) -> None:
+    usual_arithmetic = generation is Generation.RDNA4 or (  # Which has no such modes.
+        descriptor.follows_ieee and descriptor.clamps_nan_to_zero
+    )
+    sets_up_scratch = descriptor.wants_scratch_buffer or descriptor.wants_flat_scratch
     unusual = {
         "waves of 64 lanes": not descriptor.has_32_lanes,
         "a stack of unknown size": descriptor.has_dynamic_stack,
@@ -118,8 +128,8 @@ def _require_the_usual(descriptor: _Descriptor) -> None:
             descriptor.rounding_modes or descriptor.saturates_f16 or not usual_arithmetic
         ),
         "unusual registers at its start": (
-            descriptor.wants_scratch_buffer
-            or descriptor.wants_scratch_details
+            (sets_up_scratch and generation is not Generation.RDNA2)
+            or descriptor.wants_scratch_size
             or descriptor.wants_group_info
             or descriptor.preloaded_arguments
         ),
@@ -129,9 +139,9 @@ def _require_the_usual(descriptor: _Descriptor) -> None:
             raise NotEmulated(f"a kernel with {feature}")
 
 
-def _assign_registers(kernel: Kernel, descriptor: _Descriptor) -> None:
-    free = 0
-    for pointer in ("packet", "queue", "arguments", "dispatch_id"):
+def _assign_registers(kernel: Kernel, descriptor: _Descriptor, generation: Generation) -> None:
+    free = 4 * descriptor.wants_scratch_buffer
+    for pointer in ("packet", "queue", "arguments", "dispatch_id", "flat_scratch"):
         is_wanted = getattr(descriptor, f"wants_{pointer}")
         setattr(kernel, f"{pointer}_register", free if is_wanted else Register.DISCARD_SCALAR)
         free += 2 * is_wanted
@@ -140,6 +150,8 @@ def _assign_registers(kernel: Kernel, descriptor: _Descriptor) -> None:
         is_wanted = descriptor.group_ids >> axis & 1
         kernel.group_id_registers[axis] = free if is_wanted else Register.DISCARD_SCALAR
         free += is_wanted
+    is_wanted = descriptor.has_scratch and generation is Generation.RDNA2
+    kernel.scratch_offset_register = free if is_wanted else Register.DISCARD_SCALAR
 
 
 def _lines(code: CodeObject, body: Extent, disassembler: Disassembler) -> list[Disassembled]:
@@ -159,17 +171,20 @@ def _involves_other_waves(text: str) -> bool:
     return uses_lds or text.startswith(("s_barrier", "s_sleep")) or "src_shared_base" in text
 
 
-def _instructions(lines: list[Disassembled]) -> tuple[bytes, list[int]]:
+def _instructions(lines: list[Disassembled], generation: Generation) -> tuple[bytes, list[int]]:
     """Return the decoded instructions, and the address that each comes from."""
-    steps = [(line, decoded) for line in lines for decoded in statements.decode(line.text)]
+    steps = [(line, part) for line in lines for part in statements.decode(line.text, generation)]
     steps.append((Disassembled(lines[-1].address + 1, ""), step("unsupported")))  # Past the end.
     addresses = [line.address for line, _ in steps]
     instructions = (Instruction * len(steps))(*(decoded for _, decoded in steps))
-    for instruction, (line, _) in zip(instructions, steps, strict=True):
+    branch = opcodes()["branch"]
+    for index, (instruction, (line, _)) in enumerate(zip(instructions, steps, strict=True)):
         instruction.address = line.address
         if (distance := statements.branch_distance(line.text)) is not None:
             target = bisect.bisect_left(addresses, line.address + _BRANCH_BYTES + distance)
             instruction.branch.target = min(target, len(steps) - 1)
+        elif instruction.opcode == branch:  # Among one statement's steps, counted from itself.
+            instruction.branch.target += index
     return bytes(instructions), addresses
 
 

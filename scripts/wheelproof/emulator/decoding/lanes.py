@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from wheelproof.emulator.decoding import arithmetic
 from wheelproof.emulator.decoding.assembly import SPARES, NotEmulated, Statement, source, step
-from wheelproof.emulator.decoding.program import LANES, Access, Instruction, Shuffle
+from wheelproof.emulator.decoding.program import LANES, Access, Instruction, Shuffle, Wmma
 
 _ROW = 16
 _ALL_LANES = 2**LANES - 1
@@ -109,8 +109,8 @@ def decode_swap(statement: Statement) -> list[Instruction]:
     return [step(move, [to], [value]) for to, value in pairs]
 
 
-def decode_wmma(statement: Statement) -> list[Instruction]:
+def decode_wmma(statement: Statement, splits_factors: bool = False) -> list[Instruction]:
     result, a, b, c = statement.operands
-    elements = statement.name.rpartition("_")[2].replace("iu8", "bytes")
+    elements = statement.name.partition("x16_")[2].replace("iu8", "bytes")
     signs = arithmetic.take_signs(statement) if elements == "bytes" else "0"
-    return [step(f"wmma_{elements}", [result], [a, b, source(c), signs])]
+    return [step(f"wmma_{elements}", [result], [a, b, source(c), signs], wmma=Wmma(splits_factors))]

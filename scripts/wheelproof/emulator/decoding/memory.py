@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from wheelproof.emulator.decoding.assembly import (
+    SPARE_SCALAR,
     SPARES,
     NotEmulated,
     Statement,
@@ -13,6 +14,9 @@ from wheelproof.emulator.decoding.assembly import (
     step,
 )
 from wheelproof.emulator.decoding.program import Access, Instruction, Space
+
+BASE = 1
+"""Which source of an access that is."""
 
 _SPACES = {
     "global": Space.GLOBAL,
@@ -71,6 +75,8 @@ def _take_cache_flags(statement: Statement) -> bool:
 
 def _operands(statement: Statement, prefix: str, is_load: bool, has_result: bool) -> _Operands:
     if prefix == "buffer":
+        if len(statement.operands) != 4:  # A load into LDS, or an order to a cache.
+            raise NotEmulated
         statement.take_flag("offen")  # Without it, the address is "off".
         data, address, base, offset = statement.operands
         return _Operands(data if has_result else SPARES[0], address, base, data, offset)
@@ -120,5 +126,19 @@ def decode_scalar_load(statement: Statement) -> list[Instruction]:
     offset = statement.take_number("offset")
     if re.match(r"-?\d", added):
         offset, added = int(added, 0), "off"
-    access = Access(offset, bytes=int(statement.name.removeprefix("s_load_b")) // 8)
-    return [step("scalar_load", [result], [added, base], access=access)]
+    type_name = statement.name.removeprefix("s_load_")
+    kind, bits = type_name[0], int(type_name[1:])
+    access = Access(offset, bytes=max(bits // 8, 4))
+    load = step("scalar_load", [result], [added, base], access=access)
+    if bits >= 32:
+        return [load]
+    # That loads the word around the value. The address's last bits say which part to keep.
+    part = SPARE_SCALAR
+    return [
+        step("s_add_u32", [part, "null"], [base, added]),
+        step("s_add_u32", [part, "null"], [part, str(offset)]),
+        step("s_and_b32", [part, "null"], [part, str(4 - bits // 8)]),
+        step("s_lshl3_add_u32", [part, "null"], [part, str(bits << 16)]),
+        load,
+        step(f"s_bfe_{kind}32", [result, "null"], [result, part]),
+    ]

@@ -13,11 +13,15 @@ class Register(enum.IntEnum):
     ZERO_VECTOR = 259
     SCALAR_REGISTERS = 106
     VCC = 106
+    GROUP_ID_Y_AND_Z = 115
+    WAVE_ID = 116
+    GROUP_ID_X = 117
     M0 = 125
     EXEC = 126
     SCC = 128
     ZERO_SCALAR = 130
     DISCARD_SCALAR = 132
+    SPARE_SCALAR = 134
 
 
 class Modifier(enum.IntEnum):
@@ -100,8 +104,12 @@ class Shuffle(Structure):
     )
 
 
+class Wmma(Structure):
+    _fields_ = (("splits_factors", c_bool),)
+
+
 class _Details(Union):
-    _fields_ = (("access", Access), ("branch", Branch), ("shuffle", Shuffle))
+    _fields_ = (("access", Access), ("branch", Branch), ("shuffle", Shuffle), ("wmma", Wmma))
 
 
 class Instruction(Structure):
@@ -134,6 +142,11 @@ class Kernel(Structure):
         ("flushes_subnormals", c_bool),
         ("has_lone_waves", c_bool),
         ("may_wait_for_groups", c_bool),
+        ("has_separate_thread_ids", c_bool),
+        ("has_ids_in_trap_registers", c_bool),
+        ("has_scratch_buffer", c_bool),
+        ("flat_scratch_register", c_uint8),
+        ("scratch_offset_register", c_uint8),
         ("packet_register", c_uint8),
         ("queue_register", c_uint8),
         ("arguments_register", c_uint8),
@@ -174,6 +187,7 @@ def _facts() -> Iterator[str]:
         Access,
         Branch,
         Shuffle,
+        Wmma,
         Instruction,
         Argument,
         Kernel,

@@ -4,15 +4,18 @@ import functools
 import re
 from collections.abc import Callable
 
-from wheelproof.emulator.decoding import arithmetic, lanes, memory
+from wheelproof.emulator.decoding import arithmetic, lanes, memory, rdna2, rdna4, sdwa
 from wheelproof.emulator.decoding.assembly import NotEmulated, Statement, signed, step
+from wheelproof.emulator.decoding.generations import Generation
 from wheelproof.emulator.decoding.program import Branch, Instruction
 
 _WITHOUT_EFFECT = re.compile(
     r"s_(waitcnt|delay_alu|nop|clause|set_inst_prefetch_distance|setprio|dcache_inv|code_end)"
     r"|s_sendmsg sendmsg\(MSG_DEALLOC_VGPRS\)|buffer_gl[01]_inv|v_nop"
+    r"|s_(wait_alu|wait_\w+cnt|inst_prefetch|prefetch_)|global_(inv|wb)"
+    r"|s_setreg_b32 hwreg\(HW_REG_FLAT_SCR_(LO|HI)\)"
 )
-"""Waits, hints and caches. Here each instruction ends before the next begins."""
+"""Waits, hints, caches, and where scratch is. Here each instruction ends before the next begins."""
 
 _CONDITIONS = {
     "s_branch": ("0", True),
@@ -80,14 +83,16 @@ def flushes(f32_mode: int, f16_and_f64_mode: int) -> bool:
     return f32_mode == flush_all
 
 
-_DECODERS: dict[str, Callable[[Statement], list[Instruction]]] = {
+_Decoder = Callable[[Statement], list[Instruction]]
+
+_DECODERS: dict[str, _Decoder] = {
     "|".join(_CONDITIONS): _branch,
     "|".join(_DIRECT): _direct,
     "|".join(_WITHOUT_OPERANDS): lambda statement: [step(_WITHOUT_OPERANDS[statement.name])],
     "s_setpc_b64": lambda statement: [step("swap_pc", ["null"], statement.operands)],
     "s_trap": _trap,
     "s_denorm_mode": _subnormal_mode,
-    r"s_load_b\d+": memory.decode_scalar_load,
+    r"s_load_[bui]\d+": memory.decode_scalar_load,
     "ds_swizzle_b32": lanes.decode_swizzle,
     "ds_b?permute_b32": lanes.decode_permute,
     "(global|flat|scratch|ds|buffer)_.*": memory.decode,
@@ -96,34 +101,55 @@ _DECODERS: dict[str, Callable[[Statement], list[Instruction]]] = {
     "v_wmma_(f32_16x16x16_b?f16|i32_16x16x16_iu8)": lanes.decode_wmma,
 }
 
+_OWN_DECODERS: dict[Generation, dict[str, _Decoder]] = {
+    Generation.RDNA2: {"buffer_.*": rdna2.decode_buffer},
+    Generation.RDNA3: {},
+    Generation.RDNA4: {
+        "s_barrier_(signal|wait)": rdna4.decode_split_barrier,
+        "v_s_.*": rdna4.decode_pseudoscalar,
+        "v_cvt_f32_(fp|bf)8": rdna4.decode_byte_conversion,
+        "v_wmma_(f32_16x16x16_.*|i32_16x16x16_iu8)": functools.partial(
+            lanes.decode_wmma, splits_factors=True
+        ),
+    },
+}
+"""These come before the others."""
+
+_TRANSLATORS = {Generation.RDNA2: rdna2.translate, Generation.RDNA4: rdna4.translate}
+
 
 @functools.cache
-def _decoder_for(name: str) -> Callable[[Statement], list[Instruction]]:
-    found = (decoder for names, decoder in _DECODERS.items() if re.fullmatch(names, name))
+def _decoder_for(name: str, generation: Generation) -> _Decoder:
+    decoders = [*_OWN_DECODERS[generation].items(), *_DECODERS.items()]
+    found = (decoder for names, decoder in decoders if re.fullmatch(names, name))
     return next(found, arithmetic.decode)
 
 
 @functools.lru_cache(maxsize=200_000)
-def decode(text: str) -> list[Instruction]:
+def decode(text: str, generation: Generation) -> list[Instruction]:
     """One that is not understood in full stops the program, but only if it is ever reached."""
     try:
-        return [] if _WITHOUT_EFFECT.match(text) else _decode(text)
+        return [] if _WITHOUT_EFFECT.match(text) else _decode(text, generation)
     except NotEmulated:
         return [step("unsupported")]
 
 
-def _decode(text: str) -> list[Instruction]:
+def _decode(text: str, generation: Generation) -> list[Instruction]:
     if "/*" in text:  # LLVM's remark on an operand that the instruction cannot have.
         raise NotEmulated
     statements = [Statement.parse(part) for part in text.split(" :: ")]
     for statement in statements:
+        if translate := _TRANSLATORS.get(generation):
+            translate(statement)
         arithmetic.in_plain_form(statement)
     if len(statements) == 2:
         steps = arithmetic.decode_dual(*statements)
     elif statements[0].modifiers.keys() & {"row_mask", "dpp8"}:
         steps = lanes.decode_dpp(statements[0])
+    elif "src0_sel" in statements[0].modifiers:
+        steps = sdwa.decode(statements[0])
     else:
-        steps = _decoder_for(statements[0].name)(statements[0])
+        steps = _decoder_for(statements[0].name, generation)(statements[0])
     if any(statement.modifiers for statement in statements):
         raise NotEmulated
     return steps

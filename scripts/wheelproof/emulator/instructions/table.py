@@ -9,6 +9,7 @@ The sources are `a`, `b` and `c`, the first result is `result`, and `lane` is th
 An operand that the assembly leaves out, such as `scc`, goes by its type's name. native/numbers.h
 has the functions. NAME.clamp is NAME with the clamp modifier, and clamp_f32 is what that modifier
 does to any f32. decoding/arithmetic.py rewrites other forms, such as v_pk_ and v_cmpx, as these.
+An instruction that RDNA 3 has goes by its name there, whatever another generation calls it.
 
 To add an instruction, add its entry here and its reference in tests/emulator/references/.
 """
@@ -81,6 +82,7 @@ WRITTEN_IN_C = (
     *("move_from_indexed_vector", "move_to_indexed_vector"),
     *("move_from_indexed_scalar", "move_to_indexed_scalar"),
     *("wmma_f16", "wmma_bf16", "wmma_bytes"),
+    *("wmma_fp8_fp8", "wmma_fp8_bf8", "wmma_bf8_fp8", "wmma_bf8_bf8"),
 )
 """The handlers that are not one expression. They are in native/."""
 

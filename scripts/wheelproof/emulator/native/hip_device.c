@@ -178,7 +178,7 @@ EXPORT hipError_t hipGetDevicePropertiesR0600(Properties *properties, int device
       .memoryClockRate = gigabytes_a_second * (1000000 / (2 * MEMORY_BUS_BITS / 8)),
       .memoryBusWidth = MEMORY_BUS_BITS,
       .l2CacheSize = number_setting("L2_CACHE"),
-      .major = 11,
+      .major = 10 + target[strlen("gfx1")] - '0',
       .minor = target[strlen("gfx11")] - '0',
   };
   snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s", target);

@@ -97,12 +97,59 @@ INLINE uint32_t bf16_bits(float value) {
   return (isnan(value) ? bits | F32_QUIET : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+/* The sums of two pairs of f16, and of bf16. */
+
+INLINE uint32_t sums_of_f16(uint32_t a, uint32_t b) {
+  return f16_bits(to_f16(a) + to_f16(b)) | f16_bits(to_f16(a >> 16) + to_f16(b >> 16)) << 16;
+}
+
+INLINE uint32_t sums_of_bf16(uint32_t a, uint32_t b) {
+  return bf16_bits(to_bf16(a) + to_bf16(b)) | bf16_bits(to_bf16(a >> 16) + to_bf16(b >> 16)) << 16;
+}
+
+/* OCP's floats of 8 bits, in the low byte. fp8 is E4M3, which has no infinity. bf8 is E5M2. */
+
+enum { BYTE_SIGN = 0x80, BYTE_NAN = 0x7f, BF8_INFINITY = 0x7c };
+
+INLINE float to_fp8(uint32_t bits) {
+  uint32_t size = bits & (BYTE_SIGN - 1);
+  return size == BYTE_NAN ? NAN : to_f16((bits & BYTE_SIGN) << 8 | size << 7) * 0x1p8F;
+}
+
+INLINE float to_bf8(uint32_t bits) {
+  return to_f16(bits << 8);
+}
+
+/* The nearest float with these `digits` after the point, rounded as in f16_bits. */
+INLINE uint32_t byte_float_bits(float value, uint32_t digits, uint32_t bias, uint32_t if_huge) {
+  uint32_t size = f32_bits(value) & ~F32_SIGN;
+  uint32_t extra_digits = 23 - digits;
+  uint32_t extra_bias = (127 - bias) << 23;
+  uint32_t smallest_normal = extra_bias + (1 << 23);
+  uint32_t coarse = smallest_normal + (extra_digits << 23);
+  uint32_t subnormal = f32_bits(to_f32(size) + to_f32(coarse)) - coarse;
+  uint32_t to_even = (1 << (extra_digits - 1)) - 1 + (size >> extra_digits & 1);
+  uint32_t normal = MIN((size - extra_bias + to_even) >> extra_digits, if_huge);
+  uint32_t narrow = size < smallest_normal ? subnormal : size <= F32_INFINITY ? normal : BYTE_NAN;
+  return (f32_bits(value) >> 24 & BYTE_SIGN) | narrow;
+}
+
+INLINE uint32_t fp8_bits(float value) {
+  return byte_float_bits(value, 3, 7, BYTE_NAN);
+}
+
+INLINE uint32_t bf8_bits(float value) {
+  return byte_float_bits(value, 2, 15, BF8_INFINITY);
+}
+
 /* The unit that computes reciprocals, roots and logarithms of f32 has no subnormals. */
 INLINE float flushed(float value) {
   return fabsf(value) < 0x1p-126F ? copysignf(0, value) : value;
 }
 
-/* Minimum and maximum. -0 is below +0. A quiet NaN loses, and a signalling one wins. */
+/* Minimum and maximum. -0 is below +0. In min and max a quiet NaN loses, and a signalling one wins.
+   RDNA 4 has min_num and max_num, in which any NaN loses, and minimum and maximum, in which any
+   wins. */
 
 #define DEFINE_EXTREMES(Float, name, NAME)                                                         \
   /* In a wave that flushes, a subnormal equals zero, and becomes it here. */                      \
@@ -123,6 +170,21 @@ INLINE float flushed(float value) {
   INLINE Float max_##name(Float a, Float b) {                                                      \
     Float if_equal = to_##name(name##_bits(a) & name##_bits(b));                                   \
     return unless_nan_##name(a, b, a == b ? if_equal : MAX(a, b));                                 \
+  }                                                                                                \
+  INLINE Float quiet_##name(Float a) {                                                             \
+    return to_##name(name##_bits(a) | (isnan(a) ? NAME##_QUIET : 0));                              \
+  }                                                                                                \
+  INLINE Float min_num_##name(Float a, Float b) {                                                  \
+    return min_##name(quiet_##name(a), quiet_##name(b));                                           \
+  }                                                                                                \
+  INLINE Float max_num_##name(Float a, Float b) {                                                  \
+    return max_##name(quiet_##name(a), quiet_##name(b));                                           \
+  }                                                                                                \
+  INLINE Float minimum_##name(Float a, Float b) {                                                  \
+    return isunordered(a, b) ? quiet_##name(isnan(a) ? a : b) : min_##name(a, b);                  \
+  }                                                                                                \
+  INLINE Float maximum_##name(Float a, Float b) {                                                  \
+    return isunordered(a, b) ? quiet_##name(isnan(a) ? a : b) : max_##name(a, b);                  \
   }
 DEFINE_EXTREMES(float, f32, F32)
 DEFINE_EXTREMES(double, f64, F64)

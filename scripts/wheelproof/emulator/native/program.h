@@ -15,16 +15,20 @@ enum {
   VECTOR_SLOTS = 261,
 };
 
-/* Scalar registers. The GPU numbers those below SCC in the same way. */
+/* Scalar registers. RDNA 3 and 4 number those below SCC in the same way. */
 enum {
   SCALAR_REGISTERS = 106,
   VCC = 106,
+  GROUP_ID_Y_AND_Z = 115, /* These three are the trap handler's ttmp7 to ttmp9. */
+  WAVE_ID = 116,
+  GROUP_ID_X = 117,
   M0 = 125,
   EXEC = 126,
   SCC = 128,
   ZERO_SCALAR = 130,    /* Two, which are never written. */
   DISCARD_SCALAR = 132, /* Two, which are never read. */
-  SCALAR_SLOTS = 134,
+  SPARE_SCALAR = 134,   /* One, and another that is read as its high word. */
+  SCALAR_SLOTS = 136,
 };
 
 enum { NEGATE = 1, ABSOLUTE = 2, HIGH_HALF = 4 };
@@ -70,6 +74,11 @@ typedef struct {
   uint32_t lanes; /* Only these take part. */
 } Shuffle;
 
+/* How a matrix instruction's operands lie in the lanes. wmma.c has the two layouts. */
+typedef struct {
+  bool splits_factors;
+} Wmma;
+
 typedef struct {
   uint16_t opcode; /* An index into HANDLERS. */
   DestinationOperand results[3];
@@ -79,6 +88,7 @@ typedef struct {
     Access access;
     Branch branch;
     Shuffle shuffle;
+    Wmma wmma;
   };
 } Instruction;
 
@@ -110,7 +120,11 @@ typedef struct {
   bool flushes_subnormals;  /* Those of f32. */
   bool has_lone_waves;      /* It has no barrier and no LDS, so its waves can run apart. */
   bool may_wait_for_groups; /* It sleeps, or can read what another workgroup has just written. */
+  bool has_separate_thread_ids;   /* In v0, v1 and v2, as on RDNA 2. Otherwise v0 has all three. */
+  bool has_ids_in_trap_registers; /* Those of its workgroup and of its wave, as on RDNA 4. */
+  bool has_scratch_buffer;        /* s[0:3] describe its scratch, as on RDNA 2. */
   /* The scalar registers in which a wave starts with these. DISCARD_SCALAR for none. */
+  uint8_t flat_scratch_register, scratch_offset_register;
   uint8_t packet_register, queue_register, arguments_register, dispatch_id_register;
   uint8_t group_id_registers[3];
 } Kernel;

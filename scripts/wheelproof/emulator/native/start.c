@@ -18,6 +18,39 @@ static void set_pointer(Wave *wave, uint8_t number, uint64_t pointer) {
   set_scalar_64(wave, &(DestinationOperand){.number = number}, pointer);
 }
 
+static void separate_thread_ids(Wave *wave, uint32_t dimensions) {
+  FOR_EACH(lane) {
+    uint32_t packed = wave->vectors[0][lane];
+    for (uint32_t axis = 0; axis < dimensions && has_lane(wave->scalars[EXEC], lane); axis++)
+      wave->vectors[axis][lane] = packed >> 10 * axis & low_bits(10);
+  }
+}
+
+/* To the wave its scratch is at address 0, so all that counts in the buffer's description is that
+   it adds the lane's number. decoding/rdna2.py looks for that. */
+static void describe_scratch(Wave *wave, const Kernel *kernel) {
+  enum { ADDS_LANE = 1 << 23 };
+  if (kernel->has_scratch_buffer) {
+    set_pointer(wave, 0, 0);
+    set_pointer(wave, 2, (uint64_t)ADDS_LANE << 32);
+  }
+  set_pointer(wave, kernel->flat_scratch_register, 0);
+  wave->scalars[kernel->scratch_offset_register] = 0;
+}
+
+static void identify_group(Wave *wave, const Kernel *kernel, uint32_t number) {
+  const uint32_t *id = wave->group->id;
+  if (kernel->has_ids_in_trap_registers) {
+    bool wants_z = kernel->group_id_registers[2] != DISCARD_SCALAR;
+    wave->scalars[GROUP_ID_X] = id[0];
+    wave->scalars[GROUP_ID_Y_AND_Z] = id[1] | (wants_z ? id[2] << 16 : 0);
+    wave->scalars[WAVE_ID] = number << 25;
+  } else {
+    for (int axis = 0; axis < 3; axis++)
+      wave->scalars[kernel->group_id_registers[axis]] = id[axis];
+  }
+}
+
 void start_wave(Wave *wave, const Grid *grid, uint32_t number, uint32_t fill) {
   const Kernel *kernel = grid->launch->function->kernel;
   for (uint32_t i = 1; i < kernel->vector_registers; i++)
@@ -36,8 +69,10 @@ void start_wave(Wave *wave, const Grid *grid, uint32_t number, uint32_t fill) {
   set_pointer(wave, kernel->queue_register, SERVICE_ADDRESS);
   set_pointer(wave, kernel->arguments_register, (uint64_t)grid->dispatch->arguments);
   set_pointer(wave, kernel->dispatch_id_register, 0);
-  for (int axis = 0; axis < 3; axis++)
-    wave->scalars[kernel->group_id_registers[axis]] = wave->group->id[axis];
+  describe_scratch(wave, kernel);
+  identify_group(wave, kernel, number);
+  if (kernel->has_separate_thread_ids)
+    separate_thread_ids(wave, kernel->thread_id_dimensions);
 
   wave->flushes_subnormals = kernel->flushes_subnormals;
   wave->state = READY;
