@@ -98,6 +98,7 @@ def test_a_wave_that_sleeps_lets_a_later_one_of_its_workgroup_run(device):
         v_cmp_gt_u32 vcc_lo, 32, v0; s_cbranch_vccnz wait
         v_mov_b32 v2, 7; global_store_b32 v1, v2, s[4:5]; s_endpgm
         wait: s_sleep 1; global_load_b32 v2, v1, s[4:5] glc
+        v_cmp_ne_u32 vcc_lo, 7, v2; s_cbranch_vccnz wait
         global_store_b32 v1, v2, s[4:5] offset:4
     """
     out = device.allocate(8)

@@ -10,6 +10,7 @@ from emulator.harness import waves
 from emulator.harness.assembler import TARGET, assemble
 from emulator.harness.checking import mistakes
 from emulator.harness.device import POISON
+from emulator.harness.patterns import wrong_patterns
 from emulator.harness.waves import LANES, Waves, random_words
 from emulator.references import REFERENCES
 from emulator.references.notation import width
@@ -127,6 +128,24 @@ def test_stores_change_only_their_own_bytes_and_only_in_active_lanes(device, rng
         expected.v[first : first + 4] = memory.view(np.uint32).T
     code.append("s_mov_b32 exec_lo, s56")
     waves.run(device, ";".join(code), before, **SIZES).require(expected)
+
+
+def test_however_the_lanes_lie_in_memory(device, rng):
+    assert wrong_patterns(device, rng) == []
+
+
+def test_lanes_on_both_sides_of_a_multiple_of_4_gb(device, rng):
+    """Their addresses differ in the high word. Allocations follow one another up to such a place."""
+    size = 1 << 28
+    while (base := device.allocate(size)) >> 32 == base + size - 64 >> 32:
+        device.hipFree(base)
+    start = (base + size >> 32 << 32) - 64
+    before, values = Waves.random(rng, 1), random_words(rng, LANES)
+    device.hipMemcpyHtoD(start, values, values.nbytes)
+    before.v[1], before.v[0] = np.divmod(start + 4 * np.arange(LANES), 2**32)
+    after = waves.run(device, "global_load_b32 v2, v[0:1], off", before)
+    device.hipFree(base)
+    after.require(before.with_vectors(v2=values))
 
 
 def test_flat_addresses_reach_the_same_bytes_as_the_others(device, rng):

@@ -8,6 +8,7 @@ import pytest
 
 from emulator.harness.checking import mistakes
 from emulator.harness.device import Device
+from emulator.harness.patterns import wrong_patterns
 from emulator.references import REFERENCES
 from wheelproof.emulator import build
 from wheelproof.emulator.instructions import table
@@ -50,16 +51,19 @@ def test_every_handler_is_executed_by_some_test():
 
 
 def test_the_c_has_no_warnings_and_an_entry_broken_on_purpose_is_caught(rng, tmp_path):
-    """One build serves both, because it takes seconds."""
+    """A build takes seconds, so this one also tests the code for CPUs without AVX-512."""
     entries = dict(table.entries())
     sound = entries["v_max_f32"]
     # This is wrong only for NaN and for zeros of opposite signs.
     entries[sound.name] = dataclasses.replace(sound, expressions=["a > b ? a : b"])
     library = tmp_path / build.LIBRARY
-    build.compile_library(build.sources(entries.values()), library, "-O0", "-Werror")
+    build.compile_library(
+        build.sources(entries.values()), library, "-O0", "-Werror", "-mno-avx512f"
+    )
 
     device = Device(library)
     try:
+        assert wrong_patterns(device, rng) == []
         caught = [
             name
             for name in entries

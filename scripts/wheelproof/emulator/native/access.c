@@ -42,21 +42,23 @@ INLINE Places in_device(Transfer transfer, Places places, uint64_t base) {
   uint64_t start = MAX(page_at(address)->start, address - MIN(offset, REACH));
   uint64_t room = (uint64_t)UINT32_MAX - offset + transfer.bytes; /* Before offsets wrap around. */
   uint64_t end = MIN(end_of_access(address, transfer.writes), address + MIN(room, REACH));
-  Places from_start = {(uint8_t *)start, places.offsets, places.added - (uint32_t)(start - base), places.lanes};
+  Places from_start = {(uint8_t *)start, places.offsets, places.added - (uint32_t)(start - base),
+                       places.lanes};
   from_start.lanes = within(transfer, from_start, end - start);
   return from_start;
 }
 
 INLINE Places in_lds(Transfer transfer, Places places) {
   Group *group = transfer.wave->group;
-  return (Places){group->lds, places.offsets, places.added, within(transfer, places, group->lds_bytes)};
+  return (Places){group->lds, places.offsets, places.added,
+                  within(transfer, places, group->lds_bytes)};
 }
 
 INLINE Places in_scratch(Transfer transfer, Places places) {
   Wave *wave = transfer.wave;
   uint32_t each = wave->group->launch->function->kernel->scratch_bytes;
   FOR_EACH_OF(places.lanes & ~within(transfer, places, each), lane)
-    abandon(wave, transfer.instruction, BAD_SCRATCH, lane, places.offsets[lane] + places.added);
+  abandon(wave, transfer.instruction, BAD_SCRATCH, lane, places.offsets[lane] + places.added);
   FOR_EACH(lane)
     wave->scratch_offsets[lane] = places.offsets[lane] + lane * each;
   return (Places){wave->scratch, wave->scratch_offsets, places.added, places.lanes};
@@ -230,15 +232,20 @@ INLINE const Instruction *transfer_at_once(Transfer transfer, Space space, uint3
            : exec            ? transfer_at_once(transfer, space, exec)                             \
                              : instruction + 1;                                                    \
   }
-#define LIST_TRANSFER(space, bytes, writes) [writes][space][bytes] = transfer_##space##_##bytes##_##writes,
+#define LIST_TRANSFER(space, bytes, writes)                                                        \
+  [writes][space][bytes] = transfer_##space##_##bytes##_##writes,
 #define EACH_SIZE(DO, space, writes)                                                               \
-  DO(space, 1, writes) DO(space, 2, writes) DO(space, 4, writes) DO(space, 8, writes) DO(space, 12, writes) DO(space, 16, writes)
+  DO(space, 1, writes)                                                                             \
+  DO(space, 2, writes) DO(space, 4, writes) DO(space, 8, writes) DO(space, 12, writes)             \
+      DO(space, 16, writes)
 #define EACH_SPACE(DO, writes)                                                                     \
-  EACH_SIZE(DO, GLOBAL, writes) EACH_SIZE(DO, GLOBAL_FROM_BASE, writes) EACH_SIZE(DO, LDS, writes) EACH_SIZE(DO, BUFFER, writes)
+  EACH_SIZE(DO, GLOBAL, writes)                                                                    \
+  EACH_SIZE(DO, GLOBAL_FROM_BASE, writes) EACH_SIZE(DO, LDS, writes) EACH_SIZE(DO, BUFFER, writes)
 
 EACH_SPACE(DEFINE_TRANSFER, 0)
 EACH_SPACE(DEFINE_TRANSFER, 1)
-static Handler *const TRANSFERS[2][8][32] = {EACH_SPACE(LIST_TRANSFER, 0) EACH_SPACE(LIST_TRANSFER, 1)};
+static Handler *const TRANSFERS[2][8][32] = {EACH_SPACE(LIST_TRANSFER, 0)
+                                                 EACH_SPACE(LIST_TRANSFER, 1)};
 
 INLINE const Instruction *load_or_store(Wave *wave, const Instruction *instruction, bool writes) {
   Handler *own = TRANSFERS[writes][instruction->access.space][instruction->access.bytes];

@@ -37,7 +37,8 @@ INLINE void blend(uint32_t to[LANES], const uint32_t values[LANES], uint32_t lan
 /* Give each lane the value of the lane that it picks. */
 INLINE void permute(uint32_t to[LANES], const uint32_t values[LANES], const uint32_t picks[LANES]);
 
-/* Where in the host's memory the bytes of one or more lanes are. Reading may go on past them by OVERREAD. */
+/* Where in the host's memory the bytes of one or more lanes are. Reading may go on past them by
+ * OVERREAD. */
 typedef struct {
   uint8_t *base;
   const uint32_t *offsets; /* Mostly a register, which saves waiting for a copy. */

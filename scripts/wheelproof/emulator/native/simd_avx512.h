@@ -4,7 +4,8 @@
 #include <immintrin.h>
 
 enum { HALF = LANES / 2 };
-#define FOR_EACH_HALF(first) _Pragma("GCC unroll 2") for (int first = 0; (first) < LANES; (first) += HALF)
+#define FOR_EACH_HALF(first)                                                                       \
+  _Pragma("GCC unroll 2") for (int first = 0; (first) < LANES; (first) += HALF)
 #define FOR_EACH_OF_FOUR(i) _Pragma("GCC unroll 4") for (int i = 0; (i) < 4; (i)++)
 
 INLINE __m512i half_at(const void *values) {
@@ -33,7 +34,8 @@ INLINE void blend(uint32_t to[LANES], const uint32_t values[LANES], uint32_t lan
 
 INLINE void permute(uint32_t to[LANES], const uint32_t values[LANES], const uint32_t picks[LANES]) {
   FOR_EACH_HALF(first)
-    _mm512_storeu_si512(to + first, _mm512_permutex2var_epi32(half_at(values), half_at(picks + first), half_at(values + HALF)));
+  _mm512_storeu_si512(to + first, _mm512_permutex2var_epi32(half_at(values), half_at(picks + first),
+                                                            half_at(values + HALF)));
 }
 
 INLINE __m512i plus(const uint32_t *values, uint32_t added) {
@@ -48,13 +50,15 @@ INLINE void gather(Places places, uint32_t bytes, uint32_t values[LANES]) {
   __m512i far_bits = _mm512_set1_epi32(~(OVERREAD - (int)bytes));
   FOR_EACH_HALF(first) {
     distances[first / HALF] = plus(places.offsets + first, -places.offsets[lowest]);
-    far[first / HALF] = _mm512_mask_test_epi32_mask(places.lanes >> first, distances[first / HALF], far_bits);
+    far[first / HALF] =
+        _mm512_mask_test_epi32_mask(places.lanes >> first, distances[first / HALF], far_bits);
   }
   const __m512i *near = (const __m512i *)place_of(places, lowest);
   if (_kortestz_mask16_u8(far[0], far[1])) {
     FOR_EACH_HALF(first) {
       __m512i distance = distances[first / HALF];
-      __m512i words = _mm512_permutex2var_epi32(half_at(near), _mm512_srli_epi32(distance, 2), half_at(near + 1));
+      __m512i words = _mm512_permutex2var_epi32(half_at(near), _mm512_srli_epi32(distance, 2),
+                                                half_at(near + 1));
       if (bytes < sizeof(Word))
         words = _mm512_rorv_epi32(words, _mm512_slli_epi32(distance, 3));
       _mm512_storeu_si512(values + first, words);
@@ -62,7 +66,8 @@ INLINE void gather(Places places, uint32_t bytes, uint32_t values[LANES]) {
     return;
   }
   FOR_EACH_HALF(first) {
-    __m512i words = _mm512_mask_i32gather_epi32(_mm512_setzero_si512(), places.lanes >> first, distances[first / HALF], near, 1);
+    __m512i words = _mm512_mask_i32gather_epi32(_mm512_setzero_si512(), places.lanes >> first,
+                                                distances[first / HALF], near, 1);
     _mm512_storeu_si512(values + first, words);
   }
 }
@@ -87,7 +92,9 @@ INLINE void gather_words(Places places, uint32_t, uint32_t values[][LANES]) {
     blend(offsets, places.offsets, places.lanes);
     places.offsets = offsets;
   }
-  __asm__("" : "+r"(places.offsets) : "m"(offsets)); /* Loading each is quicker than extracting it. */
+  __asm__(""
+          : "+r"(places.offsets)
+          : "m"(offsets)); /* Loading each is quicker than extracting it. */
   FOR_EACH_HALF(first) {
     __m512i rows[4];
     FOR_EACH_OF_FOUR(row) {
@@ -97,7 +104,7 @@ INLINE void gather_words(Places places, uint32_t, uint32_t values[][LANES]) {
     }
     transpose(rows);
     FOR_EACH_OF_FOUR(word)
-      _mm512_storeu_si512(values[word] + first, rows[word]);
+    _mm512_storeu_si512(values[word] + first, rows[word]);
   }
 }
 
@@ -128,10 +135,10 @@ INLINE void scatter_words(Places places, uint32_t words, const uint32_t values[]
   FOR_EACH_HALF(first) {
     __m512i rows[4];
     FOR_EACH_OF_FOUR(word)
-      rows[word] = half_at(values[MIN((uint32_t)word, words - 1)] + first);
+    rows[word] = half_at(values[MIN((uint32_t)word, words - 1)] + first);
     transpose(rows);
     FOR_EACH_OF_FOUR(row)
-      _mm512_storeu_si512(&by_row[first + 4 * row], rows[row]);
+    _mm512_storeu_si512(&by_row[first + 4 * row], rows[row]);
   }
   uint32_t lanes = places.lanes;
 #pragma GCC unroll 32

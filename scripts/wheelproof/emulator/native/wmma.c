@@ -10,19 +10,28 @@
 
 #include "wave.h"
 
+/* The products here are exact, so the compiler may fuse them with the sums. */
+#ifdef __clang__
+#pragma clang fp contract(fast)
+#else
+#pragma GCC optimize("fp-contract=fast")
+#endif
+
 enum { SIZE = 16, RESULT_REGISTERS = 8 };
 
 /* For each index along the sum, every lane's element. A float holds each product exactly. */
 typedef float Factor[SIZE][LANES];
 typedef float Row __attribute__((vector_size(SIZE * sizeof(float)), aligned(4)));
 
-INLINE void multiply(Factor a, Factor b, bool is_split, float product[RESULT_REGISTERS][LANES]) {
+static void multiply(Factor a, Factor b, bool is_split, float product[RESULT_REGISTERS][LANES]) {
+  size_t row_step = is_split ? 1 : 2;
   for (size_t half = 0; half < 2; half++) {
+    const float *rows = &a[0][half * SIZE + half * (is_split ? SIZE / 2 : 1)];
     Row sums[RESULT_REGISTERS] = {0};
-    for (int k = 0; k < SIZE; k++) {
+    for (int k = 0; k < SIZE; k++, rows += LANES) {
       Row columns = *(Row *)&b[k][half * SIZE];
       for (size_t r = 0; r < RESULT_REGISTERS; r++)
-        sums[r] += a[k][half * SIZE + (is_split ? r + half * SIZE / 2 : 2 * r + half)] * columns;
+        sums[r] += rows[r * row_step] * columns;
     }
     for (size_t r = 0; r < RESULT_REGISTERS; r++)
       *(Row *)&product[r][half * SIZE] = sums[r];
