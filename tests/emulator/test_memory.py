@@ -135,7 +135,7 @@ def test_however_the_lanes_lie_in_memory(device, rng):
 
 
 def test_lanes_on_both_sides_of_a_multiple_of_4_gb(device, rng):
-    """Their addresses differ in the high word. Allocations follow one another up to such a place."""
+    """Their addresses differ in the high word. New allocations move up to such a place."""
     size = 1 << 28
     while (base := device.allocate(size)) >> 32 == base + size - 64 >> 32:
         device.hipFree(base)

@@ -58,7 +58,7 @@ INLINE Places in_scratch(Transfer transfer, Places places) {
   Wave *wave = transfer.wave;
   uint32_t each = wave->group->launch->function->kernel->scratch_bytes;
   FOR_EACH_OF(places.lanes & ~within(transfer, places, each), lane)
-  abandon(wave, transfer.instruction, BAD_SCRATCH, lane, places.offsets[lane] + places.added);
+    abandon(wave, transfer.instruction, BAD_SCRATCH, lane, places.offsets[lane] + places.added);
   FOR_EACH(lane)
     wave->scratch_offsets[lane] = places.offsets[lane] + lane * each;
   return (Places){wave->scratch, wave->scratch_offsets, places.added, places.lanes};
@@ -234,18 +234,18 @@ INLINE const Instruction *transfer_at_once(Transfer transfer, Space space, uint3
   }
 #define LIST_TRANSFER(space, bytes, writes)                                                        \
   [writes][space][bytes] = transfer_##space##_##bytes##_##writes,
+// clang-format off
 #define EACH_SIZE(DO, space, writes)                                                               \
-  DO(space, 1, writes)                                                                             \
-  DO(space, 2, writes) DO(space, 4, writes) DO(space, 8, writes) DO(space, 12, writes)             \
-      DO(space, 16, writes)
+  DO(space, 1, writes) DO(space, 2, writes) DO(space, 4, writes)                                   \
+  DO(space, 8, writes) DO(space, 12, writes) DO(space, 16, writes)
 #define EACH_SPACE(DO, writes)                                                                     \
-  EACH_SIZE(DO, GLOBAL, writes)                                                                    \
-  EACH_SIZE(DO, GLOBAL_FROM_BASE, writes) EACH_SIZE(DO, LDS, writes) EACH_SIZE(DO, BUFFER, writes)
+  EACH_SIZE(DO, GLOBAL, writes) EACH_SIZE(DO, GLOBAL_FROM_BASE, writes)                            \
+  EACH_SIZE(DO, LDS, writes) EACH_SIZE(DO, BUFFER, writes)
+#define EACH_TRANSFER(DO) EACH_SPACE(DO, 0) EACH_SPACE(DO, 1)
+// clang-format on
 
-EACH_SPACE(DEFINE_TRANSFER, 0)
-EACH_SPACE(DEFINE_TRANSFER, 1)
-static Handler *const TRANSFERS[2][8][32] = {EACH_SPACE(LIST_TRANSFER, 0)
-                                                 EACH_SPACE(LIST_TRANSFER, 1)};
+EACH_TRANSFER(DEFINE_TRANSFER)
+static Handler *const TRANSFERS[2][8][32] = {EACH_TRANSFER(LIST_TRANSFER)};
 
 INLINE const Instruction *load_or_store(Wave *wave, const Instruction *instruction, bool writes) {
   Handler *own = TRANSFERS[writes][instruction->access.space][instruction->access.bytes];

@@ -34,8 +34,9 @@ INLINE void blend(uint32_t to[LANES], const uint32_t values[LANES], uint32_t lan
 
 INLINE void permute(uint32_t to[LANES], const uint32_t values[LANES], const uint32_t picks[LANES]) {
   FOR_EACH_HALF(first)
-  _mm512_storeu_si512(to + first, _mm512_permutex2var_epi32(half_at(values), half_at(picks + first),
-                                                            half_at(values + HALF)));
+    _mm512_storeu_si512(
+        to + first,
+        _mm512_permutex2var_epi32(half_at(values), half_at(picks + first), half_at(values + HALF)));
 }
 
 INLINE __m512i plus(const uint32_t *values, uint32_t added) {
@@ -104,7 +105,7 @@ INLINE void gather_words(Places places, uint32_t, uint32_t values[][LANES]) {
     }
     transpose(rows);
     FOR_EACH_OF_FOUR(word)
-    _mm512_storeu_si512(values[word] + first, rows[word]);
+      _mm512_storeu_si512(values[word] + first, rows[word]);
   }
 }
 
@@ -135,10 +136,10 @@ INLINE void scatter_words(Places places, uint32_t words, const uint32_t values[]
   FOR_EACH_HALF(first) {
     __m512i rows[4];
     FOR_EACH_OF_FOUR(word)
-    rows[word] = half_at(values[MIN((uint32_t)word, words - 1)] + first);
+      rows[word] = half_at(values[MIN((uint32_t)word, words - 1)] + first);
     transpose(rows);
     FOR_EACH_OF_FOUR(row)
-    _mm512_storeu_si512(&by_row[first + 4 * row], rows[row]);
+      _mm512_storeu_si512(&by_row[first + 4 * row], rows[row]);
   }
   uint32_t lanes = places.lanes;
 #pragma GCC unroll 32
