@@ -8,18 +8,31 @@ from dataclasses import replace
 
 import pytest
 
-from support.canned import COMPILED, FAULT, HANG, OK, WRONG, Canned, CannedSource, dies, raises
+from support.canned import (
+    COMPILED,
+    EMULATED,
+    FAULT,
+    HANG,
+    OK,
+    WRONG,
+    Canned,
+    CannedSource,
+    dies,
+    raises,
+)
 from wheelproof.backends import DEVICE
 from wheelproof.cli.commands import hunt as command
 from wheelproof.cli.commands import report
 from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.usage import COMMANDS, build_parser
 from wheelproof.errors import BadInput, CannotJudge, Interrupted
+from wheelproof.guard import Outcome
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.hunting import driver, search
 from wheelproof.running.jobs import job_for, script_job
 from wheelproof.running.observer import Observer
 from wheelproof.running.request import Options, Request
+from wheelproof.sets.model import Package
 from wheelproof.stages import GENERATED, SCRIPT
 
 NOTED = replace(OK, result={"ok": True, "details": {"cause": "wrong-result", "error": "wrong"}})
@@ -35,6 +48,8 @@ class Device(Canned):
     alone = None
     """What such a program does in a fresh process, if that differs."""
     op_by_op = OK
+    on_cpu = OK
+    """What such a program does when it is compiled whole for the CPU."""
     control = OK
     now = 0.0
 
@@ -57,11 +72,13 @@ class Device(Canned):
             return self.op_by_op
         if self.trigger not in params.get("source", ""):
             return OK
+        if launch.job.platform == "cpu":
+            return self.on_cpu
         if not launch.is_first:
             return self.alone or self.failure
         return NOTED if self.failure is WRONG else self.failure
 
-    def hunt(self, source=None, backend=DEVICE, **options):
+    def hunt(self, source=None, backend=DEVICE, seconds=6, **options):
         request = Request(
             source=source or CannedSource(),
             backend=backend,
@@ -69,7 +86,7 @@ class Device(Canned):
             results=self.results,
             options=Options(pause=0, **options),
         )
-        return self.drive(request, 0, 6, Observer()).tally
+        return self.drive(request, 0, seconds, Observer()).tally
 
     def drive(self, *arguments):
         return driver.hunt(*arguments, make_launcher=lambda *_: self, make_machine=lambda *_: self)
@@ -121,6 +138,7 @@ def test_a_defect_is_confirmed_shrunk_and_reported_once(device, failure, symptom
     assert found.confirmed
     assert found.shrunk
     assert found.repeats
+    assert found.emulation is None
     assert device.reproducers() == [found.reproducer]
     compile(found.reproducer.read_text(), "reproducer", "exec")
     assert device.waiting == []
@@ -229,7 +247,7 @@ def test_following_up_is_bounded(device):
     device.trigger, device.alone = "def program", OK
     device.run = functools.partial(slowly, device, device.run)
     device.hunt()
-    assert device.now < 6 + search.follow_up_seconds(6) + 6
+    assert device.now < 6 + search.follow_up_seconds(6, DEVICE) + 6
 
 
 def slowly(device, run, launch, *rest):
@@ -269,6 +287,7 @@ def test_a_hunt_that_could_not_judge_is_no_pass(device, in_canned_set, changes):
         ["cpu-jax0.11.1", "--python", "venv"],
         ["cpu-jax0.11.1", "--platform", "cpu"],
         ["--python", "venv", "--compile-only"],
+        ["--python", "venv", "--emulate"],
         ["--python", "venv", "--env", "A=b"],
         ["--python", "venv", "--out", "results/here"],
         ["--python", "venv", "--out", __file__],
@@ -316,3 +335,104 @@ def test_a_second_hunt_leaves_the_first_ones_files_alone(device):
     assert first.reproducer.read_text() == "# my notes"
     assert device.reproducers() == sorted([first.reproducer, second.reproducer])
     assert second.record.is_file()
+
+
+def emulator_says(message):
+    return Outcome(f"wheelproof emulator: {message}\n", 1.0, 71, phase="running")
+
+
+BAD_ADDRESS = emulator_says("fault: `global_load_b32 v2, v[2:3], off` at +4 in kernel k reads 0x1")
+
+
+def test_an_emulated_fault_is_shrunk_and_the_hunt_goes_on(device):
+    device.failure = BAD_ADDRESS
+    tally = device.hunt(backend=EMULATED)
+    (found,) = tally.findings
+    assert (found.symptom, found.operations, found.shrunk) == ("fault", ["cross"], True)
+    assert found.repeats
+    assert tally.stopped_by is None
+    assert "probe" not in [launch.job.name for launch in device.launched]
+
+
+def test_an_emulated_fault_that_does_not_recur_is_only_a_suspect(device):
+    device.failure, device.alone = BAD_ADDRESS, OK
+    tally = device.hunt(backend=EMULATED)
+    assert tally.findings == []
+    assert {suspect.symptom for suspect in tally.suspects} == {"fault"}
+    assert list(tally.unjudged) == ["unconfirmed"]
+
+
+@pytest.mark.parametrize(
+    ("failure", "reason", "limit"),
+    [
+        (
+            emulator_says("not emulated: the instruction `v_new v0, v1` at +4 in kernel k. It was"),
+            "emulator-incomplete",
+            "the emulator lacks the instruction `v_new`",
+        ),
+        (
+            emulator_says("not emulated: the call hipNew. The program was at check.py:1"),
+            "emulator-incomplete",
+            "the emulator lacks the call hipNew",
+        ),
+        (emulator_says("failed: it broke"), "emulator-failed", "the emulator failed: it broke"),
+        (CRASH, "emulator-failed", "killed by SIGSEGV"),
+        (raises("JaxRuntimeError: INTERNAL: no"), "emulator-failed", "INTERNAL: no"),
+        (HANG, "emulation-too-slow", ""),
+    ],
+)
+def test_the_emulators_limits_are_counted_and_are_no_findings(
+    device, in_canned_set, capsys, failure, reason, limit
+):
+    device.failure = failure
+    assert in_canned_set("--emulate") == 0
+    summary = capsys.readouterr().out
+    assert "of --seed 0 tried in emulation of gfx1151" in summary
+    assert f" {reason}." in summary
+    assert limit in summary
+    assert device.reproducers() == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "evidence"),
+    [
+        ({}, None),
+        ({"on_cpu": NOTED}, None),  # It is wrong in another way.
+        ({"on_cpu": WRONG}, "XLA's CPU back end"),
+        ({"failure": replace(CRASH, phase="compiling")}, "The compiler failed"),
+    ],
+)
+def test_a_finding_says_whether_it_rests_on_the_emulator_alone(device, changes, evidence):
+    vars(device).update(changes)
+    (found,) = device.hunt(backend=EMULATED).findings
+    assert bool(found.emulation.evidence) == bool(evidence)
+    assert (evidence or "Only the emulator") in found.emulation.caveat
+
+
+def test_a_finding_from_emulation_says_so_everywhere(device, in_canned_set, monkeypatch, capsys):
+    source = CannedSource(packages=(Package("jax-rocm7-plugin", "0.11.1", "pypi"),))
+    monkeypatch.setattr(command, "_fresh", lambda *_: source)
+    device.alone = replace(WRONG, log="wheelproof emulator: ran on the host: hipblasLtMatmul\n")
+    assert in_canned_set("--emulate", "--json") == 1
+    printed = capsys.readouterr()
+    (found,) = json.loads(printed.out)["findings"]
+    assert found["emulation"]["plugin"] == "jax-rocm7-plugin 0.11.1"
+    report_on(found["reproducer"])
+    for text in (printed.err, device.reproducers()[0].read_text(), capsys.readouterr().out):
+        assert "in emulation of gfx1151 with jax-rocm7-plugin 0.11.1" in text
+        assert "hipblasLtMatmul" in text
+        assert "run canned --emulate --script" in text
+        assert "bisect canned --emulate --good" in text
+
+
+def test_a_finding_that_keeps_recurring_leaves_time_for_other_programs(device, monkeypatch):
+    def slow_to_fail(launch):
+        outcome = Device.outcome_of(device, launch)
+        device.now += outcome is BAD_ADDRESS
+        return outcome
+
+    device.failure = BAD_ADDRESS
+    monkeypatch.setattr(device, "outcome_of", slow_to_fail)
+    tally = device.hunt(backend=EMULATED, seconds=60)
+    (found,) = tally.findings
+    assert 1 < found.repeats < 10 < tally.left_out

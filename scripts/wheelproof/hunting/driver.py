@@ -1,7 +1,7 @@
 """Get an environment ready as a run does, and hunt in it. Findings go to `Request.results`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from wheelproof.running.observer import Observer
 from wheelproof.running.pipeline import prepare_environment
 from wheelproof.running.request import Request, Subject
 from wheelproof.running.scratch import scratch_folder
+from wheelproof.sets.model import WheelSet
 from wheelproof.stages import JAX
 
 _MOST_LANES = 4
@@ -39,10 +40,12 @@ def hunt(
     seed: int,
     seconds: float,
     observer: Observer,
+    sets: Sequence[WheelSet] = (),
     *,
     make_launcher: Callable[[Subject, Backend, Path], Launcher] = Launcher,
     make_machine: Callable[[Subject, Backend, Path], Machine] = Machine,
 ) -> HuntResult:
+    """A finding from emulation names one of `sets` to compare with."""
     with scratch_folder() as scratch:
         prepared = prepare_environment(request, scratch, observer, [JAX])
         subject, installation = prepared.subject, prepared.installation
@@ -53,7 +56,7 @@ def hunt(
         # No finding is written until a program has run on the intended device.
         record = replace(prepared.record, kind=request.kind)
         timeout = hang_seconds(request.timeout) + _REPRODUCER_CALLING_SECONDS
-        folder = FindingsFolder(request.results, seed, record, prepared.redactor, timeout)
+        folder = FindingsFolder(request.results, seed, record, prepared.redactor, timeout, sets)
         machine = make_machine(subject, request.backend, scratch)
         lanes = []
         for _ in range(_count_lanes(subject, request.backend)):
@@ -65,7 +68,10 @@ def hunt(
 
 
 def _count_lanes(subject: Subject, backend: Backend) -> int:
-    """Compiling a program takes little more than a core. A GPU gets one lane, for exact blame."""
-    if not backend.uses_device or subject.wheel_set.platform == CPU.name:
+    """Compiling a program takes little more than a core. A GPU gets one lane, for exact blame.
+
+    So does an emulated one, whose processes all leave their messages in one place.
+    """
+    if not backend.executes or subject.wheel_set.platform == CPU.name:
         return min(os.cpu_count() or 1, _MOST_LANES)
     return 1

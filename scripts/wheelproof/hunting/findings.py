@@ -6,21 +6,25 @@ import itertools
 import os
 import shutil
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from wheelproof.files import write_atomically
+from wheelproof.hunting.emulation import Emulation
 from wheelproof.hunting.operations import INCIDENTAL, OPERATIONS
 from wheelproof.hunting.program import Program
 from wheelproof.hunting.source import source_of
 from wheelproof.hunting.trials import Symptom, Trial
 from wheelproof.records import store
 from wheelproof.records.attempts import fold, untried
-from wheelproof.records.model import Record
+from wheelproof.records.model import Record, host_calls_in
+from wheelproof.records.places import EMULATED
 from wheelproof.records.redaction import Redactor
 from wheelproof.running.recorder import log_text
+from wheelproof.sets.model import WheelSet
 from wheelproof.sets.variables import can_paste
 from wheelproof.stages import GENERATED
 from wheelproof.stages.generated import REPRODUCER_MARK
@@ -91,6 +95,7 @@ class HuntFinding:
     reproducer: Path
     record: Path
     found_after_seconds: float
+    emulation: Emulation | None = None
     repeats: int = 0
     """How many later programs seemed to show the same defect."""
 
@@ -118,6 +123,7 @@ class FindingsFolder:
     redactor: Redactor
     timeout: float
     """After how many seconds a reproducer counts as hung."""
+    sets: Sequence[WheelSet] = ()
     _stems: dict[str, str] = dataclasses.field(default_factory=dict, init=False)
 
     def write(
@@ -136,12 +142,16 @@ class FindingsFolder:
             reproducer=self.path / f"{stem}.py",
             record=self.path / f"{stem}.json",
             found_after_seconds=round(seconds, 1),
+            emulation=self._emulation(trial, self.path / f"{stem}.py"),
         )
-        write_atomically(found.reproducer, self._reproducer(found, trial.program))
+        write_atomically(found.reproducer, self._reproducer(found, trial))
         log = f"{stem}/{GENERATED.name}-1.log"
         outcome = trial.verdict.outcome
         write_atomically(self.path / log, log_text(self.redactor, outcome.log, outcome.stack))
-        details = {"seed": self.seed, "number": number, "confirmed": confirmed, "shrunk": shrunk}
+        details: dict[str, object] = {"seed": self.seed, "number": number}
+        details |= {"confirmed": confirmed, "shrunk": shrunk}
+        if calls := host_calls_in(trial.verdict.details):
+            details["host_calls"] = calls
         verdict = dataclasses.replace(trial.verdict, details=details, kernel_log=[])
         stage = fold(untried(GENERATED.name), verdict.as_attempt(log=log), verdict)
         record = replace(self.blank, stages=[stage])
@@ -152,6 +162,11 @@ class FindingsFolder:
         found.reproducer.unlink(missing_ok=True)
         found.record.unlink(missing_ok=True)
         shutil.rmtree(found.record.with_suffix(""), ignore_errors=True)
+
+    def _emulation(self, trial: Trial, script: Path) -> Emulation | None:
+        if self.blank.place is not EMULATED:
+            return None
+        return Emulation.of(trial, self.redactor.record(self.blank), self.sets, script)
 
     def _claim_stem(self, wanted: str) -> str:
         """Return a name that only this hunt's files have. An earlier one's may have been edited."""
@@ -175,14 +190,17 @@ class FindingsFolder:
                 lines.append(f"# {name!r} was also set.")
         return lines
 
-    def _reproducer(self, found: HuntFinding, program: Program) -> str:
+    def _reproducer(self, found: HuntFinding, trial: Trial) -> str:
         paragraphs = [
             f"{found.symptom}: {found.error}",
             "Exit status: 1 if JAX differs from NumPy, crashes or hangs; 0 if it is right; 2 after "
             "any other error. All values are small whole numbers, so every order of evaluation "
             "gives the same.",
         ]
-        if self.blank.compiled_for:
+        # The file may move or be published, so it does not name its folder.
+        if emulation := self._emulation(trial, Path(found.reproducer.name)):
+            paragraphs.append(emulation.caveat)
+        elif self.blank.compiled_for:
             paragraphs.append(
                 f"This was only compiled for {self.blank.compiled_for}, and may well be right on "
                 "another device. To compile it again with no GPU, give it as --script to "
@@ -193,7 +211,9 @@ class FindingsFolder:
         lines = [f"{REPRODUCER_MARK} on {self.blank.set.name}, with --seed {self.seed}."]
         for paragraph in paragraphs:
             lines += textwrap.wrap(paragraph, 100, initial_indent="# ", subsequent_indent="# ")
+        for purpose, command in emulation.commands.items() if emulation else ():
+            lines += [f"# {purpose}:", f"#   {command}"]
         lines += [f"import {module}" for module in _STANDARD_MODULES]
         lines += [_START, *self._lines_setting_variables()]
         lines += [f"__import__({module!r})" for module in self.blank.set.imports]
-        return "\n".join([*lines, source_of(program)]) + _MAIN.format(timeout=self.timeout)
+        return "\n".join([*lines, source_of(trial.program)]) + _MAIN.format(timeout=self.timeout)

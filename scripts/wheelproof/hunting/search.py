@@ -1,16 +1,18 @@
 """Try program after program, and follow up each that fails."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Literal
 
+from wheelproof.backends import Backend
 from wheelproof.errors import Interrupted
 from wheelproof.host.obstacles import Obstacle
 from wheelproof.hunting.findings import FindingsFolder, HuntFinding
 from wheelproof.hunting.program import Program, Recipe, RecipeLine
 from wheelproof.hunting.shrinking import ALL_EDITS, Edits, fewer_steps, shrink
 from wheelproof.hunting.trials import Faulted, Lanes, Trial, require_no_failure
+from wheelproof.records.model import host_calls_in
 from wheelproof.running.harness import Blocked
 from wheelproof.running.machine import machine_error
 from wheelproof.running.observer import Observer
@@ -23,11 +25,13 @@ _CONTROL = Program.of(Recipe(0, "float32", (8,), lines=(RecipeLine("unary", {}),
 _WRONG_IN_A_ROW = 3
 """A smaller program can make a race too rare for its reproducer, and yet show it once by luck."""
 _MOST_SUSPECTS = 5
+_SHARE_FOR_REPEATS = 0.1
+"""While one finding's repeats have taken more of the time, programs like it are left out."""
 
 
-def follow_up_seconds(search_seconds: float) -> float:
+def follow_up_seconds(search_seconds: float, backend: Backend) -> float:
     """Return how much longer than its search a hunt may take, to confirm and shrink."""
-    return max(30.0, search_seconds / 2)
+    return max(30.0 * backend.time_factor, search_seconds / 2)
 
 
 @dataclass
@@ -37,6 +41,12 @@ class HuntTally:
     search_seconds: float = 0.0
     unjudged: Counter[str] = field(default_factory=Counter)
     """How many showed neither a right result nor a defect, by the reason."""
+    emulator_limits: Counter[str] = field(default_factory=Counter)
+    """Of those, how many met each thing that the emulator lacks, or each failure of its own."""
+    with_host_calls: int = 0
+    """How many gave work to the emulator's versions of AMD's libraries."""
+    left_out: int = 0
+    """How many were not tried, for being like a finding that keeps recurring."""
     findings: list[HuntFinding] = field(default_factory=list)
     suspects: list[HuntFinding] = field(default_factory=list)
     """Programs that were wrong once, and never again."""
@@ -61,7 +71,10 @@ class Search:
         self._folder = folder
         self._observer = observer
         self._seconds = seconds
-        self._started = monotonic()
+        self._follow_up_seconds = follow_up_seconds(seconds, self._lane.backend)
+        self._started = self._trial_started = monotonic()
+        self._seconds_on_repeats: dict[int, float] = defaultdict(float)
+        """By the number of the finding."""
 
     def run(self) -> HuntTally:
         tally = self.tally
@@ -78,7 +91,9 @@ class Search:
         except OSError as error:
             tally.stopped_by, tally.obstacle = "machine", machine_error(str(error))
         except Interrupted:
-            self._observer.note(f"Interrupted, with {count(len(tally.findings), 'finding')}.")
+            tried = f"{count(tally.programs, 'program')} of --seed {self._folder.seed}"
+            findings = count(len(tally.findings), "finding")
+            self._observer.note(f"Interrupted after {tried}, with {findings}.")
             for found in tally.findings:
                 self._observer.note(f"  {found.reproducer}")
             raise
@@ -92,7 +107,7 @@ class Search:
 
     @property
     def _follow_up_seconds_left(self) -> float:
-        return follow_up_seconds(self._seconds) - (self._elapsed - self.tally.search_seconds)
+        return self._follow_up_seconds - (self._elapsed - self.tally.search_seconds)
 
     def _require_control(self) -> None:
         try:
@@ -103,27 +118,38 @@ class Search:
 
     def _try_programs(self) -> None:
         tally = self.tally
-        most = self._seconds + follow_up_seconds(self._seconds)
+        most = self._seconds + self._follow_up_seconds
         with self._observer.activity("hunt") as tick:
             while tally.search_seconds < self._seconds and self._elapsed < most:
                 tick(count(tally.programs, "program"))
                 trial = self._next_trial()
+                tally.with_host_calls += bool(host_calls_in(trial.verdict.details))
+                if trial.emulators_limit:
+                    tally.emulator_limits[trial.emulators_limit] += 1
                 if trial.reason_unjudged:
                     tally.unjudged[trial.reason_unjudged] += 1
                 elif trial.symptom:
                     self._follow_up(trial)
 
     def _next_trial(self) -> Trial:
-        self._number, started = 0, monotonic()
+        self._number, self._trial_started = 0, monotonic()
         try:
-            self._number, trial, self._lane = self._lanes.next_result()
+            self._number, trial, self._lane = self._lanes.next_result(self._is_wanted)
         except Faulted:
             self.tally.programs += 1
             raise
         finally:
-            self.tally.search_seconds += monotonic() - started
+            self.tally.search_seconds += monotonic() - self._trial_started
         self.tally.programs += 1
         return trial
+
+    def _is_wanted(self, program: Program) -> bool:
+        for found in self.tally.findings:
+            is_costly = self._seconds_on_repeats[found.number] > _SHARE_FOR_REPEATS * self._elapsed
+            if is_costly and found.is_like(found.symptom, program):
+                self.tally.left_out += 1
+                return False
+        return True
 
     def _follow_up(self, suspect: Trial) -> None:
         program = suspect.program
@@ -138,10 +164,11 @@ class Search:
         if isinstance(confirmed, Trial):
             self._keep_and_shrink(confirmed)
             return
-        if confirmed == _UNCONFIRMED and suspect.symptom == "wrong-result":
+        if suspect.symptom == "fault" and self._lane.backend.uses_device:
+            return  # It is a finding already, though it did not come again.
+        if confirmed == _UNCONFIRMED and suspect.symptom in ("wrong-result", "fault"):
             self._keep_suspect(suspect)
-        if suspect.symptom != "fault":  # A fault is kept even if it does not come again.
-            self.tally.unjudged[confirmed] += 1
+        self.tally.unjudged[confirmed] += 1
 
     def _keep_and_shrink(self, confirmed: Trial) -> None:
         seconds = self._elapsed
@@ -167,6 +194,7 @@ class Search:
         for found in self._earlier_findings():
             if found.is_like(suspect.symptom, program):
                 found.repeats += 1
+                self._seconds_on_repeats[found.number] += monotonic() - self._trial_started
                 return True
         return False
 
@@ -175,12 +203,15 @@ class Search:
         trial = self._lane.confirm(program)
         if trial.symptom is None:
             return _UNCONFIRMED
-        if trial.symptom == "wrong-result" and not self._lane.reference_is_sound(program):
+        if trial.symptom != "wrong-result":
+            return trial
+        if not self._lane.reference_is_sound(program):
             return "reference-in-doubt"
-        return trial
+        return self._lane.compared_with_cpu(trial)
 
     def _shrink(self, trial: Trial, passes: list[Edits]) -> Program:
-        deadline = monotonic() + min(_SHRINK_SECONDS_PER_FINDING, self._follow_up_seconds_left)
+        seconds = _SHRINK_SECONDS_PER_FINDING * self._lane.backend.time_factor
+        deadline = monotonic() + min(seconds, self._follow_up_seconds_left)
         times = _WRONG_IN_A_ROW if trial.symptom == "wrong-result" else 1
 
         def still_fails(program: Program) -> bool:

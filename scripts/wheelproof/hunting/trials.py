@@ -1,6 +1,7 @@
 """Try programs under the guard, and say whether each shows a defect."""
 
 import contextlib
+import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
@@ -16,6 +17,7 @@ from wheelproof.hunting.source import source_of
 from wheelproof.platforms import CPU
 from wheelproof.records.attempts import Verdict
 from wheelproof.records.model import NEEDS_EXECUTION
+from wheelproof.records.places import EMULATED
 from wheelproof.running.harness import Blocked, Harness, Listener
 from wheelproof.running.jobs import Job
 from wheelproof.running.judging import OUT_OF_MEMORY
@@ -35,6 +37,9 @@ _OTHERS_FAULT = (
 )
 _VARIABLES = {"OPENBLAS_NUM_THREADS": "1"}
 """NumPy's idle threads would spin on the cores that the compiler needs."""
+_EMULATORS_LIMITS = (CauseId.EMULATOR_INCOMPLETE, CauseId.EMULATOR_FAILED)
+_PARTICULARS = re.compile(r"(?<=`)(\w+) [^`]*|( at [+-]\d+ in kernel |\. The program was at ).*")
+"""An instruction's operands, and where it or a call was met."""
 
 
 def hang_seconds(timeout: float) -> float:
@@ -45,6 +50,8 @@ def hang_seconds(timeout: float) -> float:
 class Trial:
     program: Program
     verdict: Verdict
+    is_same_on_cpu: bool = False
+    """It ran in emulation, and XLA's CPU back end then gave the same wrong result."""
 
     @property
     def symptom(self) -> Symptom | None:
@@ -76,6 +83,13 @@ class Trial:
         # An exception that has no known cause may be the generator's mistake.
         return "invalid" if self.verdict.cause == CauseId.UNKNOWN else self.verdict.cause
 
+    @property
+    def emulators_limit(self) -> str | None:
+        """What the emulator lacked or how it failed, in the same words for every program."""
+        if self.verdict.cause not in _EMULATORS_LIMITS:
+            return None
+        return _PARTICULARS.sub(r"\1", self.verdict.error or "")
+
 
 class Faulted(Exception):
     """A program has faulted the GPU, and nothing may run again."""
@@ -94,6 +108,7 @@ class Lane:
         """Hears of a fault before its process is killed, since that can freeze the machine."""
         self.cancelled = threading.Event()
         """Another thread sets this to end the current program with CancelledError."""
+        self.backend = harness.request.backend
         self._request = harness.request
 
     def search(self, program: Program) -> Trial:
@@ -119,16 +134,27 @@ class Lane:
             dtypes.append("int32")
         for dtype in dict.fromkeys(dtypes):
             launch = self._launch(source_of(program, dtype), _SEARCHING | {"op_by_op": True})
-            if self.harness.subject.wheel_set.platform != CPU.name:
-                env = _VARIABLES | {"JAX_PLATFORMS": CPU.jax_platforms}
-                launch = replace(launch, job=replace(launch.job, platform=CPU.name, env=env))
-            if self._run(program, launch).verdict.status == "ok":
+            if self._run(program, self._on_cpu(launch)).verdict.status == "ok":
                 return True
         return False
 
+    def compared_with_cpu(self, wrong: Trial) -> Trial:
+        """Look for an emulated wrong result on the CPU, whose compiler shares many passes."""
+        if self.harness.record.place is not EMULATED:
+            return wrong
+        launch = self._on_cpu(self._launch(source_of(wrong.program), _SEARCHING))
+        error = self._run(wrong.program, launch).verdict.error
+        return replace(wrong, is_same_on_cpu=error == wrong.verdict.error)
+
+    def _on_cpu(self, launch: Launch) -> Launch:
+        if self.harness.subject.wheel_set.platform == CPU.name:
+            return launch
+        env = _VARIABLES | {"JAX_PLATFORMS": CPU.jax_platforms}
+        return replace(launch, job=replace(launch.job, platform=CPU.name, env=env))
+
     def _launch(self, source: str, params: dict[str, Any]) -> Launch:
         params = params | {"source": source}
-        if not self._request.backend.executes:
+        if not self.backend.executes:
             params["calls"] = 0
         job = Job(GENERATED.name, GENERATED, params, _VARIABLES)
         return Launch(job, self._request.timeout)
@@ -148,7 +174,8 @@ class Lane:
             self.harness.observer.note(_OTHERS_FAULT, once=True)
         _require_a_working_jax(verdict)
         trial = Trial(program, _as_failure_of_program(verdict))
-        if trial.symptom == "fault" and not self._request.options.retry_faults:
+        may_go_on = self._request.options.retry_faults or not self.backend.uses_device
+        if trial.symptom == "fault" and not may_go_on:
             raise Faulted(trial)
         return trial
 
@@ -183,7 +210,7 @@ def _as_failure_of_program(verdict: Verdict) -> Verdict:
         cause, error = verdict.details["cause"], verdict.details["error"]
     else:
         return verdict
-    return Verdict("fail", finding(cause), error, verdict.outcome)
+    return Verdict("fail", finding(cause), error, verdict.outcome, verdict.details)
 
 
 class Lanes:
@@ -198,15 +225,16 @@ class Lanes:
         self._busy: dict[Future[Trial], tuple[int, Lane]] = {}
         self._threads = ThreadPoolExecutor(len(lanes))
 
-    def next_result(self) -> tuple[int, Trial, Lane]:
+    def next_result(self, is_wanted: Callable[[Program], bool]) -> tuple[int, Trial, Lane]:
         """Give each idle lane a program, and return the first to end: its number, trial and lane.
 
         That lane stays idle until the next call. Raises what a lane raises.
         """
         while self._idle:
             self.started += 1
-            lane = self._idle.pop()
-            self._busy[self._threads.submit(self._search, self.started, lane)] = self.started, lane
+            if is_wanted(program := generate(self._seed, self.started)):
+                lane = self._idle.pop()
+                self._busy[self._threads.submit(lane.search, program)] = self.started, lane
         done, _ = wait(self._busy, return_when=FIRST_COMPLETED)
         oldest = next(future for future in self._busy if future in done)
         number, lane = self._busy.pop(oldest)
@@ -219,6 +247,3 @@ class Lanes:
         self._threads.shutdown()
         for lane in self.all:
             lane.harness.close()
-
-    def _search(self, number: int, lane: Lane) -> Trial:
-        return lane.search(generate(self._seed, number))

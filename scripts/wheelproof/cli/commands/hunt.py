@@ -9,6 +9,7 @@ from pathlib import Path
 from wheelproof.backends import Backend
 from wheelproof.cli import flags
 from wheelproof.cli.display.progress import Progress
+from wheelproof.cli.hints import spell
 from wheelproof.cli.loading import all_records, record_folders
 from wheelproof.cli.risks import warn_of_faults, warn_of_host_and_rocm, warn_of_risks
 from wheelproof.cli.terminal import Terminal
@@ -18,16 +19,19 @@ from wheelproof.hunting.findings import HuntFinding
 from wheelproof.hunting.search import HuntTally, follow_up_seconds
 from wheelproof.platforms import CPU
 from wheelproof.records.model import Record
+from wheelproof.records.places import COMPILED, EMULATED
 from wheelproof.running.jobs import job_for
 from wheelproof.running.request import Options, Request, VenvSource
 from wheelproof.running.sources.existing import ExistingVenv
 from wheelproof.running.sources.fresh import FreshVenv
 from wheelproof.sets.rocm import of_existing_environment
-from wheelproof.sets.validation import find_set
+from wheelproof.sets.validation import find_set, load_all
 from wheelproof.sets.venv import chosen_python
 from wheelproof.stages import GENERATED, JAX
 from wheelproof.text import count
 from wheelproof.workspace import Workspace
+
+_MOST_LIMITS_SHOWN = 10
 
 
 def run(args: argparse.Namespace, out: Terminal) -> int:
@@ -46,11 +50,12 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
     seed = secrets.randbelow(1_000_000) if args.seed is None else args.seed
     out.say(
         f"Searching for {args.seconds:g} s with --seed {seed}. Confirming and shrinking may add "
-        f"{follow_up_seconds(args.seconds):g} s."
+        f"{follow_up_seconds(args.seconds, backend):g} s."
     )
-    tally, record = hunt(request, seed, args.seconds, Progress(out))
+    sets, _ = load_all(Workspace.find()) if backend.flag == EMULATED.flag else ([], [])
+    tally, record = hunt(request, seed, args.seconds, Progress(out), sets)
     if tally.programs:
-        _print(tally, record, out)
+        _print(tally, record, seed, out)
     if tally.obstacle and not tally.findings:
         raise tally.obstacle.error()
     if not (tally.findings or tally.judged):
@@ -112,15 +117,16 @@ def _programs_per_second(tally: HuntTally) -> float:
     return round(tally.programs / tally.search_seconds, 1) if tally.search_seconds else 0.0
 
 
-def _print(tally: HuntTally, record: Record, out: Terminal) -> None:
+def _print(tally: HuntTally, record: Record, seed: int, out: Terminal) -> None:
     done = f"tried on {record.set.platform}"
-    if record.compiled_for:
+    if record.place is EMULATED:
+        done = f"tried in emulation of {record.compiled_for}"
+    elif record.place is COMPILED:
         done = f"compiled for {record.compiled_for}, and not run,"
     programs, findings = count(tally.programs, "program"), count(len(tally.findings), "finding")
     speed = f"{tally.search_seconds:.0f} s ({_programs_per_second(tally):g} a second)"
-    out.say(f"\n{programs} {done} in {speed}: {findings}.", "bold")
-    if tally.unjudged:
-        out.say(f"Not judged: {_reasons_not_judged(tally)}.")
+    out.say(f"\n{programs} of --seed {seed} {done} in {speed}: {findings}.", "bold")
+    _print_gaps(tally, out)
     for finding in tally.findings:
         _print_finding(finding, out)
     if tally.suspects:
@@ -139,6 +145,18 @@ def _print(tally: HuntTally, record: Record, out: Terminal) -> None:
         out.say(f"\nFor an upstream report: `wheelproof report {first}`")
 
 
+def _print_gaps(tally: HuntTally, out: Terminal) -> None:
+    if tally.unjudged:
+        out.say(f"Not judged: {_reasons_not_judged(tally)}.")
+    for limit, number in tally.emulator_limits.most_common(_MOST_LIMITS_SHOWN):
+        out.say(f"{count(number, 'program')}: {limit}", indent=2)
+    if tally.with_host_calls:
+        programs = count(tally.with_host_calls, "program")
+        out.say(f"In {programs}, library calls ran on the host, so AMD's own are untested.")
+    if tally.left_out:
+        out.say(f"Left out {count(tally.left_out, 'program')} like a finding that kept recurring.")
+
+
 def _print_finding(finding: HuntFinding, out: Terminal) -> None:
     remarks = ["confirmed" if finding.confirmed else "unconfirmed"]
     remarks.append("shrunk" if finding.shrunk else "not shrunk")
@@ -149,6 +167,11 @@ def _print_finding(finding: HuntFinding, out: Terminal) -> None:
     )
     out.say(finding.error, indent=2)
     out.verbatim(f"  {finding.reproducer}")
+    if finding.emulation:
+        out.say(finding.emulation.caveat, "warning", indent=2)
+        for purpose, command in finding.emulation.commands.items():
+            out.say(f"{purpose}:", indent=2)
+            out.verbatim(f"    {spell(command)}")
 
 
 def _as_json(tally: HuntTally, record: Record, seed: int) -> dict[str, object]:
@@ -156,11 +179,15 @@ def _as_json(tally: HuntTally, record: Record, seed: int) -> dict[str, object]:
         "set": record.set.name,
         "platform": record.set.platform,
         "compiled_for": record.compiled_for,
+        "emulated": record.place is EMULATED,
         "seed": seed,
         "programs": tally.programs,
         "search_seconds": round(tally.search_seconds, 1),
         "programs_per_second": _programs_per_second(tally),
         "unjudged": dict(tally.unjudged),
+        "emulator_limits": dict(tally.emulator_limits),
+        "with_host_calls": tally.with_host_calls,
+        "left_out": tally.left_out,
         "stopped_by": tally.stopped_by,
         "findings": tally.findings,
         "suspects": tally.suspects,

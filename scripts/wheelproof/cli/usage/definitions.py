@@ -278,7 +278,7 @@ def bisect(parser: ArgumentParser) -> None:
 def hunt(parser: ArgumentParser) -> None:
     """Look for unreported defects, with generated programs.
 
-    Confirming and shrinking add up to 30 s, or half of --seconds if that is more.
+    Confirming and shrinking add up to half of --seconds, or 30 s (emulated, 90 s) if that is more.
     Exit status: 0 no finding, 1 some, 2 bad input, 3 this machine cannot judge.
     """
     parser.add_argument("name", nargs="?", help="the set, unless --python is given")
@@ -296,7 +296,9 @@ def hunt(parser: ArgumentParser) -> None:
         f"with --python: {', '.join(PLATFORMS)} (default: JAX_PLATFORMS, else the plugin's, "
         "else cpu)",
     )
-    options.add_backend(parser, "--compile-only")
+    place = parser.add_mutually_exclusive_group()
+    options.add_backend(place, "--emulate")
+    options.add_backend(place, "--compile-only")
     add_option(
         parser, "--out DIR", "where to write the findings", type=Path, default=Path("findings")
     )
