@@ -373,7 +373,7 @@ def test_an_emulated_fault_that_does_not_recur_is_only_a_suspect(device):
         (
             emulator_says("not emulated: the call hipNew. The program was at check.py:1"),
             "emulator-incomplete",
-            "the emulator lacks the call hipNew",
+            "the emulator lacks the call hipNew\n",
         ),
         (emulator_says("failed: it broke"), "emulator-failed", "the emulator failed: it broke"),
         (CRASH, "emulator-failed", "killed by SIGSEGV"),

@@ -14,8 +14,9 @@ from wheelproof.hunting.shrinking import ALL_EDITS, Edits, fewer_steps, shrink
 from wheelproof.hunting.trials import Faulted, Lanes, Trial, require_no_failure
 from wheelproof.records.model import host_calls_in
 from wheelproof.running.harness import Blocked
+from wheelproof.running.launcher import ignore
 from wheelproof.running.machine import machine_error
-from wheelproof.running.observer import Observer
+from wheelproof.running.observer import Observer, Tick
 from wheelproof.text import count
 
 _SHRINK_SECONDS_PER_FINDING = 20.0
@@ -70,6 +71,7 @@ class Search:
         """That of the program which is being followed up, or 0."""
         self._folder = folder
         self._observer = observer
+        self._tick: Tick = ignore
         self._seconds = seconds
         self._follow_up_seconds = follow_up_seconds(seconds, self._lane.backend)
         self._started = self._trial_started = monotonic()
@@ -119,9 +121,9 @@ class Search:
     def _try_programs(self) -> None:
         tally = self.tally
         most = self._seconds + self._follow_up_seconds
-        with self._observer.activity("hunt") as tick:
+        with self._observer.activity("hunt") as self._tick:
             while tally.search_seconds < self._seconds and self._elapsed < most:
-                tick(count(tally.programs, "program"))
+                self._tick(count(tally.programs, "program"))
                 trial = self._next_trial()
                 tally.with_host_calls += bool(host_calls_in(trial.verdict.details))
                 if trial.emulators_limit:
@@ -215,6 +217,7 @@ class Search:
         times = _WRONG_IN_A_ROW if trial.symptom == "wrong-result" else 1
 
         def still_fails(program: Program) -> bool:
+            self._tick(f"shrinking program {self._number}")
             return all(self._lane.retry(program).symptom == trial.symptom for _ in range(times))
 
         return shrink(trial.program, passes, still_fails, lambda: monotonic() < deadline)

@@ -38,8 +38,10 @@ _OTHERS_FAULT = (
 _VARIABLES = {"OPENBLAS_NUM_THREADS": "1"}
 """NumPy's idle threads would spin on the cores that the compiler needs."""
 _EMULATORS_LIMITS = (CauseId.EMULATOR_INCOMPLETE, CauseId.EMULATOR_FAILED)
-_PARTICULARS = re.compile(r"(?<=`)(\w+) [^`]*|( at [+-]\d+ in kernel |\. The program was at ).*")
-"""An instruction's operands, and where it or a call was met."""
+_PARTICULARS = re.compile(r"(?<=`)(\w+) [^`]*| at [+-]\d+ in kernel .*")
+"""An instruction's operands and its place."""
+_PYTHON_LINES = re.compile(r"\. (It was compiled from|The program was at) .*")
+"""The emulator's pointers to source. A generated program has no file, so they name the stage's."""
 
 
 def hang_seconds(timeout: float) -> float:
@@ -173,7 +175,10 @@ class Lane:
         if verdict.kernel_log and verdict.status == "ok":
             self.harness.observer.note(_OTHERS_FAULT, once=True)
         _require_a_working_jax(verdict)
-        trial = Trial(program, _as_failure_of_program(verdict))
+        verdict = _as_failure_of_program(verdict)
+        if verdict.error:
+            verdict = replace(verdict, error=_PYTHON_LINES.sub("", verdict.error))
+        trial = Trial(program, verdict)
         may_go_on = self._request.options.retry_faults or not self.backend.uses_device
         if trial.symptom == "fault" and not may_go_on:
             raise Faulted(trial)
