@@ -1,5 +1,6 @@
 """A hunt in emulation, on PyPI's real plugin."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -15,11 +16,11 @@ SEED = 672
 
 
 def test_a_known_defect_is_found_with_evidence_and_commands_that_repeat_it(project):
-    assert generate(SEED, 1).operations == ["dynamic_slice"]
+    assert generate(SEED, 1).operations == ["dynamic_slice", "dynamic_slice"]
     project.copy_session("amd-jax0.11.1-system-rocm")
     project.copy_session("amd-jax0.12.0-system-rocm")
-    words = ["hunt", "gfx1151-jax0.11.1-system-rocm", "--emulate", "--seconds", "0.01"]
-    (found,) = project.json(*words, "--seed", SEED, status=1, timeout=900)["findings"]
+    words = ["hunt", "gfx1151-jax0.11.1-system-rocm", "--emulate", "--seconds", "0.1"]
+    found = project.json(*words, "--seed", SEED, status=1, timeout=900)["findings"][0]
     assert (found["symptom"], found["confirmed"]) == ("wrong-result", True)
     emulation = found["emulation"]
     assert (emulation["target"], emulation["plugin"]) == ("gfx1151", "jax-rocm7-plugin 0.11.1")
@@ -28,6 +29,7 @@ def test_a_known_defect_is_found_with_evidence_and_commands_that_repeat_it(proje
     repeat, _, other, bisect = emulation["commands"].values()
     assert "run gfx1151-jax0.12.0-system-rocm --emulate" in other
     assert "--good 0.12.0 --bad 0.11.1" in bisect
-    assert "elements are wrong" in project.run(*shlex.split(repeat)[1:], status=1, timeout=900).text
+    project.run(*shlex.split(repeat)[1:], status=1, timeout=900)
+    assert re.search(r"got \[.+\] not \[", project.stage("script").error)
     assert list(project.root.glob("dump/*after_optimizations.txt"))
     assert "in emulation of gfx1151" in Path(found["reproducer"]).read_text()

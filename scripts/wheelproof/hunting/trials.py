@@ -88,6 +88,8 @@ class Trial:
     @property
     def emulators_limit(self) -> str | None:
         """What the emulator lacked or how it failed, in the same words for every program."""
+        if self.verdict.cause == CauseId.EMULATION_TOO_SLOW:
+            return f"the time ran out while {self.verdict.outcome.phase}"
         if self.verdict.cause not in _EMULATORS_LIMITS:
             return None
         return _PARTICULARS.sub(r"\1", self.verdict.error or "")
