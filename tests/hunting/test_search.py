@@ -379,6 +379,7 @@ def test_an_emulated_fault_that_does_not_recur_is_only_a_suspect(device):
         (CRASH, "emulator-failed", "killed by SIGSEGV"),
         (raises("JaxRuntimeError: INTERNAL: no"), "emulator-failed", "INTERNAL: no"),
         (HANG, "emulation-too-slow", "the time ran out while running"),
+        (replace(HANG, phase="importing"), "emulation-too-slow", "ran out while importing"),
     ],
 )
 def test_the_emulators_limits_are_counted_and_are_no_findings(
