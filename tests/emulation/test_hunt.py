@@ -19,6 +19,7 @@ def test_a_known_defect_is_found_with_evidence_and_commands_that_repeat_it(proje
     assert generate(SEED, 1).operations == ["dynamic_slice", "dynamic_slice"]
     project.copy_session("amd-jax0.11.1-system-rocm")
     project.copy_session("amd-jax0.12.0-system-rocm")
+    project.copy_session("amd-jax0.12.1-rocm7.14.1")  # It is newer, but needs AMD's index.
     words = ["hunt", "gfx1151-jax0.11.1-system-rocm", "--emulate", "--seconds", "0.1"]
     found = project.json(*words, "--seed", SEED, status=1, timeout=900)["findings"][0]
     assert (found["symptom"], found["confirmed"]) == ("wrong-result", True)

@@ -60,16 +60,11 @@ def _evidence(trial: Trial) -> str | None:
 
 
 def _other_release(own: WheelSet, plugin: str, sets: Sequence[WheelSet]) -> WheelSet | None:
-    """Return the newest that `bisect` can reach, being for the same GPU and from the same index."""
-
-    def origin(each: WheelSet) -> tuple[str | None, str | None]:
-        index = each.index_by_package.get(plugin)
-        return each.target, index.url if index else None
-
+    """Return the newest for the same GPU that needs only PyPI."""
     others = {
         Version(version): each
         for each in sets
-        if plugin in each.pins and origin(each) == origin(own) and not each.is_moving
+        if plugin in each.pins and each.target == own.target and not (each.index or each.is_moving)
         if (version := each.pins.get("jax")) and version != own.pins.get("jax")
     }
     return others[max(others)] if others else None
