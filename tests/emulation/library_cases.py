@@ -12,10 +12,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.numpy import linalg
-from primitive_cases import agree
 
 F16, BF16, F32, F64 = jnp.float16, jnp.bfloat16, jnp.float32, jnp.float64
 C64, C128 = jnp.complex64, jnp.complex128
+
+
+def agree(got, want):
+    """Floats may differ by 64 roundings, or by 1% if that is less, but always by 4."""
+    if not jnp.issubdtype(want.dtype, np.inexact):
+        return np.array_equal(got, want)
+    epsilon = float(jnp.finfo(want.dtype).eps)
+    relative = min(64 * epsilon, max(4 * epsilon, 0.01))
+    got, want = got.astype(complex), want.astype(complex)
+    # A sum that cancels is only as precise as its terms.
+    largest = np.abs(want[np.isfinite(want)]).max(initial=0)
+    return np.allclose(got, want, relative, relative * largest / 4, equal_nan=True)
 
 
 def adjoint(a):

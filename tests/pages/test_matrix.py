@@ -172,7 +172,7 @@ def test_check_fails_only_while_the_files_are_stale(project):
 
 
 def test_every_reproducer_defines_the_names_that_it_uses(tmp_path):
-    for name in SELECTABLE:
+    for name in (name for name, known in SELECTABLE.items() if not known.has_cases):
         source = reproducer(name, "rocm", "gfx1151", {})
         assert "wheelproof" not in source
         (tmp_path / f"{name}.py").write_text(source)

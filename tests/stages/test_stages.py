@@ -17,7 +17,8 @@ pytestmark = pytest.mark.wheels
 ORT = [name for name in SELECTABLE if name.startswith("ort_")]
 PARTLY_COMPARED = [name for name in SELECTABLE if STAGES[name].group in ("MJX", "PPO")]
 DEFECTS = [name for name in SELECTABLE if STAGES[name].role.is_defect]
-ELSEWHERE = ("link", "pallas", *ORT, *PARTLY_COMPARED, *DEFECTS)
+WITH_CASES = [name for name in SELECTABLE if STAGES[name].has_cases]
+ELSEWHERE = ("link", "pallas", *ORT, *PARTLY_COMPARED, *DEFECTS, *WITH_CASES)
 SMALL = [name for name in SELECTABLE if name not in ELSEWHERE]
 
 

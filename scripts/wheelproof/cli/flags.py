@@ -25,8 +25,9 @@ def backend_from(args: argparse.Namespace) -> Backend:
 
 def options_from(args: argparse.Namespace) -> Options:
     asked_for = [job.name for job in jobs.named_jobs(args.stages or [])]
-    if args.suite == "defects":  # The other suites mean only those of their stages that apply.
-        asked_for = [name for name, stage in SELECTABLE.items() if stage.role.is_defect]
+    # The other suites mean only those of their stages that apply.
+    if args.suite in ("defects", "primitives"):
+        asked_for = [name for name, stage in SELECTABLE.items() if stage.suite == args.suite]
     return Options(
         timeout=args.timeout,
         repeat=args.repeat,

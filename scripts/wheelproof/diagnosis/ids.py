@@ -12,6 +12,7 @@ class CauseId(StrEnum):
     BAD_ENVIRONMENT = "bad-environment"
     BITCODE_MISSING = "bitcode-missing"
     BRAX_NEEDS_OLD_JAX = "brax-needs-old-jax"
+    CASES_NOT_JUDGED = "cases-not-judged"
     COMPILER_ABORT = "compiler-abort"
     COMPILER_UNUSABLE = "compiler-unusable"
     CRASH = "crash"

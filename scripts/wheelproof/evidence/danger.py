@@ -91,7 +91,7 @@ def _observations(records: list[Stored], asked: Collection[str]) -> Iterator[Obs
     for stored, machine in zip(records, keys, strict=True):
         for stage in stored.record.stages:
             role = role_of(stage.name)
-            if stage.name in asked or (role.published and not role.is_defect):
+            if stage.name in asked or (role.published and role.is_weighed and not role.is_defect):
                 yield Observation(stage, stored, machine)
 
 

@@ -118,7 +118,7 @@ def _evidence_masks(
     is_ordinary, is_defect = [], []
     for name, status in outcomes:
         role = role_of(name)
-        counts = role.published and place.judges(name, status)
+        counts = role.published and role.is_weighed and place.judges(name, status)
         is_ordinary.append(counts and not role.is_defect)
         is_defect.append(counts and role.is_defect)
     return is_ordinary, is_defect

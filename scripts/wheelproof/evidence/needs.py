@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wheelproof.errors import BadInput
-from wheelproof.stages import FRAMEWORKS, INSTALL, LOAD, STAGES, SUITES, Framework, role_of
+from wheelproof.stages import FRAMEWORKS, INSTALL, LOAD, STAGES, SUITES, Framework, Stage, role_of
 from wheelproof.text import did_you_mean
 
 _DEFAULT_FRAMEWORK, *_OTHER_FRAMEWORKS = FRAMEWORKS
@@ -18,7 +18,11 @@ class Needs(NamedTuple):
 
 
 def suite_stages() -> list[str]:
-    return [INSTALL] + [name for name, stage in STAGES.items() if stage.suite]
+    return [INSTALL] + [name for name, stage in STAGES.items() if _is_evidence(stage)]
+
+
+def _is_evidence(stage: Stage) -> bool:
+    return stage.suite is not None and stage.role.is_weighed
 
 
 def stages_in(group: str) -> list[str]:
@@ -32,7 +36,9 @@ def parse_needs(needs: Sequence[str]) -> Needs:
     A column that only the full suite tests, such as training, is required whole. What training
     relies on counts only if it was tested, since a report of training has no result for it.
     """
-    selectable = [stage for stage in STAGES.values() if stage.suite and not stage.role.is_defect]
+    selectable = [
+        each for each in STAGES.values() if _is_evidence(each) and not each.role.is_defect
+    ]
     groups = {stage.group.lower(): stage.group for stage in selectable}
     names = [stage.name for stage in selectable]
     parsed = Needs([], [])

@@ -28,7 +28,8 @@ def stage_table() -> str:
     for name, stage in STAGES.items():
         if stage.suite and not stage.role.is_defect:
             needs = ", ".join(stage.needs)
-            rows.append([f"`{name}`", stage.group, stage.suite, needs, stage.summary])
+            column = stage.group if stage.role.is_weighed else "none"
+            rows.append([f"`{name}`", column, stage.suite, needs, stage.summary])
     return table(["Stage", "Column", "From suite", "Needs", "Checks"], rows)
 
 

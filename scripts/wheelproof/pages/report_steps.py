@@ -84,6 +84,8 @@ def program_for(stored: Stored, stage: StageResult) -> str | None:
         return None  # The checker found that, and not the stage's program.
     if stage.name not in STAGES or not STAGES[stage.name].suite:
         return None
+    if STAGES[stage.name].has_cases:
+        return None  # Its error names the case, which is in JAX's wheel.
     packages = {each.name: each.version for each in record.packages if is_notable(each.name)}
     params = parameters_for(STAGES[stage.name], record.set, packages)
     program = "".join(f"__import__({module!r})\n" for module in record.set.imports)

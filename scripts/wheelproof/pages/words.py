@@ -128,7 +128,7 @@ def caveats(record: Record) -> list[str]:
         if conditions := conditions_of(stages):
             notes.append(f"{group} {place.ran} with {conditions}.")
     for stage in record.stages:
-        notes += _program_caveats(stage)
+        notes += [*_program_caveats(stage), _cases_note(stage)]
     notes.append(not_emulated_note([s.name for s in record.stages if s.cause == NOT_EMULATED]))
     notes.append(host_calls_note(record.stages))
     if place.caveat:
@@ -150,6 +150,16 @@ def host_calls_note(stages: Iterable[StageResult]) -> str | None:
     calls = first_few(sorted({call for stage in stages for call in stage.host_calls}), _MAX_NAMED)
     note = f"These library calls ran on the host, so AMD's own are untested: {calls}."
     return note if calls else None
+
+
+def _cases_note(stage: StageResult) -> str | None:
+    endings = stage.details.get("endings")
+    if not isinstance(endings, dict):
+        return None
+    note = f"{stage.name}: {listed(*(f'{number} {words}' for words, number in endings.items()))}."
+    if case := stage.details.get("stopped_at"):
+        note += f" It stopped at {case}."
+    return note
 
 
 def _program_caveats(stage: StageResult) -> list[str]:

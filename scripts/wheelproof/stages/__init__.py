@@ -6,7 +6,7 @@ Importing a module here registers its stages, in the order in which they run.
 # isort: off
 from . import link, basics, mjx, rollout, linalg, neural, program  # noqa: F401
 from . import sorting, elementary, language, training, ppo, extras  # noqa: F401
-from . import onnx_runtime, bench, script, generated, probe, defects  # noqa: F401
+from . import onnx_runtime, bench, script, generated, probe, defects, primitives  # noqa: F401
 from .frameworks import FRAMEWORKS, JAX, Framework, framework_among
 from .registry import DEFECTS, EXTRAS, INSTALL, LOAD, STAGES, SUITES, Role, Stage, role_of
 

@@ -70,7 +70,7 @@ def main(argument: str) -> int:
     stages = load_stages()
     protocol = stages.protocol
     order: Order = protocol.Order(**json.loads(argument))
-    channel = int(os.environ.pop("WHEELPROOF_EVENTS_FD"))
+    channel = int(os.environ.pop(protocol.EVENTS_VARIABLE))
     os.set_inheritable(channel, False)
     pid = os.getpid()
 
@@ -96,6 +96,7 @@ def main(argument: str) -> int:
     dump_stack_in(order.timeout)
     send(phase="importing")
     check = _new_check(stages, order, lambda phase: send(phase=phase))
+    check.send_details = lambda details: send(details=details)
     try:
         _import_early([*order.imports, *stages.STAGES[order.stage].imports])
         turn = wait_for_turn()

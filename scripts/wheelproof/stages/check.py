@@ -63,6 +63,8 @@ class Check:
     details: dict[str, Any] = field(default_factory=dict)
     """Facts for the record."""
     opened: list[Any] = field(default_factory=list)
+    send_details: Callable[[dict[str, Any]], None] = print
+    """Send facts ahead, for the record of a process that never gives its result."""
 
     def run_stage(self, stage: Callable[["Check"], None], params: dict[str, Any]) -> None:
         """Run a stage's function, with none of the details of any stage before it."""

@@ -1,14 +1,18 @@
 """What passes between the checker and a stage's process. Both sides import these types.
 
 The checker starts boot.py with an `Order`, and later writes a `Turn` to its standard input. The
-process answers on a side channel with JSON lines: `{"phase": Phase}` as it goes, and
-`{"result": Report}` once. After a stage that shares its process, another turn may follow.
+process answers on a side channel with JSON lines: `{"phase": Phase}` and perhaps
+`{"details": {...}}` as it goes, and `{"result": Report}` once. After a stage that shares its
+process, another turn may follow.
 
 The user's own program gets a `ProgramOrder` in a variable, and answers with a file of `Note`s.
 """
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
+
+EVENTS_VARIABLE = "WHEELPROOF_EVENTS_FD"
+"""It holds the descriptor of the side channel."""
 
 Phase = Literal["importing", "opening", "compiling", "running", "checking", "exiting"]
 IMPORTING: Phase = "importing"
@@ -31,6 +35,7 @@ def is_in_jax(phase: str | None) -> bool:
 StageCause = Literal[
     "abi-mismatch",
     "bad-environment",
+    "cases-not-judged",
     "cpu-fallback",
     "miscompile",
     "missing-library",

@@ -12,6 +12,7 @@ SUITES = {
     "default": ("quick", "default"),
     "full": ("quick", "default", "full", "defects"),
     "defects": ("defects",),
+    "primitives": ("primitives",),
 }
 """Each suite, with the suites whose stages it holds."""
 
@@ -32,6 +33,8 @@ class Role:
     """A set that fails it is of no use, whatever else is wanted of the set."""
     published: bool = True
     """Its result is evidence that other people can use."""
+    is_weighed: bool = True
+    """If not, its result stays in the record: it has no column, and the advice ignores it."""
     trains: bool = False
     """It tests training, which counts against a set only for those who ask for it."""
     underlies_training: bool = False
@@ -69,6 +72,8 @@ class Stage:
     is_library_work: bool = False
     """All that it tests is one operation, which XLA may hand to the vendor's library. If the
     emulator's host has done that, a pass shows nothing of the set."""
+    has_cases: bool = False
+    """It runs many cases and accounts for each in its details, which are kept however it ends."""
     time_factor: int = 1
     """It gets this many times the time limit, which a healthy build could otherwise hit."""
     upstream: str | None = None

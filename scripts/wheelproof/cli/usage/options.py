@@ -128,7 +128,7 @@ def add_stage_flags(parser: argparse.ArgumentParser, *, installs: bool = True) -
         stages,
         "--suite",
         "quick has no MJX; full adds training, large sizes and the known defects, which "
-        "`defects` runs alone",
+        "`defects` runs alone; `primitives` is JAX's own test cases",
         choices=list(SUITES),
     )
     add_list(stages, "--stages STAGE", "run only these")

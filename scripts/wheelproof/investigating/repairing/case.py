@@ -66,7 +66,7 @@ def case_of(
             log = stored.log_tail(failure.log, LOG_BYTES)
             unmet = unmet_behind(failure.error or "", log, venv)
         role = role_of(failure.name)
-        if role.proves == "device" and role.published:
+        if role.proves == "device" and role.published and role.is_weighed:
             failed_stage = failure.name
     platform, target = PLATFORMS[wheel_set.platform], target_of(wheel_set)
     if platform.vendor and not any(platform.runs_on(gpu.vendor) for gpu in host.gpus):
