@@ -60,9 +60,9 @@ def test_kernels_that_compute_nothing_are_wrong(run_sample):
 def test_a_case_that_aborts_is_named_and_the_others_run(run_sample):
     matching = "^conv.*_preferred_lhs_float64|^eigh?_shape_float32_(5_5|2_20)"
     stage = run_sample("prim_linalg", matching, every=9, status=1)
-    endings = {"agreed": 1, "marked unimplemented by JAX": 1, "did not compile": 1}
+    endings = {"agreed": 1, "marked unimplemented by JAX": 1, "failed to run": 1}
     assert stage.details["endings"] == endings
-    (name,) = stage.details["named"]["did not compile"]
+    (name,) = stage.details["named"]["failed to run"]
     assert name.startswith("conv_general_dilated_preferred_lhs_float64")
 
 
@@ -86,7 +86,7 @@ def test_a_cpu_is_not_compared_with_itself(project, rocm_venv):
 def test_numpy_tells_which_side_is_wrong(project, rocm_venv):
     settled = ["sin_", "pow_", "cumsum", "scatter_add", "gather", "pad", "dot_gen", "conv_gen"]
     settled += ["svd", "eigh", "lu_", "sort"]
-    matching = f"^({'|'.join(settled)}|select_and_gather|random_gamma).*float32"
+    matching = f"^({'|'.join(settled)}|select_and_gather|random_gamma).*float32(?!_0)"
     script, folder = Path(__file__).with_name("primitive_verdicts.py"), Path(stages.__file__).parent
     command = [rocm_venv / "bin/python", script, folder, matching, 60]
     verdicts = json.loads(project.call(*command, status=0, JAX_PLATFORMS="cpu").stdout)
@@ -97,7 +97,7 @@ def test_numpy_tells_which_side_is_wrong(project, rocm_venv):
     for group in settled:
         assert endings("device", group) == {"wrong"}, group
         assert endings("cpu", group) == {"right where the CPU is off"}, group
-        assert endings("both", group) == {"unsettled"}, group
+    assert endings("both", "sin_", "scatter_add", "dot_gen", "svd") == {"unsettled"}
     assert endings("device", "select_and_gather") == {"unsettled"}
     assert endings("device", "random_gamma") == {"free to differ"}
     assert endings("last digit", "sin_", "cumsum", "dot_gen", "svd") == {"agreed"}

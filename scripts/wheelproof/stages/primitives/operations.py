@@ -1,7 +1,8 @@
 """JAX's primitives in NumPy and SciPy, written from XLA's "Operation semantics".
 
 A function's keyword-only arguments are the primitive's parameters of those names, or
-`operand_dtype`, which is the first operand's type before it was widened.
+`operand_dtype`, which is the first operand's type before it was widened. The interpreter gives each
+result its shape.
 """
 
 from collections.abc import Callable
@@ -22,9 +23,7 @@ def _round(x: Any, *, rounding_method: Any) -> Any:
 
 
 def _convert(x: Any, *, new_dtype: Any) -> Any:
-    return (x if new_dtype.kind == "c" else x != 0 if new_dtype.kind == "b" else x.real).astype(
-        new_dtype
-    )
+    return (x if new_dtype.kind in "bc" else x.real).astype(new_dtype)
 
 
 def _as_kind(kind: str, x: Any) -> Any:
@@ -112,6 +111,12 @@ def _scatter(combine: Operation) -> Operation:
 
 def _reduction(combine: Any) -> Operation:
     return lambda x, *, axes: combine.reduce(x, tuple(axes))
+
+
+def _top_k(x: Any, *, k: int) -> Any:
+    """Of equal values, the first comes first."""
+    order = np.argsort(-x if x.dtype.kind == "f" else ~x, kind="stable")[..., :k]
+    return np.take_along_axis(x, order, -1), order
 
 
 def _running(combine: Any) -> Operation:
@@ -274,6 +279,7 @@ OPERATIONS: dict[str, Operation] = {
     "transpose": lambda x, *, permutation: x.transpose(permutation),
     "rev": lambda x, *, dimensions: np.flip(x, dimensions),
     "concatenate": lambda *arrays, dimension: np.concatenate(arrays, dimension),
+    "unstack": lambda x, *, axis: list(np.moveaxis(x, axis, 0)),
     "pad": _pad,
     "slice": _slice,
     "dynamic_slice": lambda x, *starts, slice_sizes: x[_window(x.shape, starts, slice_sizes)],
@@ -292,6 +298,7 @@ OPERATIONS: dict[str, Operation] = {
     "reduce_or": _reduction(np.bitwise_or),
     "argmin": lambda x, *, axes: x.argmin(*axes),
     "argmax": lambda x, *, axes: x.argmax(*axes),
+    "top_k": _top_k,
     "cumsum": _running(np.add),
     "cumprod": _running(np.multiply),
     "cummin": _running(np.minimum),
