@@ -112,6 +112,10 @@ class Emulated(WithoutGpu):
         """Count what the plugin's code did, and nothing that the emulator may have caused."""
         stage, outcome = STAGES[name], verdict.outcome
         said = messages_in(outcome.log)
+        if said.host_calls:
+            verdict = replace(verdict, details=verdict.details | {"host_calls": said.host_calls})
+        if stage.has_cases:  # It goes on after such a case, and names it.
+            said = replace(said, not_emulated=None)
         if said.fault:
             found = _finding_with_details(outcome, CauseId.EMULATED_FAULT)
             verdict = Verdict("fault", found, said.fault, outcome, verdict.details)
@@ -127,8 +131,7 @@ class Emulated(WithoutGpu):
             return replace(verdict, excuse=_blame_the_emulator(name, verdict))
         elif verdict.status == "ok" and (skip := _why_a_pass_is_empty(stage, said)):
             return replace(verdict, excuse=skip)
-        host_calls = {"host_calls": said.host_calls} if said.host_calls else {}
-        return replace(verdict, details=verdict.details | host_calls)
+        return verdict
 
 
 def can_emulate(wheel_set: WheelSet) -> bool:

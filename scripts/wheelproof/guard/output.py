@@ -46,6 +46,7 @@ class Events:
     def __init__(self) -> None:
         self.phase: str | None = None
         self.result: dict[str, Any] | None = None
+        self.details: dict[str, Any] = {}
         self.stack = ""
         self._partial = b""
 
@@ -60,5 +61,6 @@ class Events:
             if isinstance(event, dict):
                 self.phase = event.get("phase", self.phase)
                 self.result = event.get("result", self.result)
+                self.details = event.get("details", self.details)
             else:
                 self.stack = (self.stack + line.decode(errors="replace") + "\n")[-_EVENT_BYTES:]

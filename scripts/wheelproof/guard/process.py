@@ -185,6 +185,7 @@ class Guarded:
             survived=survived,
             lasted=outcome.lasted and exit_code is None,
             stack=self._events.stack,
+            details=self._events.details,
             pids=self._pids,
         )
 
@@ -231,6 +232,7 @@ class Guarded:
             phase=phase,
             result=result,
             stack=self._events.stack,
+            details=self._events.details,
             stalled=limit == "stall",
             may_be_quiet=limit == "silent",
             lasted=limit == "long enough",

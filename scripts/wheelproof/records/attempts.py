@@ -33,6 +33,7 @@ class Skip:
     reason: str
     is_expected: bool = True
     """If not, the run cannot exit with 0, and the catalogue must have a fix for the cause."""
+    details: dict[str, Any] = field(default_factory=dict)
 
     def as_obstacle(self) -> Obstacle:
         return Obstacle(self.cause, self.reason, finding(self.cause).fix, is_limit=True)

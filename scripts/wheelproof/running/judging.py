@@ -67,9 +67,15 @@ def judge(outcome: Outcome, *, machine_is_sound: bool = False) -> Verdict:
         verdict = Verdict("ok")
     if outcome.survived:
         verdict = replace(verdict, error=f"{verdict.error} (and it outlived SIGKILL)")
-    elif report and report.is_not_offered and not outcome.fault:
-        verdict = replace(verdict, excuse=Skip(NO_RULES, report.error))  # Such as f64 on a Mac.
+    elif report and not outcome.fault:
+        verdict = replace(verdict, excuse=_own_excuse(report))
     return replace(verdict, outcome=outcome, details=report.details if report else outcome.details)
+
+
+def _own_excuse(report: Report) -> Skip | None:
+    if report.cause == CauseId.CASES_NOT_JUDGED:
+        return Skip(report.cause, one_line(report.error), is_expected=False)
+    return Skip(NO_RULES, report.error) if report.is_not_offered else None  # Such as f64 on a Mac.
 
 
 def _fault(outcome: Outcome, report: Report | None) -> Verdict:

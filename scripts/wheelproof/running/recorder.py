@@ -92,7 +92,7 @@ class Recorder:
     def skip(self, names: Iterable[str], skip: Skip) -> None:
         for name in names:
             if not self.result(name).attempts:
-                self.update(skipped(name, skip.cause, skip.reason))
+                self.update(replace(skipped(name, skip.cause, skip.reason), details=skip.details))
 
     def add_attempt(self, name: str, verdict: Verdict, log: str | None = None) -> None:
         self.update(fold(self.result(name), verdict.as_attempt(log=log), verdict))

@@ -95,7 +95,8 @@ class Runner:
             if isinstance(verdict.excuse, Obstacle):
                 raise Blocked(verdict.excuse)
             if verdict.excuse:
-                return self._abandon(launch, verdict.excuse, verdict.outcome)
+                skip = self._abandon(launch, verdict.excuse, verdict.outcome)
+                return replace(skip, details=verdict.details) if job.stage.has_cases else skip
             self._end_attempt(job, verdict)
         return None
 

@@ -79,6 +79,8 @@ def _turn_order(way: str | None, runs_so_far: int) -> tuple[int, float]:
 def _may_try_workarounds(job: Job, request: Request) -> bool:
     if job.stage.role.is_defect and not request.options.sweep:
         return False  # It is known already, and every build would pay for the tries.
+    if job.stage.has_cases and not request.options.sweep:
+        return False  # Each try takes minutes.
     return request.tries_workarounds and request.backend.executes and job.stage.uses_device
 
 
