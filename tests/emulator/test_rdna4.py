@@ -169,6 +169,7 @@ def test_wmma(device, rng, elements):
         "s_barrier_wait 1",
         "s_barrier_signal_isfirst -1",
         "v_s_rcp_f32 s1, exec_lo",
+        "flat_atomic_add_u32 v[0:1], v2 th:TH_ATOMIC_CASCADE_RT scope:SCOPE_DEV",
         "v_cvt_sr_fp8_f32 v1, v2, v3",
         "global_load_tr_b128 v[0:3], v[4:5], off",
         "v_wmma_f32_16x16x16_f16 v[0:7], v[8:11], v[12:15], v[0:7] neg_lo:[1,0,0]",

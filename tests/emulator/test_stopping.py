@@ -127,6 +127,7 @@ UNKNOWN = [
     "v_mad_u32_u24 v1, v2, v3, v4 clamp",
     "v_dot2_f32_f16 v1, v2, v3, v4 neg_hi:[1,0,0]",
     "v_pk_add_u16 v1, v2, v3 neg_lo:[1,0]",
+    "v_pk_fmac_f16 v1, 2.0, v2",
     "v_cmpx_lt_f32_dpp v1, v2 row_shl:1",
     "v_wmma_f16_16x16x16_f16 v[0:7], v[8:15], v[16:23], v[0:7]",
     "ds_swizzle_b32 v1, v2 offset:0xe000",

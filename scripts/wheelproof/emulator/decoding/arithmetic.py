@@ -36,6 +36,8 @@ def in_plain_form(statement: Statement) -> None:
         operands[1] = str(signed(value, 16) if short[3] == "i32" else value % 2**16)
         if short[1] in ("add", "mul"):
             operands.insert(1, operands[0])
+    if name == "v_pk_fmac_f16" and "." in operands[1]:
+        raise NotEmulated  # RDNA 2 has such a constant in the low half, and later ones in both.
     if _ADDS_TO_ITS_RESULT.search(name):
         operands.append(operands[0])
     if "cmpx" in name:

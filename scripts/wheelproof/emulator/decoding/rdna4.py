@@ -28,6 +28,7 @@ _REGISTERS = {
     "ttmp8": f"s{Register.WAVE_ID}",
     "ttmp9": f"s{Register.GROUP_ID_X}",
 }
+_KNOWN_HINT = re.compile(r"TH_(LOAD|STORE)_\w+|TH_ATOMIC_(NT|RETURN|NT_RETURN)")
 _WORKGROUP_BARRIER = (["-1"], ["0xffff"])
 
 
@@ -36,8 +37,11 @@ def translate(statement: Statement) -> None:
     statement.operands = [_REGISTERS.get(text, text) for text in statement.operands]
     # These say how to use the caches, but for one bit that has an atomic return a value.
     statement.take_flag("scope")
-    if re.fullmatch(r"TH_ATOMIC_\w*RETURN", statement.modifiers.pop("th", "")):
-        statement.modifiers["glc"] = ""
+    hint = statement.modifiers.get("th", "")
+    if _KNOWN_HINT.fullmatch(hint):
+        del statement.modifiers["th"]
+        if hint.endswith("RETURN"):
+            statement.modifiers["glc"] = ""
 
 
 def decode_split_barrier(statement: Statement) -> list[Instruction]:
