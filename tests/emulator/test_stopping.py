@@ -127,7 +127,6 @@ UNKNOWN = [
     "v_mad_u32_u24 v1, v2, v3, v4 clamp",
     "v_dot2_f32_f16 v1, v2, v3, v4 neg_hi:[1,0,0]",
     "v_pk_add_u16 v1, v2, v3 neg_lo:[1,0]",
-    "v_pk_fmac_f16 v1, 2.0, v2",
     "v_cmpx_lt_f32_dpp v1, v2 row_shl:1",
     "v_wmma_f16_16x16x16_f16 v[0:7], v[8:15], v[16:23], v[0:7]",
     "ds_swizzle_b32 v1, v2 offset:0xe000",
@@ -140,6 +139,7 @@ UNKNOWN = [
     ".long 0xcc200008, 0x0411ff02, 0x40491234",  # v_fma_mix_f32 with an f32 as its literal.
     ".long 0xd5321008, 0x0001ff02, 0x40491234",  # v_add_f16 of a literal's high half.
     ".long 0x7e02ca02",  # v_swap_b32 of a scalar register.
+    ".long 0x780204f4",  # v_pk_fmac_f16 of the inline constant 2.0.
     ".long 0xffffffff",
 ]
 
