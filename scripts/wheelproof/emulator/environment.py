@@ -40,6 +40,10 @@ _ALLOCATOR = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
 """Each buffer is then an allocation of its own, whose bounds are checked."""
 _NO_AUTOTUNING = "--xla_gpu_autotune_level=0"
 """Times mean nothing here, and the autotuner's kernel waits for a host that is busy running it."""
+_SMALL_TILE = "block_m:32,block_n:16,block_k:32,num_stages:1,num_warps:4,num_ctas:1"
+_IN_PLACE_OF_TUNING = {"gfx1030": f"--xla_gpu_override_gemm_autotuner={_SMALL_TILE}"}
+"""Without autotuning XLA tries one tile for a product. It finds that too large for RDNA 2, which
+has no hipBLASLt to fall back on."""
 
 
 def install(
@@ -53,7 +57,8 @@ def install(
     shutil.copytree(_START_UP, site_packages / "wheelproof_emulator")
     messages = folder_in(site_packages)
     create_folder(messages)
-    arguments = str(folder), library.name, str(messages), dict(device), _ALLOCATOR, _NO_AUTOTUNING
+    flags = _xla_flags(device)
+    arguments = str(folder), library.name, str(messages), dict(device), _ALLOCATOR, flags
     start_up = f"import wheelproof_emulator as it; it.start{arguments!a}\n"
     (site_packages / "wheelproof_emulator.pth").write_text(start_up, "ascii")
 
@@ -94,5 +99,10 @@ def device_variables(target: str, on_tick: Callable[[str], None]) -> dict[str, s
 
 def with_emulator(env: Mapping[str, str], folder: Path) -> dict[str, str]:
     """Return `env` with the changes that the plugin needs."""
-    flags = " ".join(filter(None, [env.get("XLA_FLAGS"), _NO_AUTOTUNING]))
+    flags = " ".join(filter(None, [env.get("XLA_FLAGS"), _xla_flags(env)]))
     return with_loader_folders(env, [folder]) | _ALLOCATOR | {"XLA_FLAGS": flags}
+
+
+def _xla_flags(device: Mapping[str, str]) -> str:
+    own = _IN_PLACE_OF_TUNING.get(device.get("WHEELPROOF_EMULATOR_TARGET", ""))
+    return f"{_NO_AUTOTUNING} {own}" if own else _NO_AUTOTUNING

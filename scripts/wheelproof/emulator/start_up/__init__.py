@@ -14,7 +14,7 @@ def start(
     messages: str,
     defaults: dict[str, str],
     variables: dict[str, str],
-    xla_flag: str,
+    xla_flags: str,
 ) -> None:
     # A library that is loaded already is the one that the plugin gets, whatever its RPATH names.
     # So a ROCm that the machine has is never used, and neither is a real GPU.
@@ -26,7 +26,7 @@ def start(
     # The plugin counts GPUs in /sys/class/kfd, except under WSL, where it asks HIP.
     exists = os.path.exists
     os.path.exists = lambda path: path == "/dev/dxg" or exists(path)
-    sys.meta_path.insert(0, _PluginWatcher(emulator, defaults, variables, xla_flag))
+    sys.meta_path.insert(0, _PluginWatcher(emulator, defaults, variables, xla_flags))
 
 
 class _PluginWatcher:
@@ -41,9 +41,9 @@ class _PluginWatcher:
         emulator: ctypes.CDLL,
         defaults: dict[str, str],
         variables: dict[str, str],
-        xla_flag: str,
+        xla_flags: str,
     ) -> None:
-        self._emulator, self._xla_flag = emulator, xla_flag
+        self._emulator, self._xla_flags = emulator, xla_flags
         self._defaults, self._variables = defaults, variables
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
@@ -53,8 +53,8 @@ class _PluginWatcher:
                 os.environ.setdefault(variable, value)
             os.environ.update(self._variables)
             flags = os.environ.get("XLA_FLAGS", "")
-            if not flags.endswith(self._xla_flag):
-                os.environ["XLA_FLAGS"] = f"{flags} {self._xla_flag}".lstrip()
+            if not flags.endswith(self._xla_flags):
+                os.environ["XLA_FLAGS"] = f"{flags} {self._xla_flags}".lstrip()
 
 
 def _locate(message: bytes, thread: int, file: int) -> None:

@@ -121,6 +121,8 @@ def _why_it_may_differ(case: Any) -> str | None:
         return "its input is not the transform of real numbers"
     if "out_of_bounds" in case.name and "PROMISE_IN_BOUNDS" in case.name:
         return "it breaks its promise that the indices are in bounds"
+    if group == "select_and_gather_add" and np.dtype(case.dtype).itemsize == 8:
+        return "on a GPU, JAX packs two values into 64 bits and warns of the lost digits"
     if group in ("min", "max") and "inf_nan_complex" in case.name:
         return "complex NaNs have no order"
     identity = {"reduce_window_add": 0, "reduce_window_mul": 1}.get(group)
