@@ -57,6 +57,16 @@ def test_jax_0_9_faults_and_endangers_no_gpu(project):
     assert not list(project.root.glob("gpu.lock*"))
 
 
+def test_rdna_2_gets_a_tile_that_compiles_and_the_plugins_own_refusal_counts(project):
+    project.copy_session("amd-jax0.11.1-system-rocm")
+    stages = ["--stages", "matmul_bf16", "matmul_f16"]
+    project.run("run", "gfx1030-jax0.11.1-system-rocm", "--emulate", *stages, status=1, timeout=900)
+    assert verdicts(project) == [
+        ("matmul_bf16", "fail", "product-unsupported"),
+        ("matmul_f16", "ok", None),
+    ]
+
+
 def test_a_plugin_without_kernels_for_the_target_is_not_said_to_compute_wrongly(project):
     project.copy_session("amd-jax0.11.0-system-rocm")
     name = "gfx1151-jax0.11.0-system-rocm"

@@ -86,6 +86,8 @@ def _tolerance(case: Any, arrays: list[Any], arguments: list[Any], tf32: bool) -
         eps = _TF32_EPS
     iterates = _SERIES.fullmatch(group) or (family == "linalg" and group not in _PRODUCTS)
     relative = eps * (4 if eps >= _TF32_EPS else 1024 if iterates else 128)
+    if group == "igammac":  # XLA may compute it as one minus igamma.
+        return _Tolerance(relative, term=1)
     if family == "elementwise":
         return _Tolerance(relative)
     if group.endswith(("prod", "mul")):  # Nothing cancels, but each factor adds a rounding.
