@@ -67,6 +67,13 @@ def test_rdna_2_gets_a_tile_that_compiles_and_the_plugins_own_refusal_counts(pro
     ]
 
 
+def test_a_product_that_no_tile_could_compile_counts(project):
+    project.copy_session("amd-jax0.12.0-system-rocm")
+    stages = ["--stages", "matmul_f16"]
+    project.run("run", "gfx1030-jax0.12.0-system-rocm", "--emulate", *stages, status=1, timeout=900)
+    assert verdicts(project) == [("matmul_f16", "fail", "product-unsupported")]
+
+
 def test_a_plugin_without_kernels_for_the_target_is_not_said_to_compute_wrongly(project):
     project.copy_session("amd-jax0.11.0-system-rocm")
     name = "gfx1151-jax0.11.0-system-rocm"
