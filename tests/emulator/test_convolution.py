@@ -35,7 +35,12 @@ class Tensor:
         )
         self.descriptor = device.create("miopenCreateTensorDescriptor")
         name, integer = ("V2", np.uint64) if channels_last else ("", np.int32)
-        layout = [(TYPES | {"i8": 3})[type_], values.ndim, integer(values.shape), integer(self.steps)]
+        layout = [
+            (TYPES | {"i8": 3})[type_],
+            values.ndim,
+            integer(values.shape),
+            integer(self.steps),
+        ]
         device.call(f"miopenSetTensorDescriptor{name}", self.descriptor, *layout)
         self.arguments = (self.descriptor, device.upload(self._stored))
 
@@ -106,16 +111,13 @@ def test_a_result_of_the_wrong_size_is_never_written(device):
     assert "with the sizes [1, 1, 5], [1, 1, 3] and [1, 1, 4]" in stop.value.messages.not_emulated
 
 
-def test_8_bit_results_are_written_only_if_they_fit(device):
-    def square(value):
-        x, y = (Tensor(device, np.full((1, 1, 1), it), "i8") for it in (value, 0))
-        handle, plain = device.create("miopenCreate"), window(device, [0], [1], [1], 1)
-        device.miopenConvolutionForwardImmediate(handle, *x.arguments * 2, plain, *y.arguments)
-        return y
-
-    square(-11).require(np.full((1, 1, 1), 121))
-    with pytest.raises(Stopped, match="8-bit results that overflow"):
-        square(12)
+def test_8_bit_results_wrap_around(device):
+    x, w, y = (Tensor(device, np.array([[it]]), "i8") for it in ([-11, 12, 99], [11], [0, 0, 0]))
+    handle, plain = device.create("miopenCreate"), window(device, [0], [1], [1], 1)
+    device.miopenConvolutionForwardImmediate(
+        handle, *w.arguments, *x.arguments, plain, *y.arguments
+    )
+    y.require(np.array([[[-121, 132 - 256, 1089 - 1024]]]))
 
 
 def test_descriptors_tell_what_was_set(device):

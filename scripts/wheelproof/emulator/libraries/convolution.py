@@ -54,8 +54,8 @@ class Tensor:
         return Pointer(self.address, self.dtype).read(*self.sizes, steps=self.steps)
 
     def write(self, values: Array) -> None:
-        if self.dtype == "int8" and (values != values.clip(-128, 127)).any():
-            raise Unsupported("8-bit results that overflow")  # MIOpen may wrap or saturate.
+        if self.dtype == "int8":  # Whole numbers wrap, as in MIOpen's naive_conv.
+            values = values.astype(np.int64)
         Pointer(self.address, self.dtype).write(values, self.steps)
 
 
