@@ -27,6 +27,7 @@ PACKAGES = [
     *("mujoco==3.13.0", "mujoco-mjx==3.13.0", "playground==0.2.0"),
 ]
 PROGRAMS = Path(__file__).with_name("timed_programs.py")
+SITE_PACKAGES = "venv/lib/*/site-packages"
 ROUNDS = 3
 
 
@@ -37,7 +38,7 @@ def prepare(folder: Path) -> dict[str, dict[str, str]]:
     if not venv.exists():
         subprocess.run([*uv, "venv", "--python", find_python("3.12"), venv], check=True)
     subprocess.run([*uv, "pip", "install", "--python", venv, *PACKAGES], check=True)
-    site_packages = next(venv.glob("lib/*/site-packages"))
+    site_packages = next(folder.glob(SITE_PACKAGES))
     for old in (site_packages / "wheelproof_emulator", messages.folder_in(site_packages)):
         shutil.rmtree(old, ignore_errors=True)
     device = environment.device_variables(TARGET, lambda doing: None)
@@ -61,8 +62,8 @@ def main(folder: Path, names: list[str]) -> None:
         env = variables[platform]
         return subprocess.Popen(command, env=env, stdin=PIPE, stdout=PIPE, text=True)
 
-    print("| Program | CPU back end | Emulated | Ratio | Own MB | Taken MB | Decoder MB |")
-    print("| --- | --- | --- | --- | --- | --- | --- |")
+    print("| Program | CPU back end | Emulated | Ratio | Own MB | Taken | Decoder | Host calls |")
+    print("| --- | --- | --- | --- | --- | --- | --- | --- |")
     for name in names:
         if not (folder / f"{name}.rocm").exists():
             start("compile", name, "rocm").communicate()
@@ -73,7 +74,9 @@ def main(folder: Path, names: list[str]) -> None:
                 rounds = [(one_round(cpu), one_round(emulated)) for _ in range(ROUNDS)]
         base, ours = (statistics.median(it[side]["seconds"] for it in rounds) for side in (0, 1))
         memory = " | ".join(f"{rounds[-1][1][it]:.0f}" for it in ("own", "growth", "helpers"))
-        print(f"| `{name}` | {base:.3f} | {ours:.3f} | {ours / base:.1f} | {memory} |", flush=True)
+        said = messages.take_messages(messages.folder_in(next(folder.glob(SITE_PACKAGES))))
+        on_host = ", ".join(messages.messages_in(said).host_calls) or "none"
+        print(f"| `{name}` | {base:.3f} | {ours:.3f} | {ours / base:.1f} | {memory} | {on_host} |")
 
 
 if __name__ == "__main__":

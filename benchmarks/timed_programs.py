@@ -49,7 +49,7 @@ class _Caught(Exception):
 
 
 def ppo_update() -> tuple[Callable[..., Any], Any]:
-    """One update of `ppo_robot` at 2,048 environments. It returns the policy's normaliser."""
+    """One update of `ppo_robot` at 2,048 environments. Its first result sums the rollouts up."""
     pmap = jax.pmap
 
     def catch(function: Any, axis_name: str, **options: Any) -> Any:
@@ -111,7 +111,7 @@ def time_program(name: str, folder: Path) -> None:
         expected = first_of(compiled(*arguments))
         (folder / f"{name}.values").write_bytes(pickle.dumps((arguments, expected)))
     else:
-        jnp.linalg.cholesky(jnp.eye(1))  # Loads the libraries that tracing would have loaded.
+        jax.jit(jnp.linalg.cholesky).lower(np.eye(1))  # Loads what tracing would have loaded.
         serialized = pickle.loads((folder / f"{name}.rocm").read_bytes())
         compiled = serialize_executable.deserialize_and_load(*serialized)
         arguments, expected = pickle.loads((folder / f"{name}.values").read_bytes())
@@ -126,6 +126,8 @@ def time_program(name: str, folder: Path) -> None:
         results = jax.block_until_ready(compiled(*on_device))
         seconds = time.perf_counter() - started
         error = np.linalg.norm(first_of(results) - expected) / np.linalg.norm(expected)
+        if not all(np.isfinite(leaf).all() for leaf in jax.device_get(jax.tree.leaves(results))):
+            sys.exit(f"{name} on {PLATFORM} gives NaN or infinity")
         if not error < 0.02:
             sys.exit(f"{name} on {PLATFORM} is {error:.1%} from the CPU's first result")
         return seconds

@@ -72,7 +72,7 @@ def test_calls_and_constants_that_are_found_from_the_program_counter(device, rng
     waves.run(device, code, before, functions=functions).require(expected)
 
 
-@pytest.mark.executes("barrier", "end_program")
+@pytest.mark.executes("signal_barrier", "wait_at_barrier", "end_program")
 def test_a_barrier_holds_the_waves_that_have_not_ended(device):
     """The last wave ends at once. The others pass values round through LDS that the launch adds."""
     threads, passing = 160, 128
@@ -117,7 +117,11 @@ def test_a_wave_that_sleeps_lets_a_later_one_of_its_workgroup_run(device):
         (RDNA2, "flat_load_dword v1, v[2:3] dlc", True),
         (RDNA4, "global_load_b32 v1, v0, s[0:1] scope:SCOPE_DEV", True),
         (RDNA4, "global_atomic_add_u32 v1, v0, v2, s[0:1] th:TH_ATOMIC_RETURN", True),
-        (RDNA4, "global_load_b32 v1, v0, s[0:1] scope:SCOPE_SE", False),
+        (RDNA4, "global_load_b32 v1, v0, s[0:1] scope:SCOPE_SE", True),
+        (RDNA4, "global_inv scope:SCOPE_DEV", True),
+        (RDNA4, "global_inv scope:SCOPE_SE", False),
+        (TARGET, "buffer_gl1_inv", True),
+        (TARGET, "buffer_gl0_inv", False),
         (RDNA4, "global_atomic_add_u32 v0, v2, s[0:1] scope:SCOPE_DEV", False),
     ],
 )

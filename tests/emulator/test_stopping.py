@@ -45,6 +45,21 @@ FAULTS = {
     "atomic": ("", "global_atomic_add_u32 v1, v2, s[4:5] offset:-4", "writes", "lane 0", WRITTEN),
     "null": ("v_mov_b32 v3, 0", "flat_load_b32 v2, v[2:3]", "reads 0x0,", "lane 0", WRITTEN),
     "scratch": ("", "scratch_store_b32 v1, v2, off", "scratch offset 0x10", "lane 4", WRITTEN),
+    "one lane's high word": (
+        "v_add_co_u32 v2, vcc_lo, s4, v1; v_add_co_ci_u32 v3, vcc_lo, s5, 0, vcc_lo;"
+        "v_writelane_b32 v3, 1, 9",
+        "global_load_b32 v4, v[2:3], off",
+        "reads",
+        "lane 9",
+        WRITTEN,
+    ),
+    "one lane below the start": (
+        "v_add_nc_u32 v1, 8, v1; v_writelane_b32 v1, 0, 9",
+        "global_store_b32 v1, v1, s[4:5] offset:-8",
+        "writes",
+        "lane 9",
+        WRITTEN,
+    ),
     "one workgroup": (
         "s_lshl_b32 s6, s2, 11",
         "s_load_b32 s6, s[4:5], s6",

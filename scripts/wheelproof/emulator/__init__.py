@@ -9,9 +9,10 @@ In native/:
 
 - hip_*.c are HIP's device, memory, streams, modules, launches and graphs. Work is done by the time
   that its call returns.
-- launch.c, group.c and threads.c spread workgroups over the cores, or single waves if the kernel
-  has no barrier and no LDS.
+- launch.c, group.c and threads.c spread workgroups over the cores, or single waves if those
+  have nothing to do with one another. order.h shuffles both.
 - access.c, control.c, lanes.c and wmma.c are the instructions that the table cannot express.
+  simd.h moves all lanes at once.
 - mishap.c runs a workgroup again after a fault, with other values in its unwritten registers, to
   learn whether the address came from one.
 - rocblas.c, hipblaslt.c and solvers.c are the host's versions of the library calls that XLA makes

@@ -23,10 +23,11 @@ _REGISTER_GRANULE = 8
 _BRANCH_BYTES = 4
 _WATCHES_OTHER_GROUPS = re.compile(
     r"s_sleep"
-    r"|(s|global|flat|buffer)_load.* (glc|dlc|scope:SCOPE_(DEV|SYS))"
+    r"|(s|global|flat|buffer)_load.* (glc|dlc|scope:SCOPE_(SE|DEV|SYS))"
+    r"|buffer_gl1_inv|global_inv scope:SCOPE_(DEV|SYS)"
     r"|(global|flat|buffer)_atomic.* (glc|th:TH_ATOMIC_\w*RETURN)"
 )
-"""A sleep, a load that is coherent across the device, or an atomic that returns a value."""
+"""A sleep, a load that sees what other waves write, or an atomic that returns a value."""
 _HIDDEN_ARGUMENTS = {
     **{f"block_count_{axis}": ArgumentKind[f"GROUP_COUNT_{axis.upper()}"] for axis in "xyz"},
     **{f"group_size_{axis}": ArgumentKind[f"GROUP_SIZE_{axis.upper()}"] for axis in "xyz"},
@@ -92,6 +93,7 @@ def decode(code: CodeObject, name: str, disassembler: Disassembler) -> bytes:
     _require_the_usual(descriptor, generation)
     lines = _lines(code, body, disassembler)
     instructions, addresses = _instructions(lines, generation)
+    may_wait = any(_WATCHES_OTHER_GROUPS.match(line.text) for line in lines)
     kernel = Kernel(
         instruction_count=len(addresses),
         argument_count=len(note.args),
@@ -106,8 +108,8 @@ def decode(code: CodeObject, name: str, disassembler: Disassembler) -> bytes:
         flushes_subnormals=statements.flushes(
             descriptor.f32_subnormal_mode, descriptor.f16_and_f64_subnormal_mode
         ),
-        has_lone_waves=not any(_involves_other_waves(line.text) for line in lines),
-        may_wait_for_groups=any(_WATCHES_OTHER_GROUPS.match(line.text) for line in lines),
+        has_lone_waves=not (may_wait or any(_involves_other_waves(line.text) for line in lines)),
+        may_wait_for_groups=may_wait,
         has_separate_thread_ids=generation is Generation.RDNA2,
         has_ids_in_trap_registers=generation is Generation.RDNA4,
         has_scratch_buffer=descriptor.wants_scratch_buffer,
@@ -168,7 +170,7 @@ def _lines(code: CodeObject, body: Extent, disassembler: Disassembler) -> list[D
 
 def _involves_other_waves(text: str) -> bool:
     uses_lds = text.startswith("ds_") and "permute" not in text and "swizzle" not in text
-    return uses_lds or text.startswith(("s_barrier", "s_sleep")) or "src_shared_base" in text
+    return uses_lds or text.startswith("s_barrier") or "src_shared_base" in text
 
 
 def _instructions(lines: list[Disassembled], generation: Generation) -> tuple[bytes, list[int]]:

@@ -45,10 +45,9 @@ def translate(statement: Statement) -> None:
 
 
 def decode_split_barrier(statement: Statement) -> list[Instruction]:
-    """A wave's signal counts only once it waits, which is as if it had been slow to send it."""
     if statement.operands not in _WORKGROUP_BARRIER:
         raise NotEmulated
-    return [step("barrier")] if statement.name == "s_barrier_wait" else []
+    return [step("wait_at_barrier" if statement.name == "s_barrier_wait" else "signal_barrier")]
 
 
 def decode_pseudoscalar(statement: Statement) -> list[Instruction]:

@@ -43,7 +43,6 @@ _DIRECT = {
 
 _WITHOUT_OPERANDS = {
     "s_endpgm": "end_program",
-    "s_barrier": "barrier",
     "s_sleep": "yield",
 }
 
@@ -91,6 +90,7 @@ _DECODERS: dict[str, _Decoder] = {
     "|".join(_WITHOUT_OPERANDS): lambda statement: [step(_WITHOUT_OPERANDS[statement.name])],
     "s_setpc_b64": lambda statement: [step("swap_pc", ["null"], statement.operands)],
     "s_trap": _trap,
+    "s_barrier": lambda _: [step("signal_barrier"), step("wait_at_barrier")],
     "s_denorm_mode": _subnormal_mode,
     r"s_load_[bui]\d+": memory.decode_scalar_load,
     "ds_swizzle_b32": lanes.decode_swizzle,

@@ -74,7 +74,8 @@ class Opcode:
 
 
 WRITTEN_IN_C = (
-    *("unsupported", "trap", "end_program", "barrier", "yield", "flush_subnormals"),
+    *("unsupported", "trap", "end_program", "yield", "flush_subnormals"),
+    *("signal_barrier", "wait_at_barrier"),
     *("branch", "get_pc", "swap_pc"),
     *("load", "store", "scalar_load"),
     *("begin_shuffle", "end_shuffle", "pull_from_lanes", "push_to_lanes"),

@@ -32,8 +32,10 @@ INLINE uint32_t within(Transfer transfer, Places places, uint32_t limit) {
 
 /* These take the lanes' offsets, and keep the lanes that are where the lowest is. */
 
+/* Offsets are made to count from the allocation's start. One below that wraps around to a huge
+   number, so a single comparison checks both ends. */
 INLINE Places in_device(Transfer transfer, Places places, uint64_t base) {
-  enum { REACH = 1 << 30 }; /* Of a larger allocation, only so much is looked at. */
+  enum { REACH = 1 << 30 }; /* Lanes further apart go in parts, since a gather's index is signed. */
   uint32_t lowest = __builtin_ctz(places.lanes);
   uint32_t offset = places.offsets[lowest] + places.added;
   uint64_t address = base + offset;
@@ -99,14 +101,34 @@ INLINE uint32_t like_lowest(const uint32_t *values, uint32_t lanes) {
   return lanes & ~mask_of(differences);
 }
 
+/* The offsets are the low words of whole addresses, and `high` has the others. */
+INLINE Places by_address(Transfer transfer, Space space, Places places, const uint32_t *high,
+                         uint32_t *dropped) {
+  uint64_t lowest_high = high[__builtin_ctz(places.lanes)];
+  uint32_t alike = like_lowest(high, places.lanes);
+  if (space == FLAT && lowest_high == SCRATCH_APERTURE) {
+    places.lanes = alike;
+    return in_scratch(transfer, places);
+  }
+  if (space == FLAT && lowest_high == LDS_APERTURE) {
+    places = in_lds(transfer, places);
+    *dropped = alike & ~places.lanes;
+  } else {
+    places.added = 0;
+    places = in_device(transfer, places, (lowest_high << 32) + transfer.instruction->access.offset);
+  }
+  places.lanes &= alike; /* Only now, so that nothing above waits for it. */
+  return places;
+}
+
 /* Find the places of some of these lanes, and nearly always of all. The lanes in `dropped` are out
    of range where the GPU allows that: they read zeros, and write nothing. */
 INLINE Places locate(Transfer transfer, Space space, uint32_t lanes, uint32_t *dropped) {
   const Wave *wave = transfer.wave;
   const SourceOperand *sources = transfer.instruction->sources;
-  int64_t offset = transfer.instruction->access.offset;
-  Places places = {NULL, wave->vectors[sources[ADDRESS].vector], (uint32_t)offset, lanes};
-  uint64_t base = offset;
+  const uint32_t (*address)[LANES] = &wave->vectors[sources[ADDRESS].vector];
+  int32_t offset = transfer.instruction->access.offset;
+  Places places = {NULL, address[0], offset, lanes};
   switch (space) {
   case LDS:
     places = in_lds(transfer, places);
@@ -115,32 +137,17 @@ INLINE Places locate(Transfer transfer, Space space, uint32_t lanes, uint32_t *d
   case SCRATCH:
     places.added += scalar_32(wave, &sources[BASE]);
     return in_scratch(transfer, places);
-  case BUFFER:
-    base = apply_buffer(transfer, &places);
+  case BUFFER: {
+    uint64_t base = apply_buffer(transfer, &places);
     *dropped = lanes & ~places.lanes;
     return places.lanes ? in_device(transfer, places, base) : places;
+  }
   case GLOBAL_FROM_BASE:
     places.added = 0;
-    return in_device(transfer, places, base + scalar_64(wave, &sources[BASE]));
+    return in_device(transfer, places, scalar_64(wave, &sources[BASE]) + offset);
   default:
-    break;
+    return by_address(transfer, space, places, address[1], dropped);
   }
-  const uint32_t *high = wave->vectors[sources[ADDRESS].vector + 1];
-  uint64_t aperture = high[__builtin_ctz(lanes)];
-  uint32_t alike = like_lowest(high, lanes);
-  if (space == FLAT && aperture == SCRATCH_APERTURE) {
-    places.lanes = alike;
-    return in_scratch(transfer, places);
-  }
-  if (space == FLAT && aperture == LDS_APERTURE) {
-    places = in_lds(transfer, places);
-    *dropped = alike & ~places.lanes;
-  } else {
-    places.added = 0;
-    places = in_device(transfer, places, base + (aperture << 32));
-  }
-  places.lanes &= alike;
-  return places;
 }
 
 /* Write what the lanes have read, or zeros if they have no places. */
@@ -245,7 +252,8 @@ INLINE const Instruction *transfer_at_once(Transfer transfer, Space space, uint3
 // clang-format on
 
 EACH_TRANSFER(DEFINE_TRANSFER)
-static Handler *const TRANSFERS[2][8][32] = {EACH_TRANSFER(LIST_TRANSFER)};
+static Handler *const TRANSFERS[2][BUFFER + 1][MOST_WORDS * sizeof(Word) + 1] = {
+    EACH_TRANSFER(LIST_TRANSFER)};
 
 INLINE const Instruction *load_or_store(Wave *wave, const Instruction *instruction, bool writes) {
   Handler *own = TRANSFERS[writes][instruction->access.space][instruction->access.bytes];
@@ -269,8 +277,11 @@ HANDLER(scalar_load) {
   if (!may_access(address, address, bytes, false))
     refuse((Transfer){wave, instruction, bytes, false}, 0, address);
   uint32_t *to = &wave->scalars[instruction->results[0].number];
-  for (size_t i = 0; i < bytes / sizeof(Word); i++)
-    to[i] = ((volatile Word *)address)[i];
+  uint32_t done = 0;
+  for (; done + sizeof(Pair) <= bytes; done += sizeof(Pair), to += 2)
+    *(Pair *)to = *(Pair *)(address + done);
+  if (done < bytes)
+    *to = *(Word *)(address + done);
   return instruction + 1;
 }
 

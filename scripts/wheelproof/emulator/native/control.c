@@ -17,28 +17,40 @@ HANDLER(trap) {
   abandon(wave, instruction, TRAP, 0, 0);
 }
 
-static const Instruction *give_way(Wave *wave, const Instruction *instruction, WaveState state) {
-  wave->state = state;
-  wave->resume_at = instruction + 1;
+static const Instruction *give_way(Wave *wave, const Instruction *resume_at) {
+  wave->resume_at = resume_at;
   return NULL;
 }
 
 HANDLER(end_program) {
-  return give_way(wave, instruction, ENDED);
+  wave->has_ended = true;
+  return give_way(wave, instruction);
 }
 
-HANDLER(barrier) {
-  return give_way(wave, instruction, AT_BARRIER);
+HANDLER(signal_barrier) {
+  wave->signals++;
+  return give_way(wave, instruction + 1);
+}
+
+HANDLER(wait_at_barrier) {
+  if (wave->waits == wave->signals) /* It would wait for itself. */
+    abandon(wave, instruction, UNSUPPORTED, 0, 0);
+  if (wave->waits >= wave->group->barriers_passed)
+    return give_way(wave, instruction);
+  wave->waits++;
+  return instruction + 1;
 }
 
 HANDLER(yield) {
-  return give_way(wave, instruction, READY);
+  return give_way(wave, instruction + 1);
 }
 
 static const Instruction *go_to(Wave *wave, const Instruction *from, uint32_t index) {
+  enum { JUMPS_IN_TURN = 1024 }; /* Its loop may be waiting for another wave. */
   if (!--wave->group->jumps_left)
     abandon(wave, from, ENDLESS, 0, 0);
-  return instructions_of(wave->group->launch->function->kernel) + index;
+  const Instruction *target = instructions_of(wave->group->launch->function->kernel) + index;
+  return ++wave->jumps % JUMPS_IN_TURN ? target : give_way(wave, target);
 }
 
 HANDLER(branch) {

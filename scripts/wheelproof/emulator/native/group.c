@@ -34,23 +34,21 @@ static void run_wave(Wave *wave) {
     _mm_setcsr(IEEE_MODE);
 }
 
-/* The waves take turns, in a new order each time round. Those at a barrier go on once all the
-   others are there, or have ended. */
-static void run_waves(Wave *waves, uint32_t count, uint64_t seed) {
-  for (uint32_t left = count; left;) {
-    uint32_t waiting = left = 0;
+/* The waves take turns, in a new order each time round, until all have ended. */
+static void run_waves(Group *group, uint32_t count, uint64_t seed) {
+  enum { ALL_ENDED = INT32_MAX };
+  for (group->barriers_passed = 0; group->barriers_passed != ALL_ENDED;) {
+    uint32_t fewest_signals = ALL_ENDED;
     uint8_t order[MOST_WAVES];
     draw_order(&seed, order, count);
     for (uint32_t turn = 0; turn < count; turn++) {
-      Wave *wave = &waves[order[turn]];
-      if (wave->state == READY)
+      Wave *wave = &group->waves[order[turn]];
+      if (!wave->has_ended)
         run_wave(wave);
-      left += wave->state != ENDED;
-      waiting += wave->state == AT_BARRIER;
+      if (!wave->has_ended)
+        fewest_signals = MIN(fewest_signals, wave->signals);
     }
-    for (Wave *wave = waves; waiting == left && wave < waves + count; wave++)
-      if (wave->state == AT_BARRIER)
-        wave->state = READY;
+    group->barriers_passed = fewest_signals;
   }
 }
 
@@ -70,7 +68,7 @@ static void start_and_run(Group *group, const Grid *grid, size_t index, uint32_t
   prepare_memory(group, count);
   for (uint32_t i = 0; i < count; i++)
     start_wave(&group->waves[i], grid, first + i, fill);
-  run_waves(group->waves, count, grid->seed + (index << 32));
+  run_waves(group, count, grid->seed + (index << 32));
 }
 
 Mishap run_part(Group *group, const Grid *grid, size_t index, uint32_t fill, uint64_t most_jumps) {

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
   const Launch *launch;
   const Dispatch *dispatch;
-  uint64_t seed; /* Of the order of the waves. */
+  uint64_t seed; /* Of the order of its workgroups and waves. */
   uint32_t threads_in_group, waves_in_group;
   uint32_t thread_ids[MOST_WAVES][LANES]; /* What each wave finds in v0. */
 } Grid;

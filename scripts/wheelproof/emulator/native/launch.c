@@ -10,46 +10,43 @@
 #include "stop.h"
 #include "threads.h"
 
-/* The parts of a launch, in runs of neighbours, which share much of what they read. */
-enum { MOST_RUNS = 64 };
-typedef struct {
-  Grid grid;
-  size_t count, run_length;
-  uint8_t order[MOST_RUNS];
-  bool runs_backwards;
-} Schedule;
-
-static void run_on_thread(const void *context, size_t turn, int thread) {
+static void run_on_thread(const void *grid, size_t index, int thread) {
   static Group *groups[MOST_THREADS];
-  const Schedule *schedule = context;
-  size_t length = schedule->run_length;
-  size_t place = schedule->runs_backwards ? length - 1 - turn % length : turn % length;
-  size_t index = schedule->order[turn / length] * length + place;
-  if (index >= schedule->count)
-    return;
   if (!groups[thread])
     groups[thread] = allocate(sizeof(Group));
-  Mishap mishap = run_part(groups[thread], &schedule->grid, index, POISON, UINT64_MAX);
+  Mishap mishap = run_part(groups[thread], grid, index, POISON, UINT64_MAX);
   if (mishap.kind != NO_MISHAP)
-    stop_at_mishap(groups[thread], &schedule->grid, index, mishap);
+    stop_at_mishap(groups[thread], grid, index, mishap);
 }
 
-/* A workgroup may wait for an earlier one, as in a sort, and a GPU starts those first. */
-static void run_in_order(Schedule *schedule) {
-  schedule->run_length = schedule->count;
-  schedule->order[0] = 0;
-  schedule->runs_backwards = false;
-  in_parallel_by_turns(schedule->count, run_on_thread, schedule);
+/* The parts of a launch are shuffled in runs of neighbours, which share much of what they read. */
+enum { MOST_RUNS = 64 };
+typedef struct {
+  const Grid *grid;
+  size_t count, run_length;
+  uint8_t order[MOST_RUNS];
+  bool runs_backwards[MOST_RUNS];
+} Schedule;
+
+static void take_turn(const void *context, size_t turn, int thread) {
+  const Schedule *schedule = context;
+  size_t length = schedule->run_length;
+  size_t run = schedule->order[turn / length];
+  size_t place = schedule->runs_backwards[run] ? length - 1 - turn % length : turn % length;
+  if (run * length + place < schedule->count)
+    run_on_thread(schedule->grid, run * length + place, thread);
 }
 
 /* The order depends on no earlier launch. So a failure repeats in a stage that runs alone, and a
    thread mostly gets the parts whose inputs it wrote. */
-static void run_shuffled(Schedule *schedule, uint64_t seed) {
-  size_t length = schedule->run_length = (schedule->count + MOST_RUNS - 1) / MOST_RUNS;
-  size_t runs = (schedule->count + length - 1) / length;
-  draw_order(&seed, schedule->order, runs);
-  schedule->runs_backwards = draw(&seed, 2);
-  in_parallel(runs * length, run_on_thread, schedule);
+static void run_shuffled(const Grid *grid, size_t count) {
+  Schedule schedule = {.grid = grid, .count = count, .run_length = (count - 1) / MOST_RUNS + 1};
+  size_t runs = (count - 1) / schedule.run_length + 1;
+  uint64_t state = grid->seed;
+  draw_order(&state, schedule.order, runs);
+  for (size_t run = 0; run < runs; run++)
+    schedule.runs_backwards[run] = draw(&state, 2);
+  in_parallel(runs * schedule.run_length, take_turn, &schedule);
 }
 
 static void describe(const Launch *launch, Dispatch *dispatch) {
@@ -70,27 +67,23 @@ static void describe(const Launch *launch, Dispatch *dispatch) {
 void run_launch(const Launch *launch) {
   static pthread_mutex_t one_launch = PTHREAD_MUTEX_INITIALIZER;
   static Dispatch *dispatch;
-  static Schedule schedule;
-  static uint64_t seed;
+  static Grid grid;
   note_launch();
   pthread_mutex_lock(&one_launch);
   if (!dispatch) {
     dispatch = device_allocate(sizeof *dispatch, DEVICE_MEMORY);
-    seed = number_setting("SEED");
+    grid.seed = number_setting("SEED");
   }
   describe(launch, dispatch);
-  Grid *grid = &schedule.grid;
-  grid->launch = launch;
-  grid->dispatch = dispatch;
-  grid->seed = seed;
-  number_threads(grid);
+  grid.launch = launch;
+  grid.dispatch = dispatch;
+  number_threads(&grid);
 
   const Kernel *kernel = launch->function->kernel;
   size_t groups = (size_t)launch->groups.x * launch->groups.y * launch->groups.z;
-  schedule.count = groups * (kernel->has_lone_waves ? grid->waves_in_group : 1);
-  if (kernel->may_wait_for_groups)
-    run_in_order(&schedule);
+  if (kernel->may_wait_for_groups) /* As in a sort. A GPU starts the earlier ones first. */
+    in_parallel_by_turns(groups, run_on_thread, &grid);
   else
-    run_shuffled(&schedule, seed);
+    run_shuffled(&grid, groups * (kernel->has_lone_waves ? grid.waves_in_group : 1));
   pthread_mutex_unlock(&one_launch);
 }

@@ -118,7 +118,7 @@ typedef struct {
   uint32_t argument_bytes, lds_bytes, scratch_bytes, vector_registers, most_threads;
   uint8_t thread_id_dimensions;
   bool flushes_subnormals;  /* Those of f32. */
-  bool has_lone_waves;      /* It has no barrier and no LDS, so its waves can run apart. */
+  bool has_lone_waves;      /* It has no barrier, LDS or waiting, so its waves can run apart. */
   bool may_wait_for_groups; /* It sleeps, or can read what another workgroup has just written. */
   bool has_separate_thread_ids;   /* In v0, v1 and v2, as on RDNA 2. Otherwise v0 has all three. */
   bool has_ids_in_trap_registers; /* Those of its workgroup and of its wave, as on RDNA 4. */

@@ -75,6 +75,7 @@ void start_wave(Wave *wave, const Grid *grid, uint32_t number, uint32_t fill) {
     separate_thread_ids(wave, kernel->thread_id_dimensions);
 
   wave->flushes_subnormals = kernel->flushes_subnormals;
-  wave->state = READY;
+  wave->has_ended = false;
+  wave->signals = wave->waits = wave->jumps = 0;
   wave->resume_at = instructions_of(kernel) + kernel->entry;
 }

@@ -9,7 +9,6 @@
 enum { MOST_WAVES = MOST_THREADS_IN_GROUP / LANES };
 
 typedef struct Group Group;
-typedef enum { READY, AT_BARRIER, ENDED } WaveState;
 
 typedef struct {
   _Alignas(64) uint32_t vectors[VECTOR_SLOTS][LANES];
@@ -17,7 +16,9 @@ typedef struct {
   uint32_t scalars[SCALAR_SLOTS];
   uint32_t exec_before_dpp;
   bool flushes_subnormals;
-  WaveState state;
+  bool has_ended;
+  uint32_t signals, waits; /* How often it has done each half of a barrier. */
+  uint32_t jumps;
   const Instruction *resume_at;
   uint8_t *scratch; /* Each lane's part, one after another. */
   Group *group;
@@ -43,6 +44,7 @@ struct Group {
   size_t scratch_capacity;
   const Launch *launch;
   uint32_t id[3];
+  uint32_t barriers_passed; /* So many signals have come from each wave that has not ended. */
   uint64_t jumps_left;
   Mishap mishap;
   jmp_buf on_mishap;

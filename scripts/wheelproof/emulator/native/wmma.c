@@ -10,7 +10,7 @@
 
 #include "wave.h"
 
-/* The products here are exact, so the compiler may fuse them with the sums. */
+/* Short of overflow and underflow the products are exact, so they may be fused with the sums. */
 #ifdef __clang__
 #pragma clang fp contract(fast)
 #else
