@@ -105,7 +105,7 @@ def vision() -> None:
 
     shapes = (768, 192), (196, 192), (192, 576), (192, 192), (192, 768), (768, 192), (192, 1000)
     weights = [normal(*shape) / 50 for shape in shapes]
-    labels = np.eye(8, 1000, dtype=np.float32)
+    labels: Any = np.eye(8, 1000, dtype=np.float32)
     compare_with_cpu(descend, weights, normal(8, 3, 224, 224), labels, share=1e-4)
 
 
