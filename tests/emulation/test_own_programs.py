@@ -72,3 +72,12 @@ def test_a_fault_in_a_silenced_worker_ends_the_program_and_names_its_line(projec
     assert "digest" in stage.details
     assert " in kernel input_concatenate_fusion " in stage.error
     assert stage.error.endswith("compiled from modèle.py:5. The program was at modèle.py:10")
+
+
+def test_top_k_in_a_command_buffer_is_refused_as_the_real_hip_refuses_it(project):
+    project.copy_session("amd-jax0.11.1-system-rocm")
+    command = shlex.join(["python", str(CHECKOUT / "benchmarks/replays.py"), "top_k"])
+    flags = ["--emulate", "--command", command]
+    done = project.run("run", "gfx1102-jax0.11.1-system-rocm", *flags, status=3, timeout=600)
+    assert "The two halves run." in done.text
+    assert "Failed to set shared memory size: hipError_t(98)" in done.text

@@ -14,7 +14,7 @@ from wheelproof.emulator.messages import messages_in
 pytestmark = needs_the_emulator
 
 FUNCTIONS = {
-    HIP: ["hipMadeUp", "hipFuncSetAttribute", "hipFuncSetAttributeMadeUp", "hipSetDevice"],
+    HIP: ["hipMadeUp", "__hipRegisterVar", "__hipRegisterVarMadeUp", "hipSetDevice"],
     "libMIOpen": ["miopenRNNForward", "miopenSetConvolutionAttribute"],
     "libhipsolver": ["hipsolverDnXpotrf"],
     "libhipsparse": ["hipsparseSpMV"],
@@ -41,7 +41,7 @@ def call(tmp_path_factory):
     ("library", "function"),
     [
         (HIP, "hipMadeUp"),
-        (HIP, "hipFuncSetAttributeMadeUp"),
+        (HIP, "__hipRegisterVarMadeUp"),
         ("libhipsparse", "hipsparseSpMV"),
         ("libhipsolver", "hipsolverDnXpotrf"),
         ("libhipblaslt", "hipblasLtMadeUp"),
@@ -55,7 +55,7 @@ def test_a_function_that_is_not_written_stops_the_process(call, library, functio
 
 
 def test_a_harmless_function_reports_success(call):
-    assert call(HIP, "hipFuncSetAttribute").stdout == "returned 0\n"
+    assert call(HIP, "__hipRegisterVar").stdout == "returned 0\n"
     assert call("libMIOpen", "miopenSetConvolutionAttribute").stdout == "returned 0\n"
 
 

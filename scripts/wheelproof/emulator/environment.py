@@ -15,7 +15,6 @@ from wheelproof.sets.environment import with_loader_folders
 
 HARMLESS = re.compile(
     "__hipUnregisterFatBinary|__hipRegisterVar"  # Looking such a variable up is not emulated.
-    "|hipFuncSetAttribute"  # Hints, and a limit on LDS that AMD's GPUs do not have.
     "|hipblasLt(Create|Destroy|MatmulPreference.*)"  # They only help to choose an algorithm.
     "|rocblas_set_(atomics_mode|workspace)"  # Likewise.
     "|miopen(SetConvolutionAttribute|Convolution.*CompileSolution)"  # Likewise.

@@ -38,11 +38,7 @@ class ElementaryCase(NamedTuple):
 @stage("Math")
 def elementwise(check: Check) -> None:
     """The functions of one and two numbers in f32, f16 and bf16, to the ends of their domains.
-    Those of one number get every normal 16-bit value, both zeros, the infinities and NaN.
-
-    On gfx1151, JAX 0.11.2 is reported to give an f16 `arcsin(1.0)` that varies by run. This stage
-    has not been shown to trigger that.
-    """
+    Those of one number get every normal 16-bit value, both zeros, the infinities and NaN."""
     functions = _elementary_functions()
 
     def apply_all(arguments: Any) -> Any:

@@ -90,7 +90,7 @@ EXPORT hipError_t hipModuleLoadData(Module **module, const void *file) {
   Image *image = ask_decoder(OPEN, 0, file, bytes_of_file(file));
   if (!image)
     return failure(hipErrorNoBinaryForGpu);
-  *module = copy_of(&(Module){image->module, place_in_memory(image), NULL}, sizeof **module);
+  *module = copy_of(&(Module){image->module, place_in_memory(image), NULL, false}, sizeof **module);
   free(image);
   return hipSuccess;
 }
@@ -173,8 +173,10 @@ static hipError_t unpack(BuiltIn *kernel) {
   FatBinary *binary = kernel->binary;
   if (!binary->module)
     hipModuleLoadData(&binary->module, binary->file);
-  if (binary->module)
+  if (binary->module) {
+    binary->module->is_built_in = true;
     return hipModuleGetFunction(&kernel->function, binary->module, kernel->name);
+  }
   note_no_kernels(setting("TARGET"));
   return hipErrorNoBinaryForGpu;
 }
@@ -187,4 +189,14 @@ EXPORT hipError_t hipGetFuncBySymbol(Function **function, const void *symbol) {
   *function = kernel ? kernel->function : NULL;
   pthread_mutex_unlock(&built_in_lock);
   return kernel ? error : failure(hipErrorInvalidDeviceFunction);
+}
+
+/* The attributes are hints, and a limit on LDS that each launch checks. But HIP knows a built-in
+   kernel here only by its symbol, and not by its Function, which is what XLA passes. */
+EXPORT hipError_t hipFuncSetAttribute(const void *kernel, int, int) {
+  pthread_mutex_lock(&built_in_lock);
+  bool is_symbol = tfind(&(BuiltIn){.symbol = kernel}, &built_in, by_symbol);
+  bool is_known = is_symbol || !((const Function *)kernel)->module->is_built_in;
+  pthread_mutex_unlock(&built_in_lock);
+  return is_known ? hipSuccess : failure(hipErrorInvalidDeviceFunction);
 }

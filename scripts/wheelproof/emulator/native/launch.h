@@ -11,6 +11,7 @@ typedef struct {
   uint32_t number; /* By which the decoder knows it. */
   uint8_t *image;  /* Its code and its constants, in the device's memory. */
   Function *functions;
+  bool is_built_in;
 } Module;
 
 struct Function {

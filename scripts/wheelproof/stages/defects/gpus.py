@@ -72,6 +72,15 @@ def inverse_permutation(check: Check) -> None:
     check.equal("the ranks", got, ranks)
 
 
+@defect("https://github.com/ROCm/jax/pull/887")
+def scalar_arcsin(check: Check) -> None:
+    """The `arcsin` of a single f16 above 0.5 is never computed (reported on gfx1151, and
+    seen in emulation with plugins 0.10.2 to 0.11.2)."""
+    # With one element the branch on its size is uniform, and LLVM drops the side for large ones.
+    x = np.float16(0.75)
+    check.close("arcsin(0.75)", check.run(jnp.arcsin, x), np.arcsin(0.75), 2**-9)
+
+
 @defect("https://github.com/jax-ml/jax/pull/40389", is_library_work=True)
 def real_fft_after_complex(check: Check) -> None:
     """A 2-D real FFT is wrong while a complex one with rows half as long has a plan in rocFFT
