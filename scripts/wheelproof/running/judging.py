@@ -177,8 +177,8 @@ def failed_to_open_device(verdict: Verdict) -> bool:
     if verdict.finding is None:
         return False
     # A user's program reports that phase only for JAX, so otherwise the symptom has to tell.
-    cause = verdict.finding.cause
-    return verdict.outcome.phase == OPENING or (cause.symptom and cause.layer != "run")
+    cause, after_opening = verdict.finding.cause, ("compile", "run")
+    return verdict.outcome.phase == OPENING or (cause.symptom and cause.layer not in after_opening)
 
 
 def attribute(verdict: Verdict, facts: Facts, *, memory_is_a_result: bool = False) -> Verdict:
