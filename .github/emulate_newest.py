@@ -4,7 +4,7 @@ usage: scripts/run python .github/emulate_newest.py NAME [FLAG OF RUN ...]
 
 Each stage is compared with its emulated result for the same GPU on the nearest JAX that is no
 newer, whichever set that came from. So a release that changes nothing needs no record of its own.
-A stage with no earlier result only must not fail.
+A stage with no earlier result only must not fail, and one that was not emulated may now pass.
 """
 
 import re
@@ -32,6 +32,10 @@ def _result(stage: StageResult) -> str:
     return with_cause(stage.status, stage.cause)
 
 
+def _can_be_a_baseline(stage: StageResult) -> bool:
+    return stage.status != "skipped" or stage.cause in _LASTING_SKIPS
+
+
 def _jax_release(record: Record) -> tuple[int, ...]:
     return release_of(record.versions.get("jaxlib") or record.set.pins.get("jaxlib") or "")
 
@@ -54,7 +58,7 @@ def _baselines(records: Iterable[Stored], new: Record) -> dict[str, tuple[str, S
         stage.name: (_result(stage), stored)
         for stored in sorted(comparable, key=nearness)
         for stage in stored.record.stages
-        if stage.status != "skipped" or stage.cause in _LASTING_SKIPS
+        if _can_be_a_baseline(stage)
     }
 
 
@@ -62,12 +66,17 @@ def _changes(new: Record, baselines: dict[str, tuple[str, Stored]]) -> list[str]
     changes = []
     for stage in new.stages:
         now = _result(stage)
+        remedy = "To accept that, submit this record."
+        if not _can_be_a_baseline(stage):
+            remedy = "That is no verdict, and no record can accept it: read the stage's log."
         if stage.name in baselines:
             before, stored = baselines[stage.name]
-            if now != before:
-                changes.append(f"{stage.name} is {now}, and was {before} in {stored.link}")
+            if now != before and (before, now) != ("not emulated", "ok"):
+                changes.append(
+                    f"{stage.name} is {now}, and was {before} in {stored.link}. {remedy}"
+                )
         elif now not in _NO_FAILURE:
-            changes.append(f"{stage.name} is {now}, and has no earlier result")
+            changes.append(f"{stage.name} is {now}, and has no earlier result. {remedy}")
     return changes
 
 
@@ -86,7 +95,7 @@ def main(name: str, *flags: str) -> int:
         print(f"::warning::No earlier result of {', '.join(missing)}. Submit this record.")
     changes = _changes(new, baselines)
     for change in changes:
-        print(f"::error::{one_line(change)}. To accept that, submit this record.")
+        print(f"::error::{one_line(change)}")
     print(f"{name}, {new.variant}: {len(changes)} of {len(new.stages)} results have changed.")
     return 1 if changes else 0
 

@@ -70,6 +70,7 @@ def test_the_step_is_red_until_its_record_is_kept(project, pypi):
         ("ok", "emulator-incomplete", True),
         ("ok", "not-emulated", True),
         ("not-emulated", "fail", True),
+        ("not-emulated", "ok", False),
         ("not-started", "ok", False),
         ("disk-full", "disk-full", True),
     ],
@@ -83,6 +84,12 @@ def test_a_new_release_is_compared_with_the_one_before(job, capsys, before, now,
 def test_without_a_baseline_only_a_pass_is_green(job, capsys, now, status):
     assert job([], {"sort": now}) == status
     assert "::warning::No earlier result of install, link, sort" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("now", ["fail", "emulator-failed", "emulation-too-slow"])
+def test_only_a_lasting_result_can_be_accepted(job, capsys, now):
+    assert job([on("0.11.1", {"sort": "ok"})], {"sort": now}) == 1
+    assert ("To accept that" in capsys.readouterr().out) == (now == "fail")
 
 
 def test_each_stage_has_the_nearest_baseline(job):

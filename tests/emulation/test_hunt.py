@@ -30,7 +30,9 @@ def test_a_known_defect_is_found_with_evidence_and_commands_that_repeat_it(proje
     repeat, _, other, bisect = emulation["commands"].values()
     assert "run gfx1151-jax0.12.0-system-rocm --emulate" in other
     assert "--good 0.12.0 --bad 0.11.1" in bisect
-    project.run(*shlex.split(repeat)[1:], status=1, timeout=900)
+    seed, _, *words = shlex.split(repeat)
+    assert seed == f"WHEELPROOF_EMULATOR_SEED={SEED}"
+    project.run(*words, status=1, timeout=900, WHEELPROOF_EMULATOR_SEED=str(SEED))
     assert re.search(r"got \[.+\] not \[", project.stage("script").error)
     assert list(project.root.glob("dump/*after_optimizations.txt"))
     assert "in emulation of gfx1151" in Path(found["reproducer"]).read_text()

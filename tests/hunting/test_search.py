@@ -400,7 +400,6 @@ def test_the_emulators_limits_are_counted_and_are_no_findings(
         ({}, None),
         ({"on_cpu": NOTED}, None),  # It is wrong in another way.
         ({"on_cpu": WRONG}, "XLA's CPU back end"),
-        ({"failure": replace(CRASH, phase="compiling")}, "The compiler failed"),
     ],
 )
 def test_a_finding_says_whether_it_rests_on_the_emulator_alone(device, changes, evidence):
@@ -408,6 +407,22 @@ def test_a_finding_says_whether_it_rests_on_the_emulator_alone(device, changes, 
     (found,) = device.hunt(backend=EMULATED).findings
     assert bool(found.emulation.evidence) == bool(evidence)
     assert (evidence or "Only the emulator") in found.emulation.caveat
+
+
+def test_a_failure_to_compile_rests_on_the_emulators_flags(device):
+    device.failure = replace(CRASH, phase="compiling")
+    (found,) = device.hunt(backend=EMULATED).findings
+    assert found.emulation.evidence is None
+    assert "Only the emulator" in found.emulation.caveat
+    assert "no autotuning" in found.emulation.caveat
+
+
+def test_the_commands_that_emulate_have_the_hunts_seed(device, in_canned_set, capsys):
+    assert in_canned_set("--emulate") == 1
+    lines = [line.strip() for line in capsys.readouterr().out.splitlines() if "--script" in line]
+    seeded = [line for line in lines if line.startswith("WHEELPROOF_EMULATOR_SEED=0 ")]
+    assert seeded == [line for line in lines if "--emulate" in line] != []
+    assert all("scripts/run " in line for line in seeded)
 
 
 def test_a_finding_from_emulation_says_so_everywhere(device, in_canned_set, monkeypatch, capsys):
@@ -437,3 +452,9 @@ def test_a_finding_that_keeps_recurring_leaves_time_for_other_programs(device, m
     tally = device.hunt(backend=EMULATED, seconds=60)
     (found,) = tally.findings
     assert 1 < found.repeats < 10 < tally.left_out
+
+
+def test_on_a_device_no_program_is_left_out(device):
+    tally = device.hunt(seconds=60)
+    assert tally.findings[0].repeats > 3
+    assert tally.left_out == 0

@@ -109,6 +109,11 @@ def test_passing_what_failed_only_now_and_then_may_be_luck(failures, action):
     assert ("may be luck" in said(advice)) == (action == "stay")
 
 
+def test_a_stage_that_is_not_weighed_is_no_reason_to_move():
+    old = outcome("x", HEALTHY | {"prim_linalg": "fail"})
+    assert advise(old, [outcome("y", HEALTHY | {"prim_linalg": "ok"})]).action == "stay"
+
+
 def test_a_timeout_under_a_short_limit_is_nothing_to_fix():
     old = outcome("x", HEALTHY | {"mjx_step": "timeout"}, short_timeout=5)
     assert advise(old, [outcome("y")]).action == "stay"

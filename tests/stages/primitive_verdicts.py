@@ -39,6 +39,7 @@ def verdicts(case):
         "device": (damaged(right, 8), right),
         "cpu": (right, damaged(right, 8)),
         "both": (damaged(right, 8), damaged(right, -8)),
+        "zeros": ([np.zeros_like(x) for x in right], right),
         "last digit": ([np.nextafter(x, np.inf) if x.dtype == "f4" else x for x in right], right),
     }
     return {

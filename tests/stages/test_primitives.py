@@ -57,11 +57,10 @@ def test_kernels_that_compute_nothing_are_wrong(run_sample):
 
 
 @on_the_stand_in
-def test_a_case_that_aborts_is_named_and_the_others_run(run_sample):
+def test_a_case_that_aborts_on_a_gpu_is_named_and_no_other_runs(run_sample):
     matching = "^conv.*_preferred_lhs_float64|^eigh?_shape_float32_(5_5|2_20)"
     stage = run_sample("prim_linalg", matching, every=9, status=1)
-    endings = {"agreed": 1, "marked unimplemented by JAX": 1, "failed to run": 1}
-    assert stage.details["endings"] == endings
+    assert stage.details["endings"] == {"failed to run": 1, "not finished": 2}
     (name,) = stage.details["named"]["failed to run"]
     assert name.startswith("conv_general_dilated_preferred_lhs_float64")
 
@@ -104,6 +103,14 @@ def test_numpy_tells_which_side_is_wrong(project, rocm_venv):
     assert endings("last digit", "gather") == {"wrong"}
 
 
+@on_the_stand_in
+def test_a_bitcast_may_not_flush_subnormal_numbers(project, rocm_venv):
+    script, folder = Path(__file__).with_name("primitive_verdicts.py"), Path(stages.__file__).parent
+    command = [rocm_venv / "bin/python", script, folder, "^bitcast.*uint16.*_float16", 1]
+    verdicts = json.loads(project.call(*command, status=0, JAX_PLATFORMS="cpu").stdout)
+    assert {each["zeros"] for each in verdicts.values()} == {"wrong"}
+
+
 def tally_of(*endings):
     results = [
         Result(ending, "" if ending is Ending.AGREED else "why " * 500) for ending in endings
@@ -117,6 +124,8 @@ def tally_of(*endings):
         ([Ending.AGREED, Ending.NOT_EMULATED, Ending.WRONG], "wrong-result"),
         ([Ending.AGREED, Ending.UNSETTLED], "cases-not-judged"),
         ([Ending.AGREED, Ending.NOT_EMULATED], "cases-not-judged"),
+        ([Ending.AGREED, Ending.UNSUPPORTED, Ending.CPU_REFUSES], "cases-not-judged"),
+        ([Ending.UNIMPLEMENTED], "cases-not-judged"),
         ([Ending.CPU_REFUSES, Ending.UNSUPPORTED], "cases-not-judged"),
     ],
 )
@@ -126,6 +135,10 @@ def test_the_worst_case_decides(endings, cause):
     assert raised.value.cause == cause
 
 
+def test_half_of_the_cases_that_jax_implements_are_enough():
+    tally_of(Ending.AGREED, Ending.UNSUPPORTED, *[Ending.UNIMPLEMENTED] * 3).conclude(Check("rocm"))
+
+
 def test_the_details_count_every_case_and_stay_small():
     details = tally_of(*[Ending.UNSETTLED] * 4000, Ending.WRONG).details()
     assert details["endings"] == {"unsettled": 4000, "wrong": 1}
@@ -133,18 +146,20 @@ def test_the_details_count_every_case_and_stay_small():
     assert len(json.dumps(details)) < 60_000
 
 
-def test_a_stage_that_is_not_judged_keeps_its_details(canned):
+@pytest.mark.parametrize("names", ["prim_linalg", "prim_linalg prim_scatter"])
+def test_a_stage_that_is_not_judged_keeps_its_details(canned, names):
     outcome = raises("1 of 9 cases not emulated", LACKING, cause="cases-not-judged")
     outcome.result["details"] = details = {"endings": {"agreed": 8, "not emulated": 1}}
     canned.outcomes["prim_linalg"] = outcome
     with pytest.raises(CannotJudge, match="1 of 9 cases not emulated"):
-        status_of(canned.go("prim_linalg prim_scatter", source=WITH_ABSL, backend=EMULATED))
+        status_of(canned.go(names, source=WITH_ABSL, backend=EMULATED))
     stage = canned.record().stage("prim_linalg")
     assert (stage.status, stage.details) == ("skipped", details)
 
 
-def test_a_case_that_is_not_emulated_hides_no_wrong_one(canned):
-    canned.outcomes["prim_linalg"] = replace(WRONG, log=LACKING)
+@pytest.mark.parametrize("log", [LACKING, "wheelproof emulator: failed: it broke\n"])
+def test_a_case_that_is_not_emulated_hides_no_wrong_one(canned, log):
+    canned.outcomes["prim_linalg"] = replace(WRONG, log=log)
     assert status_of(canned.go("prim_linalg", source=WITH_ABSL, backend=EMULATED)) == 1
 
 

@@ -90,6 +90,8 @@ class CannedSource(VenvSource):
         kind = request.kind if self.has_gpu else "link-only"
         record = new_record(kind=kind, set=wheel_set, host=probe_host(), environment=env)
         record.compiled_for = None if request.backend.uses_device else "gfx1151"
+        if request.backend.takes_seed:
+            record.emulator_seed = request.seed
         record.packages = list(self.packages)
         return Prepared(record, Redactor(), subject)
 

@@ -115,7 +115,9 @@ class Emulated(WithoutGpu):
         if said.host_calls:
             verdict = replace(verdict, details=verdict.details | {"host_calls": said.host_calls})
         if stage.has_cases:  # It goes on after such a case, and names it.
-            said = replace(said, not_emulated=None)
+            said = replace(said, not_emulated=None, failure=None)
+            if verdict.status == "fail":  # A hang at exit takes nothing from that.
+                outcome = replace(outcome, timed_out=False)
         if said.fault:
             found = _finding_with_details(outcome, CauseId.EMULATED_FAULT)
             verdict = Verdict("fault", found, said.fault, outcome, verdict.details)
@@ -155,7 +157,7 @@ def _limit_reached(said: Messages, outcome: Outcome) -> Skip | None:
         reason = f"the emulator failed: {said.failure}"
         return Skip(CauseId.EMULATOR_FAILED, reason, is_expected=False)
     if outcome.timed_out:
-        reason = f"no result in emulation after {outcome.seconds:.0f} s"
+        reason = outcome.hang or f"no result in emulation after {outcome.seconds:.0f} s"
         return Skip(CauseId.EMULATION_TOO_SLOW, reason, is_expected=False)
     return None
 

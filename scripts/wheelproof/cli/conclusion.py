@@ -141,7 +141,7 @@ def _reached_nothing(record: Record) -> bool:
             ran.add("link" if only_loads else role.proves)
         elif stage.cause in FINAL_SKIPS:
             lacking.add(role.proves)
-    return record.tested_nothing or ("device" in lacking and "device" not in ran)
+    return ran <= {"install"} or ("device" in lacking and "device" not in ran)
 
 
 def _list_by_reason(stages: Sequence[StageResult]) -> str:

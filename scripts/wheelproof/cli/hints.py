@@ -22,6 +22,7 @@ NOT_NAMED = "WHEELPROOF_NOT_NAMED"
 LEFT_OUT = 77
 """The exit status by which `run` answers that such a set is too dangerous to start."""
 _HINT = re.compile(r"(?<=`)(?:wheelproof|jaxcheck|rocm-run)(?: [^`]*)?(?=`)")
+_VARIABLE = re.compile(r"\w+=\w+ ")
 _UV_HINT = re.compile(r"(?<=`)uv(?= cache )")
 """Commands for the cache of the uv that comes with wheelproof, which may be the user's only one."""
 
@@ -40,7 +41,9 @@ def respell_hints(text: str) -> str:
 
 
 def spell(command: str) -> str:
-    """Return `command`, which starts with wheelproof, jaxcheck or rocm-run, spelt for this user."""
+    """Return `command`, which runs wheelproof, jaxcheck or rocm-run, spelt for this user."""
+    if variable := _VARIABLE.match(command):
+        return variable[0] + spell(command[variable.end() :])
     program, _, arguments = command.partition(" ")
     task, _, task_arguments = arguments.partition(" ")
     if program != "wheelproof" or not task or not _tool:

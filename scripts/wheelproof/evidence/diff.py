@@ -139,18 +139,24 @@ class Diff:
 
 
 def judged_stages(record: Record) -> dict[str, StageResult]:
-    """Return by name the stages whose result counts for or against the set.
+    """Return by name the stages whose result counts for or against the set."""
+    tested = tested_stages(record)
+    return {name: stage for name, stage in tested.items() if role_of(name).is_weighed}
+
+
+def tested_stages(record: Record) -> dict[str, StageResult]:
+    """Return by name the stages that have a verdict on the set.
 
     That leaves out known defects, skipped stages, those that hit a very short time limit, and
     failures that are the machine's.
     """
-    judged = {}
+    tested = {}
     for stage in record.stages:
         was_cut_short = record.was_cut_short and stage.timed_out and not stage.faulted
         is_excused = was_cut_short or is_the_machines_failure(stage, record)
         if stage.status != "skipped" and not role_of(stage.name).is_defect and not is_excused:
-            judged[stage.name] = stage
-    return judged
+            tested[stage.name] = stage
+    return tested
 
 
 def _has_got_worse(old: StageResult, new: StageResult) -> bool:

@@ -47,6 +47,7 @@ class Events:
         self.phase: str | None = None
         self.result: dict[str, Any] | None = None
         self.details: dict[str, Any] = {}
+        self.hang: str | None = None
         self.stack = ""
         self._partial = b""
 
@@ -62,5 +63,7 @@ class Events:
                 self.phase = event.get("phase", self.phase)
                 self.result = event.get("result", self.result)
                 self.details = event.get("details", self.details)
+                self.hang = event.get("hang", self.hang)
+                self.stack = event.get("stack", self.stack)
             else:
                 self.stack = (self.stack + line.decode(errors="replace") + "\n")[-_EVENT_BYTES:]

@@ -23,6 +23,7 @@ from wheelproof.guard.clock import Clock
 from wheelproof.guard.output import Events, Log
 
 EVENTS_VARIABLE = "WHEELPROOF_EVENTS_FD"
+"""As in stages/protocol.py. Neither package may import the other."""
 _RUNTIME_LOG = re.compile(rb"\.(cc|cpp|h) *: *\d+ *[]:]")
 """XLA and ROCm log from threads of their own, also that a program is stuck."""
 READ_ON_SECONDS = 0.3
@@ -56,6 +57,8 @@ class Outcome:
     """The process has given its result, and can be watched again."""
     stalled: bool = False
     """It timed out for want of output."""
+    hang: str | None = None
+    """It timed out early, by saying that this part of its work hangs."""
     may_be_quiet: bool = False
     """It timed out with no sign of life, but nobody had said how long it may be silent."""
     lasted: bool = False
@@ -234,6 +237,7 @@ class Guarded:
             stack=self._events.stack,
             details=self._events.details,
             stalled=limit == "stall",
+            hang=self._events.hang,
             may_be_quiet=limit == "silent",
             lasted=limit == "long enough",
             silent_seconds=silent_seconds if limit else None,
@@ -284,6 +288,8 @@ class Guarded:
                 self._report += data
             elif key.data == "events":
                 self._events.add(data)
+                if self._events.hang:
+                    self._clock.timeout = 0
             else:
                 self._log.add(data)
                 self._clock.note_output(bool(data.strip()) and not _RUNTIME_LOG.search(data))

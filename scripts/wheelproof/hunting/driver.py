@@ -1,5 +1,6 @@
 """Get an environment ready as a run does, and hunt in it. Findings go to `Request.results`."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from wheelproof.hunting.findings import FindingsFolder
 from wheelproof.hunting.search import HuntTally, Search
 from wheelproof.hunting.trials import Lane, Lanes, hang_seconds
 from wheelproof.platforms import CPU
-from wheelproof.records.model import Record
+from wheelproof.records.model import MAX_SEED, Record
 from wheelproof.running.harness import Harness
 from wheelproof.running.launcher import Launcher
 from wheelproof.running.machine import Machine
@@ -46,6 +47,7 @@ def hunt(
     make_machine: Callable[[Subject, Backend, Path], Machine] = Machine,
 ) -> HuntResult:
     """A finding from emulation names one of `sets` to compare with."""
+    request = dataclasses.replace(request, seed=seed % (MAX_SEED + 1))  # For the emulator.
     with scratch_folder() as scratch:
         prepared = prepare_environment(request, scratch, observer, [JAX])
         subject, installation = prepared.subject, prepared.installation

@@ -1,6 +1,6 @@
 """Try program after program, and follow up each that fails."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Literal
@@ -13,6 +13,7 @@ from wheelproof.hunting.program import Program, Recipe, RecipeLine
 from wheelproof.hunting.shrinking import ALL_EDITS, Edits, fewer_steps, shrink
 from wheelproof.hunting.trials import Faulted, Lanes, Trial, require_no_failure
 from wheelproof.records.model import host_calls_in
+from wheelproof.records.places import EMULATED
 from wheelproof.running.harness import Blocked
 from wheelproof.running.launcher import ignore
 from wheelproof.running.machine import machine_error
@@ -26,8 +27,9 @@ _CONTROL = Program.of(Recipe(0, "float32", (8,), lines=(RecipeLine("unary", {}),
 _WRONG_IN_A_ROW = 3
 """A smaller program can make a race too rare for its reproducer, and yet show it once by luck."""
 _MOST_SUSPECTS = 5
-_SHARE_FOR_REPEATS = 0.1
-"""While one finding's repeats have taken more of the time, programs like it are left out."""
+_ENOUGH_REPEATS = 3
+_ALWAYS_TRY_EVERY = 10
+"""So that a hunt goes on even if every program is like a finding."""
 
 
 def follow_up_seconds(search_seconds: float, backend: Backend) -> float:
@@ -74,9 +76,7 @@ class Search:
         self._tick: Tick = ignore
         self._seconds = seconds
         self._follow_up_seconds = follow_up_seconds(seconds, self._lane.backend)
-        self._started = self._trial_started = monotonic()
-        self._seconds_on_repeats: dict[int, float] = defaultdict(float)
-        """By the number of the finding."""
+        self._started = monotonic()
 
     def run(self) -> HuntTally:
         tally = self.tally
@@ -134,21 +134,27 @@ class Search:
                     self._follow_up(trial)
 
     def _next_trial(self) -> Trial:
-        self._number, self._trial_started = 0, monotonic()
+        self._number, started = 0, monotonic()
         try:
             self._number, trial, self._lane = self._lanes.next_result(self._is_wanted)
         except Faulted:
             self.tally.programs += 1
             raise
         finally:
-            self.tally.search_seconds += monotonic() - self._trial_started
+            self.tally.search_seconds += monotonic() - started
         self.tally.programs += 1
         return trial
 
     def _is_wanted(self, program: Program) -> bool:
+        """In emulation, where a repeat is slow, leave out programs like a recurring finding.
+
+        It has one lane, so which they are does not depend on which lane ends first.
+        """
+        is_emulated = self._lane.harness.record.place is EMULATED
+        if not is_emulated or self._lanes.started % _ALWAYS_TRY_EVERY == 0:
+            return True
         for found in self.tally.findings:
-            is_costly = self._seconds_on_repeats[found.number] > _SHARE_FOR_REPEATS * self._elapsed
-            if is_costly and found.is_like(found.symptom, program):
+            if found.repeats >= _ENOUGH_REPEATS and found.is_like(found.symptom, program):
                 self.tally.left_out += 1
                 return False
         return True
@@ -196,7 +202,6 @@ class Search:
         for found in self._earlier_findings():
             if found.is_like(suspect.symptom, program):
                 found.repeats += 1
-                self._seconds_on_repeats[found.number] += monotonic() - self._trial_started
                 return True
         return False
 

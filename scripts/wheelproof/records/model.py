@@ -186,6 +186,12 @@ class StageResult(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         return self.status == "ok" and is_library_work and bool(self.host_calls)
 
     @property
+    def has_finished_cases(self) -> bool:
+        """A stage of cases keeps their counts even if it is skipped for want of a verdict."""
+        endings = self.details.get("endings")
+        return isinstance(endings, dict) and bool(endings.keys() - {"not finished"})
+
+    @property
     def log(self) -> str | None:
         return next((a.log for a in self.plain_attempts if a.status == self.status), None)
 
@@ -317,7 +323,8 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     def tested_nothing(self) -> bool:
         """Whether it has no result but an install that passed. Such a record is not kept."""
         return all(
-            stage.status == "skipped" or (stage.name, stage.status) == (INSTALL, "ok")
+            (stage.status == "skipped" and not stage.has_finished_cases)
+            or (stage.name, stage.status) == (INSTALL, "ok")
             for stage in self.stages
         )
 

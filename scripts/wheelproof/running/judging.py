@@ -110,7 +110,7 @@ def _reported_failure(outcome: Outcome, report: Report, machine_is_sound: bool) 
 
 def _hang(outcome: Outcome, report: Report | None) -> Verdict:
     cpu = "using CPU" if outcome.busy else "not using CPU"
-    silent = outcome.silent_seconds
+    silent = None if outcome.hang else outcome.silent_seconds
     # Within a tenth of its time: a program that reports now and then counts as printing.
     is_printing = not outcome.stalled and silent is not None and silent < outcome.seconds / 10
     state = cpu
@@ -121,7 +121,7 @@ def _hang(outcome: Outcome, report: Report | None) -> Verdict:
     if report and not is_printing:
         error = f"it had finished, then it hung at exit, {state}"
         return Verdict("timeout", finding(CauseId.HANG_AT_EXIT), error)
-    error = f"no result after {outcome.seconds:.0f} s"
+    error = outcome.hang or f"no result after {outcome.seconds:.0f} s"
     if outcome.stalled:
         error = f"no output for {silent:.0f} s, after {outcome.seconds:.0f} s in all"
     error += f", while {outcome.phase or 'starting'}, {state}"

@@ -203,6 +203,7 @@ class Launcher:
             timeout=launch.timeout,
             exit_timeout=EXIT_SECONDS,
             compile_for=self._backend.compile_target(wheel_set),
+            uses_device=self._backend.uses_device,
         )
 
     def _variables(self, launch: Launch, folder: Path) -> dict[str, str]:

@@ -93,16 +93,19 @@ def main(argument: str) -> int:
         return turn
 
     faulthandler.enable(channel)
+    faulthandler.register(protocol.STACK_SIGNAL, channel)
     dump_stack_in(order.timeout)
     send(phase="importing")
     check = _new_check(stages, order, lambda phase: send(phase=phase))
     check.send_details = lambda details: send(details=details)
+    check.send_hang = lambda what, stack: send(hang=what, stack=stack)
     try:
         _import_early([*order.imports, *stages.STAGES[order.stage].imports])
         turn = wait_for_turn()
         exec(order.prelude, {})
         while True:
             stage = stages.STAGES[turn.stage]
+            check.deadline = turn.deadline
             check.run_stage(stage.function, turn.params)
             result = dataclasses.asdict(protocol.Report(True, check.details))
             if not stage.shares_process:

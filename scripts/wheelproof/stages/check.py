@@ -1,6 +1,7 @@
 """What a stage works with: run a program on the intended device, and compare its values."""
 
 import contextlib
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -65,6 +66,10 @@ class Check:
     opened: list[Any] = field(default_factory=list)
     send_details: Callable[[dict[str, Any]], None] = print
     """Send facts ahead, for the record of a process that never gives its result."""
+    send_hang: Callable[[str, str], None] = print
+    """Say what hangs, with its stack. The guard then ends the stage as it does at the deadline."""
+    deadline: float = math.inf
+    """In seconds since the epoch."""
 
     def run_stage(self, stage: Callable[["Check"], None], params: dict[str, Any]) -> None:
         """Run a stage's function, with none of the details of any stage before it."""

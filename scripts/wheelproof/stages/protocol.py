@@ -3,16 +3,20 @@
 The checker starts boot.py with an `Order`, and later writes a `Turn` to its standard input. The
 process answers on a side channel with JSON lines: `{"phase": Phase}` and perhaps
 `{"details": {...}}` as it goes, and `{"result": Report}` once. After a stage that shares its
-process, another turn may follow.
+process, another turn may follow. A stage that sees its own work hang sends
+`{"hang": "...", "stack": "..."}`, and its time is then up.
 
 The user's own program gets a `ProgramOrder` in a variable, and answers with a file of `Note`s.
 """
 
+import signal
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 EVENTS_VARIABLE = "WHEELPROOF_EVENTS_FD"
 """It holds the descriptor of the side channel."""
+STACK_SIGNAL = signal.SIGUSR1
+"""It makes the process write its stack to the side channel."""
 
 Phase = Literal["importing", "opening", "compiling", "running", "checking", "exiting"]
 IMPORTING: Phase = "importing"
@@ -75,6 +79,8 @@ class Order:
     exit_timeout: float
     compile_for: CompileTarget | None = None
     """JSON makes a list of it."""
+    uses_device: bool = True
+    """If not, nothing that the stage does can harm a GPU."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from wheelproof.backends import backend_of
 from wheelproof.cli.terminal import Terminal
 from wheelproof.errors import CannotJudge
 from wheelproof.evidence.defects import DefectTally
-from wheelproof.evidence.diff import Diff, judged_stages
+from wheelproof.evidence.diff import Diff, tested_stages
 from wheelproof.investigating.comparing import ComparisonPlan, SetOutcome
 from wheelproof.investigating.stay_or_move import Advice, why_not_comparable
 from wheelproof.pages.words import defects_headline, listed, outcome_and_cause_of
@@ -108,8 +108,8 @@ def _asked_and_tested(record: Record) -> tuple[list[str], list[str]]:
     """Neither list has the install or the known defects."""
     names = [stage.name for stage in record.stages if stage.name != INSTALL]
     asked = [name for name in names if not role_of(name).is_defect]
-    judged = judged_stages(record)
-    return asked, [name for name in asked if name in judged]
+    tested = tested_stages(record)
+    return asked, [name for name in asked if name in tested]
 
 
 def _tested_cell(outcome: SetOutcome) -> str:

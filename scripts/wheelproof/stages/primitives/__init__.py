@@ -6,46 +6,50 @@ results, with NumPy's from interpreter.py and invariants.py. Only a worker impor
 cases.py, which need NumPy as they load.
 """
 
+from collections.abc import Callable
+
 from ..check import Check, NotOffered
-from ..registry import Role, stage
+from ..registry import Role, StageFunction, stage
 from .families import Family
 from .workers import run_in_workers
 
-_family_stage = stage(
-    Role("Primitives", is_weighed=False),
-    suite="primitives",
-    imports=("jax", "absl"),
-    can_compile=False,
-    has_cases=True,
-    time_factor=4,
-)
+
+def _family_stage(time_factor: int = 4) -> Callable[[StageFunction], StageFunction]:
+    return stage(
+        Role("Primitives", is_weighed=False),
+        suite="primitives",
+        imports=("jax", "absl"),
+        can_compile=False,
+        has_cases=True,
+        time_factor=time_factor,
+    )
 
 
-@_family_stage
+@_family_stage()
 def prim_elementwise(check: Check) -> None:
     """JAX's own cases of elementwise functions, conversions and random numbers."""
     _run(check, "elementwise")
 
 
-@_family_stage
+@_family_stage()
 def prim_indexing(check: Check) -> None:
     """JAX's own cases of gathers, slices, padding and changes of shape."""
     _run(check, "indexing")
 
 
-@_family_stage
+@_family_stage(time_factor=24)  # It has six times as many cases as most.
 def prim_scatter(check: Check) -> None:
     """JAX's own cases of scatters."""
     _run(check, "scatter")
 
 
-@_family_stage
+@_family_stage()
 def prim_reductions(check: Check) -> None:
     """JAX's own cases of reductions, windows, running totals and sorts."""
     _run(check, "reductions")
 
 
-@_family_stage
+@_family_stage()
 def prim_linalg(check: Check) -> None:
     """JAX's own cases of products, convolutions, FFTs, factorisations and solvers."""
     _run(check, "linalg")

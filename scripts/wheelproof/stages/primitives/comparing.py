@@ -31,6 +31,8 @@ class _Tolerance:
     """Zero if results are exact."""
     term: float | None = None
     """For sums, the size of the largest term, since one that cancels is only that precise."""
+    may_flush: bool = True
+    """A device may make zeros of subnormal numbers."""
 
     def around(self, want: Any) -> Any:
         sizes = np.where(np.isfinite(want), np.abs(want), 0)
@@ -53,7 +55,7 @@ def compare(
         dtypes = dtypes[:1] * len(cpu)
     with np.errstate(all="ignore"):
         differing = [
-            ~_is_near(ours, theirs, tolerance.around(theirs), dtype)
+            ~_is_near(ours, theirs, tolerance.around(theirs), dtype, tolerance.may_flush)
             for ours, theirs, dtype in zip(got, cpu, dtypes, strict=True)
         ]
         if not any(mask.any() for mask in differing):
@@ -67,7 +69,7 @@ def compare(
             difference = _describe(differing[index], device=got[index], CPU=cpu[index])
             return Result(Ending.UNSETTLED, f"{difference}; either may be wrong, and {error}")
         settled = [
-            _settle(*each)
+            _settle(*each, may_flush=tolerance.may_flush)
             for each in zip(differing, got, cpu, references, dtypes, strict=True)
             if each[0].any()
         ]
@@ -79,7 +81,7 @@ def _tolerance(case: Any, arrays: list[Any], arguments: list[Any], tf32: bool) -
     group, family = case.group_name, family_of(case.group_name)
     types = [each.dtype for each in map(np.asarray, arrays) if is_inexact(each.dtype)]
     if not types or family == "indexing" or _EXACT.fullmatch(group):
-        return _Tolerance(0)
+        return _Tolerance(0, may_flush=group != "bitcast_convert_type")
     eps = max(float(jnp.finfo(dtype).eps) for dtype in types)
     is_single = eps == np.finfo(np.float32).eps
     if tf32 and is_single and group in _PRODUCTS and "HIGHEST" not in case.name:
@@ -99,7 +101,7 @@ def _tolerance(case: Any, arrays: list[Any], arguments: list[Any], tf32: bool) -
     return _Tolerance(relative, term)
 
 
-def _is_near(got: Any, want: Any, tolerance: Any, dtype: Any) -> Any:
+def _is_near(got: Any, want: Any, tolerance: Any, dtype: Any, may_flush: bool) -> Any:
     if not is_inexact(want.dtype) or not is_inexact(dtype):
         return np.asarray(got == want)
     limits = jnp.finfo(dtype)
@@ -109,8 +111,8 @@ def _is_near(got: Any, want: Any, tolerance: Any, dtype: Any) -> Any:
         alike = (got == want) | (np.isnan(got) & np.isnan(want))
         if np.any(tolerance):  # One more rounding may overflow.
             got, want = (np.clip(x, float(limits.min), float(limits.max)) for x in (got, want))
-    # A device may flush subnormal numbers to zero.
-    return np.asarray(alike | (np.abs(got - want) <= tolerance + float(limits.tiny)))
+    flushed = float(limits.tiny) if may_flush else 0
+    return np.asarray(alike | (np.abs(got - want) <= tolerance + flushed))
 
 
 def _why_it_may_differ(case: Any) -> str | None:
@@ -159,13 +161,15 @@ def _nudged(array: Any, random: Any) -> Any:
     return widened(array) * (1 + steps * float(jnp.finfo(array.dtype).eps))
 
 
-def _settle(differing: Any, got: Any, cpu: Any, reference: tuple[Any, Any], dtype: Any) -> Result:
+def _settle(
+    differing: Any, got: Any, cpu: Any, reference: tuple[Any, Any], dtype: Any, may_flush: bool
+) -> Result:
     """A mistake in the reference proves nothing wrong, since the CPU has to agree with it."""
     want, allowed = reference
     values = {"device": got, "CPU": cpu, "NumPy": want}
-    doubtful = differing & ~_is_near(got, want, allowed, dtype)
-    far = ~_is_near(got, want, _MARGIN * allowed, dtype)
-    if (wrong := doubtful & far & _is_near(cpu, want, allowed, dtype)).any():
+    doubtful = differing & ~_is_near(got, want, allowed, dtype, may_flush)
+    far = ~_is_near(got, want, _MARGIN * allowed, dtype, may_flush)
+    if (wrong := doubtful & far & _is_near(cpu, want, allowed, dtype, may_flush)).any():
         return Result(Ending.WRONG, _describe(wrong, **values))
     if doubtful.any():
         return Result(Ending.UNSETTLED, f"{_describe(doubtful, **values)}; either may be wrong")

@@ -43,6 +43,11 @@ class Tally:
     def next_case(self) -> str | None:
         return self.names[len(self.results)] if len(self.results) < len(self.names) else None
 
+    @property
+    def has_failed(self) -> bool:
+        failures = (Ending.WRONG, Ending.DID_NOT_COMPILE, Ending.FAILED_TO_RUN)
+        return any(result.ending in failures for result in self.results)
+
     def add(self, result: Result) -> None:
         if result.reason:
             print(f"{self.next_case}: {result.ending.value}: {result.reason}", flush=True)
@@ -69,7 +74,9 @@ class Tally:
             raise RuntimeError(message)
         if ending in (Ending.UNSETTLED, Ending.NOT_EMULATED):
             raise StageFailure("cases-not-judged", message)
-        if self.next_case or Result(Ending.AGREED) not in self.results:
+        found = Counter(result.ending for result in self.results)
+        right = found[Ending.AGREED] + found[Ending.CPU_IS_OFF]
+        if self.next_case or 2 * right < max(len(self.names) - found[Ending.UNIMPLEMENTED], 1):
             raise StageFailure("cases-not-judged", f"too few cases were compared: {self._counts()}")
 
     def _counts(self) -> dict[str, int]:
