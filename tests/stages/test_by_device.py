@@ -118,9 +118,11 @@ def test_a_rare_defect_gets_all_its_calls_on_a_gpu_unless_time_runs_out(monkeypa
     assert (list(rare._rounds(slow, 120)), slow.details) == ([1], {"rounds": 1})
 
 
-def test_no_stage_needs_scipy_which_jax_may_not_install():
-    for path in Path(stages.__file__).parent.rglob("*.py"):
-        assert not re.search(r"(?<!jax\.)\bscipy", path.read_text()), path
+def test_only_stages_that_say_so_need_scipy_which_jax_may_not_install():
+    folder = Path(stages.__file__).parent
+    using = [it for it in folder.rglob("*.py") if re.search(r"(?<!jax\.)\bscipy", it.read_text())]
+    assert {path.parent for path in using} == {folder / "primitives"}
+    assert all("scipy" in it.imports for it in stages.STAGES.values() if it.has_cases)
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ def _family_stage(time_factor: int = 4) -> Callable[[StageFunction], StageFuncti
     return stage(
         Role("Primitives", is_weighed=False),
         suite="primitives",
-        imports=("jax", "absl"),
+        imports=("jax", "absl", "scipy"),
         can_compile=False,
         has_cases=True,
         time_factor=time_factor,
