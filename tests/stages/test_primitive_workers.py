@@ -53,7 +53,7 @@ sys.modules["wheelproof_stages.primitives.workers"]._SECONDS_FOR_THE_GUARD = 0
 
 @pytest.fixture
 def run(tmp_path):
-    for module in ("jax", "absl"):
+    for module in ("jax", "absl", "scipy"):
         (tmp_path / f"{module}.py").touch()
 
     def run(*cases, emulated=False, case_seconds=60, seconds=600, exit_seconds=60):

@@ -18,7 +18,7 @@ from wheelproof.running import jobs
 from wheelproof.stages.check import Check, StageFailure
 from wheelproof.stages.primitives.tally import Ending, Result, Tally
 
-WITH_ABSL = CannedSource(modules=frozenset(["jax", "absl"]))
+WITH_ABSL = CannedSource(modules=frozenset(["jax", "absl", "scipy"]))
 LACKING = "\nwheelproof emulator: not emulated: the call hipNew\n"
 
 
