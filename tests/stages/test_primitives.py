@@ -16,7 +16,7 @@ from wheelproof.evidence.matrix import collate
 from wheelproof.records.store import Stored
 from wheelproof.running import jobs
 from wheelproof.stages.check import Check, StageFailure
-from wheelproof.stages.primitives.tally import Ending, Result, Tally
+from wheelproof.stages.primitives.tally import CaseEnding, Result, Tally
 
 WITH_ABSL = CannedSource(modules=frozenset(["jax", "absl", "scipy"]))
 LACKING = "\nwheelproof emulator: not emulated: the call hipNew\n"
@@ -113,7 +113,7 @@ def test_a_bitcast_may_not_flush_subnormal_numbers(project, rocm_venv):
 
 def tally_of(*endings):
     results = [
-        Result(ending, "" if ending is Ending.AGREED else "why " * 500) for ending in endings
+        Result(ending, "" if ending is CaseEnding.AGREED else "why " * 500) for ending in endings
     ]
     return Tally([f"{number}{'x' * 500}" for number in range(len(results))], results)
 
@@ -121,12 +121,12 @@ def tally_of(*endings):
 @pytest.mark.parametrize(
     ("endings", "cause"),
     [
-        ([Ending.AGREED, Ending.NOT_EMULATED, Ending.WRONG], "wrong-result"),
-        ([Ending.AGREED, Ending.UNSETTLED], "cases-not-judged"),
-        ([Ending.AGREED, Ending.NOT_EMULATED], "cases-not-judged"),
-        ([Ending.AGREED, Ending.UNSUPPORTED, Ending.CPU_REFUSES], "cases-not-judged"),
-        ([Ending.UNIMPLEMENTED], "cases-not-judged"),
-        ([Ending.CPU_REFUSES, Ending.UNSUPPORTED], "cases-not-judged"),
+        ([CaseEnding.AGREED, CaseEnding.NOT_EMULATED, CaseEnding.WRONG], "wrong-result"),
+        ([CaseEnding.AGREED, CaseEnding.UNSETTLED], "cases-not-judged"),
+        ([CaseEnding.AGREED, CaseEnding.NOT_EMULATED], "cases-not-judged"),
+        ([CaseEnding.AGREED, CaseEnding.UNSUPPORTED, CaseEnding.CPU_REFUSES], "cases-not-judged"),
+        ([CaseEnding.UNIMPLEMENTED], "cases-not-judged"),
+        ([CaseEnding.CPU_REFUSES, CaseEnding.UNSUPPORTED], "cases-not-judged"),
     ],
 )
 def test_the_worst_case_decides(endings, cause):
@@ -136,11 +136,13 @@ def test_the_worst_case_decides(endings, cause):
 
 
 def test_half_of_the_cases_that_jax_implements_are_enough():
-    tally_of(Ending.AGREED, Ending.UNSUPPORTED, *[Ending.UNIMPLEMENTED] * 3).conclude(Check("rocm"))
+    tally_of(CaseEnding.AGREED, CaseEnding.UNSUPPORTED, *[CaseEnding.UNIMPLEMENTED] * 3).conclude(
+        Check("rocm")
+    )
 
 
 def test_the_details_count_every_case_and_stay_small():
-    details = tally_of(*[Ending.UNSETTLED] * 4000, Ending.WRONG).details()
+    details = tally_of(*[CaseEnding.UNSETTLED] * 4000, CaseEnding.WRONG).details()
     assert details["endings"] == {"unsettled": 4000, "wrong": 1}
     assert len(details["named"]["wrong"]) == 1
     assert len(json.dumps(details)) < 60_000

@@ -12,7 +12,7 @@ import numpy as np
 from ..check import Check, NotOffered
 from .comparing import compare
 from .families import Family, family_of
-from .tally import Ending, Result
+from .tally import CaseEnding, Result
 
 _HARNESSES = "jax._src.internal_test_util.test_harnesses"
 _PROGRAMS_KEPT = 16
@@ -22,7 +22,7 @@ def run_cases(check: Check, family: Family) -> None:
     """Send the cases' names, and then the ending of each from `start` on."""
     warnings.simplefilter("ignore")
     with check.in_f64():
-        runner = _Runner(check)
+        runner = _CaseRunner(check)
         cases = sample(load_cases(family), check.params)
         check.send_details({"names": [case.fullname for case in cases]})
         for case in cases[check.params["start"] :]:
@@ -56,7 +56,7 @@ def _describe(error: Exception) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())
 
 
-class _Runner:
+class _CaseRunner:
     def __init__(self, check: Check) -> None:
         self._check = check
         self._device = check.devices()[0]
@@ -65,13 +65,13 @@ class _Runner:
     def run(self, case: Any) -> Result:
         """An error of the device's goes on up, and ends a process that may no longer be sound."""
         if not case.filter("gpu"):
-            return Result(Ending.UNIMPLEMENTED)
+            return Result(CaseEnding.UNIMPLEMENTED)
         try:
             arguments, cpu = arguments_of(case), jax.devices("cpu")[0]
             on_cpu = jax.device_put(arguments, cpu)
             cpu_results = jax.device_get(self._compile(case, on_cpu, cpu)(*on_cpu))
         except Exception as error:
-            return Result(Ending.CPU_REFUSES, _describe(error))
+            return Result(CaseEnding.CPU_REFUSES, _describe(error))
         self._check.phase("running")
         on_device = jax.device_put(arguments, self._device)
         self._check.phase("compiling")
@@ -79,7 +79,7 @@ class _Runner:
             program = self._compile(case, on_device, self._device)
         except Exception as error:
             if isinstance(error, NotImplementedError) or str(error).startswith("UNIMPLEMENTED"):
-                return Result(Ending.UNSUPPORTED, _describe(error))
+                return Result(CaseEnding.UNSUPPORTED, _describe(error))
             raise
         results = self._check.call(program, *on_device)
         try:
@@ -91,7 +91,9 @@ class _Runner:
                 may_use_tf32=self._check.may_use_tf32(),
             )
         except Exception as error:
-            return Result(Ending.UNSETTLED, f"the results cannot be compared: {_describe(error)}")
+            return Result(
+                CaseEnding.UNSETTLED, f"the results cannot be compared: {_describe(error)}"
+            )
 
     def _compile(self, case: Any, arguments: list[Any], device: Any) -> Any:
         """Half of the cases lower to the same program as a neighbour, and share its executable."""

@@ -11,7 +11,7 @@ import numpy as np
 from .families import family_of
 from .interpreter import evaluate, is_inexact, widened
 from .invariants import INVARIANTS
-from .tally import Ending, Result
+from .tally import CaseEnding, Result
 
 _EXACT = re.compile(
     "(scatter|reduce|reduce_window)_(min|max)|scatter|cum(min|max)|sort|(approx_)?top_k|min|max"
@@ -59,21 +59,21 @@ def compare(
             for ours, theirs, dtype in zip(got, cpu, dtypes, strict=True)
         ]
         if not any(mask.any() for mask in differing):
-            return Result(Ending.AGREED)
+            return Result(CaseEnding.AGREED)
         if reason := _why_it_may_differ(case):
-            return Result(Ending.MAY_DIFFER, reason)
+            return Result(CaseEnding.MAY_DIFFER, reason)
         try:
             references = _references(case, arguments, tolerance, want)
         except NotImplementedError as error:
             index = next(index for index, mask in enumerate(differing) if mask.any())
             difference = _describe(differing[index], device=got[index], CPU=cpu[index])
-            return Result(Ending.UNSETTLED, f"{difference}; either may be wrong, and {error}")
+            return Result(CaseEnding.UNSETTLED, f"{difference}; either may be wrong, and {error}")
         settled = [
             _settle(*each, may_flush=tolerance.may_flush)
             for each in zip(differing, got, cpu, references, dtypes, strict=True)
             if each[0].any()
         ]
-    return min(settled, key=lambda result: list(Ending).index(result.ending))
+    return min(settled, key=lambda result: list(CaseEnding).index(result.ending))
 
 
 def _tolerance(case: Any, arrays: list[Any], arguments: list[Any], tf32: bool) -> _Tolerance:
@@ -170,10 +170,10 @@ def _settle(
     doubtful = differing & ~_is_near(got, want, allowed, dtype, may_flush)
     far = ~_is_near(got, want, _MARGIN * allowed, dtype, may_flush)
     if (wrong := doubtful & far & _is_near(cpu, want, allowed, dtype, may_flush)).any():
-        return Result(Ending.WRONG, _describe(wrong, **values))
+        return Result(CaseEnding.WRONG, _describe(wrong, **values))
     if doubtful.any():
-        return Result(Ending.UNSETTLED, f"{_describe(doubtful, **values)}; either may be wrong")
-    return Result(Ending.CPU_IS_OFF, _describe(differing, **values))
+        return Result(CaseEnding.UNSETTLED, f"{_describe(doubtful, **values)}; either may be wrong")
+    return Result(CaseEnding.CPU_IS_OFF, _describe(differing, **values))
 
 
 def _describe(mask: Any, **arrays: Any) -> str:

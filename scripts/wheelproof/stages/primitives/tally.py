@@ -12,7 +12,7 @@ _NAME_LENGTH, _REASON_LENGTH = 450, 300
 """With these, the details stay within the 64 kB that the guard takes in one line."""
 
 
-class Ending(Enum):
+class CaseEnding(Enum):
     """From the worst to the best. The values are the record's keys, and follow a number."""
 
     WRONG = "wrong"
@@ -29,7 +29,7 @@ class Ending(Enum):
 
 
 class Result(NamedTuple):
-    ending: Ending
+    ending: CaseEnding
     reason: str = ""
 
 
@@ -45,7 +45,7 @@ class Tally:
 
     @property
     def has_failed(self) -> bool:
-        failures = (Ending.WRONG, Ending.DID_NOT_COMPILE, Ending.FAILED_TO_RUN)
+        failures = (CaseEnding.WRONG, CaseEnding.DID_NOT_COMPILE, CaseEnding.FAILED_TO_RUN)
         return any(result.ending in failures for result in self.results)
 
     def add(self, result: Result) -> None:
@@ -63,28 +63,28 @@ class Tally:
 
     def conclude(self, check: Check) -> None:
         """Return only if the stage has passed."""
-        name, (ending, reason) = next(iter(self._worst_first()), ("", Result(Ending.AGREED)))
+        name, (ending, reason) = next(iter(self._worst_first()), ("", Result(CaseEnding.AGREED)))
         count = self._counts().get(ending.value)
         message = f"{count} of {len(self.names)} cases {ending.value}: {reason}, in {name}"
-        if ending is Ending.WRONG:
+        if ending is CaseEnding.WRONG:
             raise StageFailure("wrong-result", message)
-        if ending in (Ending.DID_NOT_COMPILE, Ending.FAILED_TO_RUN):
+        if ending in (CaseEnding.DID_NOT_COMPILE, CaseEnding.FAILED_TO_RUN):
             # As in any stage, the error and the phase decide whose failure it is.
-            check.phase("compiling" if ending is Ending.DID_NOT_COMPILE else "running")
+            check.phase("compiling" if ending is CaseEnding.DID_NOT_COMPILE else "running")
             raise RuntimeError(message)
-        if ending in (Ending.UNSETTLED, Ending.NOT_EMULATED):
+        if ending in (CaseEnding.UNSETTLED, CaseEnding.NOT_EMULATED):
             raise StageFailure("cases-not-judged", message)
         found = Counter(result.ending for result in self.results)
-        right = found[Ending.AGREED] + found[Ending.CPU_IS_OFF]
-        if self.next_case or 2 * right < max(len(self.names) - found[Ending.UNIMPLEMENTED], 1):
+        right = found[CaseEnding.AGREED] + found[CaseEnding.CPU_IS_OFF]
+        if self.next_case or 2 * right < max(len(self.names) - found[CaseEnding.UNIMPLEMENTED], 1):
             raise StageFailure("cases-not-judged", f"too few cases were compared: {self._counts()}")
 
     def _counts(self) -> dict[str, int]:
         found = Counter(result.ending for result in self.results)
-        counts = {ending.value: found[ending] for ending in reversed(Ending)}
+        counts = {ending.value: found[ending] for ending in reversed(CaseEnding)}
         counts["not finished"] = len(self.names) - len(self.results)
         return {words: count for words, count in counts.items() if count}
 
     def _worst_first(self) -> list[tuple[str, Result]]:
         cases = [case for case in zip(self.names, self.results, strict=False) if case[1].reason]
-        return sorted(cases, key=lambda case: list(Ending).index(case[1].ending))
+        return sorted(cases, key=lambda case: list(CaseEnding).index(case[1].ending))

@@ -24,7 +24,7 @@ from typing import IO, Any
 from ..check import Check, NotOffered, StageFailure
 from ..protocol import EVENTS_VARIABLE, STACK_SIGNAL, Order, Report, Turn
 from ..registry import STAGES
-from .tally import Ending, Result, Tally
+from .tally import CaseEnding, Result, Tally
 
 _MAX_WORKERS = 100
 _SECONDS_FOR_THE_GUARD = 1.0
@@ -120,7 +120,7 @@ class _Supervisor:
         if "names" in news:
             self._tally.names = news["names"]
         else:
-            self._tally.add(Result(Ending(news["ending"]), news["reason"]))
+            self._tally.add(Result(CaseEnding(news["ending"]), news["reason"]))
         self._check.details = self._tally.details()
         self._check.send_details(self._check.details)
 
@@ -151,11 +151,13 @@ class _Supervisor:
 
 def _result_of_a_stop(phase: str | None, error: str, output: str) -> Result:
     if limit := _EMULATORS_LIMIT.search(output):
-        return Result(Ending.NOT_EMULATED, limit[1])
+        return Result(CaseEnding.NOT_EMULATED, limit[1])
     error = " ".join(error.split())
     if phase is None:  # The plugin is loaded, and may have damaged the process.
-        return Result(Ending.UNSETTLED, f"the worker ended in the CPU's turn: {error}")
-    return Result(Ending.DID_NOT_COMPILE if phase == "compiling" else Ending.FAILED_TO_RUN, error)
+        return Result(CaseEnding.UNSETTLED, f"the worker ended in the CPU's turn: {error}")
+    return Result(
+        CaseEnding.DID_NOT_COMPILE if phase == "compiling" else CaseEnding.FAILED_TO_RUN, error
+    )
 
 
 class _Worker:
