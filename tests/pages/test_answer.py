@@ -154,6 +154,18 @@ def test_the_answer_fits_one_screen_and_the_commands_are_a_flag_away(target, say
     assert "pip install" not in said
 
 
+def test_the_short_answer_names_three_sets_to_avoid_and_counts_the_rest(say):
+    asked = "--target", "gfx1151", "--need", "ppo"
+    avoided = [each["set"] for each in json.loads(say(*asked, "--json"))["avoid"]]
+    assert f"\nAvoid {', '.join(avoided[:3])} and {len(avoided) - 3} more.\n" in say(*asked)
+
+
+def test_an_emulated_pass_of_sort_is_not_held_up_against_a_gpus_wrong_sorts(say):
+    said = say("--target", "gfx1201", "--need", "ppo")
+    assert "including mjx_step, in emulation" in said
+    assert "including sort" not in said
+
+
 def test_the_commands_without_wheelproof_leave_out_nothing_that_training_needs(say):
     said = say("--target", "gfx1151", "--details")
     for part in ("pip install", '"impl": "jax"', "jax.device_put_replicated = "):

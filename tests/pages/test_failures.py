@@ -149,7 +149,7 @@ def test_no_text_of_a_record_becomes_a_command():
 @pytest.mark.parametrize(
     ("pattern", "failed"),
     [
-        ("gfx1201-jax0.9.2-system-rocm-training/*", {"ppo_simba": "fault", "ppo_4096": "fail"}),
+        ("gfx1201-jax0.9.2-*-training/*robot-rl", {"ppo_simba": "fault", "ppo_4096": "fail"}),
         ("gfx1100-jax0.10.2-system-rocm/*rocm", {"lora_sampling": "fault", "optimiser": "fault"}),
         ("gfx1102-jax0.11.1-image/*", {"embedding": "fault", "fused_top_k": "fail"}),
     ],

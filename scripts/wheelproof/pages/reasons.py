@@ -10,6 +10,7 @@ from wheelproof.evidence.summary import StageSummary, Standing
 from wheelproof.pages.cells import stage_verdict, stage_words
 from wheelproof.pages.words import listed, status_of, title_of, try_outcome, with_remark
 from wheelproof.records.places import PLACES
+from wheelproof.stages import role_of
 from wheelproof.text import count
 
 
@@ -123,7 +124,9 @@ def _passes_without_a_gpu(judged: Assessment) -> str | None:
     place = min((stage.place for stage in working), key=PLACES.index)
     names = judged.pool.stages_run_in(place) & judged.pool.working.keys()
     stages = count(len(names), "stage")
-    wanted = [*judged.needs.required[::-1], judged.framework.workload_stage]
+    # Sorts that are wrong on a GPU have passed in emulation, so that pass is not held up.
+    required = [name for name in judged.needs.required if not role_of(name).underlies_training]
+    wanted = [*required[::-1], judged.framework.workload_stage]
     if notable := [name for name in wanted if name in names]:
         stages += f", including {notable[0]},"
     return f"{place.passes} {stages} {place.whereabouts}"

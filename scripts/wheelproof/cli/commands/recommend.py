@@ -2,7 +2,13 @@
 
 import argparse
 
-from wheelproof.cli.display.answer import as_json, print_answer, print_details, print_sets_to_avoid
+from wheelproof.cli.display.answer import (
+    as_json,
+    print_answer,
+    print_details,
+    print_sets_to_avoid,
+    print_what_details_add,
+)
 from wheelproof.cli.loading import gather
 from wheelproof.cli.risks import warn_of_host
 from wheelproof.cli.terminal import Terminal
@@ -49,9 +55,9 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
             out.say(answer.outlook, "warning")
     if args.details or not answer.pick:
         print_details(answer, _recipes(answer.pick) if answer.pick else {}, out)
-    print_sets_to_avoid(answer, out, details=args.details or not answer.pick)
-    if answer.pick and not args.details:
-        out.say("\n--details adds the evidence, other sets, and the commands without wheelproof.")
+        print_sets_to_avoid(answer, out)
+    else:
+        print_what_details_add(answer, out)
     return 0
 
 

@@ -37,18 +37,22 @@ def print_proof(view: SetView, cautions: list[Caution], out: Terminal) -> None:
         out.say(f"warning: {caution.text}", "warning", indent=2)
 
 
-def print_sets_to_avoid(answer: Answer, out: Terminal, *, details: bool) -> None:
+def print_what_details_add(answer: Answer, out: Terminal) -> None:
+    """Names only, so that the answer fits one screen however many sets are ruled out."""
+    named = [view.title for view in answer.avoid[:_MAX_AVOIDED]]
+    more = f" and {answer.avoided - len(named):,} more" if answer.avoided > len(named) else ""
+    out.say(f"\nAvoid {', '.join(named)}{more}." if named else "")
+    out.say("--details adds the evidence, other sets, and the commands without wheelproof.")
+
+
+def print_sets_to_avoid(answer: Answer, out: Terminal) -> None:
     if answer.avoid:
         out.say("\nAvoid", "bold")
-    shown = answer.avoid if details else answer.avoid[:_MAX_AVOIDED]
-    for view in shown:
-        if not details:
-            out.say(f"{view.title}: {view.ruled_out_by}", indent=2)
-            continue
+    for view in answer.avoid:
         out.say(f"{view.name} ({provenance(view.origins[0])})", indent=2)
         explanation = view.failure.explanation if view.failure else ""
         out.say(f"{'; '.join(view.reasons[:3])}. {explanation}", indent=4)
-    if more := answer.avoided - len(shown):
+    if more := answer.avoided - len(answer.avoid):
         out.say(f"and {more:,} more", indent=2)
 
 

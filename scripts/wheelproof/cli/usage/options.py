@@ -127,8 +127,8 @@ def add_stage_flags(parser: argparse.ArgumentParser, *, installs: bool = True) -
     add_option(
         stages,
         "--suite",
-        "quick has no MJX; full adds training, large sizes and the known defects, which "
-        "`defects` runs alone; `primitives` is JAX's own test cases",
+        "quick has no MJX; full adds training, large sizes and known defects; "
+        "primitives is JAX's own test cases",
         choices=list(SUITES),
     )
     add_list(stages, "--stages STAGE", "run only these")
