@@ -126,8 +126,10 @@ def time_program(name: str, folder: Path) -> None:
         results = jax.block_until_ready(compiled(*on_device))
         seconds = time.perf_counter() - started
         error = np.linalg.norm(first_of(results) - expected) / np.linalg.norm(expected)
-        if not all(np.isfinite(leaf).all() for leaf in jax.device_get(jax.tree.leaves(results))):
-            sys.exit(f"{name} on {PLATFORM} gives NaN or infinity")
+        leaves, results = jax.tree.leaves(results), None
+        while leaves:  # One at a time, or the host's copies would count as the emulator's memory.
+            if not np.isfinite(np.asarray(leaves.pop())).all():
+                sys.exit(f"{name} on {PLATFORM} gives NaN or infinity")
         if not error < 0.02:
             sys.exit(f"{name} on {PLATFORM} is {error:.1%} from the CPU's first result")
         return seconds

@@ -5,6 +5,7 @@ into the CPU's vector instructions. Only the active lanes' results are kept.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from wheelproof.emulator.instructions.table import Opcode, Type, opcodes
 
@@ -74,6 +75,11 @@ def _scalar(entry: Opcode) -> Iterator[str]:
 
 
 def _vector(entry: Opcode) -> Iterator[str]:
+    if len(entry.results) > 1 and entry.results[1].is_mask:  # Most carries go to `null`.
+        yield "if (instruction->results[1].number == DISCARD_SCALAR) {"
+        first = replace(entry, results=entry.results[:1], expressions=entry.expressions[:1])
+        yield from _vector(first)
+        yield "return instruction + 1; }"
     results = list(enumerate(entry.results))
     for index, type_ in results:
         yield f"_Alignas(64) uint{max(type_.bits, 32)}_t lanes_{index}[LANES];"

@@ -215,6 +215,25 @@ transfer_in_parts(Wave *wave, const Instruction *instruction, bool writes) {
   return instruction + 1;
 }
 
+/* In a concatenation each lane picks a buffer. Looking at each lane's bounds is then quicker than
+   finding the lanes of each allocation. */
+static __attribute__((noinline)) const Instruction *
+load_word_by_lane(Wave *wave, const Instruction *instruction) {
+  const uint32_t (*halves)[LANES] = &wave->vectors[instruction->sources[ADDRESS].vector];
+  uint32_t *to = wave->vectors[instruction->results[0].number];
+  _Alignas(64) uint64_t addresses[LANES];
+  FOR_EACH(lane)
+    addresses[lane] =
+        ((uint64_t)halves[1][lane] << 32 | halves[0][lane]) + instruction->access.offset;
+  FOR_EACH_OF(wave->scalars[EXEC], lane) {
+    uint64_t address = addresses[lane];
+    if (!may_access(address, address, sizeof(Word), false))
+      refuse((Transfer){wave, instruction, sizeof(Word), false}, lane, address);
+    to[lane] = *(Word *)address;
+  }
+  return instruction + 1;
+}
+
 /* The usual case, in which all active lanes go to one allocation. The moves do not wait for the
    look at the bounds, since the CPU guesses that it ends well. */
 INLINE const Instruction *transfer_at_once(Transfer transfer, Space space, uint32_t lanes) {
@@ -222,6 +241,8 @@ INLINE const Instruction *transfer_at_once(Transfer transfer, Space space, uint3
   Places places = locate(transfer, space, lanes, &dropped);
   uint32_t astray = places.lanes ^ lanes;
   __asm__("" : "+r"(astray)); /* Or the compiler takes the one mask for the other. */
+  if (astray && space == GLOBAL && transfer.bytes == sizeof(Word) && !transfer.writes)
+    return load_word_by_lane(transfer.wave, transfer.instruction);
   if (astray)
     return transfer_in_parts(transfer.wave, transfer.instruction, transfer.writes);
   places.lanes = lanes;

@@ -5,6 +5,13 @@
 #include "matrix.h"
 #include "threads.h"
 
+/* A double holds the product of two floats exactly, so fusing it with a sum changes only f64. */
+#ifdef __clang__
+#pragma clang fp contract(fast)
+#else
+#pragma GCC optimize("fp-contract=fast")
+#endif
+
 /* A tile of the result is as large as stays in the CPU's registers. */
 enum { TILE_ROWS = 16, TILE_COLUMNS = 6 };
 typedef double Tile[TILE_COLUMNS][TILE_ROWS];
@@ -12,6 +19,7 @@ typedef double Tile[TILE_COLUMNS][TILE_ROWS];
 typedef struct {
   const Product *product;
   int64_t row_panels, column_panels, pieces_in_column;
+  int64_t first_item, items; /* Those of the batch that the panels hold. */
   double *a, *b;
 } Panels;
 
@@ -23,7 +31,7 @@ static int64_t parts_of(int64_t count, int64_t part) {
 static void pack(Matrix factor, Block whole, int64_t width, int64_t index, double *panels) {
   int64_t count = parts_of(whole.rows, width);
   int64_t row = index % count * width;
-  Block block = {index / count, row, 0, MIN(width, whole.rows - row), whole.columns};
+  Block block = {whole.item + index / count, row, 0, MIN(width, whole.rows - row), whole.columns};
   double *panel = panels + index * width * whole.columns;
   if (block.rows < width)
     memset(panel, 0, width * whole.columns * sizeof *panel);
@@ -33,13 +41,13 @@ static void pack(Matrix factor, Block whole, int64_t width, int64_t index, doubl
 static void pack_panel(const void *context, size_t index, int) {
   const Panels *panels = context;
   const Product *product = panels->product;
-  int64_t in_b = (int64_t)index - product->batch * panels->row_panels;
+  Block whole = {.item = panels->first_item, .columns = product->k};
+  int64_t in_b = (int64_t)index - panels->items * panels->row_panels;
+  whole.rows = in_b < 0 ? product->m : product->n;
   if (in_b < 0)
-    pack(product->a, (Block){.rows = product->m, .columns = product->k}, TILE_ROWS, (int64_t)index,
-         panels->a);
+    pack(product->a, whole, TILE_ROWS, (int64_t)index, panels->a);
   else
-    pack(transposed_if(true, product->b), (Block){.rows = product->n, .columns = product->k},
-         TILE_COLUMNS, in_b, panels->b);
+    pack(transposed_if(true, product->b), whole, TILE_COLUMNS, in_b, panels->b);
 }
 
 static void multiply(const double *a, const double *b, int64_t depth, Tile tile) {
@@ -70,8 +78,11 @@ static void finish(const Product *product, Block block, Tile tile) {
     read_block(&product->bias, (Block){0, block.row, 0, block.rows, 1}, bias, TILE_ROWS);
   for (int j = 0; j < TILE_COLUMNS; j++)
     for (int i = 0; i < TILE_ROWS; i++)
-      tile[j][i] = activated(product->activation,
-                             product->alpha * tile[j][i] + product->beta * c[j][i] + bias[i]);
+      tile[j][i] = product->alpha * tile[j][i] + product->beta * c[j][i] + bias[i];
+  if (product->activation)
+    for (int j = 0; j < TILE_COLUMNS; j++)
+      for (int i = 0; i < TILE_ROWS; i++)
+        tile[j][i] = activated(product->activation, tile[j][i]);
   write_block(&product->d, block, tile[0], TILE_ROWS);
 }
 
@@ -90,7 +101,8 @@ static void compute_tiles(const void *context, size_t index, int) {
     Tile tile;
     multiply(a, b, product->k, tile);
     int64_t rows = MIN(TILE_ROWS, product->m - row);
-    finish(product, (Block){item, row, column, rows, MIN(TILE_COLUMNS, product->n - column)}, tile);
+    int64_t columns = MIN(TILE_COLUMNS, product->n - column);
+    finish(product, (Block){panels->first_item + item, row, column, rows, columns}, tile);
   }
 }
 
@@ -109,11 +121,17 @@ void run_product(const void *arguments) {
                    .column_panels = parts_of(product->n, TILE_COLUMNS)};
   int64_t tiles_in_piece = MAX(CACHED_VALUES / TILE_ROWS / MAX(product->k, 1), 1);
   panels.pieces_in_column = parts_of(panels.row_panels, tiles_in_piece);
-  panels.a = room_for(product->batch * panels.row_panels * TILE_ROWS * product->k);
-  panels.b = room_for(product->batch * panels.column_panels * TILE_COLUMNS * product->k);
-  in_parallel(product->batch * (panels.row_panels + panels.column_panels), pack_panel, &panels);
-  in_parallel(product->batch * panels.pieces_in_column * panels.column_panels, compute_tiles,
-              &panels);
+  int64_t in_a = panels.row_panels * TILE_ROWS * product->k;
+  int64_t in_b = panels.column_panels * TILE_COLUMNS * product->k;
+  int64_t items_at_once = MAX(MIN(2 * CACHED_VALUES / MAX(in_a + in_b, 1), product->batch), 1);
+  panels.a = room_for(items_at_once * in_a);
+  panels.b = room_for(items_at_once * in_b);
+  for (; panels.first_item < product->batch; panels.first_item += items_at_once) {
+    panels.items = MIN(items_at_once, product->batch - panels.first_item);
+    in_parallel(panels.items * (panels.row_panels + panels.column_panels), pack_panel, &panels);
+    in_parallel(panels.items * panels.pieces_in_column * panels.column_panels, compute_tiles,
+                &panels);
+  }
   free(panels.a);
   free(panels.b);
 }

@@ -56,6 +56,9 @@ INLINE void gather(Places places, uint32_t bytes, uint32_t values[LANES]) {
   }
   const __m512i *near = (const __m512i *)place_of(places, lowest);
   if (_kortestz_mask16_u8(far[0], far[1])) {
+    /* The next wave mostly reads on, either way, in more arrays than the CPU can follow. */
+    FOR_EACH_OF_FOUR(line)
+      __builtin_prefetch(near + (line < 2 ? line - 2 : line));
     FOR_EACH_HALF(first) {
       __m512i distance = distances[first / HALF];
       __m512i words = _mm512_permutex2var_epi32(half_at(near), _mm512_srli_epi32(distance, 2),
@@ -66,11 +69,15 @@ INLINE void gather(Places places, uint32_t bytes, uint32_t values[LANES]) {
     }
     return;
   }
-  FOR_EACH_HALF(first) {
-    __m512i words = _mm512_mask_i32gather_epi32(_mm512_setzero_si512(), places.lanes >> first,
-                                                distances[first / HALF], near, 1);
-    _mm512_storeu_si512(values + first, words);
-  }
+  /* AMD's gather takes longer than a load for each lane. The others read what the lowest does. */
+  _Alignas(64) int32_t steps[LANES];
+  FOR_EACH_HALF(first)
+    _mm512_store_si512(steps + first,
+                       _mm512_maskz_mov_epi32(places.lanes >> first, distances[first / HALF]));
+  __asm__("" : "+m"(steps));
+#pragma GCC unroll 32
+  FOR_EACH(lane)
+    values[lane] = *(const Word *)((const char *)near + steps[lane]);
 }
 
 /* Transpose the four squares of four by four words that lie side by side in four vectors. */
