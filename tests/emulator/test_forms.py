@@ -167,6 +167,7 @@ def short_encodings():
         REFERENCES["v_add_co_ci_u32"].compute,
     )
     yield form("v_add_co_u32 {0}, null, {1}, {2}", "u32 <- u32 u32", op.add)
+    yield form("v_add_co_ci_u32 {0}, null, {1}, {2}, {3}", "u32 <- u32 u32 mask", lambda *x: sum(x))
     yield form("v_cndmask_b32_e32 {all}, vcc_lo", "u32 <- u32 u32 vcc", lambda a, b, c: (a, b)[c])
 
 

@@ -23,7 +23,8 @@ from wheelproof.emulator.messages import messages_in
 
 pytestmark = pytest.mark.wheels
 
-SHAPES = [(1, 1, 1), (17, 7, 5), (35, 13, 33), (50, 2, 1500), (3, 4, 0)]
+SHAPES = [(1, 1, 1), (17, 7, 5), (35, 13, 33), (50, 2, 1500), (3, 4, 0), (50, 2, 750)]
+"""Of a batch in the last shape, two items are packed at a time."""
 TURNS = list(itertools.product([PLAIN, TRANSPOSED, ADJOINT], repeat=2))
 TYPES = [("f32",) * 3, ("f64",) * 3, ("f16", "f16", "f32"), ("f16", "f32", "f32")]
 TYPES += [("bf16", "bf16", "f32"), ("bf16", "f32", "f32"), ("i8", "i32", "i32")]

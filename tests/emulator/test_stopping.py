@@ -53,6 +53,13 @@ FAULTS = {
         "lane 9",
         WRITTEN,
     ),
+    "one lane across the end": (
+        "v_mov_b32 v2, s4; v_mov_b32 v3, s5; s_add_u32 s6, s4, 4093; v_writelane_b32 v2, s6, 9",
+        "global_load_b32 v4, v[2:3], off",
+        "reads",
+        "lane 9",
+        WRITTEN,
+    ),
     "one lane below the start": (
         "v_add_nc_u32 v1, 8, v1; v_writelane_b32 v1, 0, 9",
         "global_store_b32 v1, v1, s[4:5] offset:-8",
