@@ -1,4 +1,4 @@
-"""Defects that are reported only on GPUs. A sentence says so if its program has never failed."""
+"""Defects that are known only on GPUs. A sentence says so if its program has never failed."""
 
 import functools
 from typing import Any
@@ -79,6 +79,20 @@ def scalar_arcsin(check: Check) -> None:
     # With one element the branch on its size is uniform, and LLVM drops the side for large ones.
     x = np.float16(0.75)
     check.close("arcsin(0.75)", check.run(jnp.arcsin, x), np.arcsin(0.75), 2**-9)
+
+
+@defect(None)
+def sum_then_product(check: Check) -> None:
+    """A batched product of a sum gets its operand in the wrong order (seen in emulation with
+    plugin 0.12.0, and not with `--xla_gpu_experimental_gemm_fusion_v2=false`)."""
+    # XLA's dump shows it with no GPU. Before the pass triton-gemm-rewriter, a copy changes the
+    # sum's layout. After it, that copy is inside the fusion and changes nothing.
+    terms, weights = whole(3, 2, 4, 16, 16, most=3), whole(4, 16, 16, seed=1, most=3)
+
+    def product(terms: Any, weights: Any) -> Any:
+        return terms.sum(0) @ weights
+
+    check.equal("the products", check.run(product, terms, weights), product(terms, weights))
 
 
 @defect("https://github.com/jax-ml/jax/pull/40389", is_library_work=True)
