@@ -83,10 +83,10 @@ def scalar_arcsin(check: Check) -> None:
 
 @defect(None)
 def sum_then_product(check: Check) -> None:
-    """A batched product of a sum gets its operand in the wrong order (seen in emulation with
-    plugin 0.12.0, and not with `--xla_gpu_experimental_gemm_fusion_v2=false`)."""
-    # XLA's dump shows it with no GPU. Before the pass triton-gemm-rewriter, a copy changes the
-    # sum's layout. After it, that copy is inside the fusion and changes nothing.
+    """A batched product of a sum gets its operand in the wrong order (seen in XLA's dump and in
+    emulation with plugin 0.12.0, and not with `--xla_gpu_experimental_gemm_fusion_v2=false`)."""
+    # Before the pass triton-gemm-rewriter, a copy changes the sum's layout. After it, that copy
+    # is inside the fusion and changes nothing. Plugin 0.11.1 does so too, with that flag true.
     terms, weights = whole(3, 2, 4, 16, 16, most=3), whole(4, 16, 16, seed=1, most=3)
 
     def product(terms: Any, weights: Any) -> Any:
