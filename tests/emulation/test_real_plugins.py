@@ -74,6 +74,15 @@ def test_a_product_that_no_tile_could_compile_counts(project):
     assert verdicts(project) == [("matmul_f16", "fail", "product-unsupported")]
 
 
+def test_the_defect_of_0_12_that_a_hunt_found_goes_with_the_flag_that_it_names(project):
+    project.copy_session("amd-jax0.12.0-system-rocm")
+    run = ["run", "gfx1151-jax0.12.0-system-rocm", "--emulate", "--stages"]
+    run.append("defect_sum_then_product")
+    assert "present, wrong values" in project.run(*run, status=1, timeout=900).text
+    cure = "XLA_FLAGS=--xla_gpu_experimental_gemm_fusion_v2=false"
+    assert "absent in emulation" in project.run(*run, "--env", cure, timeout=900).text
+
+
 def test_a_plugin_without_kernels_for_the_target_is_not_said_to_compute_wrongly(project):
     project.copy_session("amd-jax0.11.0-system-rocm")
     name = "gfx1151-jax0.11.0-system-rocm"
