@@ -157,7 +157,7 @@ def test_the_answer_fits_one_screen_and_the_commands_are_a_flag_away(target, say
 def test_the_short_answer_names_three_sets_to_avoid_and_counts_the_rest(say):
     asked = "--target", "gfx1151", "--need", "ppo"
     avoided = [each["set"] for each in json.loads(say(*asked, "--json"))["avoid"]]
-    assert f"\nAvoid {', '.join(avoided[:3])} and {len(avoided) - 3} more.\n" in say(*asked)
+    assert f"for this: {', '.join(avoided[:3])} and {len(avoided) - 3} more\n" in say(*asked)
 
 
 def test_an_emulated_pass_of_sort_is_not_held_up_against_a_gpus_wrong_sorts(say):

@@ -124,7 +124,7 @@ def _passes_without_a_gpu(judged: Assessment) -> str | None:
     place = min((stage.place for stage in working), key=PLACES.index)
     names = judged.pool.stages_run_in(place) & judged.pool.working.keys()
     stages = count(len(names), "stage")
-    # Sorts that are wrong on a GPU have passed in emulation, so that pass is not held up.
+    # Sorts that are wrong on a GPU have passed in emulation, so that pass is not named.
     required = [name for name in judged.needs.required if not role_of(name).underlies_training]
     wanted = [*required[::-1], judged.framework.workload_stage]
     if notable := [name for name in wanted if name in names]:

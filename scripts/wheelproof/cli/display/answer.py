@@ -41,8 +41,8 @@ def print_what_details_add(answer: Answer, out: Terminal) -> None:
     """Names only, so that the answer fits one screen however many sets are ruled out."""
     named = [view.title for view in answer.avoid[:_MAX_AVOIDED]]
     more = f" and {answer.avoided - len(named):,} more" if answer.avoided > len(named) else ""
-    out.say(f"\nAvoid {', '.join(named)}{more}." if named else "")
-    out.say("--details adds the evidence, other sets, and the commands without wheelproof.")
+    out.say(f"\nAvoid for this: {', '.join(named)}{more}" if named else "")
+    out.say("--details adds reasons, evidence, other sets, and commands without wheelproof.")
 
 
 def print_sets_to_avoid(answer: Answer, out: Terminal) -> None:

@@ -5,7 +5,7 @@
 #include "matrix.h"
 #include "threads.h"
 
-/* A double holds the product of two floats exactly, so fusing it with a sum changes only f64. */
+/* Fusing a product with a sum is quicker, and rounds no worse. */
 #ifdef __clang__
 #pragma clang fp contract(fast)
 #else
@@ -115,6 +115,7 @@ static double *room_for(int64_t values) {
 
 void run_product(const void *arguments) {
   enum { CACHED_VALUES = 1 << 16 }; /* Of `a`. The pieces that use them follow one another. */
+  enum { PACKED_VALUES = 1 << 17 }; /* At a time, unless one item of the batch has more. */
   const Product *product = arguments;
   Panels panels = {.product = product,
                    .row_panels = parts_of(product->m, TILE_ROWS),
@@ -123,7 +124,7 @@ void run_product(const void *arguments) {
   panels.pieces_in_column = parts_of(panels.row_panels, tiles_in_piece);
   int64_t in_a = panels.row_panels * TILE_ROWS * product->k;
   int64_t in_b = panels.column_panels * TILE_COLUMNS * product->k;
-  int64_t items_at_once = MAX(MIN(2 * CACHED_VALUES / MAX(in_a + in_b, 1), product->batch), 1);
+  int64_t items_at_once = MAX(MIN(PACKED_VALUES / MAX(in_a + in_b, 1), product->batch), 1);
   panels.a = room_for(items_at_once * in_a);
   panels.b = room_for(items_at_once * in_b);
   for (; panels.first_item < product->batch; panels.first_item += items_at_once) {
