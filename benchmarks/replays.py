@@ -109,7 +109,50 @@ def vision() -> None:
     compare_with_cpu(descend, weights, normal(8, 3, 224, 224), labels, share=1e-4)
 
 
+def sampler() -> None:
+    """SkyRL-tx-ROCm, gfx1100: with command buffers on, a fault while a sampler is loaded with an
+    adapter of rank 8 for Qwen3-0.6B. This has that model's widths, and 2 of its 28 layers."""
+    length, shapes = 8, [(1024, 4096), (2048, 1024), (1024, 6144), (3072, 1024)]
+
+    def bf16(*shape: int) -> Any:
+        return (normal(*shape) / 32).astype(jnp.bfloat16)
+
+    def with_adapter(rows: int, columns: int) -> Any:
+        halves = bf16(rows, 8), bf16(8, columns)
+        slots = [jnp.zeros((2, *half.shape), half.dtype).at[1].set(half) for half in halves]
+        for loaded, half in zip(slots, halves, strict=True):
+            np.testing.assert_array_equal(loaded, np.stack([np.zeros_like(half), half]))
+        return bf16(rows, columns), *slots
+
+    def project(x: Any, weights: Any) -> Any:
+        base, down, up = weights
+        return x @ base + x @ down[1] @ up[1]
+
+    def scores(layers: Any, table: Any, tokens: Any) -> Any:
+        def decode(cache: Any, position: Any) -> Any:
+            x = table[tokens[position]]
+            for index, (qkv, merge, widen, narrow) in enumerate(layers):
+                heads = project(standardise(x), qkv).reshape(4, 8, 128)
+                cache = cache.at[index, :, position].set(heads[2:])
+                seen = jnp.arange(length) <= position
+                mixed = jax.nn.dot_product_attention(
+                    heads[:2].reshape(1, 16, 128), *cache[index], mask=seen[None, None]
+                )
+                x += project(mixed.ravel(), merge)
+                gate, value = jnp.split(project(standardise(x), widen), 2)
+                x += project(jax.nn.silu(gate) * value, narrow)
+            logits = (table @ standardise(x)).astype(np.float32)
+            return cache, (logits, jax.lax.top_k(logits, 20)[0])
+
+        empty = jnp.zeros((len(layers), 2, length, 8, 128), table.dtype)
+        return jax.lax.scan(decode, empty, jnp.arange(length))[1]
+
+    layers = [[with_adapter(*shape) for shape in shapes] for _ in range(2)]
+    tokens = RANDOM.integers(151_936, size=length, dtype=np.int32)
+    compare_with_cpu(scores, layers, bf16(151_936, 1024), tokens, share=0.05)
+
+
 if __name__ == "__main__":
-    programs = {it.__name__: it for it in (sort, arcsin, top_k, encoder, vision)}
+    programs = {it.__name__: it for it in (sort, arcsin, top_k, encoder, vision, sampler)}
     programs[sys.argv[1]]()
     print(f"{sys.argv[1]} is right on {jax.devices()[0].device_kind}")
