@@ -39,10 +39,16 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def first_few(names: Sequence[str], most: int, separator: str = ", ", *, width: int = 60) -> str:
-    """List up to `most` names and count the rest: "a, b and 3 more". Each is cut to `width`."""
+def first_few(
+    names: Sequence[str], most: int, separator: str = ", ", *, width: int = 60, of: int = 0
+) -> str:
+    """List up to `most` names and count the rest: "a, b and 3 more". Each is cut to `width`.
+
+    `of` is how many there are in all, if `names` is only the start of the list.
+    """
     text = separator.join(one_line(name, width) for name in names[:most])
-    return f"{text} and {len(names) - most:,} more" if len(names) > most else text
+    rest = max(of, len(names)) - len(names[:most])
+    return f"{text} and {rest:,} more" if rest else text
 
 
 def natural(name: str) -> list[tuple[int, str]]:

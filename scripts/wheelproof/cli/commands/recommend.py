@@ -6,8 +6,8 @@ from wheelproof.cli.display.answer import (
     as_json,
     print_answer,
     print_details,
+    print_names_to_avoid,
     print_sets_to_avoid,
-    print_what_details_add,
 )
 from wheelproof.cli.loading import gather
 from wheelproof.cli.risks import warn_of_host
@@ -57,7 +57,8 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
         print_details(answer, _recipes(answer.pick) if answer.pick else {}, out)
         print_sets_to_avoid(answer, out)
     else:
-        print_what_details_add(answer, out)
+        print_names_to_avoid(answer, out)
+        out.say("--details adds reasons, evidence, other sets, and commands without wheelproof.")
     return 0
 
 

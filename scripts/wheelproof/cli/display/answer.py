@@ -10,6 +10,7 @@ from wheelproof.pages.rows import provenance
 from wheelproof.platforms import PLATFORMS
 from wheelproof.sets.installing.commands import install_commands
 from wheelproof.sets.uv import uv_command
+from wheelproof.text import first_few
 
 _MAX_AVOIDED = 3
 _MAX_LISTED = 5
@@ -37,12 +38,11 @@ def print_proof(view: SetView, cautions: list[Caution], out: Terminal) -> None:
         out.say(f"warning: {caution.text}", "warning", indent=2)
 
 
-def print_what_details_add(answer: Answer, out: Terminal) -> None:
-    """Names only, so that the answer fits one screen however many sets are ruled out."""
-    named = [view.title for view in answer.avoid[:_MAX_AVOIDED]]
-    more = f" and {answer.avoided - len(named):,} more" if answer.avoided > len(named) else ""
-    out.say(f"\nAvoid for this: {', '.join(named)}{more}" if named else "")
-    out.say("--details adds reasons, evidence, other sets, and commands without wheelproof.")
+def print_names_to_avoid(answer: Answer, out: Terminal) -> None:
+    """Without reasons, so that the answer fits one screen however many sets are ruled out."""
+    titles = [view.title for view in answer.avoid]
+    names = first_few(titles, _MAX_AVOIDED, width=160, of=answer.avoided)
+    out.say(f"\nAvoid for this: {names}" if names else "")
 
 
 def print_sets_to_avoid(answer: Answer, out: Terminal) -> None:

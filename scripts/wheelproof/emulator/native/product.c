@@ -6,11 +6,7 @@
 #include "threads.h"
 
 /* Fusing a product with a sum is quicker, and rounds no worse. */
-#ifdef __clang__
-#pragma clang fp contract(fast)
-#else
-#pragma GCC optimize("fp-contract=fast")
-#endif
+#include "fused.h"
 
 /* A tile of the result is as large as stays in the CPU's registers. */
 enum { TILE_ROWS = 16, TILE_COLUMNS = 6 };
@@ -43,11 +39,13 @@ static void pack_panel(const void *context, size_t index, int) {
   const Product *product = panels->product;
   Block whole = {.item = panels->first_item, .columns = product->k};
   int64_t in_b = (int64_t)index - panels->items * panels->row_panels;
-  whole.rows = in_b < 0 ? product->m : product->n;
-  if (in_b < 0)
+  if (in_b < 0) {
+    whole.rows = product->m;
     pack(product->a, whole, TILE_ROWS, (int64_t)index, panels->a);
-  else
+  } else {
+    whole.rows = product->n;
     pack(transposed_if(true, product->b), whole, TILE_COLUMNS, in_b, panels->b);
+  }
 }
 
 static void multiply(const double *a, const double *b, int64_t depth, Tile tile) {

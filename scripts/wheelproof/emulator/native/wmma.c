@@ -11,11 +11,7 @@
 #include "wave.h"
 
 /* Short of overflow and underflow the products are exact, so they may be fused with the sums. */
-#ifdef __clang__
-#pragma clang fp contract(fast)
-#else
-#pragma GCC optimize("fp-contract=fast")
-#endif
+#include "fused.h"
 
 enum { SIZE = 16, RESULT_REGISTERS = 8 };
 
