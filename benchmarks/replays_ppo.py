@@ -14,12 +14,12 @@ import tempfile
 import tomllib
 from collections.abc import Sequence
 from functools import partial
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-SOURCE = Path(__file__).resolve().parents[1] / "scripts"
-sys.path.insert(0, str(SOURCE))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "scripts"))
 
 import jax
 from flax import linen
@@ -33,7 +33,7 @@ OBSERVED = {"policy_obs_key": "state", "value_obs_key": "privileged_state"}
 
 
 def apply_brax_shim() -> None:
-    catalogue = tomllib.loads((SOURCE / "wheelproof/diagnosis/catalogue.toml").read_text())
+    catalogue = tomllib.loads((files("wheelproof") / "diagnosis/catalogue.toml").read_text())
     exec(catalogue["workarounds"]["brax-shim"]["python"], {})
 
 
