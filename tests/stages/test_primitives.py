@@ -99,6 +99,7 @@ def test_numpy_tells_which_side_is_wrong(project, rocm_venv):
     assert endings("both", "sin_", "scatter_add", "dot_gen", "svd") == {"unsettled"}
     assert endings("device", "select_and_gather") == {"unsettled"}
     assert endings("device", "random_gamma") == {"free to differ"}
+    assert endings("nan", "random_gamma") == {"unsettled"}
     assert endings("last digit", "sin_", "cumsum", "dot_gen", "svd") == {"agreed"}
     assert endings("last digit", "gather") == {"wrong"}
 
@@ -124,7 +125,8 @@ def tally_of(*endings):
         ([CaseEnding.AGREED, CaseEnding.NOT_EMULATED, CaseEnding.WRONG], "wrong-result"),
         ([CaseEnding.AGREED, CaseEnding.UNSETTLED], "cases-not-judged"),
         ([CaseEnding.AGREED, CaseEnding.NOT_EMULATED], "cases-not-judged"),
-        ([CaseEnding.AGREED, CaseEnding.UNSUPPORTED, CaseEnding.CPU_REFUSES], "cases-not-judged"),
+        ([CaseEnding.AGREED, CaseEnding.CPU_IS_OFF, CaseEnding.UNSUPPORTED], "cases-not-judged"),
+        ([CaseEnding.AGREED, CaseEnding.MAY_DIFFER, CaseEnding.CPU_REFUSES], "cases-not-judged"),
         ([CaseEnding.UNIMPLEMENTED], "cases-not-judged"),
         ([CaseEnding.CPU_REFUSES, CaseEnding.UNSUPPORTED], "cases-not-judged"),
     ],
@@ -136,7 +138,7 @@ def test_the_worst_case_decides(endings, cause):
 
 
 def test_half_of_the_cases_that_jax_implements_are_enough():
-    tally_of(CaseEnding.AGREED, CaseEnding.UNSUPPORTED, *[CaseEnding.UNIMPLEMENTED] * 3).conclude(
+    tally_of(CaseEnding.AGREED, CaseEnding.CPU_REFUSES, *[CaseEnding.UNIMPLEMENTED] * 3).conclude(
         Check("rocm")
     )
 

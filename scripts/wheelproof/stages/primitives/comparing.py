@@ -18,6 +18,7 @@ _EXACT = re.compile(
     "|neg|ceil|floor|round|clamp|nextafter|real|imag|conj|complex|bitcast_convert_type"
 )
 _SERIES = re.compile(r"igammac?|regularized_incomplete_beta|[dl]i?gamma|bessel_.*|erf_inv")
+_MAY_BE_NAN = re.compile("out_of_bounds|inf_nan")
 _PRODUCTS = ("dot_general", "conv_general_dilated")
 _TF32_EPS = 2.0**-10
 _MARGIN = 4
@@ -61,6 +62,8 @@ def compare(
         if not any(mask.any() for mask in differing):
             return Result(CaseEnding.AGREED)
         if reason := _why_it_may_differ(case):
+            if _has_new_nan(got, cpu) and not _MAY_BE_NAN.search(case.name):
+                return Result(CaseEnding.UNSETTLED, f"only the device gives NaN, though {reason}")
             return Result(CaseEnding.MAY_DIFFER, reason)
         try:
             references = _references(case, arguments, tolerance, want)
@@ -113,6 +116,11 @@ def _is_near(got: Any, want: Any, tolerance: Any, dtype: Any, may_flush: bool) -
             got, want = (np.clip(x, float(limits.min), float(limits.max)) for x in (got, want))
     flushed = float(limits.tiny) if may_flush else 0
     return np.asarray(alike | (np.abs(got - want) <= tolerance + flushed))
+
+
+def _has_new_nan(got: Any, cpu: Any) -> bool:
+    pairs = zip(got, cpu, strict=True)
+    return any((np.isnan(ours) & np.isfinite(theirs)).any() for ours, theirs in pairs)
 
 
 def _why_it_may_differ(case: Any) -> str | None:

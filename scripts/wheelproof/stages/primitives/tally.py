@@ -20,8 +20,8 @@ class CaseEnding(Enum):
     FAILED_TO_RUN = "failed to run"
     UNSETTLED = "unsettled"
     NOT_EMULATED = "not emulated"
-    CPU_IS_OFF = "right where the CPU is off"
     UNSUPPORTED = "unsupported by the device"
+    CPU_IS_OFF = "right where the CPU is off"
     CPU_REFUSES = "refused by the CPU"
     MAY_DIFFER = "free to differ"
     UNIMPLEMENTED = "marked unimplemented by JAX"
@@ -72,7 +72,7 @@ class Tally:
             # As in any stage, the error and the phase decide whose failure it is.
             check.phase("compiling" if ending is CaseEnding.DID_NOT_COMPILE else "running")
             raise RuntimeError(message)
-        if ending in (CaseEnding.UNSETTLED, CaseEnding.NOT_EMULATED):
+        if ending in (CaseEnding.UNSETTLED, CaseEnding.NOT_EMULATED, CaseEnding.UNSUPPORTED):
             raise StageFailure("cases-not-judged", message)
         found = Counter(result.ending for result in self.results)
         right = found[CaseEnding.AGREED] + found[CaseEnding.CPU_IS_OFF]
