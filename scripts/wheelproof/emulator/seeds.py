@@ -9,6 +9,7 @@ import re
 import secrets
 
 from wheelproof.errors import BadInput
+from wheelproof.limits import MAX_REPEAT
 from wheelproof.records.model import MAX_SEED, Attempt, Record, StageResult, severity
 from wheelproof.stages import STAGES
 from wheelproof.text import one_line
@@ -47,6 +48,14 @@ def after(record: Record, earlier: list[Attempt], workaround: str | None) -> int
         return None
     repeats = sum(attempt.workaround == workaround for attempt in earlier)
     return (record.emulator_seed + repeats) % (MAX_SEED + 1)
+
+
+def orders_tried(record: Record) -> int:
+    """Return how many repeats it takes to meet every order that a run's plain attempts met."""
+    if record.emulator_seed is None:
+        return 1
+    counts = [sum(not each.workaround for each in stage.attempts) for stage in record.stages]
+    return min(max([1, *counts]), MAX_REPEAT)
 
 
 def of_failure(record: Record, stage: StageResult, workaround: str | None = None) -> int | None:

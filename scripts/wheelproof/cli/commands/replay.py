@@ -11,6 +11,7 @@ from wheelproof.cli.loading import find_record
 from wheelproof.cli.risks import warn_of_risks
 from wheelproof.cli.terminal import Terminal
 from wheelproof.cli.wheels import ask_to_install, refuse_if_unsafe, show_contents
+from wheelproof.emulator import seeds
 from wheelproof.errors import BadInput
 from wheelproof.records import withheld
 from wheelproof.running import pipeline
@@ -26,7 +27,7 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
     refuse_if_unsafe(stored)
     record = without_defaults(stored.record)
     backend = backend_of(record)
-    options = flags.options_from(args)
+    options = replace(flags.options_from(args), repeat=max(args.repeat, seeds.orders_tried(record)))
     if flags.names_stages(args):
         jobs = flags.jobs_from(args, record.set.framework, backend)
     else:
