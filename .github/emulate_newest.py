@@ -2,8 +2,8 @@
 
 usage: scripts/run python .github/emulate_newest.py NAME [FLAG OF RUN ...]
 
-Each stage is compared with its emulated result for the same GPU on the nearest JAX that is no
-newer, whichever set that came from. So a release that changes nothing needs no record of its own.
+Each stage is compared with its emulated result for the same GPU and flags, on the nearest JAX that
+is no newer, whichever set that came from. So a release that changes nothing needs no record.
 A stage with no earlier result only must not fail, and one that was not emulated may now pass.
 """
 
@@ -42,8 +42,8 @@ def _jax_release(record: Record) -> tuple[int, ...]:
 
 def _is_comparable(old: Record, new: Record) -> bool:
     is_unchanged = re.fullmatch(r"(JAX [^\s,]+)?", old.variant or "") is not None
-    is_alike = (old.kind, old.set.target) == (new.kind, new.set.target)
-    return is_unchanged and is_alike and _jax_release(old) <= _jax_release(new)
+    before, now = ((it.kind, it.set.target, it.set.env.get("XLA_FLAGS")) for it in (old, new))
+    return is_unchanged and before == now and _jax_release(old) <= _jax_release(new)
 
 
 def _baselines(records: Iterable[Stored], new: Record) -> dict[str, tuple[str, Stored]]:

@@ -70,26 +70,28 @@ jobs:
           if-no-files-found: ignore
 
   emulate:
-    name: Emulate ${{ matrix.target }}-latest-${{ matrix.rocm }}
+    name: Emulate ${{ matrix.target }}-latest-${{ matrix.rocm }}, ${{ matrix.suite }}
     strategy:
       fail-fast: false
       matrix:
         target: [gfx1030, gfx1100, gfx1151, gfx1201]  # RDNA 2, 3, 3.5 and 4.
         rocm: [system-rocm, system-rocm10]
+        suite: [default, defects]
     env:
       NAME: ${{ matrix.target }}-latest-${{ matrix.rocm }}
+      SUITE: ${{ matrix.suite }}
     runs-on: ubuntu-24.04
     timeout-minutes: 130
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - name: Emulate the default suite, and compare
+      - name: Emulate the suite, and compare
         timeout-minutes: 120  # Before the job's own limit, so that the record so far is kept.
-        run: scripts/run python .github/emulate_newest.py "$NAME"
+        run: scripts/run python .github/emulate_newest.py "$NAME" --suite "$SUITE"
       - if: always()
         uses: actions/upload-artifact@v7
         with:
-          name: ${{ env.NAME }}-emulated
+          name: ${{ env.NAME }}-${{ env.SUITE }}-emulated
           path: results/${{ env.NAME }}
           if-no-files-found: ignore

@@ -15,8 +15,8 @@ from wheelproof.workspace import Workspace
 JOB = (CHECKOUT / ".github/workflows/compile.yml").read_text().partition("\n  emulate:\n")[2]
 
 
-def on(jax, stages, name="pinned", target="gfx1151", **fields):
-    pinned = wheel_set(name, target=target, packages=[f"jaxlib=={jax}"])
+def on(jax, stages, name="pinned", target="gfx1151", env=(), **fields):
+    pinned = wheel_set(name, target=target, packages=[f"jaxlib=={jax}"], env=dict(env))
     return emulated(name, stages, set=pinned, **fields)
 
 
@@ -51,7 +51,7 @@ def test_the_step_is_red_until_its_record_is_kept(project, pypi):
     pypi.add("jaxlib", "1.0", requires=["jax>=2"])
     project.session("s", ["jax", "jaxlib"], 'target = "gfx1151"\nlatest = true', "rocm")
     line = re.search(r"\n +run: (.*)", JOB)[1]
-    step = ["bash", "-ec", f'cd "$0"; {line}', CHECKOUT]
+    step = ["bash", "-ec", f'cd "$0"; SUITE=default; {line}', CHECKOUT]
     assert "::error::install is fail" in project.call(*step, NAME="s", status=1).stdout
     assert project.records()[0].record.kind == "emulated"
     project.call(*step, NAME="s", status=0)
@@ -101,6 +101,7 @@ def test_each_stage_has_the_nearest_baseline(job):
         on("0.13.0", wrong),
         on("0.12.0", wrong, target="gfx1100"),
         on("0.12.0", wrong, variant="XLA_FLAGS=--a"),
+        on("0.12.0", wrong, "flagged", env={"XLA_FLAGS": "--a"}),
         record("gpu", wrong, set=wheel_set("gpu", packages=["jaxlib==0.12.0"])),
     ]
     assert job(earlier, right | {"matmul": "fail"}) == 0
