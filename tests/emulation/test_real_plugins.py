@@ -74,13 +74,16 @@ def test_a_product_that_no_tile_could_compile_counts(project):
     assert verdicts(project) == [("matmul_f16", "fail", "product-unsupported")]
 
 
-def test_the_defect_of_0_12_that_a_hunt_found_goes_with_the_flag_that_it_names(project):
+def test_the_defect_of_0_12_that_a_hunt_found_is_absent_from_a_set_with_its_flag(project):
     project.copy_session("amd-jax0.12.0-system-rocm")
-    run = ["run", "gfx1151-jax0.12.0-system-rocm", "--emulate", "--stages"]
-    run.append("defect_sum_then_product")
-    assert "present, wrong values" in project.run(*run, status=1, timeout=900).text
-    cure = "XLA_FLAGS=--xla_gpu_experimental_gemm_fusion_v2=false"
-    assert "absent in emulation" in project.run(*run, "--env", cure, timeout=900).text
+    project.copy_session("amd-jax0.12.0-rocm7.14.0")
+    flags = ["--emulate", "--stages", "defect_sum_then_product"]
+    plain = project.run("run", "gfx1151-jax0.12.0-system-rocm", *flags, status=1, timeout=900)
+    assert "present, wrong values" in plain.text
+    report = project.run("report", "gfx1151-jax0.12.0-system-rocm", "--stage", flags[-1]).stdout
+    assert "{3,2,0,1} copy(%reduce)" in report.partition("## To reproduce")[0]
+    cured = project.run("run", "gfx1151-jax0.12.0-rocm7.14.0", *flags, timeout=900)
+    assert "absent in emulation" in cured.text
 
 
 def test_a_plugin_without_kernels_for_the_target_is_not_said_to_compute_wrongly(project):

@@ -33,7 +33,7 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
     if record.place.found_by:
         parts.append(record.place.found_by.format(device=escape(device_of(record))))
     if stage.name in STAGES and stage.name not in (SCRIPT.name, COMMAND.name):
-        parts.append(escape(STAGES[stage.name].summary))
+        parts += filter(None, [prose(STAGES[stage.name].summary), STAGES[stage.name].analysis])
         if upstream := STAGES[stage.name].upstream:
             parts.append(f"This is a known defect, which is reported at <{upstream}>.")
     if stage.details.get("confirmed") is False:

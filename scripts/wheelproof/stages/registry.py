@@ -90,6 +90,12 @@ class Stage:
         return " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
 
     @property
+    def analysis(self) -> str:
+        """For a known defect, the evidence that follows the summary, in Markdown."""
+        rest = (inspect.getdoc(self.function) or "").partition("\n\n")[2]
+        return rest if self.role.is_defect else ""
+
+    @property
     def group(self) -> str:
         return self.role.group
 
@@ -130,7 +136,8 @@ def defect(upstream: str | None, **options: Any) -> Callable[[StageFunction], St
     """Register a function that fails where a known defect is present.
 
     Its docstring says in one sentence what goes wrong. `upstream` is the address of the report, or
-    None if wheelproof found the defect and no report is known.
+    None if wheelproof found the defect and no report is known. Further paragraphs of the docstring
+    go into the bug report that wheelproof writes.
     """
     return stage(DEFECTS, suite="defects", shares_process=True, upstream=upstream, **options)
 

@@ -84,9 +84,22 @@ def scalar_arcsin(check: Check) -> None:
 @defect(None)
 def sum_then_product(check: Check) -> None:
     """A batched product of a sum gets its operand in the wrong order (seen in XLA's dump and in
-    emulation with plugin 0.12.0, and not with `--xla_gpu_experimental_gemm_fusion_v2=false`)."""
-    # Before the pass triton-gemm-rewriter, a copy changes the sum's layout. After it, that copy
-    # is inside the fusion and changes nothing. Plugin 0.11.1 does so too, with that flag true.
+    emulation with plugin 0.12.0, and not with `--xla_gpu_experimental_gemm_fusion_v2=false`).
+
+    With that plugin, `XLA_FLAGS="--xla_dump_to=dump --xla_dump_hlo_pass_re=triton-gemm-rewriter"`
+    shows it before any kernel runs. Before that pass, a copy changes the sum's layout:
+
+        %reduce = f32[2,4,16,16]{3,2,1,0} reduce(...)
+        %copy.1 = f32[2,4,16,16]{3,2,0,1} copy(%reduce)
+        %bitcast = f32[4,32,16]{2,1,0} bitcast(%copy.1)
+
+    After it, the bitcast comes first, and the copy is inside the fusion and moves nothing:
+
+        %bitcast.6 = f32[4,32,16]{2,1,0} bitcast(%reduce)
+        %copy.4 = f32[4,32,16]{2,1,0} copy(%param_1.4)
+
+    Plugin 0.11.1 does so too, with that flag true.
+    """
     terms, weights = whole(3, 2, 4, 16, 16, most=3), whole(4, 16, 16, seed=1, most=3)
 
     def product(terms: Any, weights: Any) -> Any:
