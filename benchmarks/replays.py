@@ -1,6 +1,8 @@
 """Programs in the shapes of public reports for which no stage stands. docs/ has the results.
 
 usage: scripts/run wheelproof run SET --emulate --command "python benchmarks/replays.py PROGRAM"
+
+For a report with command buffers on, add `--env XLA_FLAGS=`, since many sets turn them off.
 """
 
 import sys

@@ -3,8 +3,10 @@
 usage: scripts/run wheelproof run SET --emulate --timeout 7200 \
            --command "python benchmarks/replays_ppo.py PROGRAM"
 
+For a report with command buffers on, add `--env XLA_FLAGS=`, since many sets turn them off.
+
 Training is chaotic, so a program passes if it is left finite, with every step counted and every
-weight moved. The robots' meshes are stand-ins, since they give neither inertia nor contacts.
+array of the policy moved. The robots' meshes are stand-ins: they give no inertia and no contacts.
 """
 
 import os
