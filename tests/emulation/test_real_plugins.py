@@ -86,6 +86,16 @@ def test_the_defect_of_0_12_that_a_hunt_found_is_absent_from_a_set_with_its_flag
     assert "absent in emulation" in cured.text
 
 
+@pytest.mark.parametrize(
+    ("place", "cause"), [("--emulate", "wrong-result"), ("--compile-only", "miscompile")]
+)
+def test_the_wrong_cross_product_shows_with_and_without_the_emulator(project, place, cause):
+    project.copy_session("amd-jax0.11.1-system-rocm")
+    stages = ["--stages", "defect_cross_of_sum"]
+    project.run("run", "gfx1151-jax0.11.1-system-rocm", place, *stages, status=1, timeout=900)
+    assert verdicts(project) == [("defect_cross_of_sum", "fail", cause)]
+
+
 def test_a_plugin_without_kernels_for_the_target_is_not_said_to_compute_wrongly(project):
     project.copy_session("amd-jax0.11.0-system-rocm")
     name = "gfx1151-jax0.11.0-system-rocm"

@@ -60,7 +60,7 @@ def test_each_link_is_to_a_report_of_its_own():
 
 def test_a_defect_that_needs_a_gpu_says_that_it_is_not_reproduced():
     shown_without_one = ["inverse_permutation", "clamped_update"]
-    shown_without_one += ["scalar_arcsin", "sum_then_product"]
+    shown_without_one += ["scalar_arcsin", "sum_then_product", "cross_of_sum"]
     for name, stage in DEFECTS.items():
         if stage.function.__module__.endswith((".gpus", ".rare")) and name not in shown_without_one:
             assert re.search(r"\(reported on .+, not reproduced\)", stage.summary)

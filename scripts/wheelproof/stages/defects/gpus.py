@@ -108,6 +108,34 @@ def sum_then_product(check: Check) -> None:
     check.equal("the products", check.run(product, terms, weights), product(terms, weights))
 
 
+@defect(None)
+def cross_of_sum(check: Check) -> None:
+    """The last component of a sum's cross product with a constant is wrong, if a concatenate
+    follows (seen in LLVM's IR and in emulation with plugins 0.11.1 and 0.12.0).
+
+    With `TF_ROCM_KEEP_XLA_TEMPFILES=1`, XLA leaves the kernel's IR in `TMPDIR`, which shows it
+    before any kernel runs. In `NAME.ll` a switch picks the component, and two phis then choose
+    among the constant's columns. In `NAME_opt.ll`, after StructurizeCFG, both addresses are poison
+    for the threads of the switch's default, which then load from them:
+
+        Flow39:
+          %29 = phi ptr addrspace(1) [ %74, %.split1 ], [ poison, %LeafBlock37 ]
+          %30 = phi ptr addrspace(1) [ %73, %.split1 ], [ poison, %LeafBlock37 ]
+
+    Those lines are for gfx1151 with 0.12.0. The machine code gives these threads another
+    component's columns, so nothing faults. It looks like the hoisting that
+    https://github.com/llvm/llvm-project/pull/183792 restricts, but LLVM was not bisected.
+    """
+    x, constant, tail = whole(3, 4, 3, most=9)
+    shift = whole(3, 4, seed=1, most=9)
+
+    def joined(xp: Any, x: Any, shift: Any, tail: Any) -> Any:
+        return xp.concatenate([xp.cross(x + shift.T, constant), tail], 1)
+
+    got = check.run(functools.partial(joined, jnp), x, shift, tail)
+    check.equal("the rows", got, joined(np, x, shift, tail))
+
+
 @defect("https://github.com/jax-ml/jax/pull/40389", is_library_work=True)
 def real_fft_after_complex(check: Check) -> None:
     """A 2-D real FFT is wrong while a complex one with rows half as long has a plan in rocFFT
