@@ -111,7 +111,7 @@ def sum_then_product(check: Check) -> None:
 @defect(None)
 def cross_of_sum(check: Check) -> None:
     """The last component of a sum's cross product with a constant is wrong, if a concatenate
-    follows (seen in LLVM's IR and in emulation with plugins 0.11.1 and 0.12.0).
+    follows (seen in LLVM's IR and in emulation with plugins 0.10.2 to 0.12.0).
 
     With `TF_ROCM_KEEP_XLA_TEMPFILES=1`, XLA leaves the kernel's IR in `TMPDIR`, which shows it
     before any kernel runs. In `NAME.ll` a switch picks the component, and two phis then choose
@@ -125,6 +125,9 @@ def cross_of_sum(check: Check) -> None:
     Those lines are for gfx1151 with 0.12.0. The machine code gives these threads another
     component's columns, so nothing faults. It looks like the hoisting that
     https://github.com/llvm/llvm-project/pull/183792 restricts, but LLVM was not bisected.
+
+    It is right with the constant as an argument, or with `lax.optimization_barrier` around the
+    cross product.
     """
     x, constant, tail = whole(3, 4, 3, most=9)
     shift = whole(3, 4, seed=1, most=9)
