@@ -269,11 +269,17 @@ def test_a_hazard_ends_once_a_newer_version_has_passed_on_that_gpu(passes, is_na
     assert bool(found.cautions) == is_named
 
 
-def test_a_name_links_to_no_other_sets_row_and_another_gpus_evidence_says_so(pages):
-    readme, matrix, page = pages
-    assert "Try gfx1150-jax0.12.0-rocm7.14.0</p>" in page
-    assert "\nTry gfx1150-jax0.12.0-rocm7.14.0:" in matrix
-    assert re.search("RX 7600.*in emulation as gfx1100", readme)
+def test_a_name_links_to_no_other_sets_row():
+    plugin = ["jax==1", "jaxlib==1", "jax-rocm7-plugin==1", "jax-rocm7-pjrt==1"]
+    offered = wheel_set("a", packages=plugin, preferred=True)
+    tested = wheel_set("b", packages=[*plugin, "x==1"], system_rocm=True)
+    matrix, sets = matrix_of(emulated("b", set=tested)), [offered, tested]
+    assert "Try a</p>" in site_page(matrix, sets)
+    assert re.search(r"\nTry a:.*Evidence: \[\d+ stages in emul", matrix_page(matrix, sets), re.S)
+
+
+def test_another_gpus_evidence_says_so(pages):
+    assert re.search("RX 7600.*in emulation as gfx1100", pages[0])
 
 
 def test_the_words_of_the_answer_are_needs_and_a_missing_rocm_is_named(say):
