@@ -60,12 +60,14 @@ def test_replay_and_resume_go_on_from_the_records_seed(project, run):
     assert f"that run had the seed {seed}" in project.last.stderr
     assert run("run a --emulate --resume --repeat 3") == [seed + 1, seed + 2]
     assert project.records()[-1].record.emulator_seed == seed
-    assert run("replay a --yes", seed="0") == [0, 1, 2]
+    assert run("replay a --yes", seed="0") == [0]
 
 
-def test_a_replay_meets_the_order_that_failed_in_a_later_repeat(run):
-    assert run("run a --emulate --repeat 2", status=1, seed="7") == [7, 8]
-    assert run("replay a --yes", status=1) == [7, 8]
+def test_a_replay_meets_the_order_that_failed_in_a_later_repeat(project, run):
+    assert run("run a --emulate --repeat 3", status=1, seed="6") == [6, 7, 8]
+    assert run("replay a --yes", status=1) == [6, 7, 8]
+    assert "Each stage runs 3 times" in project.last.stdout
+    assert run("replay a --yes --repeat 2") == [6, 7]
 
 
 def test_a_failure_names_the_seed_that_repeats_it(project, run):

@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 import textwrap
-from datetime import date
+from datetime import UTC, datetime
 
 import pytest
 
@@ -38,12 +38,12 @@ def answer(*records, sets=SETS, needs=()):
 
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory):
-    """The shipped sets, and the results up to a fixed day: a later record must break no test."""
+    """The shipped sets, and the results up to a fixed time: a later record must break no test."""
     root = tmp_path_factory.mktemp("shipped")
     (root / "sessions").symlink_to(CHECKOUT / "sessions")
     shutil.copytree(CHECKOUT / "results", root / "results")
     for path in store.record_paths([root / "results"]):
-        if store.read(path).record.started.date() > date(2027, 1, 1):
+        if store.read(path).record.started > datetime(2027, 1, 1, 7, 30, tzinfo=UTC):
             path.unlink()
     return root
 
@@ -118,15 +118,17 @@ def test_a_common_radeon_gets_first_hand_evidence_of_a_set_that_brings_its_rocm(
 
 
 @pytest.mark.parametrize("rocm", [None, "7.14.0"])
-@pytest.mark.parametrize("target", [each for each in hardware().common if each.startswith("gfx")])
-def test_no_answer_has_the_wrong_product_that_a_flag_cures(target, rocm, say, evidence, tmp_path):
+def test_no_answer_has_the_wrong_product_that_a_flag_cures(rocm, say, evidence, tmp_path):
     if rocm:
         put(tmp_path, "opt/rocm/core/.info/version", rocm)
-    said = json.loads(say("--target", target, "--json"))
-    offered = {said["answer"]["set"], *said["otherwise"].values()}
-    for each in evidence.sets:
-        if each.name in offered and each.pins["jax"] == "0.12.0":
-            assert re.search("(gemm_fusion_v2|triton_gemm)=false", each.env["XLA_FLAGS"])
+    offered = set()
+    for target in hardware().common:
+        said = json.loads(say("--target", target, "--json"))
+        offered |= {said["answer"]["set"], *said["otherwise"].values()}
+    sets = [each for each in evidence.sets if each.name in offered and "jax0.12.0" in each.name]
+    assert sets
+    for each in sets:
+        assert re.search("(gemm_fusion_v2|triton_gemm)=false", each.env["XLA_FLAGS"]), each.name
 
 
 @pytest.mark.parametrize(

@@ -236,3 +236,10 @@ def test_json_diff_and_a_pull_request_say_what_it_is(project):
     request = project.json("submit", "--dry-run", status=0)
     assert request["title"] == "Add a result of gfx1151-a in emulation of gfx1151"
     assert "🟣 ok in emulation" in request["body"]
+
+
+@pytest.mark.parametrize(("cause", "is_shown"), [("wrong-result", True), ("op-unsupported", False)])
+def test_a_report_has_a_defects_analysis_only_if_the_defect_showed(cause, is_shown):
+    failed = stage("defect_sum_then_product", "fail", cause=cause)
+    stored = matrix_of(emulated("a", {"devices": "ok", failed.name: failed})).rows[0].newest
+    assert ("copy(%reduce)" in bug_report(stored, failed, []).split("\n## ")[0]) == is_shown

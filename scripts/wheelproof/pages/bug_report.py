@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from wheelproof.evidence.defects import symptom_of
 from wheelproof.evidence.rows import device_of
 from wheelproof.host.model import facts
 from wheelproof.pages.failures import failures_of
@@ -32,10 +33,7 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
     parts = [f"# {escape(title)}"]
     if record.place.found_by:
         parts.append(record.place.found_by.format(device=escape(device_of(record))))
-    if stage.name in STAGES and stage.name not in (SCRIPT.name, COMMAND.name):
-        parts += filter(None, [prose(STAGES[stage.name].summary), STAGES[stage.name].analysis])
-        if upstream := STAGES[stage.name].upstream:
-            parts.append(f"This is a known defect, which is reported at <{upstream}>.")
+    parts += _about_the_stage(stage)
     if stage.details.get("confirmed") is False:
         parts.append("It was seen once, among other programs, and has not been confirmed.")
     parts.append(f"Result: {escape(outcome_of(stage, record))}. {prose(failure.explanation)}")
@@ -56,6 +54,18 @@ def bug_report(stored: Stored, stage: StageResult, sets: Sequence[WheelSet]) -> 
     version = escape(record.suite_version or "import")
     parts.append(f"From wheelproof {version}, run {escape(record.run_id)}.")
     return "\n\n".join(parts) + "\n"
+
+
+def _about_the_stage(result: StageResult) -> list[str]:
+    if result.name not in STAGES or result.name in (SCRIPT.name, COMMAND.name):
+        return []
+    stage = STAGES[result.name]
+    parts = [prose(stage.summary)]
+    if stage.analysis and symptom_of(result):
+        parts.append(stage.analysis)
+    if stage.upstream:
+        parts.append(f"This is a known defect, which is reported at <{stage.upstream}>.")
+    return parts
 
 
 def _stages_that_passed(record: Record) -> list[str]:

@@ -27,7 +27,9 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
     refuse_if_unsafe(stored)
     record = without_defaults(stored.record)
     backend = backend_of(record)
-    options = replace(flags.options_from(args), repeat=max(args.repeat, seeds.orders_tried(record)))
+    options = flags.options_from(args)
+    if options.repeat == 1 and seeds.given() is None:  # Otherwise the user has chosen the orders.
+        options = replace(options, repeat=seeds.orders_tried(record))
     if flags.names_stages(args):
         jobs = flags.jobs_from(args, record.set.framework, backend)
     else:
@@ -44,6 +46,10 @@ def run(args: argparse.Namespace, out: Terminal) -> int:
         seed=record.emulator_seed,
     )
     out.say(f"Replaying {record.set.name} on Python {record.set.python}", "bold")
+    if options.repeat > args.repeat:
+        out.say(
+            f"Each stage runs {options.repeat} times, to meet every order of waves in that run."
+        )
     if record.set != stored.record.set and not stored.record.venv_changed:
         out.say("That venv had wheelproof's defaults. A replay tests its packages without them.")
     if not flags.names_stages(args):
