@@ -113,7 +113,8 @@ def vision() -> None:
 
 def sampler() -> None:
     """SkyRL-tx-ROCm, gfx1100: with command buffers on, a fault while a sampler is loaded with an
-    adapter of rank 8 for Qwen3-0.6B. This has that model's widths, and 2 of its 28 layers."""
+    adapter of rank 8 for Qwen3-0.6B. This has that model's widths and 2 of its 28 layers, and
+    leaves out the training step that came before."""
     length, shapes = 8, [(1024, 4096), (2048, 1024), (1024, 6144), (3072, 1024)]
 
     def bf16(*shape: int) -> Any:
