@@ -40,7 +40,7 @@ def verdicts(case):
         "cpu": (right, damaged(right, 8)),
         "both": (damaged(right, 8), damaged(right, -8)),
         "zeros": ([np.zeros_like(x) for x in right], right),
-        "nan": ([x * np.float32("nan") if x.dtype == "f4" else x for x in right], right),
+        "nan": ([x * np.float32("nan") if x.dtype.kind == "f" else x for x in right], right),
         "last digit": ([np.nextafter(x, np.inf) if x.dtype == "f4" else x for x in right], right),
     }
     return {
