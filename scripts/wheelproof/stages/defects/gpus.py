@@ -98,7 +98,7 @@ def sum_then_product(check: Check) -> None:
         %bitcast.6 = f32[4,32,16]{2,1,0} bitcast(%reduce)
         %copy.4 = f32[4,32,16]{2,1,0} copy(%param_1.4)
 
-    Plugin 0.11.1 does so too, with that flag true.
+    Plugin 0.11.1 does so too, with `--xla_gpu_experimental_gemm_fusion_v2=true`.
     """
     terms, weights = whole(3, 2, 4, 16, 16, most=3), whole(4, 16, 16, seed=1, most=3)
 
