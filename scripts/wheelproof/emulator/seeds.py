@@ -54,7 +54,7 @@ def orders_tried(record: Record) -> int:
     """Return how many repeats it takes to meet every order that a run's plain attempts met."""
     if record.emulator_seed is None:
         return 1
-    counts = [sum(not each.workaround for each in stage.attempts) for stage in record.stages]
+    counts = [len(stage.plain_attempts) for stage in record.stages]
     return min(max([1, *counts]), MAX_REPEAT)
 
 
